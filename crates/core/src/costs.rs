@@ -1,0 +1,140 @@
+//! What each stage's actions take, in time and bytes.
+
+use crate::{Action, Bytes, Cell, Kind, Schedule, Sends, Stage, Time};
+
+/// The bytes that one micro-batch holds on one stage.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct HeldBytes {
+    /// Held from `F` until `B` or `I` ends.
+    pub stored: Bytes,
+    /// Held on top of that from an `R` until its `B` or `I` ends.
+    pub rebuilt: Bytes,
+    /// Held on top of `stored` only while a `B` or `I` with no `R` of its own runs.
+    pub transient: Bytes,
+    /// Held from the end of `I` until `W` ends.
+    pub until_weight: Bytes,
+}
+
+/// The costs of one micro-batch on one stage.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct StageCosts {
+    /// The time of `F`.
+    pub forward: Time,
+    /// The time of `B`, without recomputation.
+    pub backward: Time,
+    /// The part of `backward` that `W` takes; `I` takes the rest.
+    pub weight: Time,
+    /// The share of `forward`, from 0 to 1, that is run again in `R` or inside the backward.
+    pub recompute: f64,
+    /// The delay between this stage and the next, either way, where they are on different ranks.
+    pub comm: Time,
+    /// The time of an overlapped pair. A pair takes the mean of its two stages' values, or the sum of its
+    /// parts if that is less.
+    pub overlap: Option<Time>,
+    /// The weights behind [`RankSummary::peak_bytes`](crate::RankSummary::peak_bytes).
+    pub held: HeldBytes,
+}
+
+impl StageCosts {
+    /// A stage with these times and no recomputation, delay, overlap or bytes.
+    pub fn new(forward: Time, backward: Time, weight: Time) -> Self {
+        Self { forward, backward, weight, ..Self::default() }
+    }
+}
+
+/// The costs of every stage of a schedule.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Costs {
+    /// One entry for each stage.
+    pub stages: Vec<StageCosts>,
+    /// The share of an activation, from 0 to 1, that is still held between `I` and `W`.
+    pub weight_memory: f64,
+    /// Whether a send waits for its receive.
+    pub sends: Sends,
+}
+
+/// Costs that cannot be simulated. `name` is the field of [`CostSpec`](crate::CostSpec) at fault.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields mean")]
+pub enum CostError {
+    #[error("{name} is {value}, but it must be {allowed}")]
+    OutOfRange { name: &'static str, value: f64, allowed: &'static str },
+    #[error("{name} has {found} entries, but it needs {allowed}")]
+    WrongLength { name: &'static str, found: usize, allowed: String },
+    #[error("weight is part of backward, but stage {stage} has weight {} ms and backward {} ms", .weight.as_ms(), .backward.as_ms())]
+    WeightExceedsBackward { stage: Stage, weight: Time, backward: Time },
+    #[error("the actions of one step add up to more than 213 days, the longest time that can be simulated")]
+    Overflow,
+}
+
+impl CostError {
+    /// The name of the cost at fault, if it is a single one.
+    pub fn name(&self) -> Option<&'static str> {
+        match self {
+            Self::OutOfRange { name, .. } | Self::WrongLength { name, .. } => Some(name),
+            Self::WeightExceedsBackward { .. } => Some("weight"),
+            Self::Overflow => None,
+        }
+    }
+}
+
+pub(crate) fn check_share(name: &'static str, value: f64) -> Result<f64, CostError> {
+    let inside = (0.0..=1.0).contains(&value);
+    if inside { Ok(value) } else { Err(CostError::OutOfRange { name, value, allowed: "between 0 and 1" }) }
+}
+
+impl Costs {
+    /// These stages, with a weight memory of 1 and sends that do not block.
+    pub fn new(stages: Vec<StageCosts>) -> Self {
+        Self { stages, weight_memory: 1.0, sends: Sends::Buffered }
+    }
+
+    /// Refuses costs that do not suit `schedule`, or under which a clock could overflow.
+    pub fn check(&self, schedule: &Schedule) -> Result<(), CostError> {
+        if self.stages.len() != schedule.stages() as usize {
+            let allowed = format!("one for each of {} stages", schedule.stages());
+            return Err(CostError::WrongLength { name: "costs", found: self.stages.len(), allowed });
+        }
+        check_share("weight_memory", self.weight_memory)?;
+        let mut journey = 0u128;
+        for (stage, &StageCosts { forward, backward, weight, recompute, comm, .. }) in (0..).zip(&self.stages)
+        {
+            check_share("recompute", recompute)?;
+            if weight > backward {
+                return Err(CostError::WeightExceedsBackward { stage: Stage(stage), weight, backward });
+            }
+            let steps = [forward, forward.scaled(recompute), backward, comm, comm];
+            journey += steps.iter().map(|time| u128::from(time.0)).sum::<u128>();
+        }
+        // No path through the graph is longer than all the work and all the delays laid end to end.
+        let fits = journey * u128::from(schedule.microbatches()) < u128::from(u64::MAX);
+        if fits { Ok(()) } else { Err(CostError::Overflow) }
+    }
+
+    /// The time of `action`. `rebuilt` says whether a backward has an `R` of its own.
+    pub(crate) fn duration(&self, schedule: &Schedule, action: Action, rebuilt: bool) -> Time {
+        let stage = &self.stages[action.stage.index()];
+        let recomputation = || stage.forward.scaled(schedule.recompute_share(action.stage, stage.recompute));
+        let inside = || if rebuilt { Time::ZERO } else { recomputation() };
+        match action.kind {
+            Kind::Forward => stage.forward,
+            Kind::Backward => stage.backward + inside(),
+            Kind::Input => stage.backward - stage.weight + inside(),
+            Kind::Weight => stage.weight,
+            Kind::Recompute => recomputation(),
+            _ => Time::ZERO,
+        }
+    }
+
+    /// The time of a cell whose parts take `sum` together.
+    pub(crate) fn overlapped(&self, cell: Cell, sum: Time) -> Time {
+        let Cell::Pair(first, second) = cell else { return sum };
+        match [first, second].map(|part| self.stages[part.stage.index()].overlap) {
+            [Some(first), Some(second)] => sum.min(Time(first.0.midpoint(second.0))),
+            _ => sum,
+        }
+    }
+}

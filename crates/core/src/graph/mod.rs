@@ -1,0 +1,221 @@
+//! The dependency graph of a schedule: flat arrays, with the edges computed from each action.
+
+mod dot;
+mod validate;
+mod visit;
+
+use crate::packed::split_cell;
+use crate::{Action, Cell, Costs, Defect, Defects, Kind, Position, Rank, Schedule, Stage, Time};
+
+/// Whether a send waits for its receive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sends {
+    /// The sender goes on at once.
+    #[default]
+    Buffered,
+    /// The sender stands still until the receive is posted.
+    Blocking,
+}
+
+/// Something that a cell needs, besides the cell before it on its rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Input {
+    /// The action that must have ended.
+    pub action: Action,
+    /// Where it is.
+    pub at: Position,
+    /// If data crosses between ranks here, the lower of the two stages; its `comm` is the delay.
+    pub boundary: Option<Stage>,
+}
+
+impl Input {
+    /// The time from the end of the action until its result can be used.
+    pub fn delay(&self, costs: &Costs) -> Time {
+        self.boundary.and_then(|stage| costs.stages.get(stage.index())).map_or(Time::ZERO, |stage| stage.comm)
+    }
+}
+
+/// A schedule's cells and what each needs. It has every action once, but may still hold a cycle.
+///
+/// `&Graph` implements petgraph's visit traits. Nodes are [`Position`]s, and an edge runs from a cell to the
+/// next on its rank and to each cell that needs it.
+#[derive(Clone, Debug)]
+pub struct Graph<'a> {
+    schedule: &'a Schedule,
+    sends: Sends,
+    trains: bool,
+    /// The number of each rank's first cell, then the number of cells.
+    row_starts: Vec<u32>,
+    /// For each cell, its rank and its offset in that rank's packed row.
+    nodes: Vec<(Rank, u32)>,
+    /// For each kind in use, by stage and micro-batch: the cell's number plus one, or 0.
+    homes: Vec<Vec<u32>>,
+}
+
+impl<'a> Graph<'a> {
+    /// Indexes `schedule`, and finds every defect except a deadlock.
+    pub fn new(schedule: &'a Schedule, sends: Sends) -> Result<Self, Defects> {
+        let (graph, mut defects) = Self::index(schedule, sends);
+        validate::find_defects(&graph, &mut defects);
+        if defects.list.is_empty() { Ok(graph) } else { Err(defects) }
+    }
+
+    /// Indexes whatever is there, leaving out actions that are out of range or repeated.
+    pub(crate) fn index(schedule: &'a Schedule, sends: Sends) -> (Self, Defects) {
+        let nodes = Vec::with_capacity(schedule.action_count() as usize);
+        let homes = vec![Vec::new(); Kind::ALL.len()];
+        let mut graph =
+            Self { schedule, sends, trains: schedule.trains(), row_starts: vec![0], nodes, homes };
+        let mut defects = Defects::default();
+        for rank in (0..schedule.ranks()).map(Rank) {
+            let mut offset = 0;
+            for (cell, index) in schedule.cells(rank).zip(0..) {
+                graph.nodes.push((rank, offset));
+                for action in cell.actions() {
+                    offset += 1;
+                    graph
+                        .register(action, Position { rank, index })
+                        .unwrap_or_else(|defect| defects.push(defect));
+                }
+            }
+            graph.row_starts.push(graph.nodes.len() as u32);
+        }
+        (graph, defects)
+    }
+
+    fn register(&mut self, action: Action, at: Position) -> Result<(), Defect> {
+        let microbatches = self.schedule.microbatches();
+        if !action.kind.has_microbatch() {
+            return Ok(());
+        }
+        let slot = self.slot(action).ok_or(Defect::OutOfRange { at, action, microbatches })?;
+        let rivals: &[Kind] = match action.kind {
+            Kind::Backward => &[Kind::Backward, Kind::Input, Kind::Weight],
+            Kind::Input | Kind::Weight => &[action.kind, Kind::Backward],
+            _ => &[action.kind],
+        };
+        for first in rivals.iter().map(|&kind| action.with_kind(kind)) {
+            if let Some(first_at) = self.find(first) {
+                return Err(Defect::Repeated { at, action, first, first_at });
+            }
+        }
+        let homes = &mut self.homes[action.kind as usize];
+        if homes.is_empty() {
+            *homes = vec![0; self.schedule.stages() as usize * microbatches as usize];
+        }
+        homes[slot] = self.nodes.len() as u32;
+        Ok(())
+    }
+
+    fn slot(&self, action: Action) -> Option<usize> {
+        let microbatches = self.schedule.microbatches();
+        (action.microbatch.0 < microbatches && action.stage.0 < self.schedule.stages())
+            .then(|| action.stage.index() * microbatches as usize + action.microbatch.index())
+    }
+
+    /// The schedule behind the graph.
+    pub fn schedule(&self) -> &'a Schedule {
+        self.schedule
+    }
+
+    /// The cell that holds `action`. Kinds without a micro-batch may repeat, and are not indexed.
+    pub fn find(&self, action: Action) -> Option<Position> {
+        let node = self.homes[action.kind as usize].get(self.slot(action)?)?.checked_sub(1)?;
+        Some(self.position(node as usize))
+    }
+
+    /// The cell at a position.
+    pub fn cell(&self, at: Position) -> Option<Cell> {
+        if at.index >= self.row_len(at.rank) {
+            return None;
+        }
+        let (_, offset) = self.nodes[self.number(at)];
+        split_cell(&self.schedule.row(at.rank)[offset as usize..]).map(|(cell, _)| cell)
+    }
+
+    /// What the cell at `at` needs, besides the cell before it on its rank.
+    pub fn inputs(&self, at: Position) -> impl Iterator<Item = Input> {
+        let actions = self.cell(at).into_iter().flat_map(Cell::actions);
+        actions.flat_map(move |action| self.inputs_of(action, at.rank))
+    }
+
+    /// What `action` on `rank` needs. Every dependency is defined here.
+    pub(crate) fn inputs_of(&self, action: Action, rank: Rank) -> impl Iterator<Item = Input> + use<> {
+        let input = |action| self.find(action).map(|at| Input { action, at, boundary: None });
+        let own = |kind| input(action.with_kind(kind));
+        let receive = |send| partner(action.with_kind(send)).and_then(input);
+        let data = |kinds: &[Kind], stage: Option<u32>| {
+            let stage = Stage(stage?);
+            let source = kinds.iter().find_map(|&kind| input(Action { stage, kind, ..action }))?;
+            Some(Input { boundary: (source.at.rank != rank).then_some(stage.min(action.stage)), ..source })
+        };
+        let blocked_by = |send| receive(send).filter(|_| self.sends == Sends::Blocking);
+        let inputs = match action.kind {
+            Kind::Forward => {
+                let activation = data(&[Kind::SendForward, Kind::Forward], action.stage.0.checked_sub(1));
+                [activation, own(Kind::RecvForward), None, None]
+            }
+            Kind::Backward | Kind::Input => {
+                let gradient =
+                    data(&[Kind::SendBackward, Kind::Backward, Kind::Input], Some(action.stage.0 + 1));
+                [gradient, own(Kind::Forward), own(Kind::Recompute), own(Kind::RecvBackward)]
+            }
+            Kind::Weight => [own(Kind::Input), None, None, None],
+            Kind::Recompute => [own(Kind::Forward), None, None, None],
+            Kind::SendForward => [own(Kind::Forward), blocked_by(Kind::SendForward), None, None],
+            Kind::SendBackward => {
+                [own(Kind::Backward), own(Kind::Input), blocked_by(Kind::SendBackward), None]
+            }
+            Kind::WaitSendForward => [own(Kind::SendForward), receive(Kind::SendForward), None, None],
+            Kind::WaitSendBackward => [own(Kind::SendBackward), receive(Kind::SendBackward), None, None],
+            _ => [None; 4],
+        };
+        inputs.into_iter().flatten()
+    }
+
+    /// The time that the cell at `at` takes. `costs` must have passed [`Costs::check`].
+    pub(crate) fn duration(&self, cell: Cell, costs: &Costs) -> Time {
+        let rebuilt = |action: Action| self.find(action.with_kind(Kind::Recompute)).is_some();
+        let parts = cell.actions().map(|action| costs.duration(self.schedule, action, rebuilt(action)));
+        costs.overlapped(cell, parts.sum())
+    }
+
+    pub(crate) fn trains(&self) -> bool {
+        self.trains
+    }
+
+    pub(crate) fn row_len(&self, rank: Rank) -> u32 {
+        match self.row_starts.get(rank.index()..) {
+            Some([start, end, ..]) => end - start,
+            _ => 0,
+        }
+    }
+
+    /// The cell's place among all cells, row after row.
+    pub(crate) fn number(&self, at: Position) -> usize {
+        (self.row_starts[at.rank.index()] + at.index) as usize
+    }
+
+    fn position(&self, number: usize) -> Position {
+        let (rank, _) = self.nodes[number];
+        Position { rank, index: number as u32 - self.row_starts[rank.index()] }
+    }
+
+    /// Every cell's position, row after row.
+    pub(crate) fn positions(&self) -> impl Iterator<Item = Position> {
+        (0..self.nodes.len()).map(|number| self.position(number))
+    }
+}
+
+/// The receive of a send, or the send of a receive. Its stage may lie past the last.
+pub(crate) fn partner(action: Action) -> Option<Action> {
+    let (kind, step) = match action.kind {
+        Kind::SendForward => (Kind::RecvForward, 1),
+        Kind::RecvForward => (Kind::SendForward, -1),
+        Kind::SendBackward => (Kind::RecvBackward, -1),
+        Kind::RecvBackward => (Kind::SendBackward, 1),
+        _ => return None,
+    };
+    Some(Action { stage: Stage(action.stage.0.checked_add_signed(step)?), kind, ..action })
+}

@@ -1,0 +1,60 @@
+//! Which rank holds which stage.
+
+use crate::{Rank, Stage};
+
+/// The pattern in which stages lie on ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Placement {
+    /// Stage `s` on rank `s`.
+    Linear,
+    /// Stage `s` on rank `s mod pp`.
+    Looped,
+    /// Down the ranks and back up: stages `r` and `2pp - 1 - r` on rank `r`, and so on for more chunks.
+    V,
+    /// Two copies of the model that face each other: stage `s` on ranks `s` and `pp - 1 - s`.
+    Bidirectional,
+    /// Any other pattern; the schedule says where each stage is.
+    Custom,
+}
+
+impl Placement {
+    /// The placement's name in lower case.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Placement::Linear => "linear",
+            Placement::Looped => "looped",
+            Placement::V => "v",
+            Placement::Bidirectional => "bidirectional",
+            Placement::Custom => "custom",
+        }
+    }
+
+    /// The stages on `rank`, ascending, when each of `ranks` ranks holds `chunks`. Empty for `Custom`.
+    pub fn stages_on(self, rank: Rank, ranks: u32, chunks: u32) -> Vec<Stage> {
+        let (down, up) = (rank.0, ranks.saturating_sub(rank.0).saturating_sub(1));
+        let stage = |chunk: u32, offset| Stage(chunk.saturating_mul(ranks).saturating_add(offset));
+        match self {
+            Placement::Linear => vec![Stage(down)],
+            Placement::Looped => (0..chunks).map(|chunk| stage(chunk, down)).collect(),
+            Placement::V => {
+                (0..chunks).map(|chunk| stage(chunk, if chunk % 2 == 0 { down } else { up })).collect()
+            }
+            Placement::Bidirectional => vec![Stage(down.min(up)), Stage(down.max(up))],
+            Placement::Custom => Vec::new(),
+        }
+    }
+
+    /// Names the pattern of the stages found on each rank.
+    pub(crate) fn recognise(held: &[Vec<Stage>]) -> Self {
+        let ranks = held.len() as u32;
+        let chunks = held.first().map_or(0, Vec::len) as u32;
+        let fits = |pattern: &Self| {
+            (0..ranks).all(|r| pattern.stages_on(Rank(r), ranks, chunks) == held[r as usize])
+        };
+        [Self::Linear, Self::Looped, Self::V, Self::Bidirectional]
+            .into_iter()
+            .find(fits)
+            .unwrap_or(Self::Custom)
+    }
+}
