@@ -1,0 +1,83 @@
+// Paints one lane's bars, merging those too thin to see so that a frame's work is bounded by its pixels.
+import { lastStarted } from "./model.js";
+
+/** @import { Bar, Lane } from "./model.js" */
+/** @import { View } from "./view.js" */
+
+/** Bars narrower than this many pixels merge. */
+const THIN = 2.5;
+/** Merged bars are drawn in blocks this wide. */
+const BLOCK = 16;
+
+/** @param {number} size */
+export function font(size, weight = "") {
+  return `${weight} ${size}px Helvetica, Arial, "Liberation Sans", sans-serif`;
+}
+
+/** The lane's bars inside the time window. @param {View} view @param {Lane} lane */
+export function visibleBars(view, lane) {
+  return lane.bars.slice(Math.max(0, lastStarted(lane.bars, view.start)), lastStarted(lane.bars, view.end) + 1);
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {View} view @param {Bar[]} bars in order, from one lane */
+export function paintBars(pen, view, bars) {
+  const pixel = 1 / view.scale;
+  pen.font = font(view.laneHeight < 20 ? 9 : 11);
+  pen.textAlign = "center";
+  for (let first = 0, last = 0; first < bars.length; first = ++last) {
+    const thin = (/** @type {Bar} */ bar) => bar.end - bar.start < THIN * pixel;
+    while (
+      last + 1 < bars.length &&
+      thin(bars[last]) &&
+      thin(bars[last + 1]) &&
+      bars[last + 1].start - bars[last].end < pixel &&
+      bars[last].end - bars[first].start < BLOCK * pixel
+    ) {
+      last++;
+    }
+    if (first === last) paintBar(pen, view, bars[first]);
+    else paintBlock(pen, view, bars.slice(first, last + 1));
+  }
+}
+
+/** A band for each kind, as high as its share of the time; idle time stays empty. @param {CanvasRenderingContext2D} pen @param {View} view @param {Bar[]} bars */
+function paintBlock(pen, view, bars) {
+  const { start, lane } = bars[0];
+  const end = bars[bars.length - 1].end;
+  if (end <= start) return;
+  const busy = view.data.kinds.map(() => 0);
+  for (const bar of bars) {
+    for (const part of bar.parts) busy[part.kind] += (bar.end - bar.start) / bar.parts.length;
+  }
+  const left = Math.round(view.x(start));
+  let bottom = view.top(lane) + view.laneHeight;
+  busy.forEach((time, kind) => {
+    if (time === 0) return;
+    const height = (view.laneHeight * time) / (end - start);
+    bottom -= height;
+    pen.fillStyle = view.data.kinds[kind].colour;
+    pen.fillRect(left, bottom, Math.max(1, Math.round(view.x(end)) - left), height);
+  });
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {View} view @param {Bar} bar */
+function paintBar(pen, view, bar) {
+  const left = Math.round(Math.max(0, view.x(bar.start)));
+  const width = Math.max(1, Math.round(Math.min(view.width, view.x(bar.end))) - left);
+  const height = view.laneHeight / bar.parts.length;
+  const { fills, inks } = bar.lane.panel;
+  let top = view.top(bar.lane);
+  for (const { kind, chunk, microbatch } of bar.parts) {
+    pen.fillStyle = fills[kind][chunk];
+    pen.fillRect(left, top, width, height);
+    if (height >= 9 && width >= 6.2 * String(microbatch).length + 3) {
+      pen.fillStyle = inks[kind][chunk];
+      pen.fillText(String(microbatch), left + width / 2, top + height / 2 + 0.5);
+    }
+    top += height;
+  }
+  if (width >= 6) {
+    pen.fillStyle = "#0005";
+    pen.fillRect(left + width - 1, view.top(bar.lane), 1, view.laneHeight);
+  }
+}
