@@ -1,15 +1,58 @@
-//! The command line: parses, calls, prints.
+//! The command line: parses, calls, prints. The only crate that prints or picks an exit status.
+
+mod command;
+mod output;
+mod progress;
+mod settings;
 
 use std::ffi::OsString;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use pipeplan_api::{self as api, Refusal};
 
-#[derive(Parser)]
-#[command(name = "pipeplan", version, arg_required_else_help = true)]
-struct Cli {}
+use command::{Cli, Verb};
+use output::{complain, print};
 
-/// Runs one command and returns its exit status.
+/// The job runs.
+const RUNS: u8 = 0;
+/// The job would fail, hang or not fit.
+const FAILS: u8 = 1;
+/// pipeplan could not tell, or was called wrongly.
+const CANNOT_TELL: u8 = 2;
+
+/// Runs one command, whose first word is the program's name, and returns its exit status.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
-    Cli::parse_from(args);
-    0
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(error) => {
+            // With the terminal gone there is nobody left to tell.
+            let _ = error.print();
+            return if error.use_stderr() { CANNOT_TELL } else { RUNS };
+        }
+    };
+    match call(cli.verb) {
+        Ok(true) => RUNS,
+        Ok(false) => FAILS,
+        Err(refusal) => {
+            complain(&api::refusal_text(&refusal));
+            CANNOT_TELL
+        }
+    }
+}
+
+fn call(verb: Verb) -> Result<bool, Refusal> {
+    match verb {
+        Verb::Check(job) => job.run(|inputs, _| api::check(inputs)),
+        Verb::Simulate(job) => job.run(api::simulate),
+        Verb::Compare(job) => job.run(api::compare),
+        Verb::Schedules(output) => output.deliver(|| Ok(api::schedules())),
+        Verb::Explain { rule: Some(rule), output } => output.deliver(|| api::explain(&rule)),
+        Verb::Explain { rule: None, output } => output.deliver(|| Ok(api::rules())),
+        Verb::Schema => print(&format!("{:#}\n", api::scenario_schema())).map(|()| true),
+        Verb::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "pipeplan", &mut script);
+            print(&String::from_utf8_lossy(&script)).map(|()| true)
+        }
+    }
 }

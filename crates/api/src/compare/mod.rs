@@ -1,0 +1,122 @@
+//! `compare`: which schedule is fastest, at each point of a sweep?
+
+mod ranking;
+mod sweep;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use pipeplan_core::Executor;
+use pipeplan_formats::{FORMAT, Inputs, read};
+use pipeplan_job::{Finding, Key, Refusal, Rule, Severity, Value};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::{Check, Export, Layout, Options, Report, Simulation, View, pictures};
+use sweep::{Entrant, Sweep};
+
+pub(crate) static NOT_SIMULATED: Rule = Rule {
+    id: "not-simulated",
+    summary: "The settings of a comparison suit each of its rows.",
+    why: "A row that pipeplan cannot simulate is kept with the reason, so that the others can still be compared.",
+    example: "A list of 8 stage times suits interleaved on 4 ranks, and not 1f1b.",
+    upstream: "",
+};
+
+/// Schedules side by side.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The version of this document.
+    pub format: u32,
+    /// Whether any row runs.
+    pub valid: bool,
+    /// Point by point, the fastest first, and those that do not run last.
+    pub results: Vec<Simulation>,
+    /// The values of the swept keys at each point.
+    #[serde(skip)]
+    points: Vec<Point>,
+}
+
+/// The swept settings that one ranking has in common.
+pub(crate) type Point = Vec<(Key, Value)>;
+
+/// Runs every schedule at every combination of the settings that are lists.
+pub fn compare(inputs: &Inputs, options: &Options) -> Result<Comparison, Refusal> {
+    let job = read(inputs)?;
+    let sweep = Sweep::of(&job)?;
+    let (done, total) = (AtomicU64::new(0), sweep.len());
+    let simulate = |executor: &mut Executor, index: usize| {
+        let (point, entrant) = sweep.row(index);
+        let outcome = sweep.job(point, entrant).and_then(|job| Simulation::of(&job, options, executor));
+        options.report_progress(done.fetch_add(1, Ordering::Relaxed) + 1, total as u64);
+        outcome.map(|simulation| if sweep.points.len() > 1 { without_run(simulation) } else { simulation })
+    };
+    let outcomes: Vec<_> =
+        (0..total).into_par_iter().with_max_len(8).map_init(Executor::new, simulate).collect();
+    if let (Some(Err(refusal)), true) = (outcomes.first(), outcomes.iter().all(Result::is_err)) {
+        return Err(refusal.clone());
+    }
+    let keep = |(index, outcome): (usize, Result<_, _>)| {
+        outcome.unwrap_or_else(|refusal| refused(sweep.row(index).1, &refusal))
+    };
+    let mut results: Vec<Simulation> = outcomes.into_iter().enumerate().map(keep).collect();
+    results.chunks_mut(sweep.entrants.len()).for_each(|rows| rows.sort_by(ranking::order));
+    Ok(Comparison { format: FORMAT, valid: results.iter().any(Report::valid), results, points: sweep.points })
+}
+
+/// A sweep draws no timelines, so its memory need not grow with its actions.
+fn without_run(mut simulation: Simulation) -> Simulation {
+    simulation.check.run = None;
+    simulation
+}
+
+fn refused(entrant: &Entrant, refusal: &Refusal) -> Simulation {
+    let check = Check {
+        format: FORMAT,
+        valid: false,
+        framework: None,
+        schedule: Some(entrant.name.clone()),
+        findings: vec![Finding::new(&NOT_SIMULATED, Severity::Error, refusal.to_string())],
+        skipped: vec![],
+        layout: Layout::default(),
+        run: None,
+    };
+    Simulation { check, step: None }
+}
+
+impl Comparison {
+    /// Each point with its rows, ranked.
+    pub(crate) fn rankings(&self) -> impl Iterator<Item = (&Point, &[Simulation])> {
+        self.points.iter().zip(self.results.chunks((self.results.len() / self.points.len()).max(1)))
+    }
+}
+
+impl Report for Comparison {
+    fn valid(&self) -> bool {
+        self.valid
+    }
+
+    fn findings(&self) -> Vec<&Finding> {
+        self.results.iter().flat_map(Report::findings).collect()
+    }
+
+    fn text(&self) -> String {
+        ranking::text(self)
+    }
+
+    fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        match export {
+            Export::Markdown => Ok(Some(ranking::markdown(self).into_bytes())),
+            Export::Csv => ranking::flat_table(self).csv().map(Some),
+            Export::Picture(format) if self.points.len() > 1 => pictures::sweep(self, format, view),
+            Export::Picture(format) => {
+                let running: Vec<&Check> =
+                    self.results.iter().map(|row| &row.check).filter(|check| check.valid).collect();
+                pictures::timelines(&running, format, view)
+            }
+            _ => Err(export.refuse("a comparison")),
+        }
+    }
+}
+
+pub(crate) use ranking::label;

@@ -1,0 +1,147 @@
+//! The rows of a comparison: every schedule at every point.
+
+use pipeplan_core::{Builtin, Chunks};
+use pipeplan_job::numbers::product;
+use pipeplan_job::{
+    Change, Edit, Job, Key, Namespace, Origin, Refusal, Review, Setting, Value, find_schedule,
+};
+
+use super::Point;
+
+/// The most rows in one comparison.
+const MAX_ROWS: u64 = 100_000;
+
+/// The keys that tell the rows of one point apart.
+const ENTRANT_KEYS: [Key; 3] = [Key::Schedule, Key::Chunks, Key::GroupSize];
+
+/// One schedule with the settings that belong to it.
+pub(super) struct Entrant {
+    pub(super) name: String,
+    changes: Vec<Change>,
+}
+
+pub(super) struct Sweep {
+    /// The job without what the entrants set.
+    base: Job,
+    pub(super) points: Vec<Point>,
+    pub(super) entrants: Vec<Entrant>,
+}
+
+impl Sweep {
+    pub(super) fn of(job: &Job) -> Result<Self, Refusal> {
+        let swept = Key::ALL.iter().filter(|key| !ENTRANT_KEYS.contains(key));
+        let axes: Vec<(Key, &[Value])> =
+            swept.filter_map(|&key| Some((key, job.alternatives(key)?))).collect();
+        let clear = |key: Key| {
+            [Namespace::Flags, Namespace::Scenario].map(|namespace| Edit::remove(namespace, key.name()))
+        };
+        let mut base = job.edited(ENTRANT_KEYS.map(clear).as_flattened());
+        let first: Point = axes.iter().map(|(key, values)| (*key, values[0].clone())).collect();
+        let sample = at(&base, &first);
+        let facts = Review::of(&sample)?.facts;
+        let recomputes = facts.mentions(Key::RecomputeRatio)
+            || facts.get(Key::Recompute).is_some_and(|what: String| what != "none");
+        let schedules = schedules(job, recomputes)?;
+        // Every row gets the same recomputation.
+        if !facts.mentions(Key::Recompute) && !facts.mentions(Key::RecomputeRatio) {
+            let full = schedules.iter().any(|schedule| schedule.recompute.by_default());
+            base = base.edited(full.then(|| Edit::flag(Key::Recompute, "full")).as_ref());
+        }
+        let sizes = axes
+            .iter()
+            .map(|(_, values)| values.len())
+            .chain(ENTRANT_KEYS[1..].iter().map(|&key| values(job, key).len()));
+        let rows = product(sizes.chain([schedules.len()]).map(|size| size as u64));
+        if rows > MAX_ROWS {
+            return Err(Refusal::new(format!(
+                "this comparison has {rows} rows, and the limit is {MAX_ROWS}"
+            )));
+        }
+        let own_chunks = facts.get::<u64>(Key::Chunks).filter(|&chunks| chunks > 1);
+        let entrants = schedules.iter().flat_map(|schedule| entrants(job, schedule, own_chunks)).collect();
+        Ok(Self { base, points: combinations(&axes), entrants })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.points.len() * self.entrants.len()
+    }
+
+    pub(super) fn row(&self, index: usize) -> (&Point, &Entrant) {
+        (&self.points[index / self.entrants.len()], &self.entrants[index % self.entrants.len()])
+    }
+
+    /// The job of one row. A framework's files get the schedule in their own words, so that its rules judge it.
+    pub(super) fn job(&self, point: &Point, entrant: &Entrant) -> Result<Job, Refusal> {
+        let job = at(&self.base, point);
+        let as_flag = |change: &Change| match change {
+            Change::Set(key, value) => Some(Edit::flag(*key, value.clone())),
+            _ => None,
+        };
+        let edits = match job.has_native() {
+            true => Review::of(&job)?.spell(&entrant.changes),
+            false => entrant.changes.iter().filter_map(as_flag).collect(),
+        };
+        Ok(job.edited(&edits))
+    }
+}
+
+fn at(job: &Job, point: &Point) -> Job {
+    job.edited(&point.iter().map(|(key, value)| Edit::flag(*key, value.clone())).collect::<Vec<_>>())
+}
+
+fn combinations(axes: &[(Key, &[Value])]) -> Vec<Point> {
+    axes.iter().fold(vec![vec![]], |points: Vec<Point>, (key, values)| {
+        let extended = |point: &Point| {
+            values
+                .iter()
+                .map(|value| [point.clone(), vec![(*key, value.clone())]].concat())
+                .collect::<Vec<_>>()
+        };
+        points.iter().flat_map(extended).collect()
+    })
+}
+
+/// The stated values of a key, or one `None`.
+fn values(job: &Job, key: Key) -> Vec<Option<&Value>> {
+    job.stated(key).map_or(vec![None], |(_, entry)| entry.value.items().iter().map(Some).collect())
+}
+
+/// The schedules that are named, or else all that train: the framework's, or those that suit the recomputation.
+fn schedules(job: &Job, recomputes: bool) -> Result<Vec<&'static Builtin>, Refusal> {
+    if let Some((namespace, entry)) = job.stated(Key::Schedule) {
+        let find = |name: &Value| {
+            find_schedule(&Setting { value: name.to_string(), origin: Origin::given(namespace, entry) })
+        };
+        return entry.value.items().iter().map(find).collect();
+    }
+    let wanted = |builtin: &&Builtin| match job.target {
+        _ if builtin.name == "forward-only" => false,
+        Some(target) => target
+            .framework
+            .schedules()
+            .iter()
+            .any(|offer| offer.ours == builtin.name && offer.since <= target.release()),
+        None => recomputes || !builtin.recompute.by_default(),
+    };
+    Ok(Builtin::all().iter().filter(wanted).collect())
+}
+
+/// Chunks and group sizes apply to the schedules that have a choice of them.
+fn entrants(job: &Job, builtin: &Builtin, own_chunks: Option<u64>) -> Vec<Entrant> {
+    let default = Value::from(u64::from(builtin.chunks.default_count()));
+    let chunks = match builtin.chunks {
+        Chunks::Exactly(_) => vec![default],
+        Chunks::Any(_) => {
+            let default = own_chunks.map_or(default, Value::from);
+            values(job, Key::Chunks).into_iter().map(|chunks| chunks.unwrap_or(&default).clone()).collect()
+        }
+    };
+    let groups = if builtin.grouped { values(job, Key::GroupSize) } else { vec![None] };
+    let entrant = |chunks: &Value, group: Option<&Value>| {
+        let mut changes =
+            vec![Change::set(Key::Schedule, builtin.name), Change::set(Key::Chunks, chunks.clone())];
+        changes.extend(group.map(|group| Change::set(Key::GroupSize, group.clone())));
+        Entrant { name: builtin.name.to_owned(), changes }
+    };
+    chunks.iter().flat_map(|chunks| groups.iter().map(|&group| entrant(chunks, group))).collect()
+}

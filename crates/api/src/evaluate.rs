@@ -1,0 +1,49 @@
+//! The one way through: a job is reviewed, and its schedule is generated, costed and run.
+
+use std::sync::Arc;
+
+use pipeplan_core::{Costs, Executor, RunError, Schedule, Summary, Timeline};
+use pipeplan_job::{Job, Refusal, Review};
+
+use crate::costs;
+
+/// A job with its findings, whose fixes are not checked yet.
+pub(crate) struct Evaluation<'j> {
+    pub(crate) review: Review<'j>,
+    /// None if the job has no order.
+    pub(crate) run: Option<Run>,
+}
+
+/// A schedule under its costs.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    pub(crate) schedule: Arc<Schedule>,
+    pub(crate) costs: Costs,
+    /// None if the schedule has a defect.
+    pub(crate) summary: Option<Summary>,
+}
+
+impl Run {
+    /// Runs the schedule again with start times, up to its stall if it hangs.
+    pub(crate) fn timeline(&self) -> Result<Timeline, Refusal> {
+        Executor::new().timeline_until_stall(&self.schedule, &self.costs).map_err(refuse)
+    }
+}
+
+pub(crate) fn evaluate<'j>(job: &'j Job, executor: &mut Executor) -> Result<Evaluation<'j>, Refusal> {
+    let mut review = Review::of(job)?;
+    let Ok(order) = &review.order else { return Ok(Evaluation { review, run: None }) };
+    let schedule = order.schedule().map_err(refuse)?;
+    let costs = costs::of(&mut review, &schedule)?;
+    let (summary, defects) = match executor.summary(&schedule, &costs) {
+        Ok(summary) => (Some(summary), None),
+        Err(RunError::Defects(defects)) => (None, Some(defects)),
+        Err(other) => return Err(refuse(other)),
+    };
+    review.record_run(defects.as_ref());
+    Ok(Evaluation { review, run: Some(Run { schedule, costs, summary }) })
+}
+
+pub(crate) fn refuse(error: impl std::error::Error) -> Refusal {
+    Refusal::new(error.to_string())
+}

@@ -1,0 +1,38 @@
+//! pipeplan's verbs as functions: [`Inputs`] in, a result document out.
+//!
+//! ```
+//! use pipeplan_api::{Inputs, Key, Options, simulate};
+//!
+//! let inputs = Inputs::default().set(Key::Pp, 4_u64).set(Key::Microbatches, 8_u64).set(Key::Schedule, "1f1b");
+//! let simulation = simulate(&inputs, &Options::default())?;
+//! assert_eq!(simulation.step.unwrap().step_time_ms, 33.0);
+//! # Ok::<(), pipeplan_api::Refusal>(())
+//! ```
+//!
+//! A job that would fail is a result, with findings. A [`Refusal`] means that pipeplan cannot tell.
+
+mod catalog;
+mod check;
+mod compare;
+mod costs;
+mod evaluate;
+mod fixes;
+mod options;
+mod output;
+mod pictures;
+mod report;
+mod simulate;
+mod table;
+mod text;
+
+pub use catalog::{Explanation, RuleBook, ScheduleList, explain, rules, schedules};
+pub use check::{Check, Layout, check};
+pub use compare::{Comparison, compare};
+pub use options::Options;
+pub use output::{Export, OutputFile};
+pub use pipeplan_formats::{Inputs, scenario_schema};
+pub use pipeplan_job::{Domain, Edit, Finding, Fix, Key, Label, Refusal, Severity, Skipped, Table, Value};
+pub use pipeplan_render::View;
+pub use report::Report;
+pub use simulate::{RankFigures, Simulation, Step, simulate};
+pub use text::{github_annotations, refusal_text};

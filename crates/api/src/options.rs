@@ -1,0 +1,21 @@
+//! How a verb works and what it reports, apart from the job itself.
+
+use std::sync::Arc;
+
+/// Options of the verbs.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whether the result lists each rank's actions and the critical path.
+    pub actions: bool,
+    /// Called with the work done and the work in all, from any thread, as a long search goes.
+    pub progress: Option<Arc<dyn Fn(u64, u64) + Send + Sync>>,
+}
+
+impl Options {
+    pub(crate) fn report_progress(&self, done: u64, total: u64) {
+        if let Some(progress) = &self.progress {
+            progress(done, total);
+        }
+    }
+}

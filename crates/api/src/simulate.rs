@@ -1,0 +1,138 @@
+//! `simulate`: how long does a step take, and where does each rank idle?
+
+use pipeplan_core::{Executor, Rank, RankSummary, Summary};
+use pipeplan_formats::{Inputs, read};
+use pipeplan_job::{Finding, Job, Refusal};
+use serde::Serialize;
+
+use crate::evaluate::{Run, evaluate};
+use crate::{Check, Export, Options, Report, View, text};
+
+/// One simulated step, with the verdict on its job.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Simulation {
+    /// The verdict.
+    #[serde(flatten)]
+    pub check: Check,
+    /// The figures, if the job has an order that runs to its end, even one that its framework refuses.
+    #[serde(flatten)]
+    pub step: Option<Step>,
+}
+
+/// The figures of one step.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// When the last action ends.
+    pub step_time_ms: f64,
+    /// Idle time / (pp x step time).
+    pub bubble_ratio: f64,
+    /// Idle time / busy time, the bubble of Megatron's and Merak's papers.
+    pub idle_over_busy: f64,
+    /// The longest first start to last end of any rank.
+    pub longest_span_ms: f64,
+    /// The highest peak of any rank.
+    pub peak_activations: f64,
+    /// Each rank's figures.
+    pub ranks: Vec<RankFigures>,
+    /// With [`Options::actions`], the chain of actions that sets the step time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub critical_path: Option<Vec<String>>,
+}
+
+/// The figures of one rank.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RankFigures {
+    /// The time that it computes, recomputation included.
+    pub busy_ms: f64,
+    /// The rest of the step.
+    pub idle_ms: f64,
+    /// Idle time before its first backward.
+    pub warmup_idle_ms: f64,
+    /// Idle time from then until its last forward.
+    pub steady_idle_ms: f64,
+    /// Idle time after both.
+    pub cooldown_idle_ms: f64,
+    /// The most activations held at once, in micro-batches through 1/pp of the model.
+    pub peak_activations: f64,
+    /// With [`Options::actions`], its order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actions: Option<Vec<String>>,
+}
+
+/// Checks a job and simulates one step of it.
+pub fn simulate(inputs: &Inputs, options: &Options) -> Result<Simulation, Refusal> {
+    Simulation::of(&read(inputs)?, options, &mut Executor::new())
+}
+
+impl Simulation {
+    pub(crate) fn of(job: &Job, options: &Options, executor: &mut Executor) -> Result<Self, Refusal> {
+        let evaluation = evaluate(job, executor)?;
+        if let (Err(gap), true) = (&evaluation.review.order, evaluation.review.passes()) {
+            let help = (!gap.is_blocked()).then(|| format!("give {}", gap.supply));
+            return Err(Refusal::new(format!("a simulation needs {}", gap.what)).help(help));
+        }
+        let check = Check::new(evaluation, executor);
+        let finished = check.run.as_ref().and_then(|run| Some((run, run.summary.as_ref()?)));
+        let step = finished.map(|(run, summary)| Step::new(run, summary, options)).transpose()?;
+        Ok(Self { check, step })
+    }
+}
+
+impl Step {
+    fn new(run: &Run, summary: &Summary, options: &Options) -> Result<Self, Refusal> {
+        let timeline = options.actions.then(|| run.timeline()).transpose()?;
+        let critical_path = timeline.map(|timeline| {
+            timeline
+                .critical_path()
+                .into_iter()
+                .filter_map(|at| Some(timeline.span(at)?.cell.to_string()))
+                .collect()
+        });
+        let rank = |(rank, figures): (u32, &RankSummary)| RankFigures {
+            busy_ms: figures.busy.as_ms(),
+            idle_ms: figures.idle().as_ms(),
+            warmup_idle_ms: figures.warmup_idle.as_ms(),
+            steady_idle_ms: figures.steady_idle.as_ms(),
+            cooldown_idle_ms: figures.cooldown_idle.as_ms(),
+            peak_activations: figures.peak_activations,
+            actions: options
+                .actions
+                .then(|| run.schedule.cells(Rank(rank)).map(|cell| cell.to_string()).collect()),
+        };
+        Ok(Self {
+            step_time_ms: summary.step_time.as_ms(),
+            bubble_ratio: summary.bubble_ratio(),
+            idle_over_busy: summary.idle_over_busy(),
+            longest_span_ms: summary.longest_span().as_ms(),
+            peak_activations: summary.peak_activations(),
+            ranks: (0..).zip(&summary.ranks).map(rank).collect(),
+            critical_path,
+        })
+    }
+}
+
+impl Report for Simulation {
+    fn valid(&self) -> bool {
+        self.check.valid
+    }
+
+    fn findings(&self) -> Vec<&Finding> {
+        self.check.findings()
+    }
+
+    fn text(&self) -> String {
+        text::simulation(self)
+    }
+
+    fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        match export {
+            Export::Markdown => {
+                Ok(self.step.as_ref().map(|step| text::rank_table(step).markdown().into_bytes()))
+            }
+            _ => self.check.export(export, view),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The verdict of `check` and the summary of `simulate`.
+
+use pipeplan_core::{Time, Timeline};
+use pipeplan_job::words::{count, list};
+
+use super::{ASIDE, BAD, BOLD, GOOD, figure, findings, percent, printable, wants};
+use crate::table::Table;
+use crate::{Check, Layout, Simulation, Step, pictures};
+
+/// Larger steps get no timeline or critical path in the terminal, which would run them a second time.
+const MOST_ACTIONS_SHOWN: u64 = 300_000;
+
+pub(crate) fn check(check: &Check) -> String {
+    let mut text = findings(&check.findings);
+    for (want, rules) in wants(&check.skipped) {
+        text += &format!("{ASIDE}skipped:{ASIDE:#} {}: {}\n", rules.join(", "), printable(&want));
+    }
+    text + &verdict(check)
+}
+
+fn verdict(check: &Check) -> String {
+    let errors: Vec<_> = check.findings.iter().filter(|finding| finding.is_error()).collect();
+    let under = check.framework.as_ref().map(|framework| format!(" under {framework}")).unwrap_or_default();
+    match errors.first() {
+        Some(first) => {
+            let errors = count(errors.len() as u64, "error");
+            format!("{BAD}fails{BAD:#}{under}: {errors}; `pipeplan explain {}` says more\n", first.rule)
+        }
+        None if check.skipped.is_empty() => format!("{GOOD}runs{GOOD:#}{under}: {}\n", describe(check)),
+        None => format!("{GOOD}no error{GOOD:#}{under} in the checks that ran: {}\n", describe(check)),
+    }
+}
+
+/// `1f1b, 8 GPUs = dp 2 x pp 4, global batch 64 = 4 samples x 8 micro-batches x dp 2`, as far as it is known.
+fn describe(check: &Check) -> String {
+    let Layout { gpus, dp, tp, pp, cp, ep, microbatches, accum, micro_batch, global_batch, chunks, .. } =
+        check.layout;
+    let named = |name: &str, value: Option<u64>| value.map(|value| format!("{name} {value}"));
+    let several = |value: Option<u64>| value.filter(|&value| value > 1);
+    let counted = |value: Option<u64>, noun| value.map(|value| count(value, noun));
+    let equation = |total: Option<String>, factors: Vec<Option<String>>| {
+        let factors = factors.into_iter().flatten().collect::<Vec<_>>().join(" x ");
+        total
+            .into_iter()
+            .chain((!factors.is_empty()).then_some(factors))
+            .reduce(|total, factors| format!("{total} = {factors}"))
+    };
+    let degrees = vec![named("dp", dp), named("tp", several(tp)), named("pp", pp), named("cp", several(cp))];
+    let repeats = named("accumulation", several(accum).filter(|_| accum != microbatches));
+    let batch = match (global_batch, micro_batch) {
+        (Some(_), Some(_)) if microbatches.is_some() => {
+            let factors = vec![
+                counted(micro_batch, "sample"),
+                counted(microbatches, "micro-batch"),
+                repeats,
+                named("dp", dp),
+            ];
+            equation(named("global batch", global_batch), factors)
+        }
+        _ => equation(None, vec![counted(microbatches, "micro-batch"), repeats]),
+    };
+    let schedule =
+        check.schedule.as_deref().filter(|_| pp > Some(1) || check.framework.is_none()).map(printable);
+    let parts = [
+        schedule,
+        equation(counted(gpus, "GPU"), degrees),
+        named("ep", several(ep)),
+        counted(several(chunks), "chunk"),
+        batch,
+    ];
+    let layers =
+        check.layout.layers_per_stage.as_ref().filter(|layers| layers.len() > 1 && layers.len() <= 32);
+    let layers =
+        layers.map(|layers| format!("\nlayers by stage: {}", pipeplan_job::Value::from(layers.clone())));
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + &layers.unwrap_or_default()
+}
+
+pub(crate) fn simulation(simulation: &Simulation) -> String {
+    let check = &simulation.check;
+    let run = check.run.as_ref().filter(|run| run.schedule.action_count() <= MOST_ACTIONS_SHOWN);
+    let timeline = run.and_then(|run| run.timeline().ok());
+    let picture = timeline.as_ref().map(pictures::terminal).unwrap_or_default();
+    let Some(step) = simulation.step.as_ref() else {
+        return findings(&check.findings) + &picture + &verdict(check);
+    };
+    let mut text = findings(&check.findings) + &format!("{BOLD}{}{BOLD:#}\n\n{picture}", describe(check));
+    text += &format!(
+        "{}\n{BOLD}step time      {} ms{BOLD:#}\n",
+        rank_table(step).text(),
+        figure(step.step_time_ms)
+    );
+    text += &format!(
+        "bubble         {} of the step, {} of the busy time\n",
+        percent(step.bubble_ratio),
+        percent(step.idle_over_busy)
+    );
+    if step.longest_span_ms < step.step_time_ms {
+        text += &format!(
+            "longest span   {} ms, the step time where steps overlap\n",
+            figure(step.longest_span_ms)
+        );
+    }
+    text.extend(timeline.as_ref().map(critical_path));
+    for (rank, figures) in step.ranks.iter().enumerate() {
+        text.extend(figures.actions.as_ref().map(|actions| format!("rank {rank}: {}\n", actions.join(" "))));
+    }
+    text.extend(step.critical_path.as_ref().map(|path| format!("critical: {}\n", path.join(" "))));
+    let unchecked = check.skipped.iter().map(|skipped| format!("{} (needs {})", skipped.rule, skipped.flag));
+    if !check.skipped.is_empty() {
+        text += &format!("skipped        {}\n", printable(&list(unchecked, "and")));
+    }
+    text + &if check.valid { String::new() } else { verdict(check) }
+}
+
+fn critical_path(timeline: &Timeline) -> String {
+    let path = timeline.critical_path();
+    let mut shares = vec![Time::ZERO; timeline.summary().ranks.len()];
+    for (at, span) in path.iter().filter_map(|&at| Some((at, timeline.span(at)?))) {
+        shares[at.rank.index()] = shares[at.rank.index()] + (span.end - span.start);
+    }
+    let (rank, time) = shares.into_iter().enumerate().max_by_key(|&(_, time)| time).unwrap_or_default();
+    format!(
+        "critical path  {}, with {} ms on rank {rank}\n",
+        count(path.len() as u64, "action"),
+        figure(time.as_ms())
+    )
+}
+
+pub(crate) fn rank_table(step: &Step) -> Table {
+    let mut table =
+        Table::new(["rank", "busy (ms)", "idle (ms)", "warm-up", "steady", "cool-down", "peak activations"]);
+    for (index, rank) in step.ranks.iter().enumerate() {
+        let figures = [
+            rank.busy_ms,
+            rank.idle_ms,
+            rank.warmup_idle_ms,
+            rank.steady_idle_ms,
+            rank.cooldown_idle_ms,
+            rank.peak_activations,
+        ];
+        table.row([index.to_string()].into_iter().chain(figures.map(figure)));
+    }
+    table
+}

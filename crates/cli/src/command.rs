@@ -1,0 +1,95 @@
+//! The verbs and their arguments.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use pipeplan_api::{Inputs, Options, Refusal, Report, View};
+
+use crate::output::Output;
+use crate::progress::Progress;
+use crate::settings::Settings;
+
+/// Checks, simulates, draws and optimises pipeline-parallel training schedules.
+#[derive(Parser)]
+#[command(name = "pipeplan", bin_name = "pipeplan", version, max_term_width = 120)]
+#[command(
+    after_help = "Exit status: 0 the job runs; 1 it would fail, hang or not fit; 2 pipeplan cannot tell."
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) verb: Verb,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Verb {
+    /// Say whether a job runs, and if not, why and what would
+    #[command(after_help = "Examples:\n  pipeplan check train.sh\n  \
+        pipeplan check --framework merak --gpus 8 --dp 2 --tp 2 --pp 2 --accum 2 --schedule shifted_critical_path")]
+    Check(Job),
+    /// Time one step and draw its timeline
+    #[command(
+        after_help = "Example:\n  pipeplan simulate --schedule 1f1b --pp 4 --microbatches 8 -o timeline.svg"
+    )]
+    Simulate(Job),
+    /// Rank schedules, at every combination of the settings that are lists
+    #[command(after_help = "Example:\n  pipeplan compare --pp 8 --microbatches 16,32,64 -o compare.svg")]
+    Compare(Job),
+    /// List the schedules with their frameworks, limits and formulas
+    #[command(after_help = "Example:\n  pipeplan schedules --format json")]
+    Schedules(Output),
+    /// Explain a rule, or list them all
+    #[command(after_help = "Example:\n  pipeplan explain too-few-microbatches")]
+    Explain {
+        /// The id in a finding's brackets
+        rule: Option<String>,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Print the JSON Schema of scenario files
+    #[command(after_help = "Example:\n  pipeplan schema > scenario.schema.json")]
+    Schema,
+    /// Print a completion script
+    #[command(after_help = "Example:\n  source <(pipeplan completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// What every verb on a job takes.
+#[derive(Args)]
+pub(crate) struct Job {
+    /// Scenarios, launch scripts, configurations, schedules or traces; they are read and never run
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The framework's own arguments
+    #[arg(last = true, value_name = "ARGS")]
+    args: Vec<String>,
+    #[command(flatten)]
+    settings: Settings,
+    /// List each rank's actions, and the critical path
+    #[arg(long, help_heading = "Output")]
+    actions: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Job {
+    /// Calls a verb, delivers its report, and says whether the job runs.
+    pub(crate) fn run<R: Report>(
+        self,
+        verb: impl FnOnce(&Inputs, &Options) -> Result<R, Refusal>,
+    ) -> Result<bool, Refusal> {
+        let mut inputs = Inputs::default();
+        inputs.files = self.files;
+        inputs.settings = self.settings.0;
+        inputs.args = self.args;
+        self.output.deliver_with(&View::default(), || {
+            let progress = Progress::new();
+            let mut options = Options::default();
+            options.actions = self.actions;
+            options.progress = Some(progress.callback());
+            verb(&inputs, &options)
+        })
+    }
+}

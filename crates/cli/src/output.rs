@@ -1,0 +1,83 @@
+//! Prints a report and writes its files.
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use pipeplan_api::{OutputFile, Refusal, Report, View, github_annotations};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// For people
+    Text,
+    /// One document
+    Json,
+    /// Annotations for a pull request
+    Github,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct Output {
+    /// What to print
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Also write a file, in the format of its extension: .svg .png .html .trace.json .dot .csv .md .json (repeatable)
+    #[arg(short, long = "output", value_name = "FILE")]
+    outputs: Vec<PathBuf>,
+}
+
+impl Output {
+    pub(crate) fn deliver<R: Report>(
+        &self,
+        work: impl FnOnce() -> Result<R, Refusal>,
+    ) -> Result<bool, Refusal> {
+        self.deliver_with(&View::default(), work)
+    }
+
+    /// Tries the files before the work, and makes all of them before it writes any.
+    pub(crate) fn deliver_with<R: Report>(
+        &self,
+        view: &View,
+        work: impl FnOnce() -> Result<R, Refusal>,
+    ) -> Result<bool, Refusal> {
+        let files = self.outputs.iter().map(OutputFile::new).collect::<Result<Vec<_>, _>>()?;
+        let report = work()?;
+        let contents =
+            files.iter().map(|file| report.file(file.export(), view)).collect::<Result<Vec<_>, _>>()?;
+        let mut written = String::new();
+        for (file, content) in files.iter().zip(contents) {
+            let path = file.path().display();
+            written += &match content {
+                Some(bytes) => file.write(&bytes).map(|()| format!("wrote {path}\n"))?,
+                None if report.valid() => {
+                    return Err(Refusal::new(format!("there is no schedule to put in {path}")));
+                }
+                None => format!("did not write {path}: the job has no schedule that runs\n"),
+            };
+        }
+        print(&match self.format {
+            Format::Text => report.text(),
+            Format::Json => report.json()?,
+            Format::Github => github_annotations(&report.findings()),
+        })?;
+        complain(&written);
+        Ok(report.valid())
+    }
+}
+
+/// Prints to standard output, in colour where that is wanted. A closed pipe is no error.
+pub(crate) fn print(text: &str) -> Result<(), Refusal> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Refusal::new(format!("cannot print: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints to standard error, which has nowhere to report its own failure.
+pub(crate) fn complain(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}

@@ -1,0 +1,42 @@
+//! Everything that a user gives to a verb.
+
+use std::path::PathBuf;
+
+use pipeplan_job::words::did_you_mean;
+use pipeplan_job::{Key, Refusal, Value};
+
+/// Files, then settings that override them, then a framework's own arguments.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Inputs {
+    /// Scenarios, launch scripts, configurations, schedules and traces.
+    pub files: Vec<PathBuf>,
+    /// pipeplan's own settings. Text is read as on the command line.
+    pub settings: Vec<(Key, Value)>,
+    /// The framework's own arguments.
+    pub args: Vec<String>,
+}
+
+impl Inputs {
+    /// Adds a file.
+    #[must_use]
+    pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.files.push(path.into());
+        self
+    }
+
+    /// Adds a setting.
+    #[must_use]
+    pub fn set(mut self, key: Key, value: impl Into<Value>) -> Self {
+        self.settings.push((key, value.into()));
+        self
+    }
+
+    /// Adds a setting by its name in snake case.
+    pub fn set_named(self, name: &str, value: impl Into<Value>) -> Result<Self, Refusal> {
+        let near = || did_you_mean(name, Key::ALL.iter().map(|key| key.name()));
+        let key = Key::named(name)
+            .ok_or_else(|| Refusal::new(format!("there is no setting `{name}`")).help(near()))?;
+        Ok(self.set(key, value))
+    }
+}

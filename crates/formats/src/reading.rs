@@ -1,0 +1,80 @@
+//! Hands each file to its reader, and gathers what they find into one job.
+
+use std::path::Path;
+
+use pipeplan_job::{Document, Entry, Framework, GIVE_FLAGS, Job, Key, Namespace, Refusal, Target};
+
+use crate::text::{MAX_FILE_BYTES, load};
+use crate::{Inputs, args, scenario, toml_file};
+
+/// A job in the making.
+pub(crate) struct Reading<'i> {
+    pub(crate) inputs: &'i Inputs,
+    /// Holds the flags from the start, and the target that they name.
+    pub(crate) job: Job,
+}
+
+/// Reads the flags, the files, and the files that those name. Nothing is executed.
+pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
+    let mut reading = Reading { inputs, job: Job::default() };
+    reading.add_own(flags(inputs)?)?;
+    for path in &inputs.files {
+        reading.file(path)?;
+    }
+    reading.framework_args()?;
+    Ok(reading.job)
+}
+
+fn flags(inputs: &Inputs) -> Result<Document, Refusal> {
+    let entry = |(key, value): &(Key, _)| match key.domain().parse(value) {
+        Ok(value) => Ok(Entry::new(key.name(), value)),
+        Err(complaint) => Err(Refusal::new(format!("{} {complaint}", key.flag()))),
+    };
+    Ok(Document::new(Namespace::Flags, inputs.settings.iter().map(entry).collect::<Result<_, _>>()?))
+}
+
+impl Reading<'_> {
+    /// Notes the framework that a file is for, unless one is named or detected already.
+    #[allow(dead_code)]
+    pub(crate) fn detect(&mut self, framework: Framework) {
+        self.job.target.get_or_insert(framework.into());
+    }
+
+    fn add_own(&mut self, document: Document) -> Result<(), Refusal> {
+        self.job.add(document);
+        if let Some((_, entry)) = self.job.stated(Key::Framework) {
+            self.job.target =
+                Some(Target::parse(&entry.value.to_string()).map_err(|refusal| refusal.at(&entry.span))?);
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, path: &Path) -> Result<(), Refusal> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        match extension.as_str() {
+            "toml" => self.toml(path),
+            _ => {
+                load(path, MAX_FILE_BYTES)?;
+                Err(Refusal::new(format!("pipeplan does not understand {}", path.display()))
+                    .help(GIVE_FLAGS.to_owned()))
+            }
+        }
+    }
+
+    fn toml(&mut self, path: &Path) -> Result<(), Refusal> {
+        let entries = toml_file::entries(&load(path, MAX_FILE_BYTES)?.source)?;
+        self.add_own(scenario::document(entries)?)
+    }
+
+    fn framework_args(&mut self) -> Result<(), Refusal> {
+        if self.inputs.args.is_empty() {
+            return Ok(());
+        }
+        if self.job.target.is_none() {
+            let refusal = Refusal::new("pipeplan cannot tell whose arguments follow `--`");
+            return Err(refusal.help("name the framework, as in --framework megatron".to_owned()));
+        }
+        self.job.add(args::document(Namespace::Args, &args::command_line(&self.inputs.args)));
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! What every reader produces: keys, values and where they were written.
+
+use serde::Serialize;
+
+use crate::{Span, Value};
+
+/// Whose words a key is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Namespace {
+    /// pipeplan's flags, keyed by [`Key::name`](crate::Key::name).
+    Flags,
+    /// A scenario file, keyed like the flags.
+    Scenario,
+    /// What a preset, a `config.json` or a schedule file implies, keyed like the flags. Anything stated wins over it.
+    Implied,
+    /// The training program's arguments, keyed by `--flag`.
+    Args,
+    /// The launcher's options, keyed by `--flag`.
+    Launcher,
+    /// The environment of the training program.
+    Env,
+    /// A DeepSpeed configuration, keyed by dotted path.
+    Json,
+    /// An Accelerate configuration, keyed by dotted path.
+    Yaml,
+    /// A torchtitan configuration, keyed by dotted path.
+    Toml,
+    /// Literal values in a Python file or a printed Python object.
+    Python,
+}
+
+impl Namespace {
+    /// Whether the keys are pipeplan's own.
+    pub fn is_own(self) -> bool {
+        matches!(self, Self::Flags | Self::Scenario | Self::Implied)
+    }
+}
+
+/// One key with its value.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Entry {
+    /// The key, as its namespace spells it.
+    pub key: String,
+    /// The value.
+    pub value: Value,
+    /// Where key and value are written.
+    pub span: Option<Span>,
+    /// Where the variable that holds the value was assigned, if that is elsewhere.
+    pub assigned: Option<Span>,
+}
+
+impl Entry {
+    /// An entry that is written in no file.
+    pub fn new(key: impl Into<String>, value: impl Into<Value>) -> Self {
+        Self { key: key.into(), value: value.into(), span: None, assigned: None }
+    }
+
+    /// The same entry, written at `span`.
+    #[must_use]
+    pub fn at(self, span: Span) -> Self {
+        Self { span: Some(span), ..self }
+    }
+}
+
+/// The entries of one namespace, in the order written. Of two with one key, the later counts.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Document {
+    /// Whose words these are.
+    pub namespace: Namespace,
+    /// The entries.
+    pub entries: Vec<Entry>,
+    /// Where a finding about a missing key points: the start of the file, or the command.
+    pub span: Option<Span>,
+}
+
+impl Document {
+    /// A document of these entries.
+    pub fn new(namespace: Namespace, entries: Vec<Entry>) -> Self {
+        Self { namespace, entries, span: None }
+    }
+
+    /// The entry that counts for a key.
+    pub fn get(&self, key: &str) -> Option<&Entry> {
+        self.entries.iter().rfind(|entry| entry.key == key)
+    }
+
+    /// Removes a key, and the members of the section that it names.
+    pub fn remove(&mut self, key: &str) {
+        let inside = |entry: &Entry| {
+            entry.key.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        self.entries.retain(|entry| !inside(entry));
+    }
+}

@@ -1,0 +1,117 @@
+//! Changes to a user's files and flags, in their own words.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::{Key, Namespace, Origin, Value};
+
+/// Sets or removes one key.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Edit {
+    /// Whose words the key is in.
+    pub namespace: Namespace,
+    /// The key.
+    pub key: String,
+    /// The new value; none removes the key.
+    pub value: Option<Value>,
+}
+
+impl Edit {
+    /// Sets a key.
+    pub fn set(namespace: Namespace, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        Self { namespace, key: key.into(), value: Some(value.into()) }
+    }
+
+    /// Removes a key.
+    pub fn remove(namespace: Namespace, key: impl Into<String>) -> Self {
+        Self { namespace, key: key.into(), value: None }
+    }
+
+    /// Sets one of pipeplan's flags.
+    pub fn flag(key: Key, value: impl Into<Value>) -> Self {
+        Self::set(Namespace::Flags, key.name(), value)
+    }
+
+    /// Sets the key that a value came from.
+    pub fn at(origin: &Origin, value: impl Into<Value>) -> Self {
+        let namespace =
+            if origin.namespace == Namespace::Implied { Namespace::Flags } else { origin.namespace };
+        Self::set(namespace, &origin.key, value)
+    }
+
+    /// Removes the key that a value came from.
+    pub fn drop(origin: &Origin) -> Self {
+        Self::remove(origin.namespace, &origin.key)
+    }
+
+    fn spelled_key(&self) -> String {
+        match (self.namespace, Key::named(&self.key)) {
+            (Namespace::Flags, Some(key)) => key.flag(),
+            (Namespace::Scenario, Some(key)) if key.scenario_name() != key.name() => {
+                format!("{}.{}", key.table().name(), key.scenario_name())
+            }
+            (Namespace::Json, _) => format!("\"{}\"", self.key),
+            _ => self.key.clone(),
+        }
+    }
+}
+
+/// The text to type, in the syntax of the namespace.
+impl fmt::Display for Edit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let key = self.spelled_key();
+        let Some(value) = &self.value else { return write!(f, "remove {key}") };
+        let literal = || serde_json::to_string(value).unwrap_or_default();
+        match (self.namespace, value) {
+            (Namespace::Flags | Namespace::Args | Namespace::Launcher, Value::Bool(true)) => {
+                write!(f, "add {key}")
+            }
+            (Namespace::Flags, Value::Bool(false)) => write!(f, "{key}=false"),
+            (Namespace::Flags | Namespace::Implied, _) => write!(f, "{key} {}", shell_word(value)),
+            (Namespace::Args | Namespace::Launcher, _) => {
+                write!(f, "{key} {}", value.items().iter().map(shell_word).collect::<Vec<_>>().join(" "))
+            }
+            (Namespace::Env, _) => write!(f, "{key}={}", shell_word(value)),
+            (Namespace::Json | Namespace::Yaml, _) => write!(f, "{key}: {}", literal()),
+            (Namespace::Python, Value::Bool(truth)) => {
+                write!(f, "{key}={}", if *truth { "True" } else { "False" })
+            }
+            (Namespace::Python, _) => write!(f, "{key}={}", literal()),
+            (Namespace::Scenario | Namespace::Toml, _) => write!(f, "{key} = {}", literal()),
+        }
+    }
+}
+
+fn shell_word(value: &Value) -> String {
+    let text = value.to_string();
+    // shlex would quote a list of numbers for its commas.
+    if !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || c == ',' || c == '.') {
+        return text;
+    }
+    shlex::try_quote(&text).map(Into::into).unwrap_or_default()
+}
+
+/// One step of a fix.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Change {
+    /// An edit in the framework's words.
+    Edit(Edit),
+    /// A new value of a neutral setting, which [`Review::spell`](crate::Review::spell) turns into edits.
+    Set(Key, Value),
+}
+
+impl Change {
+    /// A new value of a neutral setting.
+    pub fn set(key: Key, value: impl Into<Value>) -> Self {
+        Self::Set(key, value.into())
+    }
+}
+
+impl From<Edit> for Change {
+    fn from(edit: Edit) -> Self {
+        Self::Edit(edit)
+    }
+}

@@ -1,0 +1,77 @@
+//! What Megatron demands of its interleaved schedules.
+
+use crate::Rule;
+use crate::rules::limit::{ALWAYS, Limit};
+
+pub(crate) static VPP_NEEDS_PP: Rule = Rule {
+    id: "vpp-needs-pp",
+    summary: "Interleaving has at least 2 pipeline ranks.",
+    why: "Megatron refuses virtual stages without a pipeline to interleave them on.",
+    example: "2 chunks fail with pp 1, and run with pp 2.",
+    upstream: "Megatron-LM: megatron/training/arguments.py, validate_args",
+};
+
+pub(crate) static VPP_GROUP_RANGE: Rule = Rule {
+    id: "vpp-group-range",
+    summary: "With interleaving, the group size lies between pp and the micro-batch count.",
+    why: "A rank runs a group of micro-batches on one chunk before it moves to the next, and a group must fill the pipeline. \
+          The group size is pp unless it is set, which is possible from 0.10. The job dies in its first step.",
+    example: "On 4 ranks, 2 micro-batches fail and 4 run.",
+    upstream: "Megatron-LM: megatron/core/pipeline_parallel/schedules.py, forward_backward_pipelining_with_interleaving",
+};
+
+pub(crate) static VPP_GROUP_REMAINDER: Rule = Rule {
+    id: "vpp-group-remainder",
+    summary: "With interleaving, the last group of micro-batches is whole or has at least pp of them.",
+    why: "A shorter group would stall the ranks on each other. With the default group size this means that \
+          the micro-batch count is a multiple of pp. The job dies in its first step.",
+    example: "On 4 ranks, 10 micro-batches fail; 8 and 12 run, and so do 10 in groups of 5.",
+    upstream: "Megatron-LM: megatron/core/pipeline_parallel/schedules.py, forward_backward_pipelining_with_interleaving",
+};
+
+const INTERLEAVED: &[&str] = &["interleaved", "interleaved-overlap"];
+
+pub(crate) static LIMITS: [Limit; 3] = [
+    Limit {
+        rule: &VPP_NEEDS_PP,
+        schedules: INTERLEAVED,
+        since: ALWAYS,
+        short: "p >= 2",
+        unmet: |size| (size.pp < 2).then(|| "at least 2 pipeline ranks".into()),
+    },
+    Limit {
+        rule: &VPP_GROUP_RANGE,
+        schedules: INTERLEAVED,
+        since: ALWAYS,
+        short: "p <= g <= m",
+        unmet: |size| match size.group_size {
+            group if group < size.pp => {
+                Some(format!("a group size of at least pp = {}, not {group}", size.pp))
+            }
+            group if group > size.microbatches => {
+                Some(format!("at least one whole group of {group} micro-batches"))
+            }
+            _ => None,
+        },
+    },
+    Limit {
+        rule: &VPP_GROUP_REMAINDER,
+        schedules: INTERLEAVED,
+        since: ALWAYS,
+        short: "m mod g is 0 or >= p",
+        unmet: |size| {
+            let left = size.microbatches.checked_rem(size.group_size)?;
+            (size.microbatches > size.group_size && (1..size.pp).contains(&left)).then(|| {
+                match size.group_size {
+                    group if group == size.pp => {
+                        format!("a micro-batch count that is a multiple of pp = {group}")
+                    }
+                    group => format!(
+                        "a last group of at least pp = {} micro-batches, and groups of {group} leave {left}",
+                        size.pp
+                    ),
+                }
+            })
+        },
+    },
+];

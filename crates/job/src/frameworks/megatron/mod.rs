@@ -1,0 +1,41 @@
+//! Megatron.
+
+pub(crate) mod limits;
+
+use super::{Dialect, Offer};
+use crate::Version;
+use crate::rules::limit::Limit;
+
+pub(crate) struct Megatron;
+
+static SCHEDULES: [Offer; 4] = [
+    Offer::new("1f1b", "1f1b"),
+    Offer::new("interleaved", "interleaved"),
+    Offer::new("interleaved-overlap", "interleaved-overlap"),
+    Offer::new("forward-only", "forward-only"),
+];
+
+impl Dialect for Megatron {
+    fn title(&self) -> &'static str {
+        "Megatron"
+    }
+
+    fn newest(&self) -> Version {
+        Version(0, 20, 0)
+    }
+
+    fn schedules(&self) -> &'static [Offer] {
+        &SCHEDULES
+    }
+
+    fn limits(&self) -> &'static [Limit] {
+        &limits::LIMITS
+    }
+    fn takes_group_size(&self, release: Version) -> bool {
+        release >= Version(0, 10, 0)
+    }
+
+    fn unchunked(&self, ours: &str) -> Option<&'static str> {
+        ours.starts_with("interleaved").then_some("1f1b")
+    }
+}

@@ -1,0 +1,68 @@
+//! Merak.
+
+use super::{Dialect, Offer};
+use crate::Version;
+use crate::rules::limit::Limit;
+use crate::rules::schedule::TOO_FEW_MICROBATCHES;
+
+pub(crate) struct Merak;
+
+/// Merak has no numbered releases. Its sources of October 2022 and February 2026 go by their years.
+const OF_2022: Version = Version(2022, 0, 0);
+const OF_2026: Version = Version(2026, 0, 0);
+const AFTER_2022: Version = Version(2023, 0, 0);
+
+static SCHEDULES: [Offer; 4] = [
+    Offer::new("1f1b", "1f1b"),
+    Offer::new("early-recompute", "pre_recompute_1f1b"),
+    Offer::new("last-no-recompute", "last_no_recompute_1f1b"),
+    Offer::new("shifted-critical-path", "shifted_critical_path"),
+];
+
+static LIMITS: [Limit; 2] = [
+    Limit {
+        rule: &TOO_FEW_MICROBATCHES,
+        schedules: &["early-recompute", "last-no-recompute"],
+        since: AFTER_2022,
+        short: "m >= p",
+        unmet: |size| {
+            (size.microbatches < size.pp)
+                .then(|| format!("at least as many micro-batches as its {} stages", size.pp))
+        },
+    },
+    Limit {
+        rule: &TOO_FEW_MICROBATCHES,
+        schedules: &["shifted-critical-path"],
+        since: AFTER_2022,
+        short: "m >= max(p, 4)",
+        unmet: |size| {
+            (size.microbatches < size.pp.max(4)).then(|| format!("at least {} micro-batches", size.pp.max(4)))
+        },
+    },
+];
+
+impl Dialect for Merak {
+    fn title(&self) -> &'static str {
+        "Merak"
+    }
+
+    fn newest(&self) -> Version {
+        OF_2026
+    }
+
+    fn parse_release(&self, text: &str) -> Option<Version> {
+        match text {
+            "e8a2a77" => Some(OF_2022),
+            "1593043" => Some(OF_2026),
+            _ => Version::parse(text).filter(|year| *year >= OF_2022),
+        }
+    }
+
+    fn schedules(&self) -> &'static [Offer] {
+        &SCHEDULES
+    }
+
+    fn limits(&self) -> &'static [Limit] {
+        &LIMITS
+    }
+}

@@ -1,0 +1,73 @@
+//! What a user asked for, as read and not yet judged.
+
+use crate::{Document, Edit, Entry, Finding, Key, Namespace, Target, Value};
+
+/// The documents of one run, in the words that they were written in.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Job {
+    /// The framework, given or detected.
+    pub target: Option<Target>,
+    /// What the readers found wrong on the way.
+    pub findings: Vec<Finding>,
+    documents: Vec<Document>,
+}
+
+impl Job {
+    /// Adds a document. Its entries override those that the namespace has already.
+    pub fn add(&mut self, document: Document) {
+        match self.documents.iter_mut().find(|held| held.namespace == document.namespace) {
+            Some(held) => {
+                held.entries.extend(document.entries);
+                held.span = held.span.take().or(document.span);
+            }
+            None => self.documents.push(document),
+        }
+    }
+
+    /// The document of a namespace.
+    pub fn document(&self, namespace: Namespace) -> Option<&Document> {
+        self.documents.iter().find(|document| document.namespace == namespace)
+    }
+
+    /// The entry that counts for a key.
+    pub fn entry(&self, namespace: Namespace, key: &str) -> Option<&Entry> {
+        self.document(namespace)?.get(key)
+    }
+
+    /// One of pipeplan's own settings, where a flag or else a scenario states it.
+    pub fn stated(&self, key: Key) -> Option<(Namespace, &Entry)> {
+        let find = |namespace| Some((namespace, self.entry(namespace, key.name())?));
+        find(Namespace::Flags).or_else(|| find(Namespace::Scenario))
+    }
+
+    /// Whether any document is in a framework's words.
+    pub fn has_native(&self) -> bool {
+        self.documents.iter().any(|document| !document.namespace.is_own())
+    }
+
+    /// The values to try in turn for a key that was given a list of them.
+    pub fn alternatives(&self, key: Key) -> Option<&[Value]> {
+        match &self.stated(key)?.1.value {
+            Value::List(items) if key.domain().is_sweepable() => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The job after these edits.
+    #[must_use]
+    pub fn edited<'e>(&self, edits: impl IntoIterator<Item = &'e Edit>) -> Self {
+        let mut job = self.clone();
+        for edit in edits {
+            job.add(Document::new(edit.namespace, vec![]));
+            for document in job.documents.iter_mut().filter(|document| document.namespace == edit.namespace) {
+                let span = document.get(&edit.key).and_then(|entry| entry.span.clone());
+                document.remove(&edit.key);
+                document
+                    .entries
+                    .extend(edit.value.clone().map(|value| Entry { span, ..Entry::new(&edit.key, value) }));
+            }
+        }
+        job
+    }
+}

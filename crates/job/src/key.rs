@@ -1,0 +1,171 @@
+//! pipeplan's own settings. One table makes the flags, the scenario keys, their schema and their checks.
+
+use crate::{Domain, Gap};
+
+/// A group of settings: a table of the scenario file and a heading of `--help`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Table {
+    /// The keys before any table.
+    Top,
+    /// Degrees of parallelism and batch sizes.
+    Layout,
+    /// The order of actions.
+    Schedule,
+    /// Stage times.
+    Costs,
+    /// The model's shape.
+    Model,
+    /// The hardware.
+    Cluster,
+    /// Precision, recomputation and sharding.
+    Training,
+}
+
+impl Table {
+    /// The table's name in a scenario; empty for the top.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Top => "",
+            Self::Layout => "layout",
+            Self::Schedule => "schedule",
+            Self::Costs => "costs",
+            Self::Model => "model",
+            Self::Cluster => "cluster",
+            Self::Training => "training",
+        }
+    }
+}
+
+macro_rules! keys {
+    ($($table:ident { $($key:ident $name:literal $domain:expr, $help:literal;)* })*) => {
+        /// One of pipeplan's own settings, which every framework's words are translated into.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Key {
+            $($(#[doc = $help] $key,)*)*
+        }
+
+        impl Key {
+            /// Every key, table by table.
+            pub const ALL: &'static [Key] = &[$($(Key::$key,)*)*];
+
+            /// The name in snake case, as a Python keyword argument has it.
+            pub fn name(self) -> &'static str {
+                match self { $($(Key::$key => $name,)*)* }
+            }
+
+            /// The key of this [name](Key::name).
+            pub fn named(name: &str) -> Option<Key> {
+                match name { $($($name => Some(Key::$key),)*)* _ => None }
+            }
+
+            /// The table that it belongs to.
+            pub fn table(self) -> Table {
+                match self { $($(Key::$key => Table::$table,)*)* }
+            }
+
+            /// The values that it takes.
+            pub fn domain(self) -> Domain {
+                use Domain::*;
+                match self { $($(Key::$key => $domain,)*)* }
+            }
+
+            /// What it means.
+            pub fn help(self) -> &'static str {
+                match self { $($(Key::$key => $help,)*)* }
+            }
+        }
+    };
+}
+
+keys! {
+    Top {
+        Framework "framework" Word, "The framework whose rules apply, as `NAME` or `NAME@VERSION`; detected from files";
+    }
+    Layout {
+        Gpus "gpus" Count, "The GPU count";
+        Dp "dp" Count, "The data-parallel size";
+        Tp "tp" Count, "The tensor-parallel size";
+        Pp "pp" Count, "The number of pipeline ranks";
+        Cp "cp" Count, "The context-parallel size";
+        Ep "ep" Count, "The expert-parallel size";
+        MicroBatch "micro_batch" Count, "The micro-batch size, in samples";
+        GlobalBatch "global_batch" Count, "The global batch size, in samples";
+        Microbatches "microbatches" Count, "The number of micro-batches in the schedule";
+        Accum "accum" Count, "The accumulation count: the micro-batches, or in torchtitan the repeats of the schedule";
+        LayersPerStage "layers_per_stage" Wholes, "The layers of each stage, in order";
+        EmbeddingSlots "embedding_slots" Switch, "Whether the embedding and the head each take a layer's place";
+    }
+    Schedule {
+        Schedule "schedule" Name, "The schedule, in pipeplan's or any framework's spelling; see `pipeplan schedules`";
+        Chunks "chunks" Count, "The number of stages on each rank";
+        GroupSize "group_size" Count, "The micro-batches that an interleaved schedule runs before it changes chunk";
+        MaxActivations "max_activations" Amounts, "The activation limit of a rank, in micro-batches through 1/pp of the model";
+        BlockingSends "blocking_sends" Switch, "Whether a send waits for its receive";
+    }
+    Costs {
+        Forward "forward" Amounts, "The forward time in ms through 1/pp of the model, or a list by stage (default 1)";
+        Backward "backward" Amounts, "The whole backward time in ms, or a list (default twice forward)";
+        Weight "weight" AmountsOrZero, "The weight-gradient part of backward in ms, or a list (default half)";
+        Comm "comm" AmountOrZero, "The delay between ranks in ms (default 0)";
+        Overlap "overlap" Amount, "The time of an overlapped pair in ms (default the sum of its parts)";
+        WeightMemory "weight_memory" Share, "The share of an activation still held between I and W (default 1)";
+    }
+    Model {
+        Model "model" Word, "The model: a preset (see `pipeplan models`) or a Hugging Face config.json";
+        ModelConfig "model_config" Word, "The path of a Hugging Face config.json";
+        Layers "layers" Count, "The number of transformer layers";
+        Hidden "hidden" Count, "The hidden size";
+        Ffn "ffn" Count, "The feed-forward size";
+        Heads "heads" Count, "The number of attention heads";
+        KvHeads "kv_heads" Count, "The number of key/value heads";
+        HeadDim "head_dim" Count, "The size of one head";
+        Vocab "vocab" Count, "The vocabulary size";
+        Seq "seq" Count, "The sequence length";
+        GatedMlp "gated_mlp" Switch, "Whether the feed-forward block is gated";
+        TiedEmbeddings "tied_embeddings" Switch, "Whether the embedding and the head share their weights";
+        Experts "experts" Whole, "The number of experts; 0 for a dense model";
+        Topk "topk" Count, "The number of experts that each token visits";
+        ExpertFfn "expert_ffn" Count, "The feed-forward size of one expert";
+    }
+    Cluster {
+        Gpu "gpu" Word, "The GPU preset; see `pipeplan gpus`";
+        GpusPerNode "gpus_per_node" Count, "The number of GPUs in a node";
+        NetworkGbps "network_gbps" Amount, "The network speed of one GPU, in Gb/s";
+    }
+    Training {
+        Dtype "dtype" Choice(&["fp32", "fp16", "bf16", "fp8"]), "The precision of the matrix products";
+        Recompute "recompute" Choice(&["none", "selective", "full"]), "What a backward recomputes";
+        RecomputeRatio "recompute_ratio" Shares, "The recomputed share of the first stage, which tapers as in Merak, or a list by stage";
+        SequenceParallel "sequence_parallel" Switch, "Whether sequence parallelism is on";
+        FlashAttention "flash_attention" Switch, "Whether attention is fused";
+        ZeroStage "zero_stage" Level(3), "The ZeRO stage";
+        OverlapDp "overlap_dp" Switch, "Whether gradient reduction overlaps the backward pass";
+        OverlapTp "overlap_tp" Switch, "Whether tensor-parallel collectives overlap matrix products";
+        OptimizerSync "optimizer_sync" Switch, "Whether all ranks end a step before any starts the next (default true)";
+    }
+}
+
+impl Key {
+    /// The command-line flag.
+    pub fn flag(self) -> String {
+        format!("--{}", self.name().replace('_', "-"))
+    }
+
+    /// The name inside its scenario table.
+    pub fn scenario_name(self) -> &'static str {
+        match self {
+            Self::Schedule => "name",
+            Self::Model => "preset",
+            Self::ModelConfig => "config",
+            _ => self.name(),
+        }
+    }
+
+    /// The gap that leaving it out makes.
+    pub fn gap(self) -> Gap {
+        let noun = self.help().split([',', ':', ';', '(']).next().unwrap_or_default().trim();
+        Gap::new(noun.replacen("The ", "the ", 1).replacen("Whether ", "whether ", 1), self.flag())
+    }
+}

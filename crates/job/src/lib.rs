@@ -1,0 +1,45 @@
+//! What a user asked for, and whether it runs.
+//!
+//! Readers turn flags and files into [`Document`]s, which make a [`Job`]. [`Review::of`] applies the rules of the job's
+//! framework. They report [`Finding`]s and translate the job into [`Facts`], the neutral settings that everything
+//! downstream works from. A finding's [`Proposal`]s are edits of the documents, so that a fix is checked by reviewing
+//! the [edited](Job::edited) job.
+
+mod document;
+mod domain;
+mod edit;
+mod facts;
+mod finding;
+mod frameworks;
+mod job;
+mod key;
+pub mod numbers;
+mod order;
+mod review;
+mod rules;
+mod setting;
+mod source;
+mod value;
+mod version;
+pub mod words;
+
+pub use document::{Document, Entry, Namespace};
+pub use domain::{Domain, MAX_COUNT};
+pub use edit::{Change, Edit};
+pub use facts::Facts;
+pub use finding::{Finding, Fix, Label, Proposal, Refusal, Rule, Severity, Skipped};
+pub use frameworks::{Framework, Offer, Target};
+pub use job::Job;
+pub use key::{Key, Table};
+pub use order::Order;
+pub use review::{Reporter, Review};
+pub use rules::schedule::find_schedule;
+pub use rules::shared_rules;
+pub use setting::{Known, Lookup, Origin, Provenance, Setting};
+pub use source::{Source, Span};
+pub use value::{FromValue, Gap, Value};
+pub use version::Version;
+
+/// What to do about a framework or a file that pipeplan cannot read.
+pub const GIVE_FLAGS: &str =
+    "give the layout as flags: --gpus, --tp, --pp, --micro-batch, --global-batch and --schedule";

@@ -1,0 +1,229 @@
+//! The state of judging one job: how rules read values and report what they find.
+
+use crate::rules::{self, BAD_VALUE};
+use crate::{
+    Change, Edit, Entry, Facts, Finding, FromValue, Gap, Job, Key, Lookup, Namespace, Order, Origin,
+    Provenance, Refusal, Rule, Setting, Severity, Skipped, Value, Version,
+};
+
+/// A job with everything that its rules made of it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Review<'j> {
+    /// The job.
+    pub job: &'j Job,
+    /// The job in pipeplan's own words.
+    pub facts: Facts,
+    /// What the rules found.
+    pub findings: Vec<Finding>,
+    /// The checks that lacked a value.
+    pub skipped: Vec<Skipped>,
+    /// How many checks ran to their end.
+    pub checked: usize,
+    /// The schedule to run, or why there is none.
+    pub order: Result<Order, Gap>,
+}
+
+impl<'j> Review<'j> {
+    /// Judges a job by its framework's rules and the shared ones. Runs no schedule.
+    pub fn of(job: &'j Job) -> Result<Self, Refusal> {
+        let mut review = Self {
+            job,
+            facts: own_facts(job)?,
+            findings: job.findings.clone(),
+            skipped: vec![],
+            checked: 0,
+            order: Err(Key::Pp.gap()),
+        };
+        match job.target {
+            Some(target) => target.framework.dialect().review(&mut review)?,
+            None => rules::check_neutral(&mut review),
+        }
+        rules::layout::derive(&mut review.facts);
+        rules::schedule::choose(&mut review)?;
+        Ok(review)
+    }
+
+    /// Whether no rule has found an error.
+    pub fn passes(&self) -> bool {
+        !self.findings.iter().any(Finding::is_error)
+    }
+
+    /// The release whose rules apply; zero without a framework.
+    pub fn release(&self) -> Version {
+        self.job.target.map(|target| target.release()).unwrap_or_default()
+    }
+
+    /// Runs one rule's check. If it ends on a gap, the rule is listed as skipped.
+    pub fn check(&mut self, rule: &'static Rule, body: impl FnOnce(&mut Reporter<'_>) -> Result<(), Gap>) {
+        match body(&mut Reporter { facts: &self.facts, rule, findings: &mut self.findings }) {
+            Ok(()) => self.checked += 1,
+            Err(gap) => self.skip(rule, &gap),
+        }
+    }
+
+    /// Reports outside a [check](Review::check), for what does not count as one: hints, and rules that read as they go.
+    pub fn report(
+        &mut self,
+        rule: &'static Rule,
+        severity: Severity,
+        message: impl Into<String>,
+    ) -> &mut Finding {
+        push(&mut self.findings, Finding::new(rule, severity, message))
+    }
+
+    /// Lists a rule as skipped.
+    pub fn skip(&mut self, rule: &Rule, gap: &Gap) {
+        if !gap.is_blocked() && !self.skipped.iter().any(|skipped| skipped.rule == rule.id) {
+            self.skipped.push(Skipped { rule: rule.id, needs: gap.what.clone(), flag: gap.supply.clone() });
+        }
+    }
+
+    /// Looks up a framework's key. A value of the wrong type is reported, and reads as unknown.
+    pub fn read<T: FromValue>(&mut self, namespace: Namespace, key: &str) -> Lookup<T> {
+        match self.job.entry(namespace, key) {
+            None | Some(Entry { value: Value::Null, .. }) => {
+                Lookup::Absent(Origin::default_of(namespace, key))
+            }
+            Some(Entry { value: Value::Unknown(gap), .. }) => Lookup::Unknown(gap.clone()),
+            Some(entry) => self.convert(namespace, entry),
+        }
+    }
+
+    /// Looks up a framework's key that stands for `own`: a flag or a scenario overrides it, and a preset stands in for it.
+    pub fn read_as<T: FromValue>(&mut self, own: Key, namespace: Namespace, key: &str) -> Lookup<T> {
+        if let Some((namespace, entry)) = self.job.stated(own) {
+            return self.convert(namespace, entry);
+        }
+        match (self.read(namespace, key), self.job.entry(Namespace::Implied, own.name())) {
+            (Lookup::Absent(_) | Lookup::Unknown(_), Some(entry)) => self.convert(Namespace::Implied, entry),
+            (Lookup::Unknown(gap), None) if !gap.is_blocked() => {
+                Lookup::Unknown(Gap::new(gap.what, own.flag()))
+            }
+            (found, _) => found,
+        }
+    }
+
+    fn convert<T: FromValue>(&mut self, namespace: Namespace, entry: &Entry) -> Lookup<T> {
+        let origin = Origin::given(namespace, entry);
+        if let Some(value) = entry.value.to() {
+            return Lookup::Found(Setting { value, origin });
+        }
+        if let Some(Value::Unknown(gap)) =
+            entry.value.items().iter().find(|item| matches!(item, Value::Unknown(_)))
+        {
+            return Lookup::Unknown(gap.clone());
+        }
+        let found = match (&entry.value, namespace) {
+            (Value::Bool(true), Namespace::Args | Namespace::Launcher) => "but has no value".into(),
+            (value, _) => format!("not `{value}`"),
+        };
+        let message = format!("{} must be {}, {found}", origin.name(), T::EXPECTED);
+        if !self.findings.iter().any(|finding| finding.message == message) {
+            self.report(&BAD_VALUE, Severity::Error, message).at(&origin, "");
+        }
+        Lookup::Unknown(Gap::blocked())
+    }
+
+    /// The edits that make these changes, in the words that the job is written in.
+    pub fn spell(&self, changes: &[Change]) -> Vec<Edit> {
+        let mut edits = Vec::new();
+        for change in changes {
+            let spelled = match change {
+                Change::Edit(edit) => vec![edit.clone()],
+                Change::Set(key, value) => self.spell_one(*key, value, changes),
+            };
+            for edit in spelled {
+                edits.retain(|earlier: &Edit| {
+                    (earlier.namespace, &earlier.key) != (edit.namespace, &edit.key)
+                });
+                edits.push(edit);
+            }
+        }
+        edits
+    }
+
+    fn spell_one(&self, key: Key, value: &Value, all: &[Change]) -> Vec<Edit> {
+        if self.facts.get::<Value>(key).is_some_and(|held| held.to_string() == value.to_string()) {
+            return vec![];
+        }
+        let dialect = self.job.target.map(|target| target.framework.dialect());
+        let origin = self.facts.origin(key);
+        let stated = origin.is_some_and(|origin| {
+            origin.is_given() && origin.namespace.is_own() && origin.namespace != Namespace::Implied
+        });
+        if !stated
+            && self.job.has_native()
+            && let Some(edits) = dialect.and_then(|dialect| dialect.spell(self, key, value, all))
+        {
+            return edits;
+        }
+        let value = match (key, dialect) {
+            (Key::Schedule, Some(dialect)) => {
+                dialect.schedule_spelling(&value.to_string()).map_or(value.clone(), Value::from)
+            }
+            _ => value.clone(),
+        };
+        match origin {
+            // It follows from the other changes of the same fix.
+            Some(origin) if origin.provenance == Provenance::Derived => vec![],
+            Some(origin) => vec![Edit::at(origin, value)],
+            None => vec![Edit::flag(key, value)],
+        }
+    }
+}
+
+fn own_facts(job: &Job) -> Result<Facts, Refusal> {
+    let mut facts = Facts::default();
+    for namespace in [Namespace::Implied, Namespace::Scenario, Namespace::Flags] {
+        for entry in job.document(namespace).into_iter().flat_map(|document| &document.entries) {
+            if let Some(key) = Key::named(&entry.key) {
+                facts.set(
+                    key,
+                    &Ok(Setting { value: entry.value.clone(), origin: Origin::given(namespace, entry) }),
+                );
+            }
+        }
+    }
+    for &key in Key::ALL.iter().filter(|&&key| facts.mentions(key) && job.alternatives(key).is_some()) {
+        if let Ok(list) = facts.need::<Value>(key) {
+            let refusal = Refusal::new(format!("{list} is a list, and one value is needed here"));
+            return Err(refusal
+                .at(&list.origin.span)
+                .help("`pipeplan compare` tries each value of a list".to_owned()));
+        }
+    }
+    Ok(facts)
+}
+
+fn push(findings: &mut Vec<Finding>, finding: Finding) -> &mut Finding {
+    let index = findings.len();
+    findings.push(finding);
+    &mut findings[index]
+}
+
+/// Where one rule's check reports.
+#[derive(Debug)]
+pub struct Reporter<'r> {
+    /// The neutral settings so far.
+    pub facts: &'r Facts,
+    rule: &'static Rule,
+    findings: &'r mut Vec<Finding>,
+}
+
+impl Reporter<'_> {
+    /// The job fails.
+    pub fn error(&mut self, message: impl Into<String>) -> &mut Finding {
+        push(self.findings, Finding::new(self.rule, Severity::Error, message))
+    }
+
+    /// The job starts, but not as written.
+    pub fn warning(&mut self, message: impl Into<String>) -> &mut Finding {
+        push(self.findings, Finding::new(self.rule, Severity::Warning, message))
+    }
+
+    /// Worth knowing.
+    pub fn note(&mut self, message: impl Into<String>) -> &mut Finding {
+        push(self.findings, Finding::new(self.rule, Severity::Note, message))
+    }
+}

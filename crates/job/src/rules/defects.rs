@@ -1,0 +1,90 @@
+//! Turns what the executor found in an order into findings.
+
+use pipeplan_core::{Defect, Defects};
+
+use super::schedule::{TOO_FEW_MICROBATCHES, explain_unsound};
+use crate::{Finding, Key, Order, Review, Rule, Severity};
+
+static DEADLOCK: Rule = Rule {
+    id: "deadlock",
+    summary: "No ranks wait for each other in a cycle.",
+    why: "A rank runs its actions in order. If each rank of a cycle waits for something that the next runs only later, \
+          the job hangs until a timeout ends it.",
+    example: "0F0,0B0,0F1,0B1 beside 1F0,1F1,1B0,1B1 hangs: 0B0 needs 1B0, which comes after 1F1, which needs 0F1.",
+    upstream: "",
+};
+
+static ACTION_DEFECT: Rule = Rule {
+    id: "action-defect",
+    summary: "Each stage runs each micro-batch forwards and backwards exactly once, in an order that it can run.",
+    why: "An action that is missing, repeated or out of range hangs the job or gives wrong gradients.",
+    example: "With 2 micro-batches, 0F0,0F1,0B0 lacks 0B1.",
+    upstream: "",
+};
+
+pub(super) static RULES: [&Rule; 2] = [&DEADLOCK, &ACTION_DEFECT];
+
+impl Review<'_> {
+    /// Reports what the executor made of `self.order`: these defects, or none.
+    pub fn record_run(&mut self, defects: Option<&Defects>) {
+        self.checked += 1;
+        let Some(defects) = defects else { return self.note_sound_order() };
+        let built_in = matches!(self.order, Ok(Order::Builtin(..)));
+        // A generator makes one mistake many times.
+        for defect in defects.list.iter().take(if built_in { 1 } else { usize::MAX }) {
+            let mut finding = self.describe(defect, built_in);
+            explain_unsound(self, &mut finding);
+            // The executor shows the cause behind the framework's own limit.
+            match self.findings.iter_mut().find(|held| built_in && held.rule == finding.rule) {
+                Some(limit) => limit.message = finding.message,
+                None => self.findings.push(finding),
+            }
+        }
+    }
+
+    fn note_sound_order(&mut self) {
+        let Some(target) = self.job.target else { return };
+        let limits = target.framework.dialect().limits();
+        for finding in self
+            .findings
+            .iter_mut()
+            .filter(|finding| limits.iter().any(|limit| limit.rule.id == finding.rule))
+        {
+            finding.note(format!(
+                "the order itself is sound at this size; it is {} that refuses it",
+                target.framework
+            ));
+        }
+    }
+
+    fn describe(&self, defect: &Defect, built_in: bool) -> Finding {
+        match defect {
+            Defect::OutOfRange { action, microbatches, .. } if built_in => {
+                let origin = self.facts.origin(Key::Microbatches);
+                let count = match origin.map(|origin| origin.key.as_str()) {
+                    Some("accum") => "accumulation".to_owned(),
+                    Some(key) if key.contains("accum") => key.to_owned(),
+                    _ => "a count of".to_owned(),
+                };
+                let made = match microbatches {
+                    1 => "0".to_owned(),
+                    2 => "0 and 1".to_owned(),
+                    more => format!("0 to {}", more - 1),
+                };
+                let (stage, batch) = (action.stage, action.microbatch);
+                let message = format!(
+                    "stage {stage} would run micro-batch {batch}, but {count} {microbatches} only makes {made}"
+                );
+                Finding::new(&TOO_FEW_MICROBATCHES, Severity::Error, message)
+            }
+            Defect::Deadlock(deadlock) => {
+                let message =
+                    format!("the schedule hangs: {} ranks wait for each other", deadlock.cycle.len());
+                let mut finding = Finding::new(&DEADLOCK, Severity::Error, message);
+                finding.notes.extend(deadlock.cycle.iter().map(ToString::to_string));
+                finding
+            }
+            other => Finding::new(&ACTION_DEFECT, Severity::Error, other.to_string()),
+        }
+    }
+}

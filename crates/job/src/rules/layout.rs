@@ -1,0 +1,267 @@
+//! The GPU grid and the batch arithmetic, which every framework shares.
+
+use crate::numbers::{nearest_divisors, nearest_multiples, product};
+use crate::words::{count, list};
+use crate::{Change, Facts, Finding, Gap, Key, MAX_COUNT, Proposal, Review, Rule, Setting};
+
+pub(crate) static WORLD_PRODUCT: Rule = Rule {
+    id: "world-product",
+    summary: "The degrees of parallelism multiply to the GPU count.",
+    why: "Every GPU takes one place in the dp x tp x pp x cp grid. With a place too many or too few, \
+          the process groups cannot be built. Expert parallelism reuses those GPUs and is not in the product.",
+    example: "dp 2 x tp 2 x pp 2 needs 8 GPUs, and fails on 6.",
+    upstream: "",
+};
+
+pub(crate) static BATCH_DIVISIBLE: Rule = Rule {
+    id: "batch-divisible",
+    summary: "The global batch is micro-batch size x micro-batches x dp, each a whole number.",
+    why: "Each data-parallel replica runs the same whole number of equal micro-batches in a step.",
+    example: "With micro-batch size 4 and dp 8, a global batch of 100 fails; 96 makes 3 micro-batches.",
+    upstream: "Megatron-LM: megatron/core/num_microbatches_calculator.py",
+};
+
+pub(crate) static ACCUM_MISMATCH: Rule = Rule {
+    id: "accum-mismatch",
+    summary: "The accumulation count and the micro-batch count agree.",
+    why: "They are two names for one number, except in torchtitan, where accumulation repeats the whole schedule.",
+    example: "--accum 4 --microbatches 8 fails; give one of them.",
+    upstream: "",
+};
+
+/// In the order in which a degree that was left out takes the remaining GPUs.
+const DEGREES: [Key; 4] = [Key::Dp, Key::Pp, Key::Tp, Key::Cp];
+
+/// The settings among `keys` that something speaks of.
+fn mentioned(facts: &Facts, keys: &[Key]) -> Result<Vec<(Key, Setting<u64>)>, Gap> {
+    keys.iter().filter(|&&key| facts.mentions(key)).map(|&key| Ok((key, facts.need(key)?))).collect()
+}
+
+fn product_of(factors: &[(Key, Setting<u64>)]) -> u64 {
+    product(factors.iter().map(|(_, factor)| factor.value))
+}
+
+/// `--dp 2 x --tp 4 = 8`.
+fn equation(factors: &[(Key, Setting<u64>)]) -> String {
+    let terms: Vec<String> = factors.iter().map(|(_, factor)| factor.to_string()).collect();
+    match product_of(factors) {
+        _ if terms.len() == 1 => terms.join(""),
+        u64::MAX => format!("{} (over 2^64)", terms.join(" x ")),
+        total => format!("{} = {total}", terms.join(" x ")),
+    }
+}
+
+fn underline(finding: &mut Finding, total: &Setting<u64>, factors: &[(Key, Setting<u64>)]) {
+    finding.at(&total.origin, format!("{} in all", total.value));
+    for (_, factor) in factors {
+        finding.at(&factor.origin, format!("a factor of {}", factor.value));
+    }
+}
+
+/// For each factor, the values nearest to its own with which the product equals or divides `total`.
+fn refactor(finding: &mut Finding, total: u64, factors: &[(Key, Setting<u64>)], exact: bool, reason: &str) {
+    for (key, factor) in factors {
+        let others = product(factors.iter().filter(|(other, _)| other != key).map(|(_, other)| other.value));
+        if total.is_multiple_of(others) {
+            let values =
+                if exact { vec![total / others] } else { nearest_divisors(total / others, factor.value) };
+            finding.fix_first_of(
+                values.into_iter().map(|value| Proposal::new([Change::set(*key, value)], reason)),
+            );
+        }
+    }
+}
+
+/// Checks dp x tp x pp x cp against the GPU count.
+pub(crate) fn check_world(review: &mut Review<'_>) {
+    review.check(&WORLD_PRODUCT, |report| {
+        let degrees = mentioned(report.facts, &[Key::Dp, Key::Tp, Key::Pp, Key::Cp])?;
+        let gpus = report.facts.need::<u64>(Key::Gpus);
+        let grid = product_of(&degrees);
+        if gpus.is_err() && grid > MAX_COUNT {
+            report.error(format!(
+                "{} is more GPUs than the {MAX_COUNT} that can be counted",
+                equation(&degrees)
+            ));
+            return Ok(());
+        }
+        let gpus = gpus?;
+        if degrees.is_empty() {
+            return Err(Key::Pp.gap());
+        }
+        let exact = DEGREES[..3].iter().all(|&key| report.facts.mentions(key));
+        if gpus.value.is_multiple_of(grid) && (!exact || grid == gpus.value) {
+            return Ok(());
+        }
+        let available = count(gpus.value, "GPU");
+        let finding = report.error(match exact {
+            true => format!("{}, but the job has {available}", equation(&degrees)),
+            false => format!("{} does not divide the job's {available}", equation(&degrees)),
+        });
+        underline(finding, &gpus, &degrees);
+        finding.note("each GPU takes exactly one place in the dp x tp x pp x cp grid");
+        refactor(finding, gpus.value, &degrees, exact, &format!("which keeps the {available}"));
+        let counts = if exact { vec![grid] } else { nearest_multiples(gpus.value, grid) };
+        let counts = counts.into_iter().filter(|&gpus| gpus <= MAX_COUNT);
+        finding.fix_first_of(
+            counts.map(|gpus| Proposal::new([Change::set(Key::Gpus, gpus)], "which keeps the layout")),
+        );
+        Ok(())
+    });
+    derive_grid(&mut review.facts);
+}
+
+/// Makes accumulation and the micro-batch count one number.
+pub(crate) fn check_accum(review: &mut Review<'_>) {
+    let (Ok(accum), microbatches) =
+        (review.facts.need::<u64>(Key::Accum), review.facts.need::<u64>(Key::Microbatches))
+    else {
+        return;
+    };
+    match microbatches {
+        // A flag overrides a file, under either name.
+        Ok(microbatches) if microbatches.origin.namespace != accum.origin.namespace => {
+            if accum.origin.namespace == crate::Namespace::Flags {
+                review.facts.set(Key::Microbatches, &Ok(accum));
+            } else {
+                review.facts.set(Key::Accum, &Ok(microbatches));
+            }
+        }
+        Ok(microbatches) => review.check(&ACCUM_MISMATCH, |report| {
+            if accum.value != microbatches.value {
+                report
+                    .error(format!(
+                        "{} name the same number, and differ",
+                        list([&accum, &microbatches], "and")
+                    ))
+                    .at(&accum.origin, "")
+                    .at(&microbatches.origin, "")
+                    .fix([crate::Edit::drop(&accum.origin)], "")
+                    .fix([crate::Edit::drop(&microbatches.origin)], "");
+            }
+            Ok(())
+        }),
+        Err(_) => review.facts.set(Key::Microbatches, &Ok(accum)),
+    }
+}
+
+/// Checks global batch = micro-batch size x micro-batches x dp, with `Key::Accum` as a further factor if it `repeats` the schedule.
+pub(crate) fn check_batch(review: &mut Review<'_>, repeats: bool) {
+    let keys = &[Key::MicroBatch, Key::Microbatches, Key::Dp, Key::Accum][..if repeats { 4 } else { 3 }];
+    review.check(&BATCH_DIVISIBLE, |report| {
+        let global = report.facts.need::<u64>(Key::GlobalBatch)?;
+        let factors = mentioned(report.facts, keys)?;
+        let (step, exact) = (product_of(&factors), factors.len() == keys.len());
+        if global.value.is_multiple_of(step) && (!exact || step == global.value) {
+            // With two factors open, nothing was settled.
+            let mut open = keys[..3].iter().filter(|&&key| !report.facts.mentions(key));
+            return match (open.next(), open.next()) {
+                (Some(first), Some(_)) => Err(first.gap()),
+                _ => Ok(()),
+            };
+        }
+        let relation = if exact { "differs from" } else { "is not a multiple of" };
+        let finding = report.error(format!("{global} {relation} {}", equation(&factors)));
+        underline(finding, &global, &factors);
+        finding.note("each data-parallel replica runs the same whole number of equal micro-batches");
+        let movable = |(key, _): &&(Key, Setting<u64>)| *key != Key::Dp;
+        let dp =
+            product_of(&factors) / product(factors.iter().filter(movable).map(|(_, factor)| factor.value));
+        if global.value.is_multiple_of(dp) {
+            let movable: Vec<_> = factors.iter().filter(movable).cloned().collect();
+            refactor(finding, global.value / dp, &movable, exact, "which keeps the global batch");
+        }
+        let batches = if exact { vec![step] } else { nearest_multiples(global.value, step) };
+        for batch in batches.into_iter().filter(|&batch| batch <= MAX_COUNT) {
+            finding.fix([Change::set(Key::GlobalBatch, batch)], "");
+        }
+        Ok(())
+    });
+    derive_batch(&mut review.facts, repeats);
+}
+
+/// Fills in whatever of the grid and the batch follows from the rest.
+pub(crate) fn derive(facts: &mut Facts) {
+    let repeats =
+        facts.get::<u64>(Key::Accum).zip(facts.get::<u64>(Key::Microbatches)).is_some_and(|(a, m)| a != m);
+    derive_grid(facts);
+    if !facts.mentions(Key::GlobalBatch) || !facts.mentions(Key::Microbatches) {
+        derive_batch(facts, repeats);
+    }
+    derive_grid(facts);
+    if let Some(microbatches) = facts.get::<u64>(Key::Microbatches) {
+        facts.derive(Key::Accum, microbatches);
+    }
+}
+
+fn derive_grid(facts: &mut Facts) {
+    let Ok(degrees) = mentioned(facts, &DEGREES) else { return };
+    let grid = product_of(&degrees);
+    let open: Vec<Key> = DEGREES.into_iter().filter(|&key| !facts.mentions(key)).collect();
+    match facts.get::<u64>(Key::Gpus) {
+        Some(gpus) if gpus.is_multiple_of(grid) => {
+            if let Some(&first) = open.first().filter(|&&key| key != Key::Cp) {
+                facts.derive(first, gpus / grid);
+            }
+        }
+        Some(_) => open.iter().take(1).for_each(|&key| facts.set::<u64>(key, &Err(Gap::blocked()))),
+        None if open.contains(&Key::Dp) || open.contains(&Key::Pp) || grid > MAX_COUNT => {}
+        None => facts.derive(Key::Gpus, grid),
+    }
+    let settled = facts.get::<u64>(Key::Gpus).is_some();
+    for key in open.into_iter().filter(|&key| key != Key::Dp && (key != Key::Pp || settled)) {
+        facts.set(key, &facts.or(key, 1_u64));
+    }
+}
+
+fn derive_batch(facts: &mut Facts, repeats: bool) {
+    const FACTORS: [Key; 3] = [Key::MicroBatch, Key::Microbatches, Key::Dp];
+    let Ok(factors) = mentioned(facts, &FACTORS) else { return };
+    let open: Vec<Key> = FACTORS.into_iter().filter(|&key| !facts.mentions(key)).collect();
+    let accum = if repeats { facts.get(Key::Accum) } else { None };
+    let step = product([product_of(&factors), accum.unwrap_or(1)]);
+    match (facts.get::<u64>(Key::GlobalBatch), open.as_slice()) {
+        (None, []) if step < i64::MAX as u64 && !facts.mentions(Key::GlobalBatch) => {
+            facts.derive(Key::GlobalBatch, step)
+        }
+        (Some(global), []) if repeats && global.is_multiple_of(step) => {
+            facts.derive(Key::Accum, global / step)
+        }
+        (Some(global), &[key]) if global.is_multiple_of(step) => facts.derive(key, global / step),
+        (Some(_), &[key]) => facts.set::<u64>(key, &Err(Gap::blocked())),
+        _ => {}
+    }
+    if repeats {
+        facts.derive(Key::Accum, 1_u64);
+    }
+}
+
+/// The changes that give a job `wanted` micro-batches: by the micro-batch size where that keeps a stated global batch,
+/// else by the global batch.
+pub(crate) fn with_microbatches(facts: &Facts, wanted: u64, reason: &str) -> Vec<Proposal> {
+    let target = Change::set(Key::Microbatches, wanted);
+    let global = facts.need::<u64>(Key::GlobalBatch).ok();
+    let (Some(global), Some(now)) = (global, facts.get::<u64>(Key::Microbatches)) else {
+        return vec![Proposal::new([target], reason)];
+    };
+    let mut proposals = Vec::new();
+    let samples = product([facts.get(Key::MicroBatch).unwrap_or(0), now]);
+    let consistent = samples > 0 && global.value.is_multiple_of(samples);
+    if global.origin.is_given() && consistent && samples.is_multiple_of(wanted) {
+        let changes = [Change::set(Key::MicroBatch, samples / wanted), target.clone()];
+        proposals.push(Proposal::new(
+            changes,
+            format!("which keeps the global batch and makes {wanted} micro-batches"),
+        ));
+    }
+    if samples > 0 && !consistent {
+        return vec![Proposal::new([target], reason)];
+    }
+    let batch = Change::set(Key::GlobalBatch, product([global.value / now, wanted]));
+    let indirect =
+        facts.origin(Key::Microbatches).is_some_and(|origin| origin.provenance == crate::Provenance::Derived);
+    let reason =
+        if indirect { format!("for {}, {reason}", count(wanted, "micro-batch")) } else { reason.into() };
+    proposals.push(Proposal::new([target, batch], reason));
+    proposals
+}
