@@ -1,0 +1,9 @@
+//! End-to-end tests of the binary.
+
+mod bad_input;
+mod check;
+mod compare;
+mod manual;
+mod scenarios;
+mod simulate;
+mod support;

@@ -1,0 +1,73 @@
+//! Runs the binary as a user would.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    pub(crate) status: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+/// Runs `pipeplan LINE` in a folder.
+pub(crate) fn run_in(folder: impl AsRef<Path>, line: &str) -> Outcome {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pipeplan"));
+    let output =
+        command.args(shlex::split(line).unwrap()).current_dir(folder).env("NO_COLOR", "1").output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    let outcome = Outcome {
+        status: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    };
+    assert!(outcome.status <= 2, "`pipeplan {line}` crashed: {}", outcome.stderr);
+    outcome
+}
+
+/// Runs `pipeplan LINE` in the repository's root.
+pub(crate) fn run(line: &str) -> Outcome {
+    run_in(ROOT, line)
+}
+
+/// Runs a verb with `--format json` in the repository's root.
+pub(crate) fn json(line: &str) -> Value {
+    json_in(ROOT, line)
+}
+
+pub(crate) fn json_in(folder: impl AsRef<Path>, line: &str) -> Value {
+    let outcome = run_in(folder, &line.replacen(' ', " --format json ", 1));
+    let document: Value =
+        serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("`{line}`: {outcome:?}"));
+    assert_eq!(outcome.status, i32::from(document["valid"] == false), "{line}");
+    document
+}
+
+/// The rules of a document's errors.
+pub(crate) fn errors(document: &Value) -> Vec<&str> {
+    let findings = document["findings"].as_array().unwrap().iter();
+    findings
+        .filter(|finding| finding["severity"] == "error")
+        .map(|finding| finding["rule"].as_str().unwrap())
+        .collect()
+}
+
+/// A scratch folder that holds these files.
+pub(crate) fn folder(files: &[(&str, &str)]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for (name, text) in files {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    folder
+}
+
+/// A command with what it prints, for a snapshot.
+pub(crate) fn transcript(folder: impl AsRef<Path>, line: &str) -> String {
+    let Outcome { status, stdout, stderr } = run_in(folder, line);
+    format!("$ pipeplan {line}\n{stdout}{stderr}[status {status}]\n\n")
+}
