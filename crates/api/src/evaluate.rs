@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pipeplan_core::{Costs, Executor, RunError, Schedule, Summary, Timeline};
-use pipeplan_job::{Job, Refusal, Review};
+use pipeplan_job::{Job, Key, Refusal, Review};
 
 use crate::costs;
 
@@ -21,6 +21,8 @@ pub(crate) struct Run {
     pub(crate) costs: Costs,
     /// None if the schedule has a defect.
     pub(crate) summary: Option<Summary>,
+    /// `--max-activations`: none, one for all ranks, or one for each.
+    pub(crate) activation_limits: Vec<f64>,
 }
 
 impl Run {
@@ -41,7 +43,8 @@ pub(crate) fn evaluate<'j>(job: &'j Job, executor: &mut Executor) -> Result<Eval
         Err(other) => return Err(refuse(other)),
     };
     review.record_run(defects.as_ref());
-    Ok(Evaluation { review, run: Some(Run { schedule, costs, summary }) })
+    let activation_limits = review.facts.get(Key::MaxActivations).unwrap_or_default();
+    Ok(Evaluation { review, run: Some(Run { schedule, costs, summary, activation_limits }) })
 }
 
 pub(crate) fn refuse(error: impl std::error::Error) -> Refusal {

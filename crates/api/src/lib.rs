@@ -32,7 +32,7 @@ pub use options::Options;
 pub use output::{Export, OutputFile};
 pub use pipeplan_formats::{Inputs, scenario_schema};
 pub use pipeplan_job::{Domain, Edit, Finding, Fix, Key, Label, Refusal, Severity, Skipped, Table, Value};
-pub use pipeplan_render::View;
+pub use pipeplan_render::{Ranks, View, Window};
 pub use report::Report;
 pub use simulate::{RankFigures, Simulation, Step, simulate};
 pub use text::{github_annotations, refusal_text};

@@ -23,7 +23,7 @@ pub(crate) fn timelines(checks: &[&Check], format: Format, view: &View) -> Resul
     let mut drawn = Vec::new();
     for (check, run) in checks.iter().filter_map(|check| Some((check, check.run.as_ref()?))) {
         match run.timeline() {
-            Ok(timeline) => drawn.push((check.schedule.as_deref().unwrap_or_default(), timeline)),
+            Ok(timeline) => drawn.push((check.schedule.as_deref().unwrap_or_default(), run, timeline)),
             Err(refusal) if run.summary.is_some() => return Err(refusal),
             Err(_) => {}
         }
@@ -31,8 +31,13 @@ pub(crate) fn timelines(checks: &[&Check], format: Format, view: &View) -> Resul
     if drawn.is_empty() {
         return Ok(None);
     }
-    let panels = drawn.iter().map(|(name, timeline)| Panel::new(*name, timeline));
+    let panels = drawn.iter().map(|(name, run, timeline)| panel(name, run, timeline));
     Figure::new(panels).view(view.clone()).render(format).map(Some).map_err(refuse)
+}
+
+/// A run's timeline with what its memory track needs.
+pub(crate) fn panel<'a>(name: &str, run: &Run, timeline: &'a Timeline) -> Panel<'a> {
+    Panel::new(name, timeline).activation_limits(run.activation_limits.clone())
 }
 
 pub(crate) fn dot(run: &Run) -> Result<Option<Vec<u8>>, Refusal> {

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use pipeplan_api::{Inputs, Options, Refusal, Report, View};
+use pipeplan_api::{Inputs, Options, Refusal, Report};
 
 use crate::output::Output;
 use crate::progress::Progress;
 use crate::settings::Settings;
+use crate::view::ViewFlags;
 
 /// Checks, simulates, draws and optimises pipeline-parallel training schedules.
 #[derive(Parser)]
@@ -72,6 +73,8 @@ pub(crate) struct Job {
     actions: bool,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    view: ViewFlags,
 }
 
 impl Job {
@@ -84,7 +87,7 @@ impl Job {
         inputs.files = self.files;
         inputs.settings = self.settings.0;
         inputs.args = self.args;
-        self.output.deliver_with(&View::default(), || {
+        self.output.deliver_with(&self.view.into(), || {
             let progress = Progress::new();
             let mut options = Options::default();
             options.actions = self.actions;

@@ -4,6 +4,7 @@ mod command;
 mod output;
 mod progress;
 mod settings;
+mod view;
 
 use std::ffi::OsString;
 

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use pipeplan_api::{OutputFile, Refusal, Report, View, github_annotations};
+use pipeplan_api::{Export, OutputFile, Refusal, Report, View, github_annotations};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -42,6 +42,11 @@ impl Output {
         work: impl FnOnce() -> Result<R, Refusal>,
     ) -> Result<bool, Refusal> {
         let files = self.outputs.iter().map(OutputFile::new).collect::<Result<Vec<_>, _>>()?;
+        let draws = files.iter().any(|file| matches!(file.export(), Export::Picture(_)));
+        if let Some(flag) = view.flags().next().filter(|_| !draws) {
+            return Err(Refusal::new(format!("{flag} changes a picture, and none is written"))
+                .help("add -o timeline.svg, or a .png, .html or .trace.json".to_owned()));
+        }
         let report = work()?;
         let contents =
             files.iter().map(|file| report.file(file.export(), view)).collect::<Result<Vec<_>, _>>()?;

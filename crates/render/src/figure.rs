@@ -112,7 +112,9 @@ impl<'a> Figure<'a> {
     /// The level at the top of `panel`'s memory tracks. Panels with one unit share it, so they can be compared.
     pub(crate) fn memory_top(&self, panel: &Panel) -> f64 {
         let alike = self.panels.iter().filter(|other| other.unit() == panel.unit());
-        let levels = alike.flat_map(|other| other.ranks().map(|rank| other.peak(rank)).chain(other.limit));
+        let levels = alike.flat_map(|other| {
+            other.ranks().map(|rank| other.peak(rank).max(other.limit(rank).unwrap_or(0.0)))
+        });
         levels.fold(f64::MIN_POSITIVE, f64::max)
     }
 

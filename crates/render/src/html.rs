@@ -39,7 +39,6 @@ struct PackedPanel {
     fills: [Vec<Colour>; KINDS.len()],
     inks: [Vec<Colour>; KINDS.len()],
     unit: &'static str,
-    limit: Option<f64>,
     top: f64,
     critical: Vec<u32>,
     lanes: Vec<PackedLane>,
@@ -49,6 +48,7 @@ struct PackedPanel {
 struct PackedLane {
     rank: u32,
     shown: bool,
+    limit: Option<f64>,
     stall: Option<String>,
     bars: Vec<(i128, u64, Option<u32>, Vec<PackedPart>)>,
     memory: Vec<(u64, f32)>,
@@ -142,7 +142,6 @@ impl<'a> Packer<'a> {
             inks: fills.each_ref().map(|shades| shades.iter().map(|fill| fill.ink()).collect()),
             fills,
             unit: panel.unit(),
-            limit: panel.limit,
             top: figure.memory_top(panel),
             critical: panel.critical_path().into_iter().map(|bar| self.id(bar)).collect(),
             lanes: panel.ranks().map(|rank| self.lane(rank, figure.shows(rank))).collect(),
@@ -170,6 +169,7 @@ impl<'a> Packer<'a> {
         PackedLane {
             rank: rank.0,
             shown,
+            limit: self.panel.limit(rank),
             stall: self.panel.stall(rank).map(|stall| stall.1),
             bars: Bar::on(timeline, rank).map(pack).collect(),
             memory: levels.map(|(time, level)| (time.0 / self.tick, level as f32)).collect(),

@@ -15,8 +15,8 @@ pub struct Panel<'a> {
     pub(crate) title: String,
     pub(crate) note: String,
     pub(crate) timeline: &'a Timeline,
-    /// The memory limit, in [`Self::unit`].
-    pub(crate) limit: Option<f64>,
+    /// The memory limits in [`Self::unit`]: none, one for all ranks, or one for each.
+    limits: Vec<f64>,
     /// What each rank holds all the time. With it, memory is shown in bytes.
     resident: Option<Vec<Bytes>>,
 }
@@ -24,7 +24,7 @@ pub struct Panel<'a> {
 impl<'a> Panel<'a> {
     /// A panel whose title is followed by the timeline's size, step time and bubble, or by its deadlock.
     pub fn new(title: impl Into<String>, timeline: &'a Timeline) -> Self {
-        Self { title: title.into(), note: figures(timeline), timeline, limit: None, resident: None }
+        Self { title: title.into(), note: figures(timeline), timeline, limits: vec![], resident: None }
     }
 
     /// Replaces the words after the title.
@@ -34,16 +34,21 @@ impl<'a> Panel<'a> {
         self
     }
 
-    /// Shows activations in the memory track, with this limit.
+    /// Shows activations in the memory track, with one limit for all ranks or one for each.
     #[must_use]
-    pub fn activation_limit(self, limit: f64) -> Self {
-        Self { limit: Some(limit).filter(|limit| limit.is_finite() && *limit >= 0.0), resident: None, ..self }
+    pub fn activation_limits(self, limits: Vec<f64>) -> Self {
+        Self { limits, resident: None, ..self }
     }
 
     /// Shows bytes in the memory track: [`Timeline::held_bytes`] on top of what each rank always holds.
     #[must_use]
     pub fn bytes(self, resident: Vec<Bytes>, limit: Option<Bytes>) -> Self {
-        Self { limit: limit.map(gib), resident: Some(resident), ..self }
+        Self { limits: limit.map(gib).into_iter().collect(), resident: Some(resident), ..self }
+    }
+
+    pub(crate) fn limit(&self, rank: Rank) -> Option<f64> {
+        let limit = self.limits.get(if self.limits.len() == 1 { 0 } else { rank.index() });
+        limit.copied().filter(|limit| limit.is_finite() && *limit >= 0.0)
     }
 
     pub(crate) fn unit(&self) -> &'static str {

@@ -23,6 +23,22 @@ pub struct View {
     pub width: Option<u32>,
 }
 
+impl View {
+    /// The flags of the options that are set.
+    pub fn flags(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let options = [
+            ("--window", self.window.is_some()),
+            ("--ranks", self.ranks.is_some()),
+            ("--critical-path", self.critical_path),
+            ("--follow", self.follow.is_some()),
+            ("--memory", self.memory),
+            ("--width", self.width.is_some()),
+            ("--title", self.title.is_some()),
+        ];
+        options.into_iter().filter_map(|(flag, set)| set.then_some(flag))
+    }
+}
+
 /// A stretch of time in milliseconds, written `10..20`, `10..` or `..20`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window {

@@ -75,7 +75,7 @@ function detailsAt(x, y) {
   if (!lane) return [];
   if (y >= view.top(lane) + view.laneHeight) {
     const held = lane.memory[lastStarted(lane.memory, time)]?.value ?? 0;
-    const { unit, limit } = lane.panel;
+    const [unit, limit] = [lane.panel.unit, lane.limit];
     return [`Rank ${lane.rank} holds ${short(held, 4)} ${unit}${limit === null ? "" : ` of ${short(limit, 4)}`}`];
   }
   const next = lane.bars[lastStarted(lane.bars, time) + 1];

@@ -4,9 +4,9 @@
  * What src/html.rs writes. Times count ticks; an id is a bar's position in its panel, lane after lane.
  * @typedef {[kind: number, chunk: number, stage: number, microbatch: number, source: number | null]} PackedPart
  * @typedef {[gap: number, length: number, cause: number | null, parts: PackedPart[]]} PackedBar
- * @typedef {{rank: number, shown: boolean, stall: string | null, bars: PackedBar[], memory: [number, number][]}} PackedLane
+ * @typedef {{rank: number, shown: boolean, limit: number | null, stall: string | null, bars: PackedBar[], memory: [number, number][]}} PackedLane
  * @typedef {{title: string, note: string, chunks: string[], fills: string[][], inks: string[][], unit: string,
- *   limit: number | null, top: number, critical: number[], lanes: PackedLane[]}} PackedPanel
+ *   top: number, critical: number[], lanes: PackedLane[]}} PackedPanel
  * @typedef {{letter: string, name: string, colour: string}} Kind
  * @typedef {Record<"ink" | "muted" | "bubble" | "memory" | "alarm", string>} Colours
  * @typedef {{tick: number, end: number, window: [number, number], critical: boolean, memory: boolean,
@@ -14,7 +14,7 @@
  *
  * @typedef {{kind: number, chunk: number, stage: number, microbatch: number, source: number | null}} Part
  * @typedef {{start: number, end: number, idle: number, cause: number | null, parts: Part[], lane: Lane, critical: boolean}} Bar
- * @typedef {{rank: number, shown: boolean, stall: string | null, bars: Bar[], panel: Panel,
+ * @typedef {{rank: number, shown: boolean, limit: number | null, stall: string | null, bars: Bar[], panel: Panel,
  *   memory: {start: number, value: number}[], y: number}} Lane
  * @typedef {Omit<PackedPanel, "lanes"> & {lanes: Lane[], bars: Bar[], y: number}} Panel
  */

@@ -60,7 +60,7 @@ function paintStall(pen, view, lane, words) {
 }
 
 /** The most held in each few pixels, and the limit. @param {CanvasRenderingContext2D} pen @param {View} view @param {Lane} lane */
-function paintMemory(pen, view, { memory, panel, y }) {
+function paintMemory(pen, view, { memory, limit, panel, y }) {
   const floor = y - view.scroll + view.laneHeight + view.trackHeight;
   const height = (/** @type {number} */ value) => ((view.trackHeight - 3) * value) / panel.top;
   const right = view.width - RIGHT;
@@ -71,16 +71,16 @@ function paintMemory(pen, view, { memory, panel, y }) {
     do most = Math.max(most, memory[index++].value);
     while (index < memory.length && memory[index].start < until);
     x = index < memory.length ? Math.round(Math.min(right, view.x(memory[index].start))) : right;
-    pen.fillStyle = most > (panel.limit ?? Infinity) ? view.data.colours.alarm : view.data.colours.memory;
+    pen.fillStyle = most > (limit ?? Infinity) ? view.data.colours.alarm : view.data.colours.memory;
     const last = memory[index - 1].value;
     const split = Math.min(x, left + 2);
     pen.fillRect(left, floor, split - left, -height(most));
-    pen.fillStyle = last > (panel.limit ?? Infinity) ? view.data.colours.alarm : view.data.colours.memory;
+    pen.fillStyle = last > (limit ?? Infinity) ? view.data.colours.alarm : view.data.colours.memory;
     pen.fillRect(split, floor, x - split, -height(last));
   }
-  if (panel.limit === null) return;
+  if (limit === null) return;
   pen.fillStyle = view.data.colours.alarm;
-  pen.fillRect(LEFT, Math.round(floor - height(panel.limit)) - 1, right - LEFT, 1);
+  pen.fillRect(LEFT, Math.round(floor - height(limit)) - 1, right - LEFT, 1);
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {View} view @param {Panel} panel */

@@ -67,11 +67,12 @@ fn entries(frame: &Frame, sheets: &[Sheet]) -> Vec<(Swatch, String)> {
     add(view.follow.is_some(), Swatch::Arrow, &format!("micro-batch {}", view.follow.unwrap_or(0)));
     for panel in sheets.iter().map(|sheet| sheet.panel).filter(|_| view.memory) {
         add(true, Swatch::Fill(MEMORY), &format!("{} held", panel.unit()));
-        add(
-            panel.limit.is_some(),
-            Swatch::Limit,
-            &format!("limit of {}", text::number(panel.limit.unwrap_or(0.0), 4)),
-        );
+        let mut limits: Vec<_> = panel.ranks().filter_map(|rank| panel.limit(rank)).collect();
+        limits.dedup();
+        match limits[..] {
+            [limit] => add(true, Swatch::Limit, &format!("limit of {}", text::number(limit, 4))),
+            _ => add(!limits.is_empty(), Swatch::Limit, "each rank's limit"),
+        }
     }
     add(
         any(&|sheet| sheet.panel.timeline.deadlock().is_some()),

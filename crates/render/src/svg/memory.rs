@@ -10,12 +10,12 @@ pub(super) const DASHED: &str = r#" stroke-dasharray="4 3""#;
 pub(super) fn draw(canvas: &mut Canvas, sheet: &Sheet) {
     let (frame, panel) = (sheet.frame, sheet.panel);
     let top = frame.figure.memory_top(panel);
-    let limit = panel.limit.unwrap_or(f64::INFINITY);
     let end = frame.x(panel.timeline.deadlock().map_or(panel.timeline.summary().step_time.0, |_| u64::MAX));
     // A dense panel's levels change faster than the eye can follow, so each step shows the most in a wider stretch.
     let step = frame.resolution * if sheet.is_dense() { 6.0 } else { 2.0 };
     let every = (9.0 / frame.pitch()).ceil() as usize;
     for (row, (rank, lane)) in sheet.lanes().enumerate() {
+        let limit = panel.limit(rank).unwrap_or(f64::INFINITY);
         let track =
             Rect { y: lane.bottom() + 2.0, height: frame.track_height - 2.0, ..lane.between(lane.x, end) };
         let y = |level: f64| track.bottom() - level / top * track.height;
