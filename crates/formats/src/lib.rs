@@ -2,6 +2,7 @@
 
 mod args;
 mod inputs;
+mod model;
 mod reading;
 mod scenario;
 mod text;

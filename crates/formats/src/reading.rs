@@ -22,6 +22,7 @@ pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
         reading.file(path)?;
     }
     reading.framework_args()?;
+    reading.stated_model()?;
     Ok(reading.job)
 }
 

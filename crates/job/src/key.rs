@@ -90,6 +90,8 @@ keys! {
         Pp "pp" Count, "The number of pipeline ranks";
         Cp "cp" Count, "The context-parallel size";
         Ep "ep" Count, "The expert-parallel size";
+        ExpertTp "expert_tp" Count, "The tensor-parallel size of the routed experts (default tp, or 1 with expert parallelism)";
+        RankOrder "rank_order" Choice(&["tp-dp-pp", "tp-pp-dp"]), "The order of the groups, from neighbouring GPUs outwards (default tp-dp-pp)";
         MicroBatch "micro_batch" Count, "The micro-batch size, in samples";
         GlobalBatch "global_batch" Count, "The global batch size, in samples";
         Microbatches "microbatches" Count, "The number of micro-batches in the schedule";
@@ -128,11 +130,36 @@ keys! {
         Experts "experts" Whole, "The number of experts; 0 for a dense model";
         Topk "topk" Count, "The number of experts that each token visits";
         ExpertFfn "expert_ffn" Count, "The feed-forward size of one expert";
+        SharedExpertFfn "shared_expert_ffn" Whole, "The feed-forward size of all shared experts together";
+        DenseLayers "dense_layers" Whole, "The number of leading layers without experts";
+        MoeEvery "moe_every" Count, "The period of the layers that have experts (default 1)";
+        Positions "positions" Whole, "The rows of a learned position embedding; 0 for rotary or ALiBi";
+        Bias "bias" Switch, "Whether linear layers and norms have biases (default true unless the feed-forward block is gated)";
+        QkvBias "qkv_bias" Switch, "Whether the query, key and value projections have biases";
+        QkNorm "qk_norm" Switch, "Whether queries and keys are normalised";
+        Dropout "dropout" Switch, "Whether training uses dropout (default true unless the feed-forward block is gated)";
+        Window "window" Whole, "The length of a sliding attention window; 0 for none";
+        KvLoraRank "kv_lora_rank" Whole, "The size of latent attention's compressed keys and values";
+        QLoraRank "q_lora_rank" Whole, "The size of latent attention's compressed queries";
+        RopeHeadDim "rope_head_dim" Whole, "The rotary part of a head in latent attention, which head_dim includes";
+        VHeadDim "v_head_dim" Count, "The size of one value head (default head_dim)";
+        DecoderLayers "decoder_layers" Whole, "The number of layers, among all, that form the decoder of an encoder-decoder model";
+        DecoderSeq "decoder_seq" Count, "The decoder's sequence length (default seq)";
+        RelativeBuckets "relative_buckets" Whole, "The buckets of T5's relative position bias";
     }
     Cluster {
         Gpu "gpu" Word, "The GPU preset; see `pipeplan gpus`";
         GpusPerNode "gpus_per_node" Count, "The number of GPUs in a node";
         NetworkGbps "network_gbps" Amount, "The network speed of one GPU, in Gb/s";
+        GpuGeneration "gpu_generation" Choice(&["volta", "turing", "ampere", "hopper", "blackwell", "cdna3"]), "The GPU family whose kernel efficiencies apply";
+        GpuTflops "gpu_tflops" Amount, "The GPU's dense 16-bit peak, in TFLOP/s";
+        GpuFp8Tflops "gpu_fp8_tflops" Amount, "The GPU's dense fp8 peak, in TFLOP/s";
+        GpuMemoryGib "gpu_memory_gib" Amount, "The GPU's memory, in GiB";
+        GpuMemoryGbs "gpu_memory_gbs" Amount, "The GPU's memory bandwidth, in GB/s";
+        LinkGbs "link_gbs" Amount, "The speed from one GPU to the others of its node, in GB/s one way";
+        PeerGbs "peer_gbs" Amount, "The speed from one GPU to a single other, in GB/s one way (default link_gbs)";
+        HostLinkGbs "host_link_gbs" Amount, "The speed from one GPU to its host, in GB/s one way";
+        HostMemoryGib "host_memory_gib" Amount, "The host memory of a node, in GiB";
     }
     Training {
         Dtype "dtype" Choice(&["fp32", "fp16", "bf16", "fp8"]), "The precision of the matrix products";
@@ -140,7 +167,13 @@ keys! {
         RecomputeRatio "recompute_ratio" Shares, "The recomputed share of the first stage, which tapers as in Merak, or a list by stage";
         SequenceParallel "sequence_parallel" Switch, "Whether sequence parallelism is on";
         FlashAttention "flash_attention" Switch, "Whether attention is fused";
+        FusedKernels "fused_kernels" Switch, "Whether norms and activations are fused as in Megatron, and not eager PyTorch";
+        FusedLoss "fused_loss" Switch, "Whether the loss works on the logits in place, without fp32 copies";
         ZeroStage "zero_stage" Level(3), "The ZeRO stage";
+        OffloadOptimizer "offload_optimizer" Switch, "Whether the optimizer state lives on the host";
+        OffloadParams "offload_params" Switch, "Whether ZeRO-3 keeps the weights on the host";
+        ZeroInit "zero_init" Switch, "Whether ZeRO-3 shards the model while it is built (default true)";
+        LoraRank "lora_rank" Whole, "The rank of LoRA adapters on every linear layer, with all else frozen; 0 trains everything";
         OverlapDp "overlap_dp" Switch, "Whether gradient reduction overlaps the backward pass";
         OverlapTp "overlap_tp" Switch, "Whether tensor-parallel collectives overlap matrix products";
         OptimizerSync "optimizer_sync" Switch, "Whether all ranks end a step before any starts the next (default true)";

@@ -178,10 +178,11 @@ fn own_facts(job: &Job) -> Result<Facts, Refusal> {
     for namespace in [Namespace::Implied, Namespace::Scenario, Namespace::Flags] {
         for entry in job.document(namespace).into_iter().flat_map(|document| &document.entries) {
             if let Some(key) = Key::named(&entry.key) {
-                facts.set(
-                    key,
-                    &Ok(Setting { value: entry.value.clone(), origin: Origin::given(namespace, entry) }),
-                );
+                let known = match &entry.value {
+                    Value::Unknown(gap) => Err(gap.clone()),
+                    value => Ok(Setting { value: value.clone(), origin: Origin::given(namespace, entry) }),
+                };
+                facts.set(key, &known);
             }
         }
     }

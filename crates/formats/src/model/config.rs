@@ -1,0 +1,190 @@
+//! Translates a Hugging Face `config.json` into pipeplan's settings.
+
+use std::sync::Arc;
+
+use pipeplan_job::{Document, Domain, Entry, Gap, Key, Namespace, Refusal, Source, Span, Value};
+use serde_json::{Map, Value as Json};
+
+use super::architecture::{Architecture, KNOWN};
+
+const LAYERS: &[&str] = &["num_hidden_layers", "n_layer", "num_layers", "n_layers"];
+const HIDDEN: &[&str] = &["hidden_size", "n_embd", "n_embed", "d_model"];
+const FFN: &[&str] = &["intermediate_size", "n_inner", "d_ff", "ffn_dim"];
+const HEADS: &[&str] = &["num_attention_heads", "n_head", "num_heads", "n_heads"];
+const EXPERTS: &[&str] = &["num_local_experts", "n_routed_experts", "num_experts"];
+const DROPOUTS: &[&str] =
+    &["attention_dropout", "attn_pdrop", "resid_pdrop", "hidden_dropout", "dropout", "dropout_rate"];
+
+/// A size that the file lacks, or that belongs to an unknown architecture, is a gap: it stops a prediction and
+/// skips the rules that need it.
+pub(super) fn document(source: &Arc<Source>) -> Result<Document, Refusal> {
+    let name = source.name();
+    let json: Json = serde_json::from_str(source.text())
+        .map_err(|error| Refusal::new(format!("{name} is not valid JSON: {error}")))?;
+    let keys = json.as_object().ok_or_else(|| Refusal::new(format!("{name} is not a JSON object")))?;
+    let mut config = Config { source, keys, entries: vec![] };
+    config.copy(Key::Layers, LAYERS)?;
+    config.copy(Key::Heads, HEADS)?;
+    config.copy(Key::KvHeads, &["num_key_value_heads"])?;
+    config.copy(Key::Experts, EXPERTS)?;
+    config.copy(Key::TiedEmbeddings, &["tie_word_embeddings"])?;
+    config.copy(Key::Vocab, &["vocab_size"])?;
+    config.copy(Key::Hidden, HIDDEN)?;
+    let kind = keys.get("model_type").and_then(Json::as_str);
+    match KNOWN.iter().find(|(known, _)| Some(*known) == kind) {
+        Some((_, architecture)) => config.shape(architecture)?,
+        None => {
+            let what = match kind {
+                Some(kind) => {
+                    format!("an architecture that pipeplan can model, and `{kind}` in {name} is not one")
+                }
+                None => format!("the architecture, and {name} has no `model_type`"),
+            };
+            let supply =
+                "--layers, --hidden, --ffn, --heads, --vocab and --gated-mlp for a plain transformer like it";
+            config.set(Key::GatedMlp, Value::Unknown(Gap::new(what, supply)));
+        }
+    }
+    for (key, names) in
+        [(Key::Layers, LAYERS), (Key::Heads, HEADS), (Key::Hidden, HIDDEN), (Key::Vocab, &["vocab_size"])]
+    {
+        config.require(key, names)?;
+    }
+    Ok(Document::new(Namespace::Implied, config.entries))
+}
+
+struct Config<'c> {
+    source: &'c Arc<Source>,
+    keys: &'c Map<String, Json>,
+    entries: Vec<Entry>,
+}
+
+impl Config<'_> {
+    fn shape(&mut self, architecture: &Architecture) -> Result<(), Refusal> {
+        let gated = match self.keys.get("feed_forward_proj").and_then(Json::as_str) {
+            Some(projection) => projection.starts_with("gated"),
+            None => architecture.gated,
+        };
+        let on = |name: &str| self.keys.get(name).and_then(Json::as_bool);
+        let drops = |name: &&str| self.keys.get(*name).and_then(Json::as_f64).is_some_and(|rate| rate > 0.0);
+        let is_t5 = architecture.encoder_decoder;
+        let switches = [
+            (Key::GatedMlp, gated),
+            (Key::TiedEmbeddings, on("tie_word_embeddings").unwrap_or(architecture.tied)),
+            (Key::Bias, on("mlp_bias").unwrap_or(architecture.bias)),
+            (Key::QkvBias, on("attention_bias").unwrap_or(architecture.qkv_bias)),
+            (Key::QkNorm, on("use_qk_norm").unwrap_or(architecture.qk_norm)),
+            (Key::Dropout, DROPOUTS.iter().any(drops) || (is_t5 && !self.keys.contains_key("dropout_rate"))),
+        ];
+        let multi_query = on("multi_query") == Some(true);
+        switches.into_iter().for_each(|(key, value)| self.set(key, value));
+        if multi_query {
+            self.set(Key::KvHeads, 1_u64);
+        }
+        self.copy(Key::HeadDim, &["head_dim", "d_kv"])?;
+        self.copy(Key::Ffn, FFN)?;
+        if !architecture.classic_ffn {
+            self.require(Key::Ffn, FFN)?;
+        }
+        if architecture.learned_positions {
+            // With a table of positions the length is the model's own. Elsewhere it is only a limit.
+            for key in [Key::Positions, Key::Seq] {
+                self.require(key, &["n_positions", "max_position_embeddings"])?;
+            }
+        }
+        if architecture.windowed {
+            self.copy(Key::Window, &["sliding_window"])?;
+        }
+        if architecture.experts {
+            self.experts()?;
+        }
+        if architecture.latent {
+            self.latent_attention()?;
+        }
+        if is_t5 {
+            self.two_stacks()?;
+        }
+        Ok(())
+    }
+
+    fn experts(&mut self) -> Result<(), Refusal> {
+        self.require(Key::Experts, EXPERTS)?;
+        self.require(Key::Topk, &["num_experts_per_tok"])?;
+        let widths = ["moe_intermediate_size", "intermediate_size"];
+        self.require(Key::ExpertFfn, &widths)?;
+        self.copy(Key::DenseLayers, &["first_k_dense_replace"])?;
+        self.copy(Key::MoeEvery, &["moe_layer_freq", "decoder_sparse_step"])?;
+        self.copy(Key::SharedExpertFfn, &["shared_expert_intermediate_size"])?;
+        if let (Some(shared), Some(width)) = (self.size(&["n_shared_experts"])?, self.size(&widths)?) {
+            self.set(Key::SharedExpertFfn, shared.saturating_mul(width));
+        }
+        Ok(())
+    }
+
+    fn latent_attention(&mut self) -> Result<(), Refusal> {
+        self.require(Key::KvLoraRank, &["kv_lora_rank"])?;
+        self.copy(Key::QLoraRank, &["q_lora_rank"])?;
+        self.require(Key::RopeHeadDim, &["qk_rope_head_dim"])?;
+        self.require(Key::VHeadDim, &["v_head_dim"])?;
+        match self.size(&["qk_nope_head_dim"])? {
+            Some(plain) => self.set(Key::HeadDim, plain + self.size(&["qk_rope_head_dim"])?.unwrap_or(0)),
+            None => self.lacks(Key::HeadDim, "qk_nope_head_dim"),
+        }
+        Ok(())
+    }
+
+    /// pipeplan counts the encoder's and the decoder's layers together.
+    fn two_stacks(&mut self) -> Result<(), Refusal> {
+        self.require(Key::HeadDim, &["d_kv"])?;
+        self.set(Key::RelativeBuckets, self.size(&["relative_attention_num_buckets"])?.unwrap_or(32));
+        if let Some(encoder) = self.size(LAYERS)? {
+            let decoder = self.size(&["num_decoder_layers"])?.unwrap_or(encoder);
+            self.set(Key::Layers, encoder + decoder);
+            self.set(Key::DecoderLayers, decoder);
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, key: Key, value: impl Into<Value>) {
+        self.entries.push(Entry::new(key.name(), value));
+    }
+
+    fn copy(&mut self, key: Key, names: &[&str]) -> Result<(), Refusal> {
+        if let Some((value, span)) = self.find(names, key.domain())? {
+            self.entries.push(Entry::new(key.name(), value).at(span));
+        }
+        Ok(())
+    }
+
+    fn require(&mut self, key: Key, names: &[&str]) -> Result<(), Refusal> {
+        let is_set = |config: &Self| config.entries.iter().any(|entry| entry.key == key.name());
+        if !is_set(self) {
+            self.copy(key, names)?;
+        }
+        if !is_set(self) {
+            self.lacks(key, names[0]);
+        }
+        Ok(())
+    }
+
+    fn lacks(&mut self, key: Key, name: &str) {
+        let what = format!("`{name}`, which {} lacks", self.source.name());
+        self.set(key, Value::Unknown(Gap::new(what, key.flag())));
+    }
+
+    fn size(&self, names: &[&str]) -> Result<Option<u64>, Refusal> {
+        Ok(self.find(names, Domain::Whole)?.and_then(|(value, _)| value.to()))
+    }
+
+    /// The first of these keys that is there and not null.
+    fn find(&self, names: &[&str], domain: Domain) -> Result<Option<(Value, Span)>, Refusal> {
+        let mut held = names.iter().filter_map(|name| self.keys.get_key_value(*name));
+        let Some((name, json)) = held.find(|(_, json)| !json.is_null()) else { return Ok(None) };
+        let start = self.source.text().find(&format!("\"{name}\"")).unwrap_or(0);
+        let span = self.source.span(start..start + name.len() + 2);
+        match domain.parse(&json.to_string().into()) {
+            Ok(value) if !json.is_array() => Ok(Some((value, span))),
+            _ => Err(Refusal::new(format!("`{name}` must be {}, not `{json}`", domain.expected())).at(&span)),
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! `--model`: a preset or a Hugging Face `config.json`, as settings that anything stated overrides.
+
+mod architecture;
+mod config;
+
+use std::path::{Path, PathBuf};
+
+use pipeplan_job::{Entry, Key, Namespace, Preset, Refusal};
+
+use crate::reading::Reading;
+use crate::text::{MAX_FILE_BYTES, load};
+
+impl Reading<'_> {
+    /// Implies the model that a flag or a scenario names, and checks the GPU's name.
+    pub(crate) fn stated_model(&mut self) -> Result<(), Refusal> {
+        if let Some((_, entry)) = self.job.stated(Key::Gpu) {
+            Preset::gpu(&entry.value.to_string()).map_err(|refusal| refusal.at(&entry.span))?;
+        }
+        let stated = [Key::ModelConfig, Key::Model].map(|key| self.job.stated(key));
+        let Some((_, entry)) = stated.into_iter().flatten().min_by_key(|(held, _)| *held != Namespace::Flags)
+        else {
+            return Ok(());
+        };
+        let (name, path) = (entry.value.to_string(), path_of(entry));
+        let preset = Preset::model(&name);
+        let is_file = entry.key == Key::ModelConfig.name()
+            || (preset.is_err() && (path.exists() || name.ends_with(".json")));
+        let document = if is_file {
+            let file = if path.is_dir() { path.join("config.json") } else { path };
+            load(&file, MAX_FILE_BYTES).and_then(|text| config::document(&text.source))
+        } else {
+            let advice = "or give the path of the model's config.json; pipeplan downloads nothing";
+            preset.map(Preset::implied).map_err(|refusal| refusal.help(advice.to_owned()))
+        };
+        let blame =
+            |refusal: Refusal| if refusal.labels.is_empty() { refusal.at(&entry.span) } else { refusal };
+        let document = document.map_err(blame)?;
+        self.job.add(document);
+        Ok(())
+    }
+}
+
+/// A path in a scenario is relative to the scenario.
+fn path_of(entry: &Entry) -> PathBuf {
+    let folder = entry.span.as_ref().and_then(|span| Path::new(span.source().name()).parent());
+    folder.unwrap_or(Path::new("")).join(entry.value.to_string())
+}
