@@ -39,6 +39,22 @@ impl Shape {
     pub fn pytorch_group_size(self) -> u32 {
         self.microbatches / (self.microbatches / self.ranks.max(1)).max(1)
     }
+
+    /// The group size of the interleaved schedules where nothing sets one: Megatron's default if Megatron
+    /// runs it, or else PyTorch's if PyTorch does, or else the least that Megatron takes.
+    pub fn default_group_size(self) -> u32 {
+        let Self { ranks, microbatches, .. } = self;
+        let (ranks, rounds) = (ranks.max(1), self.pytorch_group_size());
+        // A last group that does not fill the pipeline would stall it.
+        let fills = |group_size: &u32| !(1..ranks).contains(&(microbatches % group_size));
+        if fills(&ranks) {
+            ranks
+        } else if microbatches.is_multiple_of((microbatches / ranks).max(1)) {
+            rounds
+        } else {
+            (ranks..microbatches).find(fills).unwrap_or(microbatches)
+        }
+    }
 }
 
 /// How many stages a schedule puts on each rank.

@@ -1,17 +1,48 @@
 //! The built-in schedules: one file each, registered in [`ALL`].
 
+mod dual;
+mod dualpipe;
+mod dualpipev;
+mod early_recompute;
 mod fairscale;
 mod forward_only;
 mod gpipe;
+mod interleaved;
+mod interleaved_overlap;
+mod interleaved_zero_bubble;
+mod last_no_recompute;
+mod looped_bfs;
 mod one_f_one_b;
+mod rounds;
 mod row;
+mod shifted_critical_path;
+mod zb_h1;
+mod zb_h2;
+mod zbv_zero_bubble;
+mod zero_bubble;
 
 pub use fairscale::fairscale_gpipe;
 
 use crate::{Chunks, Limit, MAX_ACTIONS, Placement, Rank, Schedule, Shape, ShapeError, SizeError};
 use row::{Row, Size};
 
-static ALL: &[Builtin] = &[gpipe::SCHEDULE, one_f_one_b::SCHEDULE, forward_only::SCHEDULE];
+static ALL: &[Builtin] = &[
+    gpipe::SCHEDULE,
+    one_f_one_b::SCHEDULE,
+    forward_only::SCHEDULE,
+    early_recompute::SCHEDULE,
+    last_no_recompute::SCHEDULE,
+    shifted_critical_path::SCHEDULE,
+    interleaved::SCHEDULE,
+    interleaved_overlap::SCHEDULE,
+    looped_bfs::SCHEDULE,
+    zb_h1::SCHEDULE,
+    zb_h2::SCHEDULE,
+    interleaved_zero_bubble::SCHEDULE,
+    zbv_zero_bubble::SCHEDULE,
+    dualpipe::SCHEDULE,
+    dualpipev::SCHEDULE,
+];
 
 /// How a schedule treats recomputation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! 1F1B with a flush (Narayanan et al., arXiv 2006.09503).
 
+use std::ops::Range;
+
 use super::row::{Row, Size, backward, forward};
 use super::{Builtin, Recompute, spelled};
 use crate::{Chunks, Placement};
@@ -26,17 +28,43 @@ pub(super) const SCHEDULE: Builtin = Builtin {
 };
 
 fn write(row: &mut Row, size: Size) {
-    let stage = row.rank;
-    let cooldown = warmup_and_steady(row, size);
-    row.repeat(cooldown, |batch| [backward(stage, batch)]);
+    let phases = Phases::of(row, size);
+    phases.warm_up(row);
+    phases.steady_from(0, row);
+    phases.cool_down(row);
 }
 
-/// Writes the first two phases, and gives the micro-batches whose backwards are left for the cool-down.
-pub(super) fn warmup_and_steady(row: &mut Row, size: Size) -> std::ops::Range<u32> {
-    let stage = row.rank;
-    let warmup = (size.ranks - 1 - stage).min(size.microbatches);
-    let steady = size.microbatches - warmup;
-    row.repeat(0..warmup, |batch| [forward(stage, batch)]);
-    row.repeat(0..steady, |batch| [forward(stage, warmup + batch), backward(stage, batch)]);
-    steady..size.microbatches
+/// The phases of one stage, which Merak's schedules vary.
+pub(super) struct Phases {
+    stage: u32,
+    /// The number of forwards that it runs ahead.
+    pub(super) warmup: u32,
+    /// The number of backwards that follow a forward.
+    pub(super) steady: u32,
+}
+
+impl Phases {
+    pub(super) fn of(row: &Row, size: Size) -> Self {
+        let warmup = size.ranks_after(row).min(size.microbatches);
+        Self { stage: row.rank, warmup, steady: size.microbatches - warmup }
+    }
+
+    pub(super) fn warm_up(&self, row: &mut Row) {
+        row.repeat(0..self.warmup, |batch| [forward(self.stage, batch)]);
+    }
+
+    /// The steady state, from the round that ends with the backward of `first`.
+    pub(super) fn steady_from(&self, first: u32, row: &mut Row) {
+        let Self { stage, warmup, steady } = *self;
+        row.repeat(first..steady, |batch| [forward(stage, warmup + batch), backward(stage, batch)]);
+    }
+
+    pub(super) fn cool_down(&self, row: &mut Row) {
+        row.repeat(self.left_over(), |batch| [backward(self.stage, batch)]);
+    }
+
+    /// The micro-batches whose backwards come after the last forward.
+    pub(super) fn left_over(&self) -> Range<u32> {
+        self.steady..self.steady + self.warmup
+    }
 }

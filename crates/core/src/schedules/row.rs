@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::packed::Packed;
-use crate::{Kind, Rank};
+use crate::{Kind, Rank, Shape};
 
 /// A shape that has passed its schedule's limits and the size limits, so no product of it overflows.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +18,24 @@ impl Size {
     /// The actions on a rank that runs `N` for each chunk and micro-batch.
     pub(super) fn times<const N: u64>(self) -> u64 {
         N * u64::from(self.chunks) * u64::from(self.microbatches)
+    }
+
+    /// The most actions on a rank of Merak's schedules, which add an `R` to a few backwards.
+    pub(super) fn with_early_recomputes(self) -> u64 {
+        self.times::<2>() + u64::from(self.ranks.min(self.microbatches)) + 2
+    }
+
+    pub(super) fn ranks_after(self, row: &Row) -> u32 {
+        self.ranks - 1 - row.rank
+    }
+
+    pub(super) fn shape(self) -> Shape {
+        Shape::new(self.ranks, self.microbatches)
+    }
+
+    /// The group size that was asked for, or `default`. No group is larger than the step.
+    pub(super) fn group_size_or(self, default: u32) -> u32 {
+        self.group_size.unwrap_or(default).min(self.microbatches)
     }
 }
 
@@ -41,6 +59,18 @@ impl Row {
         self.entries.extend(range.flat_map(round));
     }
 
+    pub(super) fn push<const N: usize>(&mut self, actions: [Packed; N]) {
+        self.extend(actions);
+    }
+
+    pub(super) fn extend(&mut self, actions: impl IntoIterator<Item = Packed>) {
+        self.entries.extend(actions);
+    }
+
+    pub(super) fn keep_microbatches_below(&mut self, count: u32) {
+        self.entries.retain(|entry| entry.action().microbatch.0 < count);
+    }
+
     pub(super) fn finish(self) -> Vec<Packed> {
         self.entries
     }
@@ -52,4 +82,21 @@ pub(super) const fn forward(stage: u32, microbatch: u32) -> Packed {
 
 pub(super) const fn backward(stage: u32, microbatch: u32) -> Packed {
     Packed::new(stage, Kind::Backward, microbatch)
+}
+
+pub(super) const fn input(stage: u32, microbatch: u32) -> Packed {
+    Packed::new(stage, Kind::Input, microbatch)
+}
+
+pub(super) const fn weight(stage: u32, microbatch: u32) -> Packed {
+    Packed::new(stage, Kind::Weight, microbatch)
+}
+
+pub(super) const fn recompute(stage: u32, microbatch: u32) -> Packed {
+    Packed::new(stage, Kind::Recompute, microbatch)
+}
+
+/// The two actions as one overlapped pair.
+pub(super) const fn pair(first: Packed, second: Packed) -> [Packed; 2] {
+    [first.opening_pair(), second]
 }
