@@ -46,7 +46,7 @@ class Pipeline:
         job, cpu = self.job, torch.device("cpu")
         stages = [PipelineStage(layer, i, len(job.paces), cpu) for i, layer in self.layers.items()]
         if not isinstance(job.schedule, Path):
-            built_in = get_schedule_class(job.schedule)  # type: ignore[no-untyped-call,unused-ignore]
+            built_in = get_schedule_class(job.schedule)
             single: PipelineScheduleSingle = built_in(stages[0], job.microbatches, mse_loss)
             return single
         runtime = _PipelineScheduleRuntime(stages, job.microbatches, mse_loss)  # type: ignore[no-untyped-call]

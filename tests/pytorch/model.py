@@ -37,7 +37,7 @@ class Pause(torch.autograd.Function):
 
 
 def pause(value: Tensor, forward_ms: float, backward_ms: float) -> Tensor:
-    paused: Tensor = Pause.apply(value, forward_ms, backward_ms)  # type: ignore[no-untyped-call]
+    paused: Tensor = Pause.apply(value, forward_ms, backward_ms)
     return paused
 
 

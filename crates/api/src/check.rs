@@ -1,7 +1,7 @@
 //! `check`: does the job run?
 
 use pipeplan_core::Executor;
-use pipeplan_formats::{FORMAT, Inputs, read};
+use pipeplan_formats::{FORMAT, Inputs, read, schedule_csv};
 use pipeplan_job::words::list;
 use pipeplan_job::{Facts, Finding, Key, Refusal, Review, Skipped};
 use serde::Serialize;
@@ -140,7 +140,11 @@ impl Report for Check {
         match (export, &self.run) {
             (Export::Picture(format), _) => pictures::timelines(&[self], format, view),
             (Export::Dot, Some(run)) => pictures::dot(run),
-            (Export::Dot, None) => Ok(None),
+            (Export::Csv, Some(run)) if run.summary.is_some() => {
+                let name = self.schedule.as_deref().unwrap_or_default();
+                schedule_csv(name, &run.schedule).map(|text| Some(text.into_bytes()))
+            }
+            (Export::Dot | Export::Csv, _) => Ok(None),
             _ => Err(export.refuse("one job")),
         }
     }

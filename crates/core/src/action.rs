@@ -125,6 +125,11 @@ impl Action {
     pub const fn with_kind(self, kind: Kind) -> Self {
         Self { kind, ..self }
     }
+
+    /// The receive of a send, or the send of a receive. Its stage may lie past the last.
+    pub fn partner(self) -> Option<Self> {
+        crate::graph::partner(self)
+    }
 }
 
 impl fmt::Display for Action {

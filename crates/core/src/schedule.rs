@@ -187,11 +187,16 @@ impl Schedule {
     }
 
     /// The actions of `rank`, each with the position of its cell.
-    pub(crate) fn located(&self, rank: Rank) -> impl Iterator<Item = (Position, Action)> {
+    pub fn located(&self, rank: Rank) -> impl Iterator<Item = (Position, Action)> {
         let cells = self.cells(rank).zip(0..);
         cells.flat_map(move |(cell, index)| {
             cell.actions().map(move |action| (Position { rank, index }, action))
         })
+    }
+
+    /// Every action with the position of its cell, row after row.
+    pub fn all_located(&self) -> impl Iterator<Item = (Position, Action)> {
+        (0..self.ranks()).flat_map(|rank| self.located(Rank(rank)))
     }
 
     /// The part of 1/pp of the model that one stage is.

@@ -15,6 +15,8 @@ pub struct Inputs {
     pub settings: Vec<(Key, Value)>,
     /// The framework's own arguments.
     pub args: Vec<String>,
+    /// Schedules that are in no file, each with its name and a list of cells for each rank.
+    pub schedules: Vec<(String, Vec<Vec<String>>)>,
 }
 
 impl Inputs {
@@ -22,6 +24,17 @@ impl Inputs {
     #[must_use]
     pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
         self.files.push(path.into());
+        self
+    }
+
+    /// Adds a schedule, as a list of cells such as `0F0` for each rank. It is judged as a schedule file is.
+    #[must_use]
+    pub fn schedule<Row>(mut self, name: impl Into<String>, ranks: impl IntoIterator<Item = Row>) -> Self
+    where
+        Row: IntoIterator<Item: Into<String>>,
+    {
+        let ranks = ranks.into_iter().map(|row| row.into_iter().map(Into::into).collect());
+        self.schedules.push((name.into(), ranks.collect()));
         self
     }
 

@@ -5,10 +5,12 @@ mod inputs;
 mod model;
 mod reading;
 mod scenario;
+mod schedule_csv;
 mod text;
 mod toml_file;
 
 pub use inputs::Inputs;
 pub use reading::read;
 pub use scenario::{FORMAT, scenario_schema};
+pub use schedule_csv::schedule_csv;
 pub use text::MAX_FILE_BYTES;

@@ -5,7 +5,7 @@ use std::path::Path;
 use pipeplan_job::{Document, Entry, Framework, GIVE_FLAGS, Job, Key, Namespace, Refusal, Target};
 
 use crate::text::{MAX_FILE_BYTES, load};
-use crate::{Inputs, args, scenario, toml_file};
+use crate::{Inputs, args, scenario, schedule_csv, toml_file};
 
 /// A job in the making.
 pub(crate) struct Reading<'i> {
@@ -20,6 +20,9 @@ pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
     reading.add_own(flags(inputs)?)?;
     for path in &inputs.files {
         reading.file(path)?;
+    }
+    for (name, ranks) in &inputs.schedules {
+        reading.job.add_order(schedule_csv::from_lists(name, ranks)?);
     }
     reading.framework_args()?;
     reading.stated_model()?;
@@ -54,6 +57,7 @@ impl Reading<'_> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         match extension.as_str() {
             "toml" => self.toml(path),
+            "csv" | "tsv" => schedule_csv::read(path).map(|given| self.job.add_order(given)),
             _ => {
                 load(path, MAX_FILE_BYTES)?;
                 Err(Refusal::new(format!("pipeplan does not understand {}", path.display()))

@@ -1,6 +1,8 @@
 //! What a user asked for, as read and not yet judged.
 
-use crate::{Document, Edit, Entry, Finding, Key, Namespace, Target, Value};
+use std::sync::Arc;
+
+use crate::{Document, Edit, Entry, Finding, GivenOrder, Key, Namespace, Target, Value};
 
 /// The documents of one run, in the words that they were written in.
 #[derive(Clone, Debug, Default)]
@@ -10,6 +12,8 @@ pub struct Job {
     pub target: Option<Target>,
     /// What the readers found wrong on the way.
     pub findings: Vec<Finding>,
+    /// The orders that schedule files and traces spell out. Only `compare` takes more than one.
+    pub given: Vec<Arc<GivenOrder>>,
     documents: Vec<Document>,
 }
 

@@ -11,6 +11,7 @@ mod edit;
 mod facts;
 mod finding;
 mod frameworks;
+mod given;
 mod job;
 mod key;
 pub mod numbers;
@@ -30,11 +31,15 @@ pub use edit::{Change, Edit};
 pub use facts::Facts;
 pub use finding::{Finding, Fix, Label, Proposal, Refusal, Rule, Severity, Skipped};
 pub use frameworks::{Framework, Offer, Target};
+pub use given::{GivenOrder, Place, Sheet};
 pub use job::Job;
 pub use key::{Key, Table};
 pub use order::Order;
 pub use preset::Preset;
 pub use review::{Reporter, Review};
+pub use rules::given::{
+    ACTION_OUT_OF_RANGE, BAD_CELL, MISSING_ACTION, PYTORCH_LOADER, TRACE, pytorch_obstacles, unwaited_sends,
+};
 pub use rules::schedule::find_schedule;
 pub use rules::shared_rules;
 pub use setting::{Known, Lookup, Origin, Provenance, Setting};

@@ -1,9 +1,11 @@
 //! The rows of a comparison: every schedule at every point.
 
+use std::sync::Arc;
+
 use pipeplan_core::{Builtin, Chunks};
 use pipeplan_job::numbers::product;
 use pipeplan_job::{
-    Change, Edit, Job, Key, Namespace, Origin, Refusal, Review, Setting, Value, find_schedule,
+    Change, Edit, GivenOrder, Job, Key, Namespace, Origin, Refusal, Review, Setting, Value, find_schedule,
 };
 
 use super::Point;
@@ -18,6 +20,8 @@ const ENTRANT_KEYS: [Key; 3] = [Key::Schedule, Key::Chunks, Key::GroupSize];
 pub(super) struct Entrant {
     pub(super) name: String,
     changes: Vec<Change>,
+    /// The user's own order, in place of a built-in one.
+    given: Option<Arc<GivenOrder>>,
 }
 
 pub(super) struct Sweep {
@@ -36,6 +40,7 @@ impl Sweep {
             [Namespace::Flags, Namespace::Scenario].map(|namespace| Edit::remove(namespace, key.name()))
         };
         let mut base = job.edited(ENTRANT_KEYS.map(clear).as_flattened());
+        let given = std::mem::take(&mut base.given);
         let first: Point = axes.iter().map(|(key, values)| (*key, values[0].clone())).collect();
         let sample = at(&base, &first);
         let facts = Review::of(&sample)?.facts;
@@ -44,21 +49,30 @@ impl Sweep {
         let schedules = schedules(job, recomputes)?;
         // Every row gets the same recomputation.
         if !facts.mentions(Key::Recompute) && !facts.mentions(Key::RecomputeRatio) {
-            let full = schedules.iter().any(|schedule| schedule.recompute.by_default());
+            let own = given.iter().filter_map(|given| Some(given.schedule.as_ref()?.recompute()));
+            let full =
+                schedules.iter().map(|schedule| schedule.recompute).chain(own).any(|kind| kind.by_default());
             base = base.edited(full.then(|| Edit::flag(Key::Recompute, "full")).as_ref());
         }
         let sizes = axes
             .iter()
             .map(|(_, values)| values.len())
             .chain(ENTRANT_KEYS[1..].iter().map(|&key| values(job, key).len()));
-        let rows = product(sizes.chain([schedules.len()]).map(|size| size as u64));
+        let rows = product(sizes.chain([schedules.len() + given.len()]).map(|size| size as u64));
         if rows > MAX_ROWS {
             return Err(Refusal::new(format!(
                 "this comparison has {rows} rows, and the limit is {MAX_ROWS}"
             )));
         }
-        let own_chunks = facts.get::<u64>(Key::Chunks).filter(|&chunks| chunks > 1);
-        let entrants = schedules.iter().flat_map(|schedule| entrants(job, schedule, own_chunks)).collect();
+        let given_chunks = || Some(given.first()?.schedule.as_ref()?.chunks().into());
+        let own_chunks = facts.get::<u64>(Key::Chunks).or_else(given_chunks).filter(|&chunks| chunks > 1);
+        let built_in = schedules.iter().flat_map(|schedule| entrants(job, schedule, own_chunks));
+        let own = |given: Arc<GivenOrder>| Entrant {
+            name: given.name.clone(),
+            changes: vec![],
+            given: Some(given),
+        };
+        let entrants = given.into_iter().map(own).chain(built_in).collect();
         Ok(Self { base, points: combinations(&axes), entrants })
     }
 
@@ -72,7 +86,8 @@ impl Sweep {
 
     /// The job of one row. A framework's files get the schedule in their own words, so that its rules judge it.
     pub(super) fn job(&self, point: &Point, entrant: &Entrant) -> Result<Job, Refusal> {
-        let job = at(&self.base, point);
+        let mut job = at(&self.base, point);
+        job.given.extend(entrant.given.clone());
         let as_flag = |change: &Change| match change {
             Change::Set(key, value) => Some(Edit::flag(*key, value.clone())),
             _ => None,
@@ -141,7 +156,7 @@ fn entrants(job: &Job, builtin: &Builtin, own_chunks: Option<u64>) -> Vec<Entran
         let mut changes =
             vec![Change::set(Key::Schedule, builtin.name), Change::set(Key::Chunks, chunks.clone())];
         changes.extend(group.map(|group| Change::set(Key::GroupSize, group.clone())));
-        Entrant { name: builtin.name.to_owned(), changes }
+        Entrant { name: builtin.name.to_owned(), changes, given: None }
     };
     chunks.iter().flat_map(|chunks| groups.iter().map(|&group| entrant(chunks, group))).collect()
 }

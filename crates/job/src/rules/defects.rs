@@ -1,11 +1,12 @@
 //! Turns what the executor found in an order into findings.
 
-use pipeplan_core::{Defect, Defects};
+use pipeplan_core::{Deadlock, Defect, Defects};
 
+use super::given;
 use super::schedule::{TOO_FEW_MICROBATCHES, explain_unsound};
 use crate::{Finding, Key, Order, Review, Rule, Severity};
 
-static DEADLOCK: Rule = Rule {
+pub(super) static DEADLOCK: Rule = Rule {
     id: "deadlock",
     summary: "No ranks wait for each other in a cycle.",
     why: "A rank runs its actions in order. If each rank of a cycle waits for something that the next runs only later, \
@@ -14,20 +15,15 @@ static DEADLOCK: Rule = Rule {
     upstream: "",
 };
 
-static ACTION_DEFECT: Rule = Rule {
-    id: "action-defect",
-    summary: "Each stage runs each micro-batch forwards and backwards exactly once, in an order that it can run.",
-    why: "An action that is missing, repeated or out of range hangs the job or gives wrong gradients.",
-    example: "With 2 micro-batches, 0F0,0F1,0B0 lacks 0B1.",
-    upstream: "",
-};
-
-pub(super) static RULES: [&Rule; 2] = [&DEADLOCK, &ACTION_DEFECT];
+pub(super) static RULES: [&Rule; 1] = [&DEADLOCK];
 
 impl Review<'_> {
     /// Reports what the executor made of `self.order`: these defects, or none.
     pub fn record_run(&mut self, defects: Option<&Defects>) {
         self.checked += 1;
+        if let Some((order, schedule)) = given::running(self) {
+            return given::record_run(self, order, schedule, defects);
+        }
         let Some(defects) = defects else { return self.note_sound_order() };
         let built_in = matches!(self.order, Ok(Order::Builtin(..)));
         // A generator makes one mistake many times.
@@ -77,14 +73,15 @@ impl Review<'_> {
                 );
                 Finding::new(&TOO_FEW_MICROBATCHES, Severity::Error, message)
             }
-            Defect::Deadlock(deadlock) => {
-                let message =
-                    format!("the schedule hangs: {} ranks wait for each other", deadlock.cycle.len());
-                let mut finding = Finding::new(&DEADLOCK, Severity::Error, message);
-                finding.notes.extend(deadlock.cycle.iter().map(ToString::to_string));
-                finding
-            }
-            other => Finding::new(&ACTION_DEFECT, Severity::Error, other.to_string()),
+            Defect::Deadlock(deadlock) => describe_deadlock(deadlock),
+            other => Finding::new(given::rule_of(other), Severity::Error, other.to_string()),
         }
     }
+}
+
+pub(super) fn describe_deadlock(deadlock: &Deadlock) -> Finding {
+    let message = format!("the schedule hangs: {} ranks wait for each other", deadlock.cycle.len());
+    let mut finding = Finding::new(&DEADLOCK, Severity::Error, message);
+    finding.notes.extend(deadlock.cycle.iter().map(ToString::to_string));
+    finding
 }

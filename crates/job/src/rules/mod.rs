@@ -1,6 +1,7 @@
 //! The rules that frameworks share.
 
 pub(crate) mod defects;
+pub(crate) mod given;
 pub(crate) mod layout;
 pub(crate) mod limit;
 pub(crate) mod schedule;
@@ -29,6 +30,7 @@ pub fn shared_rules() -> Vec<&'static Rule> {
     ];
     rules.extend(schedule::RULES);
     rules.extend(defects::RULES);
+    rules.extend(given::rules());
     rules
 }
 

@@ -63,6 +63,10 @@ struct Choice {
 
 /// Sets `review.order`, unless the job's files spell one out.
 pub(crate) fn choose(review: &mut Review<'_>) -> Result<(), Refusal> {
+    if let Some(order) = super::given::choose(review)? {
+        review.order = order;
+        return Ok(());
+    }
     if review.order.is_ok() {
         return Ok(());
     }

@@ -1,0 +1,102 @@
+//! Orders that a job's own files spell out: a schedule file, or the traces of a run.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pipeplan_core::{Position, Schedule};
+
+use crate::{Document, Entry, Finding, Job, Key, Namespace, Source, Span};
+
+/// An order read from a file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GivenOrder {
+    /// The file's name, or `measured` for traces.
+    pub name: String,
+    /// The order. `None` if `findings` say why there is none.
+    pub schedule: Option<Arc<Schedule>>,
+    /// What the reader found on the way.
+    pub findings: Vec<Finding>,
+    /// Where each cell is written.
+    pub sheet: Option<Sheet>,
+    /// The run that the order was recovered from.
+    pub measured: Option<()>,
+}
+
+impl GivenOrder {
+    /// An order with no findings and no place.
+    pub fn new(name: impl Into<String>, schedule: Option<Schedule>) -> Self {
+        Self {
+            name: name.into(),
+            schedule: schedule.map(Arc::new),
+            findings: vec![],
+            sheet: None,
+            measured: None,
+        }
+    }
+
+    /// Underlines a cell, and says where it is before `text`.
+    pub(crate) fn label(&self, finding: &mut Finding, at: Position, text: &str) {
+        if let Some(sheet) = &self.sheet {
+            sheet.label(finding, at, text);
+        }
+    }
+}
+
+impl Job {
+    /// Adds an order. The first one gives the job its size, where nothing else does.
+    pub fn add_order(&mut self, given: GivenOrder) {
+        if let Some(schedule) =
+            given.schedule.as_ref().filter(|_| self.entry(Namespace::Implied, Key::Pp.name()).is_none())
+        {
+            let size = [(Key::Pp, schedule.ranks()), (Key::Microbatches, schedule.microbatches())];
+            let entries = size.map(|(key, count)| Entry::new(key.name(), u64::from(count)));
+            self.add(Document::new(Namespace::Implied, entries.into()));
+        }
+        self.given.push(Arc::new(given));
+    }
+
+    /// The given order that is to run. It overrides a schedule that a file names, but not `--schedule`.
+    pub(crate) fn given_order(&self) -> Option<&GivenOrder> {
+        self.given
+            .first()
+            .filter(|_| self.entry(Namespace::Flags, Key::Schedule.name()).is_none())
+            .map(Arc::as_ref)
+    }
+}
+
+/// The places of a schedule file's cells.
+#[derive(Clone, Debug)]
+pub struct Sheet {
+    source: Arc<Source>,
+    ranks: Vec<Vec<Place>>,
+}
+
+/// Where one cell is written.
+#[derive(Clone, Debug)]
+pub struct Place {
+    /// Its bytes in the file.
+    pub bytes: Range<u32>,
+    /// Its column, from 1, counting empty cells as a spreadsheet does.
+    pub column: u32,
+}
+
+impl Sheet {
+    /// A sheet with a place for each cell of each rank.
+    pub fn new(source: Arc<Source>, ranks: Vec<Vec<Place>>) -> Self {
+        Self { source, ranks }
+    }
+
+    /// Underlines a cell, and says where it is before `text`.
+    pub fn label(&self, finding: &mut Finding, at: Position, text: &str) {
+        if let Some((span, column)) = self.find(at) {
+            let colon = if text.is_empty() { "" } else { ": " };
+            finding.label(&span, format!("row {}, cell {column}{colon}{text}", span.position().0));
+        }
+    }
+
+    fn find(&self, at: Position) -> Option<(Span, u32)> {
+        let Place { bytes, column } = self.ranks.get(at.rank.index())?.get(at.index as usize)?;
+        Some((self.source.span(bytes.start as usize..bytes.end as usize), *column))
+    }
+}
