@@ -1,5 +1,6 @@
 //! `compare`: which schedule is fastest, at each point of a sweep?
 
+mod charts;
 mod ranking;
 mod sweep;
 
@@ -108,7 +109,7 @@ impl Report for Comparison {
         match export {
             Export::Markdown => Ok(Some(ranking::markdown(self).into_bytes())),
             Export::Csv => ranking::flat_table(self).csv().map(Some),
-            Export::Picture(format) if self.points.len() > 1 => pictures::sweep(self, format, view),
+            Export::Picture(format) if self.points.len() > 1 => charts::draw(self, format, view),
             Export::Picture(format) => {
                 let running: Vec<&Check> =
                     self.results.iter().map(|row| &row.check).filter(|check| check.valid).collect();
@@ -119,4 +120,4 @@ impl Report for Comparison {
     }
 }
 
-pub(crate) use ranking::label;
+use ranking::label;

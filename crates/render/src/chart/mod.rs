@@ -1,9 +1,11 @@
 //! Charts of numbers against numbers: sweeps, frontiers, predictions against measurements.
 
-mod draw;
 mod marker;
+mod plot;
 mod scale;
+mod sheet;
 
+use self::scale::Scale;
 use crate::{Error, Format, png};
 
 /// An x-y chart with a legend beside it. Points that an axis cannot show (NaN, or not positive on a
@@ -49,16 +51,31 @@ impl Chart {
 
     /// The bytes of an SVG or PNG file.
     pub fn render(&self, format: Format) -> Result<Vec<u8>, Error> {
-        Self::render_stacked(std::slice::from_ref(self), format)
+        Self::render_grid(std::slice::from_ref(self), None, format)
     }
 
-    /// Several charts, one under the other. Series of one name look the same in all of them.
-    pub fn render_stacked(charts: &[Self], format: Format) -> Result<Vec<u8>, Error> {
+    /// Charts in rows of two, with one legend. Series of one name look the same in all of them.
+    pub fn render_grid(charts: &[Self], title: Option<&str>, format: Format) -> Result<Vec<u8>, Error> {
         match format {
-            Format::Svg => draw::svg(charts).map(String::into_bytes),
-            Format::Png => png::rasterise(&draw::svg(charts)?),
+            Format::Svg => sheet::svg(charts, title).map(String::into_bytes),
+            Format::Png => png::rasterise(&sheet::svg(charts, title)?),
             Format::Html | Format::Perfetto => Err(Error::NotForCharts),
         }
+    }
+
+    fn shown<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = &'a Point> {
+        series.points.iter().filter(|point| self.x.shows(point.x) && self.y.shows(point.y))
+    }
+
+    /// The ranges of x and y; `None` without a point to show.
+    fn scales(&self) -> Option<(Scale, Scale)> {
+        let points = || self.series.iter().flat_map(|series| self.shown(series));
+        let both = || points().flat_map(|point| [point.x, point.y]);
+        points().next()?;
+        if self.diagonal {
+            return Scale::around(&self.x, both()).zip(Scale::around(&self.y, both()));
+        }
+        Scale::around(&self.x, points().map(|p| p.x)).zip(Scale::around(&self.y, points().map(|p| p.y)))
     }
 }
 

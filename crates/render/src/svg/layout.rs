@@ -71,7 +71,7 @@ impl<'a> Frame<'a> {
             0..=8 => (30.0, 4.0, 22.0),
             9..=48 => (22.0, 3.0, 16.0),
             49..=160 if figure.panels.len() > 2 => (18.0, 2.0, 12.0),
-            49..=160 => (9.0, 2.0, 9.0),
+            49..=160 => (10.0, 1.0, 9.0),
             161..=512 => (4.0, 1.0, 5.0),
             _ => (2.0, 0.0, 3.0),
         };
@@ -85,7 +85,8 @@ impl<'a> Frame<'a> {
             right: figure.width() - MARGIN - if memory { PEAK_COLUMN } else { 0.0 },
             lane_height,
             track_height: if memory { track_height } else { 0.0 },
-            gap,
+            // A wider gap shows which lane a track belongs to.
+            gap: if memory { 2.5 * gap } else { gap },
             resolution: (lanes as f64 / FULL_DETAIL_LANES).max(1.0),
             tooltips: censuses.iter().map(|census| census.bars + census.pairs).sum::<usize>()
                 <= MOST_TOOLTIPS,

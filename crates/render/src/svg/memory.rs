@@ -17,12 +17,13 @@ pub(super) fn draw(canvas: &mut Canvas, sheet: &Sheet) {
     for (row, (rank, lane)) in sheet.lanes().enumerate() {
         let limit = panel.limit(rank).unwrap_or(f64::INFINITY);
         let track =
-            Rect { y: lane.bottom() + 2.0, height: frame.track_height - 2.0, ..lane.between(lane.x, end) };
+            Rect { y: lane.bottom() + 1.0, height: frame.track_height - 1.0, ..lane.between(lane.x, end) };
         let y = |level: f64| track.bottom() - level / top * track.height;
         let steps = steps(frame, &panel.memory_in(rank, &frame.window), step);
         let peak = steps.iter().map(|step| step.1).fold(0.0, f64::max);
         let label = text::number(peak, 3);
         let tooltip = format!("rank {rank} holds up to {label} {}", panel.unit());
+        canvas.rect(track, MEMORY.lighten(0.93));
         if peak > limit {
             area(canvas, track, steps.iter().map(|&(x, level)| (x, y(level))), ALARM, &tooltip);
         }

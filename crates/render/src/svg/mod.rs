@@ -82,10 +82,10 @@ fn lanes(canvas: &mut Canvas, sheet: &Sheet) {
     }
     canvas.stroke(grid, GRID, 0.6, "");
     bars::draw(canvas, sheet);
-    overlay::draw(canvas, sheet);
     if frame.figure.view.memory {
         memory::draw(canvas, sheet);
     }
+    overlay::draw(canvas, sheet);
     sheet.lanes().filter_map(|(rank, lane)| Some((lane, sheet.panel.stall(rank)?))).for_each(
         |(lane, (since, words))| {
             stall(canvas, lane.between(frame.x(since.0), lane.right()), &words);

@@ -21,9 +21,11 @@ pub(super) fn draw(canvas: &mut Canvas, sheet: &Sheet) {
     let followed = |bar: &Bar| bar.parts().iter().any(|part| Some(part.action.microbatch.0) == view.follow);
     let (mut brush, mut journey) = (Brush::new(sheet, sheet.frame.tooltips), Vec::new());
     canvas.group(r#"pointer-events="none""#, |canvas| {
-        let (x, y) = (sheet.frame.left - 1.0, sheet.top - 1.0);
-        let all = Rect { x, y, width: sheet.frame.right + 1.0 - x, height: sheet.bottom() + 1.0 - y };
-        canvas.group(r#"opacity=".7""#, |canvas| canvas.rect(all, WHITE));
+        canvas.group(r#"opacity=".62""#, |canvas| {
+            for (_, Rect { x, y, width, height }) in sheet.lanes() {
+                canvas.rect(Rect { x: x - 0.5, y: y - 0.5, width: width + 1.0, height: height + 1.0 }, WHITE);
+            }
+        });
         for (rank, lane) in sheet.lanes() {
             let bars =
                 figure.bars(sheet.panel, rank).filter(|bar| followed(bar) || critical.contains(&bar.at));

@@ -1,0 +1,98 @@
+//! A sweep as charts: its last numeric key runs along x, and each combination of the others gets its own charts.
+
+use pipeplan_job::{Key, Refusal};
+use pipeplan_render::{Axis, Chart, Format, Series, View};
+
+use super::{Comparison, Point, label};
+use crate::evaluate::refuse;
+use crate::{Simulation, Step};
+
+const MOST_SLICES: usize = 12;
+
+/// One row that runs, at one value of the swept key.
+struct Sample<'a> {
+    schedule: String,
+    x: f64,
+    step: &'a Step,
+    fastest_ms: f64,
+}
+
+/// A chart's title, the name of its y axis, and its values.
+struct Measure(&'static str, &'static str, fn(&Sample) -> f64);
+
+/// Step times lie close together, so the second chart magnifies their differences.
+const MEASURES: [Measure; 4] = [
+    Measure("Step time", "step time (ms)", |sample| sample.step.step_time_ms),
+    Measure("Against the fastest", "extra step time (%)", |sample| {
+        100.0 * (sample.step.step_time_ms / sample.fastest_ms - 1.0)
+    }),
+    Measure("Bubble", "idle share of the step (%)", |sample| 100.0 * sample.step.bubble_ratio),
+    Measure("Memory", "peak activations", |sample| sample.step.peak_activations),
+];
+
+pub(super) fn draw(comparison: &Comparison, format: Format, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+    if let Some(flag) = view.flags().find(|&flag| flag != "--title") {
+        return Err(Refusal::new(format!("{flag} changes a timeline, and a sweep is drawn as charts"))
+            .help("give each setting one value to get timelines".to_owned()));
+    }
+    let first = comparison.points.first().map(Vec::as_slice).unwrap_or_default();
+    let Some(along) = first.iter().rposition(|(_, value)| value.to::<f64>().is_some()) else {
+        return Err(Refusal::new("a chart needs a list of numbers to sweep, such as --microbatches 8,16,32"));
+    };
+    let slices = slices(comparison, along)?;
+    let measures = &MEASURES[..if slices.len() == 1 { 4 } else { 2 }];
+    let mut charts = Vec::new();
+    for (name, samples) in slices.iter().filter(|(_, samples)| !samples.is_empty()) {
+        charts.extend(measures.iter().map(|measure| chart(name, first[along].0, samples, measure)));
+    }
+    if charts.is_empty() {
+        return Ok(None);
+    }
+    Chart::render_grid(&charts, view.title.as_deref(), format).map(Some).map_err(refuse)
+}
+
+/// The samples of each combination of the other keys, under its name.
+fn slices(comparison: &Comparison, along: usize) -> Result<Vec<(String, Vec<Sample<'_>>)>, Refusal> {
+    let mut slices: Vec<(String, Vec<Sample>)> = Vec::new();
+    for (point, rows) in comparison.rankings() {
+        let others = point.iter().enumerate().filter(|&(index, _)| index != along);
+        let name: String = others.map(|(_, (key, value))| format!(", {} {value}", words(*key))).collect();
+        match slices.iter().position(|slice| slice.0 == name) {
+            Some(index) => slices[index].1.extend(samples(point, along, rows)),
+            None if slices.len() < MOST_SLICES => slices.push((name, samples(point, along, rows))),
+            None => {
+                let message = format!("this sweep needs more than {MOST_SLICES} rows of charts");
+                return Err(Refusal::new(message).help("write it as .csv, or shorten a list".to_owned()));
+            }
+        }
+    }
+    Ok(slices)
+}
+
+fn samples<'a>(point: &Point, along: usize, rows: &'a [Simulation]) -> Vec<Sample<'a>> {
+    let running = || rows.iter().filter(|row| row.check.valid).filter_map(|row| Some((row, row.step.as_ref()?)));
+    let fastest_ms = running().map(|(_, step)| step.step_time_ms).fold(f64::INFINITY, f64::min);
+    let x = point[along].1.to().unwrap_or_default();
+    running().map(|(row, step)| Sample { schedule: label(row, rows), x, step, fastest_ms }).collect()
+}
+
+fn words(key: Key) -> String {
+    key.name().replace('_', " ").replace("microbatches", "micro-batches")
+}
+
+fn chart(slice: &str, key: Key, samples: &[Sample], Measure(title, unit, value): &Measure) -> Chart {
+    let mut xs: Vec<f64> = samples.iter().map(|sample| sample.x).collect();
+    xs.sort_by(f64::total_cmp);
+    xs.dedup();
+    let doubling = xs.len() > 2 && xs[0] > 0.0 && xs.windows(2).all(|two| two[1] >= 1.9 * two[0]);
+    let x = if doubling { Axis::log(words(key)) } else { Axis::linear(words(key)) };
+    let mut schedules: Vec<&str> = samples.iter().map(|sample| sample.schedule.as_str()).collect();
+    schedules.sort_unstable();
+    schedules.dedup();
+    let line = |schedule: &str| {
+        let own = samples.iter().filter(|sample| sample.schedule == schedule);
+        Series::line(schedule, own.map(|sample| (sample.x, value(sample))))
+    };
+    let chart = Chart::new(format!("{title}{slice}"), x.ticks(xs), Axis::linear(*unit).with_zero());
+    schedules.into_iter().map(line).fold(chart, Chart::series)
+}
