@@ -3,6 +3,8 @@
 mod args;
 mod inputs;
 mod model;
+#[allow(dead_code)]
+mod nested;
 mod reading;
 mod scenario;
 mod schedule_csv;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Span, Value};
+use crate::{Flaw, Span, Value};
 
 /// Whose words a key is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -75,12 +75,14 @@ pub struct Document {
     pub entries: Vec<Entry>,
     /// Where a finding about a missing key points: the start of the file, or the command.
     pub span: Option<Span>,
+    /// What is irregular in the file's syntax.
+    pub flaws: Vec<Flaw>,
 }
 
 impl Document {
     /// A document of these entries.
     pub fn new(namespace: Namespace, entries: Vec<Entry>) -> Self {
-        Self { namespace, entries, span: None }
+        Self { namespace, entries, span: None, flaws: vec![] }
     }
 
     /// The entry that counts for a key.

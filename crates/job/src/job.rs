@@ -23,6 +23,7 @@ impl Job {
         match self.documents.iter_mut().find(|held| held.namespace == document.namespace) {
             Some(held) => {
                 held.entries.extend(document.entries);
+                held.flaws.extend(document.flaws);
                 held.span = held.span.take().or(document.span);
             }
             None => self.documents.push(document),
