@@ -138,7 +138,7 @@ keys! {
         QkvBias "qkv_bias" Switch, "Whether the query, key and value projections have biases";
         QkNorm "qk_norm" Switch, "Whether queries and keys are normalised";
         Dropout "dropout" Switch, "Whether training uses dropout (default true unless the feed-forward block is gated)";
-        Window "window" Whole, "The length of a sliding attention window; 0 for none";
+        Window "sliding_window" Whole, "The length of a sliding attention window; 0 for none";
         KvLoraRank "kv_lora_rank" Whole, "The size of latent attention's compressed keys and values";
         QLoraRank "q_lora_rank" Whole, "The size of latent attention's compressed queries";
         RopeHeadDim "rope_head_dim" Whole, "The rotary part of a head in latent attention, which head_dim includes";
