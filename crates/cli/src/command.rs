@@ -63,9 +63,15 @@ pub(crate) struct Job {
     /// Scenarios, launch scripts, configurations, schedules or traces; they are read and never run
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The framework's own arguments
+    /// A launch script's arguments, then the framework's own
     #[arg(last = true, value_name = "ARGS")]
     args: Vec<String>,
+    /// Give a launch script a variable that it inherits or computes at run time
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Launch script")]
+    env: Vec<(String, String)>,
+    /// Which job to take from a script that starts several [default: 1]
+    #[arg(long, value_name = "N", help_heading = "Launch script")]
+    launch: Option<usize>,
     #[command(flatten)]
     settings: Settings,
     /// List each rank's actions, and the critical path
@@ -75,6 +81,12 @@ pub(crate) struct Job {
     output: Output,
     #[command(flatten)]
     view: ViewFlags,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
 }
 
 impl Job {
@@ -87,6 +99,8 @@ impl Job {
         inputs.files = self.files;
         inputs.settings = self.settings.0;
         inputs.args = self.args;
+        inputs.env = self.env;
+        inputs.launch = self.launch;
         self.output.deliver_with(&self.view.into(), || {
             let progress = Progress::new();
             let mut options = Options::default();

@@ -76,6 +76,6 @@ fn append(entry: &mut Entry, word: &Word) {
 fn joined(first: &Span, second: &Span) -> Option<Span> {
     let between = first.source().text().get(first.bytes().end..second.bytes().start)?;
     let adjacent = std::sync::Arc::ptr_eq(first.source(), second.source())
-        && between.chars().all(|c| " \t\"'".contains(c));
+        && between.chars().all(|c| " \t\"'=".contains(c));
     adjacent.then(|| first.source().span(first.bytes().start..second.bytes().end))
 }

@@ -13,8 +13,12 @@ pub struct Inputs {
     pub files: Vec<PathBuf>,
     /// pipeplan's own settings. Text is read as on the command line.
     pub settings: Vec<(Key, Value)>,
-    /// The framework's own arguments.
+    /// The framework's own arguments, after those of a launch script.
     pub args: Vec<String>,
+    /// Environment variables for a launch script. Each also stands in where the script computes it at run time.
+    pub env: Vec<(String, String)>,
+    /// Which of a launch script's jobs is meant, from 1.
+    pub launch: Option<usize>,
     /// Schedules that are in no file, each with its name and a list of cells for each rank.
     pub schedules: Vec<(String, Vec<Vec<String>>)>,
 }

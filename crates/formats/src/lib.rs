@@ -1,6 +1,7 @@
 //! Readers and writers of users' files. [`read`] turns everything that a user gave into a job.
 
 mod args;
+mod foreign;
 mod inputs;
 mod model;
 #[allow(dead_code)]
@@ -8,6 +9,7 @@ mod nested;
 mod reading;
 mod scenario;
 mod schedule_csv;
+mod script;
 mod text;
 mod toml_file;
 

@@ -5,18 +5,24 @@ use std::path::Path;
 use pipeplan_job::{Document, Entry, Framework, GIVE_FLAGS, Job, Key, Namespace, Refusal, Target};
 
 use crate::text::{MAX_FILE_BYTES, load};
-use crate::{Inputs, args, scenario, schedule_csv, toml_file};
+use crate::{Inputs, args, foreign, scenario, schedule_csv, script, toml_file};
 
 /// A job in the making.
 pub(crate) struct Reading<'i> {
     pub(crate) inputs: &'i Inputs,
     /// Holds the flags from the start, and the target that they name.
     pub(crate) job: Job,
+    /// The Python file, module or executable that a script starts.
+    pub(crate) program: Option<Entry>,
+    pub(crate) written: Option<script::Written>,
+    /// The words after `--` that no script has taken.
+    pub(crate) args: &'i [String],
 }
 
 /// Reads the flags, the files, and the files that those name. Nothing is executed.
 pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
-    let mut reading = Reading { inputs, job: Job::default() };
+    let mut reading =
+        Reading { inputs, job: Job::default(), program: None, written: None, args: &inputs.args };
     reading.add_own(flags(inputs)?)?;
     for path in &inputs.files {
         reading.file(path)?;
@@ -24,7 +30,9 @@ pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
     for (name, ranks) in &inputs.schedules {
         reading.job.add_order(schedule_csv::from_lists(name, ranks)?);
     }
+    reading.refuse_unrecognised()?;
     reading.framework_args()?;
+    reading.follow()?;
     reading.stated_model()?;
     Ok(reading.job)
 }
@@ -39,7 +47,6 @@ fn flags(inputs: &Inputs) -> Result<Document, Refusal> {
 
 impl Reading<'_> {
     /// Notes the framework that a file is for, unless one is named or detected already.
-    #[allow(dead_code)]
     pub(crate) fn detect(&mut self, framework: Framework) {
         self.job.target.get_or_insert(framework.into());
     }
@@ -55,11 +62,19 @@ impl Reading<'_> {
 
     fn file(&mut self, path: &Path) -> Result<(), Refusal> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if matches!(extension.as_str(), "yaml" | "yml" | "json" | "py")
+            && let Ok(text) = load(path, MAX_FILE_BYTES)
+        {
+            foreign::refuse(&text.source)?;
+        }
         match extension.as_str() {
             "toml" => self.toml(path),
             "csv" | "tsv" => schedule_csv::read(path).map(|given| self.job.add_order(given)),
             _ => {
-                load(path, MAX_FILE_BYTES)?;
+                let text = load(path, MAX_FILE_BYTES)?;
+                if script::is_script(&extension, text.source.text()) {
+                    return self.script(path, &text);
+                }
                 Err(Refusal::new(format!("pipeplan does not understand {}", path.display()))
                     .help(GIVE_FLAGS.to_owned()))
             }
@@ -71,15 +86,24 @@ impl Reading<'_> {
         self.add_own(scenario::document(entries)?)
     }
 
+    /// Reads the files that the framework's arguments and configurations name.
+    fn follow(&mut self) -> Result<(), Refusal> {
+        let Some(target) = self.job.target else { return Ok(()) };
+        match target.framework {
+            Framework::PyTorch => Ok(()),
+            _ => Ok(()),
+        }
+    }
+
     fn framework_args(&mut self) -> Result<(), Refusal> {
-        if self.inputs.args.is_empty() {
+        if self.args.is_empty() {
             return Ok(());
         }
         if self.job.target.is_none() {
             let refusal = Refusal::new("pipeplan cannot tell whose arguments follow `--`");
             return Err(refusal.help("name the framework, as in --framework megatron".to_owned()));
         }
-        self.job.add(args::document(Namespace::Args, &args::command_line(&self.inputs.args)));
+        self.job.add(args::document(Namespace::Args, &args::command_line(self.args)));
         Ok(())
     }
 }

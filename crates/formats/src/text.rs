@@ -16,6 +16,8 @@ pub(crate) struct Text {
     /// Whether it starts with a byte order mark, which `source` no longer has.
     #[allow(dead_code)]
     pub(crate) has_bom: bool,
+    /// Where its parts come from, if a script wrote it.
+    pub(crate) expanded: Option<crate::script::Expanded>,
 }
 
 pub(crate) fn load(path: &Path, limit: u64) -> Result<Text, Refusal> {
@@ -32,5 +34,5 @@ pub(crate) fn load(path: &Path, limit: u64) -> Result<Text, Refusal> {
     }
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let has_bom = encoding_rs::Encoding::for_bom(&bytes).is_some();
-    Ok(Text { source: Source::new(path.display().to_string(), text), has_bom })
+    Ok(Text { source: Source::new(path.display().to_string(), text), has_bom, expanded: None })
 }

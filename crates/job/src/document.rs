@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Flaw, Span, Value};
+use crate::{Flaw, Gap, Span, Value};
 
 /// Whose words a key is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -75,6 +75,10 @@ pub struct Document {
     pub entries: Vec<Entry>,
     /// Where a finding about a missing key points: the start of the file, or the command.
     pub span: Option<Span>,
+    /// Why it may have further entries, so that a key that is left out is unknown.
+    pub unseen: Option<Gap>,
+    /// A variable among a script's arguments that nobody gave. It counts as empty, and may be meant to hold flags.
+    pub not_given: Option<Gap>,
     /// What is irregular in the file's syntax.
     pub flaws: Vec<Flaw>,
 }
@@ -82,7 +86,7 @@ pub struct Document {
 impl Document {
     /// A document of these entries.
     pub fn new(namespace: Namespace, entries: Vec<Entry>) -> Self {
-        Self { namespace, entries, span: None, flaws: vec![] }
+        Self { namespace, entries, span: None, unseen: None, not_given: None, flaws: vec![] }
     }
 
     /// The entry that counts for a key.

@@ -25,6 +25,8 @@ impl Job {
                 held.entries.extend(document.entries);
                 held.flaws.extend(document.flaws);
                 held.span = held.span.take().or(document.span);
+                held.unseen = held.unseen.take().or(document.unseen);
+                held.not_given = held.not_given.take().or(document.not_given);
             }
             None => self.documents.push(document),
         }

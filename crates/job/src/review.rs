@@ -81,6 +81,10 @@ impl<'j> Review<'j> {
 
     /// Looks up a framework's key. A value of the wrong type is reported, and reads as unknown.
     pub fn read<T: FromValue>(&mut self, namespace: Namespace, key: &str) -> Lookup<T> {
+        let unseen = self.job.document(namespace).and_then(|document| document.unseen.clone());
+        if let (None, Some(gap)) = (self.job.entry(namespace, key), unseen) {
+            return Lookup::Unknown(gap);
+        }
         match self.job.entry(namespace, key) {
             None | Some(Entry { value: Value::Null, .. }) => {
                 Lookup::Absent(Origin::default_of(namespace, key))
@@ -106,7 +110,7 @@ impl<'j> Review<'j> {
 
     fn convert<T: FromValue>(&mut self, namespace: Namespace, entry: &Entry) -> Lookup<T> {
         let origin = Origin::given(namespace, entry);
-        if let Some(value) = entry.value.to() {
+        if let Some(value) = entry.value.to().filter(|_| !matches!(entry.value, Value::Unknown(_))) {
             return Lookup::Found(Setting { value, origin });
         }
         if let Some(Value::Unknown(gap)) =
@@ -177,7 +181,9 @@ fn own_facts(job: &Job) -> Result<Facts, Refusal> {
     let mut facts = Facts::default();
     for namespace in [Namespace::Implied, Namespace::Scenario, Namespace::Flags] {
         for entry in job.document(namespace).into_iter().flat_map(|document| &document.entries) {
-            if let Some(key) = Key::named(&entry.key) {
+            if let (Some(key), Value::Unknown(gap)) = (Key::named(&entry.key), &entry.value) {
+                facts.set::<Value>(key, &Err(gap.clone()));
+            } else if let Some(key) = Key::named(&entry.key) {
                 let known = match &entry.value {
                     Value::Unknown(gap) => Err(gap.clone()),
                     value => Ok(Setting { value: value.clone(), origin: Origin::given(namespace, entry) }),

@@ -17,10 +17,21 @@ pub(crate) static BAD_VALUE: Rule = Rule {
     upstream: "",
 };
 
+/// The note on a script that starts several jobs.
+pub static SCRIPT_LAUNCHES: Rule = Rule {
+    id: "script-launches",
+    summary: "A verdict is on one job of a script.",
+    why: "A sweep, or a branch that is decided on the cluster, can start different jobs. The first is checked \
+          unless --launch picks another. Repeats of one command count once.",
+    example: "For a loop over three pipeline sizes, --launch 3 checks the last.",
+    upstream: "",
+};
+
 /// The rules that hold under every framework, and with none.
 pub fn shared_rules() -> Vec<&'static Rule> {
     let mut rules = vec![
         &BAD_VALUE,
+        &SCRIPT_LAUNCHES,
         &layout::WORLD_PRODUCT,
         &layout::BATCH_DIVISIBLE,
         &layout::ACCUM_MISMATCH,

@@ -1,0 +1,104 @@
+//! Turns a launch into documents: the program's arguments, the launcher's options and the environment.
+
+use pipeplan_job::{Document, Entry, Gap, Key, Namespace, Value};
+use pipeplan_shell::{Flag, Gpus, Launch, Text, Unknown, flags};
+
+use super::disk::Disk;
+use crate::args::{self, Word};
+use crate::reading::Reading;
+
+pub(super) fn add(reading: &mut Reading<'_>, launch: &Launch, disk: &Disk) {
+    let mut program = Entry::new("program", launch.program.as_str());
+    program.span = disk.span(launch.program.span());
+    let mut arguments = document(Namespace::Args, &flags(&launch.arguments), disk);
+    let mut options = document(Namespace::Launcher, &launch.options, disk);
+    arguments.span.clone_from(&program.span);
+    options.entries.push(program.clone());
+    let exported = launch.environment.iter().map(|(name, text)| entry(name, text, disk));
+    for document in
+        [arguments, options, Document::new(Namespace::Env, exported.collect()), gpus(launch, disk)]
+    {
+        reading.job.add(document);
+    }
+    reading.program = Some(program);
+}
+
+/// The gap that an unknown makes in `what`.
+pub(super) fn gap(what: &str, unknown: &Unknown) -> Gap {
+    let supply = unknown.remedy().unwrap_or_else(|| format!("{what} a value that is written out"));
+    Gap::new(format!("{what}: {unknown}"), supply)
+}
+
+fn entry(name: &str, text: &Text, disk: &Disk) -> Entry {
+    let value =
+        text.unknown().map_or_else(|| text.as_str().into(), |unknown| Value::Unknown(gap(name, unknown)));
+    let mut entry = Entry::new(name, value);
+    (entry.span, entry.assigned) = (disk.span(text.span()), disk.span(text.assigned()));
+    entry
+}
+
+fn gpus(launch: &Launch, disk: &Disk) -> Document {
+    let entries = match &launch.gpus {
+        Gpus::Known { count, per_node, from } => {
+            let each = from.first().cloned().unwrap_or_default();
+            let placed = |key: Key, count: u64| {
+                let mut entry = entry(key.name(), &each, disk);
+                entry.value = count.into();
+                entry
+            };
+            // One node may well have more GPUs than the job uses.
+            let per_node = per_node.filter(|per_node| per_node < count);
+            [placed(Key::Gpus, *count)]
+                .into_iter()
+                .chain(per_node.map(|each| placed(Key::GpusPerNode, each)))
+                .collect()
+        }
+        Gpus::Unknown(unknown) => {
+            let gap = Gap::new(format!("the GPU count: {unknown}"), Key::Gpus.flag());
+            vec![Entry::new(Key::Gpus.name(), Value::Unknown(gap))]
+        }
+        _ => vec![],
+    };
+    Document::new(Namespace::Implied, entries)
+}
+
+/// Whether an unknown word stands for further flags, and not for a value of `flag`.
+fn is_stray(flag: &Flag, index: usize) -> bool {
+    let word = &flag.values[index];
+    let named_as_flags = ["ARG", "OPT", "FLAG", "EXTRA", "PARAM"]
+        .iter()
+        .any(|part| word.as_str().replace("argument", "").to_uppercase().contains(part));
+    let name = flag.name.as_str();
+    let takes_several = ["path", "dir", "data", "rampup"].iter().any(|part| name.contains(part));
+    word.is_hole() && (named_as_flags || name.is_empty() || (index > 0 && !takes_several))
+}
+
+fn document(namespace: Namespace, flags: &[Flag], disk: &Disk) -> Document {
+    let (mut words, mut strays) = (vec![], vec![]);
+    for flag in flags {
+        let name = flag.name.as_str();
+        let what = if name.is_empty() { "an argument" } else { name };
+        let word = |text: &Text, unknown: Option<&Unknown>| Word {
+            text: unknown.map_or_else(|| Ok(text.as_str().to_owned()), |unknown| Err(gap(what, unknown))),
+            span: disk.span(text.span()),
+            assigned: disk.span(text.assigned()),
+        };
+        words.extend((!name.is_empty()).then(|| word(&flag.name, None)));
+        if let Some(doubt) = flag.name.doubt() {
+            words.push(word(&flag.name, Some(doubt)));
+            continue;
+        }
+        strays.extend(flag.name.unknown().map(|_| &flag.name));
+        for (index, value) in flag.values.iter().enumerate() {
+            match is_stray(flag, index) {
+                true => strays.push(value),
+                false => words.push(word(value, value.unknown())),
+            }
+        }
+    }
+    let mut document = args::document(namespace, &words);
+    let (not_given, computed): (Vec<_>, Vec<_>) = strays.into_iter().partition(|word| word.is_not_given());
+    let first = |words: Vec<&Text>| Some(gap("further arguments", words.first()?.unknown()?));
+    (document.unseen, document.not_given) = (first(computed), first(not_given));
+    document
+}

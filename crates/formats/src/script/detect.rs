@@ -1,0 +1,68 @@
+//! Tells from a command which framework it trains with.
+
+use pipeplan_job::Framework;
+use pipeplan_shell::{Launch, Launcher};
+
+use super::disk::Disk;
+use crate::foreign::{self, Foreign};
+
+#[derive(Clone, Copy)]
+pub(super) enum Trainer {
+    Known(Framework),
+    Foreign(&'static Foreign),
+    /// A Python program under a launcher, or with flags.
+    Unrecognised,
+}
+
+impl Trainer {
+    /// A script's real job outranks the conversions and downloads around it.
+    pub(super) fn certainty(self) -> u8 {
+        u8::from(!matches!(self, Self::Unrecognised))
+    }
+}
+
+/// `None` for a command that trains nothing.
+pub(super) fn trainer(launch: &Launch, disk: &mut Disk) -> Option<Trainer> {
+    let program = launch.program.as_str();
+    let name = program.rsplit('/').next().unwrap_or_default();
+    let keys: Vec<&str> =
+        launch.arguments.iter().filter_map(|word| word.as_str().split('=').next()).collect();
+    let has = |flag: &str| keys.contains(&flag);
+    let on_disk =
+        launch.found.get(program).and_then(|path| disk.source(path)).map(|(_, source)| source.text());
+    let code = launch.written.get(program).map(|text| text.as_str()).or(on_disk).unwrap_or_default();
+    let imports = |module: &str| foreign::imports(code, module);
+    if let Some(foreign) = foreign::of_command(program, &keys, code) {
+        return Some(Trainer::Foreign(foreign));
+    }
+    let framework = if name.starts_with("fairseq")
+        || program.starts_with("fairseq_cli")
+        || has("--pipeline-model-parallel")
+    {
+        Framework::Fairseq
+    } else if launch.launcher == Launcher::RunTrain
+        || program.contains("torchtitan")
+        || keys.iter().any(|key| key.starts_with("--job.") || key.starts_with("--parallelism."))
+    {
+        Framework::Torchtitan
+    } else if imports("Merak") || has("--train_schedule") {
+        Framework::Merak
+    } else if has("--tensor-model-parallel-size")
+        || has("--pipeline-model-parallel-size")
+        || (has("--micro-batch-size") && (has("--num-layers") || has("--seq-length")))
+        || MEGATRON_PROGRAMS.iter().any(|start| name.starts_with(start) && !has("--model-parallel-size"))
+    {
+        Framework::Megatron
+    } else if launch.launcher == Launcher::Accelerate || has("--per_device_train_batch_size") {
+        Framework::Accelerate
+    } else if has("--deepspeed") || has("--deepspeed_config") || has("--deepspeed-config") {
+        Framework::DeepSpeed
+    } else {
+        let is_launched = !matches!(launch.launcher, Launcher::None | Launcher::Unknown);
+        return (is_launched || name.ends_with(".py")).then_some(Trainer::Unrecognised);
+    };
+    Some(Trainer::Known(framework))
+}
+
+const MEGATRON_PROGRAMS: [&str; 6] =
+    ["pretrain_gpt", "pretrain_bert", "pretrain_t5", "pretrain_mamba", "pretrain_hybrid", "pretrain_vlm"];

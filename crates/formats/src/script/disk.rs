@@ -1,0 +1,46 @@
+//! The files that the evaluator reads, kept so that its spans can be shown.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use pipeplan_job::{Source, Span};
+use pipeplan_shell::{File, Files};
+
+use crate::text::{MAX_FILE_BYTES, load};
+
+/// A file's id is its index.
+#[derive(Clone, Default)]
+pub(super) struct Disk(Vec<Arc<Source>>);
+
+impl Disk {
+    pub(super) fn add(&mut self, source: Arc<Source>) -> File {
+        let file = File { id: self.0.len(), text: source.text().to_owned() };
+        self.0.push(source);
+        file
+    }
+
+    pub(super) fn source(&mut self, path: &Path) -> Option<(usize, &Arc<Source>)> {
+        let name = path.display().to_string();
+        let known = self.0.iter().position(|source| source.name() == name);
+        // A device or a pipe could block for ever.
+        if known.is_none() && path.is_file() {
+            self.0.push(load(path, MAX_FILE_BYTES).ok()?.source);
+        }
+        self.0.iter().enumerate().rfind(|(_, source)| source.name() == name)
+    }
+
+    pub(super) fn span(&self, span: Option<pipeplan_shell::Span>) -> Option<Span> {
+        let span = span?;
+        Some(self.0.get(span.file)?.span(span.start..span.end))
+    }
+}
+
+impl Files for Disk {
+    fn read(&mut self, path: &Path) -> Option<File> {
+        self.source(path).map(|(id, source)| File { id, text: source.text().to_owned() })
+    }
+
+    fn exists(&mut self, path: &Path) -> bool {
+        path.is_file()
+    }
+}

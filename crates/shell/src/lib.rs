@@ -1,0 +1,105 @@
+//! Reads a launch script as bash would run it, without running anything.
+//!
+//! [`evaluate`] follows variables, conditions, loops, functions, sourced files and files that the script
+//! writes, and returns each program that the script would start. What cannot be known stays in the text
+//! as a hole that carries its cause ([`Unknown`]), and every byte remembers where it was written.
+//!
+//! ```
+//! use pipeplan_shell::{File, Gpus, NoFiles, Script, evaluate};
+//!
+//! let text = "PP=4\ntorchrun --nproc_per_node $((2 * PP)) train.py --pp $PP --data $DATA".to_owned();
+//! let evaluation = evaluate(&Script::new("train.sh", File { id: 0, text }), &mut NoFiles)?;
+//! let launch = &evaluation.launches[0];
+//! assert!(matches!(launch.gpus, Gpus::Known { count: 8, .. }));
+//! assert_eq!(launch.arguments[1].known(), Some("4"));
+//! assert_eq!(launch.arguments[3].unknown().unwrap().remedy().unwrap(), "--env DATA=VALUE");
+//! # Ok::<(), pipeplan_shell::Error>(())
+//! ```
+
+mod arithmetic;
+mod branch;
+mod builtins;
+mod command;
+mod condition;
+mod control;
+mod expand;
+mod files;
+mod filters;
+mod gpus;
+mod launch;
+mod limits;
+mod merge;
+mod options;
+mod parameter;
+mod parse;
+mod pattern;
+mod pieces;
+mod sed;
+mod shell;
+mod slurm;
+mod state;
+mod text;
+mod tools;
+mod unknown;
+mod variables;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub use files::{File, Files, NoFiles};
+pub use gpus::Gpus;
+pub use launch::{Launch, Launcher};
+pub use limits::Error;
+pub use options::{Flag, flags};
+pub use text::{Span, Text};
+pub use unknown::{Cause, Unknown};
+
+/// A script and what it is started with.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Script {
+    /// The path as the user gave it, which is `$0`.
+    pub path: PathBuf,
+    /// Its content.
+    pub file: File,
+    /// The absolute directory that it starts in.
+    pub directory: PathBuf,
+    /// `$1`, `$2` and so on.
+    pub arguments: Vec<String>,
+    /// Environment variables. Each also stands in where the script assigns it something unknown.
+    pub environment: Vec<(String, String)>,
+}
+
+impl Script {
+    /// A script started in `/` with no arguments and an unknown environment.
+    pub fn new(path: impl Into<PathBuf>, file: File) -> Self {
+        Self { path: path.into(), file, directory: "/".into(), arguments: vec![], environment: vec![] }
+    }
+}
+
+/// What a script would do.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The programs that it starts, in order.
+    pub launches: Vec<Launch>,
+    /// The files that it leaves behind, by absolute path.
+    pub written: BTreeMap<String, Text>,
+    /// The paths of sourced files and scripts that could not be read.
+    pub unread: Vec<Text>,
+    /// Each `exit` that a guard would reach. Evaluation goes on as if the guard had passed.
+    pub failed_guards: Vec<Span>,
+    /// Text given to `eval`, `bash -c` or `$(...)` that bash would not parse.
+    pub syntax_errors: Vec<Error>,
+}
+
+/// Evaluates a script, reading the files that it names through `files`.
+pub fn evaluate(script: &Script, files: &mut (dyn Files + Send)) -> Result<Evaluation, Error> {
+    // The grammar recurses with large frames, so the depth limits hold only on a stack of known size.
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(limits::STACK_BYTES);
+        let outcome = thread.spawn_scoped(scope, || shell::Shell::evaluate(script, files));
+        let outcome = outcome.ok().and_then(|thread| thread.join().ok());
+        outcome.unwrap_or_else(|| Err(Error::new("the shell parser could not read this script", None)))
+    })
+}

@@ -1,0 +1,56 @@
+//! Groups the words of a command line into flags and their values.
+
+use crate::text::Text;
+
+/// A flag and the words up to the next one.
+#[derive(Clone, Debug)]
+pub struct Flag {
+    /// The flag with its dashes. Empty for the words before the first flag.
+    pub name: Text,
+    /// Its values; `--flag=value` gives the first.
+    pub values: Vec<Text>,
+}
+
+/// As for Python's argparse, a negative number is a value.
+pub(crate) fn is_flag(word: &str) -> bool {
+    let name = word.trim_start_matches('-');
+    (1..=2).contains(&(word.len() - name.len())) && name.starts_with(|c: char| c.is_ascii_alphabetic())
+}
+
+/// Groups `words`, in order.
+pub fn flags(words: &[Text]) -> Vec<Flag> {
+    let mut flags: Vec<Flag> = vec![];
+    for word in words {
+        let (name, value) =
+            word.as_str().split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
+        if is_flag(name) && !name.contains([' ', '\t', '\n']) {
+            flags.push(Flag {
+                name: word.part(name),
+                values: value.map(|value| word.part(value)).into_iter().collect(),
+            });
+        } else if let Some(flag) = flags.last_mut() {
+            flag.values.push(word.clone());
+        } else {
+            flags.push(Flag { name: Text::default(), values: vec![word.clone()] });
+        }
+    }
+    flags
+}
+
+/// The value of the last flag that has one of `names`, in either spelling of `-` and `_`.
+/// A short name may have its number attached, as in `-N2`.
+pub(crate) fn value(flags: &[Flag], names: &[&str]) -> Option<Text> {
+    flags.iter().rev().find_map(|flag| {
+        let spelled = flag.name.as_str().replace('_', "-");
+        let attached = |name: &&str| {
+            name.len() == 2
+                && spelled
+                    .strip_prefix(name)
+                    .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit() || c == '‹'))
+        };
+        match names.contains(&spelled.as_str()) {
+            true => flag.values.first().cloned(),
+            false => names.iter().any(attached).then(|| flag.name.tail(2)),
+        }
+    })
+}

@@ -1,0 +1,242 @@
+//! Text in which every byte remembers where it was written and whether it is known.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::unknown::Unknown;
+
+/// A range of bytes in a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// The [`File::id`](crate::File::id).
+    pub file: usize,
+    /// The first byte.
+    pub start: usize,
+    /// One past the last byte.
+    pub end: usize,
+}
+
+/// A stretch of text with one origin.
+#[derive(Clone, Debug, Default)]
+struct Run {
+    end: usize,
+    written: Option<Span>,
+    /// The bytes are those at `written`, so a part of them has a part of the span.
+    verbatim: bool,
+    assigned: Option<Span>,
+    hole: Option<Arc<Unknown>>,
+    /// The hole is a variable or argument that nobody gave, as opposed to something computed from one.
+    not_given: bool,
+    doubt: Option<Arc<Unknown>>,
+}
+
+/// A word, value or file of the script. An unknown part reads `‹NAME›`.
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    string: String,
+    runs: Vec<Run>,
+}
+
+impl Text {
+    fn single(string: String, run: Run) -> Self {
+        let runs = if string.is_empty() { vec![] } else { vec![Run { end: string.len(), ..run }] };
+        Self { string, runs }
+    }
+
+    /// Text that stands in `file` from byte `start` on.
+    pub fn verbatim(string: &str, file: usize, start: usize) -> Self {
+        let written = Some(Span { file, start, end: start + string.len() });
+        Self::single(string.to_owned(), Run { written, verbatim: true, ..Run::default() })
+    }
+
+    pub(crate) fn computed(string: impl Into<String>, written: Option<Span>) -> Self {
+        Self::single(string.into(), Run { written, ..Run::default() })
+    }
+
+    pub(crate) fn plain(string: impl Into<String>) -> Self {
+        Self::computed(string, None)
+    }
+
+    pub(crate) fn hole(unknown: Arc<Unknown>) -> Self {
+        Self::single(unknown.label(), Run { written: unknown.span, hole: Some(unknown), ..Run::default() })
+    }
+
+    pub(crate) fn not_given(unknown: Arc<Unknown>) -> Self {
+        let mut text = Self::hole(unknown);
+        text.runs.iter_mut().for_each(|run| run.not_given = true);
+        text
+    }
+
+    /// Whether the text is only variables or arguments that nobody gave, so that bash may find it empty.
+    pub fn is_not_given(&self) -> bool {
+        !self.runs.is_empty() && self.runs.iter().all(|run| run.not_given && run.doubt.is_none())
+    }
+
+    /// The text, with a label for each unknown part.
+    pub fn as_str(&self) -> &str {
+        &self.string
+    }
+
+    /// The text, if all of it is known.
+    pub fn known(&self) -> Option<&str> {
+        self.cause().is_none().then_some(&self.string)
+    }
+
+    /// Why the text is not known: it has a hole, or may be absent.
+    pub fn unknown(&self) -> Option<&Unknown> {
+        self.cause().map(Arc::as_ref)
+    }
+
+    /// The unknown condition that decides whether the text is there at all.
+    pub fn doubt(&self) -> Option<&Unknown> {
+        self.runs.iter().find_map(|run| run.doubt.as_deref())
+    }
+
+    /// The byte range and cause of each part that is unknown or may be absent.
+    pub(crate) fn unknown_parts(&self) -> impl Iterator<Item = (Range<usize>, &Unknown)> {
+        let starts = std::iter::once(0).chain(self.runs.iter().map(|run| run.end));
+        let part = |(start, run): (usize, &'_ Run)| start..run.end;
+        starts.zip(&self.runs).filter_map(move |pair| Some((part(pair), pair.1.cause()?.as_ref())))
+    }
+
+    /// The byte range and cause of each part that is unknown.
+    pub fn holes(&self) -> impl Iterator<Item = (Range<usize>, &Unknown)> {
+        self.unknown_parts().filter(|(range, _)| self.slice(range.clone()).is_hole())
+    }
+
+    /// Whether nothing of the text is known, so that it may stand for any number of words.
+    pub fn is_hole(&self) -> bool {
+        !self.runs.is_empty() && self.runs.iter().all(|run| run.hole.is_some())
+    }
+
+    /// Where the text is written: for `--pp $PP`, the `$PP`.
+    pub fn span(&self) -> Option<Span> {
+        let mut spans = self.runs.iter().filter_map(|run| run.written);
+        let first = spans.next()?;
+        Some(spans.fold(first, |all, next| {
+            // Quotes may lie between two parts of a word.
+            let follows = next.file == all.file && (all.end..=all.end + 2).contains(&next.start);
+            if follows { Span { end: next.end, ..all } } else { all }
+        }))
+    }
+
+    /// Where its value was first assigned: for `--pp $PP`, the `4` of `PP=4`.
+    pub fn assigned(&self) -> Option<Span> {
+        self.runs.iter().find_map(|run| run.assigned)
+    }
+
+    /// A part of the text, with its origins. Empty if the range does not lie on characters of it.
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        let Some(string) = self.string.get(range.clone()).filter(|part| !part.is_empty()) else {
+            return Self::default();
+        };
+        let first = self.runs.partition_point(|run| run.end <= range.start);
+        let mut start = first.checked_sub(1).map_or(0, |before| self.runs[before].end);
+        let mut runs = Vec::new();
+        for run in &self.runs[first..] {
+            if start >= range.end {
+                break;
+            }
+            let (from, to) = (start.max(range.start), run.end.min(range.end));
+            let part =
+                |span: Span| Span { start: span.start + from - start, end: span.start + to - start, ..span };
+            let written = if run.verbatim { run.written.map(part) } else { run.written };
+            runs.push(Run { end: to - range.start, written, ..run.clone() });
+            start = run.end;
+        }
+        Self { string: string.to_owned(), runs }
+    }
+
+    /// The slice for `part`, which must borrow from [`Self::as_str`].
+    pub(crate) fn part(&self, part: &str) -> Self {
+        let start = (part.as_ptr() as usize).wrapping_sub(self.string.as_ptr() as usize);
+        self.slice(start..start.saturating_add(part.len()))
+    }
+
+    pub(crate) fn tail(&self, start: usize) -> Self {
+        self.slice(start..self.len())
+    }
+
+    pub(crate) fn words(&self) -> Vec<Self> {
+        self.string.split_ascii_whitespace().map(|word| self.part(word)).collect()
+    }
+
+    pub(crate) fn cause(&self) -> Option<&Arc<Unknown>> {
+        self.runs.iter().find_map(Run::cause)
+    }
+
+    pub(crate) fn number<T: std::str::FromStr>(&self) -> Option<T> {
+        self.known()?.trim().parse().ok()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.string.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.string.is_empty()
+    }
+
+    /// The work of copying it.
+    pub(crate) fn weight(&self) -> usize {
+        8 + self.len() + 16 * self.runs.len()
+    }
+
+    pub(crate) fn same(&self, other: &Self) -> bool {
+        self.string == other.string && self.doubt().is_some() == other.doubt().is_some()
+    }
+
+    pub(crate) fn push(&mut self, other: &Self) {
+        let offset = self.len();
+        self.string.push_str(&other.string);
+        self.runs.extend(other.runs.iter().map(|run| Run { end: run.end + offset, ..run.clone() }));
+    }
+
+    pub(crate) fn followed_by(mut self, string: &str) -> Self {
+        self.push(&Self::plain(string));
+        self
+    }
+
+    pub(crate) fn join(parts: &[Self], separator: &str) -> Self {
+        let mut joined = Self::default();
+        for (index, part) in parts.iter().enumerate() {
+            joined = joined.followed_by(if index > 0 { separator } else { "" });
+            joined.push(part);
+        }
+        joined
+    }
+
+    /// The value as it appears at an expansion. A list of words keeps its places, since the user reads
+    /// the flags there; a single word moves to the expansion and remembers its assignment.
+    pub(crate) fn used_at(mut self, site: Option<Span>) -> Self {
+        if site.is_some() && !self.string.contains([' ', '\t', '\n']) {
+            let assigned = self.assigned().or(self.span()).filter(|span| Some(*span) != site);
+            for run in &mut self.runs {
+                (run.written, run.verbatim, run.assigned) = (site, false, assigned);
+            }
+        }
+        self
+    }
+
+    /// The text, present only if `condition` turns out one way.
+    pub(crate) fn doubted(mut self, condition: &Arc<Unknown>) -> Self {
+        for run in &mut self.runs {
+            run.doubt.get_or_insert_with(|| condition.clone());
+        }
+        self
+    }
+
+    /// `change` applied to the text if it is known; otherwise a hole of the same cause.
+    pub(crate) fn map(&self, change: impl FnOnce(&str) -> String) -> Self {
+        match self.cause() {
+            Some(cause) => Self::hole(cause.clone()),
+            None => Self::computed(change(&self.string), self.span()),
+        }
+    }
+}
+
+impl Run {
+    fn cause(&self) -> Option<&Arc<Unknown>> {
+        self.hole.as_ref().or(self.doubt.as_ref())
+    }
+}
