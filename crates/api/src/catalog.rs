@@ -3,7 +3,7 @@
 use pipeplan_core::{Builtin, Chunks};
 use pipeplan_formats::FORMAT;
 use pipeplan_job::words::did_you_mean;
-use pipeplan_job::{Framework, Refusal, Rule, shared_rules};
+use pipeplan_job::{Framework, Refusal, Rule, Searched, shared_rules};
 use serde::Serialize;
 
 use crate::table::{Table, markdown_text};
@@ -31,7 +31,9 @@ struct ScheduleEntry {
 
 /// Lists every schedule with its frameworks, limits and formulas.
 pub fn schedules() -> ScheduleList {
-    ScheduleList { format: FORMAT, schedules: Builtin::all().iter().map(ScheduleEntry::of).collect() }
+    let built_in = Builtin::all().iter().map(ScheduleEntry::of);
+    let searched = Searched::all().iter().map(ScheduleEntry::searched);
+    ScheduleList { format: FORMAT, schedules: built_in.chain(searched).collect() }
 }
 
 impl ScheduleEntry {
@@ -60,6 +62,22 @@ impl ScheduleEntry {
             limits,
             bubble: builtin.bubble,
             memory: builtin.memory,
+        }
+    }
+
+    fn searched(searched: &Searched) -> Self {
+        Self {
+            name: searched.name,
+            summary: searched.summary,
+            spellings: vec![],
+            frameworks: vec![],
+            placement: searched.placement.name(),
+            limits: (searched.chunks > 1)
+                .then(|| format!("{} chunks", searched.chunks))
+                .into_iter()
+                .collect(),
+            bubble: "the least that a quick search finds",
+            memory: searched.memory,
         }
     }
 

@@ -34,6 +34,12 @@ impl Run {
 
 pub(crate) fn evaluate<'j>(job: &'j Job, executor: &mut Executor) -> Result<Evaluation<'j>, Refusal> {
     let mut review = Review::of(job)?;
+    crate::optimize::settle(&mut review)?;
+    run(review, executor)
+}
+
+/// Costs and runs the order of a review, if it has one.
+pub(crate) fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result<Evaluation<'j>, Refusal> {
     let Ok(order) = &review.order else { return Ok(Evaluation { review, run: None }) };
     let schedule = order.schedule().map_err(refuse)?;
     let costs = costs::of(&mut review, &schedule)?;

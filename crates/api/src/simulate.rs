@@ -5,7 +5,7 @@ use pipeplan_formats::{Inputs, read};
 use pipeplan_job::{Finding, Job, Refusal};
 use serde::Serialize;
 
-use crate::evaluate::{Run, evaluate};
+use crate::evaluate::{Evaluation, Run, evaluate};
 use crate::{Check, Export, Options, Report, View, text};
 
 /// One simulated step, with the verdict on its job.
@@ -69,7 +69,14 @@ pub fn simulate(inputs: &Inputs, options: &Options) -> Result<Simulation, Refusa
 
 impl Simulation {
     pub(crate) fn of(job: &Job, options: &Options, executor: &mut Executor) -> Result<Self, Refusal> {
-        let evaluation = evaluate(job, executor)?;
+        Self::new(evaluate(job, executor)?, options, executor)
+    }
+
+    pub(crate) fn new(
+        evaluation: Evaluation<'_>,
+        options: &Options,
+        executor: &mut Executor,
+    ) -> Result<Self, Refusal> {
         if let (Err(gap), true) = (&evaluation.review.order, evaluation.review.passes()) {
             let help = (!gap.is_blocked()).then(|| format!("give {}", gap.supply));
             return Err(Refusal::new(format!("a simulation needs {}", gap.what)).help(help));

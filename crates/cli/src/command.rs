@@ -35,6 +35,12 @@ pub(crate) enum Verb {
     /// Rank schedules, at every combination of the settings that are lists
     #[command(after_help = "Example:\n  pipeplan compare --pp 8 --microbatches 16,32,64 -o compare.svg")]
     Compare(Job),
+    /// Find the fastest schedule for these stage times and this much memory
+    #[command(after_help = "Examples:\n  \
+        pipeplan optimize --pp 4 --microbatches 16 --forward 10,10,10,15 --max-activations 4 -o schedule.csv\n  \
+        pipeplan optimize --pp 8 --microbatches 32 --placement v --max-activations 3,4,6,8 -o frontier.svg\n\n\
+        Ctrl-C ends the search and keeps the best schedule so far.")]
+    Optimize(Job),
     /// List the schedules with their frameworks, limits and formulas
     #[command(after_help = "Example:\n  pipeplan schedules --format json")]
     Schedules(Output),

@@ -1,6 +1,7 @@
 //! The command line: parses, calls, prints. The only crate that prints or picks an exit status.
 
 mod command;
+mod interrupt;
 mod output;
 mod progress;
 mod settings;
@@ -46,6 +47,7 @@ fn call(verb: Verb) -> Result<bool, Refusal> {
         Verb::Check(job) => job.run(|inputs, _| api::check(inputs)),
         Verb::Simulate(job) => job.run(api::simulate),
         Verb::Compare(job) => job.run(api::compare),
+        Verb::Optimize(job) => job.run(|inputs, options| api::optimize(inputs, &interrupt::cancels(options))),
         Verb::Schedules(output) => output.deliver(|| Ok(api::schedules())),
         Verb::Explain { rule: Some(rule), output } => output.deliver(|| api::explain(&rule)),
         Verb::Explain { rule: None, output } => output.deliver(|| Ok(api::rules())),

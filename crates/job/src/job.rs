@@ -14,6 +14,8 @@ pub struct Job {
     pub findings: Vec<Finding>,
     /// The orders that schedule files and traces spell out. Only `compare` takes more than one.
     pub given: Vec<Arc<GivenOrder>>,
+    /// Whether its order is to be optimised, whatever schedule it names.
+    pub optimizing: bool,
     documents: Vec<Document>,
 }
 

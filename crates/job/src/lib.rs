@@ -20,6 +20,7 @@ mod order;
 mod preset;
 mod review;
 mod rules;
+mod searched;
 mod setting;
 mod source;
 mod value;
@@ -44,6 +45,7 @@ pub use rules::given::{
 };
 pub use rules::schedule::find_schedule;
 pub use rules::{SCRIPT_LAUNCHES, shared_rules};
+pub use searched::{Search, Searched};
 pub use setting::{Known, Lookup, Origin, Provenance, Setting};
 pub use source::{Source, Span};
 pub use value::{FromValue, Gap, Value};

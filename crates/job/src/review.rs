@@ -22,6 +22,8 @@ pub struct Review<'j> {
     pub checked: usize,
     /// The schedule to run, or why there is none.
     pub order: Result<Order, Gap>,
+    /// The search that is to give the order, which needs the costs. Until then `order` is blocked.
+    pub search: Option<crate::Search>,
 }
 
 impl<'j> Review<'j> {
@@ -34,6 +36,7 @@ impl<'j> Review<'j> {
             skipped: vec![],
             checked: 0,
             order: Err(Key::Pp.gap()),
+            search: None,
         };
         match job.target {
             Some(target) => target.framework.dialect().review(&mut review)?,

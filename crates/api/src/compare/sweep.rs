@@ -5,7 +5,8 @@ use std::sync::Arc;
 use pipeplan_core::{Builtin, Chunks};
 use pipeplan_job::numbers::product;
 use pipeplan_job::{
-    Change, Edit, GivenOrder, Job, Key, Namespace, Origin, Refusal, Review, Setting, Value, find_schedule,
+    Change, Edit, GivenOrder, Job, Key, Namespace, Origin, Refusal, Review, Searched, Setting, Value,
+    find_schedule,
 };
 
 use super::Point;
@@ -58,7 +59,9 @@ impl Sweep {
             .iter()
             .map(|(_, values)| values.len())
             .chain(ENTRANT_KEYS[1..].iter().map(|&key| values(job, key).len()));
-        let rows = product(sizes.chain([schedules.len() + given.len()]).map(|size| size as u64));
+        let searched = searched(job);
+        let rows =
+            product(sizes.chain([schedules.len() + searched.len() + given.len()]).map(|size| size as u64));
         if rows > MAX_ROWS {
             return Err(Refusal::new(format!(
                 "this comparison has {rows} rows, and the limit is {MAX_ROWS}"
@@ -72,7 +75,7 @@ impl Sweep {
             changes: vec![],
             given: Some(given),
         };
-        let entrants = given.into_iter().map(own).chain(built_in).collect();
+        let entrants = given.into_iter().map(own).chain(built_in).chain(searched).collect();
         Ok(Self { base, points: combinations(&axes), entrants })
     }
 
@@ -127,7 +130,8 @@ fn schedules(job: &Job, recomputes: bool) -> Result<Vec<&'static Builtin>, Refus
         let find = |name: &Value| {
             find_schedule(&Setting { value: name.to_string(), origin: Origin::given(namespace, entry) })
         };
-        return entry.value.items().iter().map(find).collect();
+        let built_in = entry.value.items().iter().filter(|name| Searched::find(&name.to_string()).is_none());
+        return built_in.map(find).collect();
     }
     let wanted = |builtin: &&Builtin| match job.target {
         _ if builtin.name == "forward-only" => false,
@@ -139,6 +143,25 @@ fn schedules(job: &Job, recomputes: bool) -> Result<Vec<&'static Builtin>, Refus
         None => recomputes || !builtin.recompute.by_default(),
     };
     Ok(Builtin::all().iter().filter(wanted).collect())
+}
+
+/// The searched schedules that are named, or else all of them unless a framework's own are compared.
+fn searched(job: &Job) -> Vec<Entrant> {
+    let chosen: Vec<&Searched> = match job.stated(Key::Schedule) {
+        Some((_, entry)) => {
+            entry.value.items().iter().filter_map(|name| Searched::find(&name.to_string())).collect()
+        }
+        None => Searched::all().iter().filter(|_| job.target.is_none()).collect(),
+    };
+    let entrant = |searched: &Searched| Entrant {
+        name: searched.name.to_owned(),
+        changes: vec![
+            Change::set(Key::Schedule, searched.name),
+            Change::set(Key::Chunks, u64::from(searched.chunks)),
+        ],
+        given: None,
+    };
+    chosen.into_iter().map(entrant).collect()
 }
 
 /// Chunks and group sizes apply to the schedules that have a choice of them.

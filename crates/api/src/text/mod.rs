@@ -9,7 +9,7 @@ use anstyle::{AnsiColor, Style};
 pub use findings::refusal_text;
 pub(crate) use findings::{findings, wants};
 pub use github::github_annotations;
-pub(crate) use summary::{check, rank_table, simulation};
+pub(crate) use summary::{check, describe, rank_table, simulation};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();

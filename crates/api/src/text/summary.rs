@@ -32,7 +32,7 @@ fn verdict(check: &Check) -> String {
 }
 
 /// `1f1b, 8 GPUs = dp 2 x pp 4, global batch 64 = 4 samples x 8 micro-batches x dp 2`, as far as it is known.
-fn describe(check: &Check) -> String {
+pub(crate) fn describe(check: &Check) -> String {
     let Layout { gpus, dp, tp, pp, cp, ep, microbatches, accum, micro_batch, global_batch, chunks, .. } =
         check.layout;
     let named = |name: &str, value: Option<u64>| value.map(|value| format!("{name} {value}"));

@@ -5,6 +5,7 @@ pub(crate) mod given;
 pub(crate) mod layout;
 pub(crate) mod limit;
 pub(crate) mod schedule;
+mod search;
 pub(crate) mod shape;
 
 use crate::{Review, Rule};
@@ -40,6 +41,7 @@ pub fn shared_rules() -> Vec<&'static Rule> {
         &shape::STAGE_LAYERS,
     ];
     rules.extend(schedule::RULES);
+    rules.extend(search::RULES);
     rules.extend(defects::RULES);
     rules.extend(given::rules());
     rules

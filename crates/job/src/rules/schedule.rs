@@ -31,7 +31,7 @@ pub(crate) static TOO_FEW_MICROBATCHES: Rule = Rule {
     upstream: "Merak: the pipeline engine's constructor, and the _valid_micro_batch assertion",
 };
 
-static SCHEDULE_SHAPE: Rule = Rule {
+pub(super) static SCHEDULE_SHAPE: Rule = Rule {
     id: "schedule-shape",
     summary: "The schedule has an order for this number of ranks, chunks and micro-batches.",
     why: "Some schedules fix the number of stages on a rank. DualPipe feeds both ends of the pipeline, \
@@ -67,7 +67,7 @@ pub(crate) fn choose(review: &mut Review<'_>) -> Result<(), Refusal> {
         review.order = order;
         return Ok(());
     }
-    if review.order.is_ok() {
+    if super::search::choose(review)? || review.order.is_ok() {
         return Ok(());
     }
     review.order = match Choice::of(review)? {
@@ -83,9 +83,10 @@ pub(crate) fn choose(review: &mut Review<'_>) -> Result<(), Refusal> {
 /// The schedule of this name, or a refusal that offers the nearest.
 pub fn find_schedule(name: &Setting<String>) -> Result<&'static Builtin, Refusal> {
     Builtin::find(&name.value).ok_or_else(|| {
+        let searched = crate::Searched::all().iter().map(|searched| searched.name);
         Refusal::new(format!("pipeplan has no schedule called `{}`", name.value))
             .at(&name.origin.span)
-            .help(did_you_mean(&name.value, Builtin::all().iter().flat_map(Builtin::names)))
+            .help(did_you_mean(&name.value, Builtin::all().iter().flat_map(Builtin::names).chain(searched)))
             .help("`pipeplan schedules` lists them".to_owned())
     })
 }
@@ -324,7 +325,7 @@ fn any_group_size(size: Size) -> u64 {
     }
 }
 
-fn check_name(
+pub(super) fn check_name(
     review: &mut Review<'_>,
     dialect: &dyn Dialect,
     name: &Setting<String>,

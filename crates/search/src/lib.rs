@@ -1,0 +1,3 @@
+//! Searches that build on the executor.
+
+pub mod optimize;
