@@ -1,0 +1,84 @@
+//! What takes a GPU's memory, and whether it fits.
+
+use pipeplan_core::Bytes;
+
+use crate::Gpu;
+
+pub(crate) const GIB: f64 = (1u64 << 30) as f64;
+/// The CUDA context, kernels and NCCL's buffers, which PyTorch's allocator never sees.
+const CONTEXT_GIB: f64 = 1.5;
+/// The least that the caching allocator reserves beyond what it has handed out.
+const ALLOCATOR_SHARE: f64 = 0.03;
+/// A margin below this share of the usable memory is within the allocator's spread and the model's error.
+const CLOSE_SHARE: f64 = 0.08;
+
+/// The bytes allocated on one GPU at its peak.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Footprint {
+    /// Weights, with their fp8 copies.
+    pub weights: Bytes,
+    /// Gradients.
+    pub gradients: Bytes,
+    /// Adam's moments and the fp32 master weights.
+    pub optimizer: Bytes,
+    /// What forwards save, and the gradients of one layer's backward.
+    pub activations: Bytes,
+    /// The head's output and the loss's copies of it.
+    pub logits: Bytes,
+    /// Gathered weights, gradient buckets and workspaces.
+    pub buffers: Bytes,
+}
+
+impl Footprint {
+    /// Each part with its name.
+    pub fn parts(&self) -> [(&'static str, Bytes); 6] {
+        [
+            ("weights", self.weights),
+            ("gradients", self.gradients),
+            ("optimizer", self.optimizer),
+            ("activations", self.activations),
+            ("logits", self.logits),
+            ("buffers", self.buffers),
+        ]
+    }
+
+    /// All parts together.
+    pub fn total(&self) -> Bytes {
+        self.parts().into_iter().map(|(_, bytes)| bytes).sum()
+    }
+}
+
+/// Whether a peak fits on a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    /// It fits with room to spare.
+    Comfortable,
+    /// It fits, but by so little that a real run may fail.
+    Close,
+    /// It does not fit.
+    TooLarge,
+}
+
+impl Gpu {
+    /// The most that a job can allocate, after headroom for the CUDA context and the allocator.
+    pub fn usable_bytes(&self) -> Bytes {
+        bytes((self.memory_gib - CONTEXT_GIB) * GIB / (1.0 + ALLOCATOR_SHARE))
+    }
+
+    /// Whether a job that allocates this much at its peak fits.
+    pub fn fit(&self, peak: Bytes) -> Fit {
+        let usable = self.usable_bytes();
+        if peak > usable {
+            Fit::TooLarge
+        } else if peak > usable.scaled(1.0 - CLOSE_SHARE) {
+            Fit::Close
+        } else {
+            Fit::Comfortable
+        }
+    }
+}
+
+pub(crate) fn bytes(amount: f64) -> Bytes {
+    Bytes(amount as u64)
+}

@@ -1,0 +1,59 @@
+//! The time and bytes of every action, from a model, a cluster and a layout.
+//!
+//! An [`Estimator`] works out one layer of a [`Workload`]. With a [`Partition`] of the layers it makes a
+//! [`Pipeline`], which gives lower bounds at once, the executor's costs, and after a run the [`Prediction`].
+//!
+//! ```
+//! use pipeplan_core::{Builtin, Executor, Placement, Shape};
+//! use pipeplan_cost::{Backwards, Cluster, Estimator, Fit, Model, Partition, Workload};
+//!
+//! let mut workload = Workload::new(Model::preset("llama3-8b")?, Cluster::preset("h100")?);
+//! (workload.layout.tp, workload.layout.pp, workload.layout.microbatches) = (2, 4, 32);
+//! let estimator = Estimator::new(&workload);
+//! let pipeline = estimator.pipeline(&Partition::new(&[8, 9, 9, 6], Placement::Linear, 4));
+//!
+//! let schedule = Builtin::find("1f1b").unwrap().generate(Shape::new(4, 32))?;
+//! let prediction = pipeline.predict(&Executor::new().summary(&schedule, &pipeline.costs())?);
+//! assert!(pipeline.least_step_time(Backwards::Whole) <= prediction.step_time);
+//! assert_eq!(prediction.fit, Fit::Comfortable);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod activations;
+mod bounds;
+mod cluster;
+mod constants;
+mod device;
+mod estimator;
+mod footprint;
+mod layer;
+mod layout;
+mod model;
+mod partition;
+mod pipeline;
+mod prediction;
+mod settings;
+mod shard;
+mod state;
+mod training;
+mod weights;
+mod work;
+mod workload;
+mod zero;
+
+pub use bounds::Backwards;
+pub use cluster::{Cluster, Generation, Gpu};
+#[doc(hidden)]
+pub use constants::Constants;
+pub use estimator::{Estimator, Slice};
+pub use footprint::{Fit, Footprint};
+pub use layout::{Layout, RankOrder};
+pub use model::Model;
+pub use partition::Partition;
+pub use pipeline::Pipeline;
+pub use prediction::Prediction;
+pub use settings::Error;
+pub use training::{Dtype, Recompute, Training};
+pub use work::Activity;
+pub use workload::Workload;
+pub use zero::{ZeroEstimate, ZeroJob};

@@ -1,0 +1,120 @@
+//! Stages placed on ranks: the executor's costs.
+
+use pipeplan_core::{Bytes, Costs, Stage};
+
+use crate::estimator::{StageEstimate, time};
+use crate::footprint::bytes;
+use crate::shard::Parameters;
+use crate::state::total;
+use crate::work::{Activity, Work};
+use crate::{Estimator, Footprint, Partition};
+
+#[derive(Clone, Debug)]
+pub(crate) struct RankEstimate {
+    pub(crate) stages: Vec<Stage>,
+    /// Bytes held throughout.
+    pub(crate) fixed: Footprint,
+    /// The work that follows its last action.
+    pub(crate) tail: Work,
+}
+
+/// A partitioned workload, ready for the executor.
+#[derive(Clone, Debug)]
+pub struct Pipeline<'a> {
+    pub(crate) estimator: &'a Estimator<'a>,
+    pub(crate) stages: Vec<StageEstimate>,
+    pub(crate) ranks: Vec<RankEstimate>,
+    /// Copies of the model, which share the micro-batches: 2 in a bidirectional pipeline.
+    pub(crate) copies: f64,
+    pub(crate) trains: bool,
+}
+
+impl Estimator<'_> {
+    /// The costs of each stage and each rank.
+    pub fn pipeline(&self, partition: &Partition) -> Pipeline<'_> {
+        let Partition { slices, stages_by_rank, trains } = partition;
+        let mut stages: Vec<_> = slices.iter().map(|slice| self.estimate(slice, *trains)).collect();
+        let mut home = vec![0; slices.len()];
+        for (rank, held) in stages_by_rank.iter().enumerate().rev() {
+            held.iter().for_each(|stage| home[stage.index()] = rank);
+        }
+        let delays = [false, true].map(|crosses| time(self.delay(crosses)));
+        for (stage, pair) in stages.iter_mut().zip(home.windows(2)) {
+            stage.costs.comm = delays[usize::from(self.crosses_nodes(pair[0], pair[1]))];
+        }
+        let copies = (stages_by_rank.iter().map(Vec::len).sum::<usize>() / slices.len().max(1)).max(1) as f64;
+        let mut pipeline = Pipeline { estimator: self, stages, ranks: Vec::new(), copies, trains: *trains };
+        pipeline.ranks = stages_by_rank.iter().map(|held| pipeline.rank(held)).collect();
+        pipeline
+    }
+
+    /// Whether any GPU of one pipeline rank is on another node than its peer in the other.
+    fn crosses_nodes(&self, one: usize, other: usize) -> bool {
+        let (width, node) = (self.shard.layout.pipeline_stride(), self.shard.device.gpus_per_node());
+        let (first, last) = (one.min(other) as f64 * width, (one.max(other) + 1) as f64 * width - 1.0);
+        // Where pipelines lie side by side and do not tile a node, some straddle two.
+        let (whole, gpus) = (width * f64::from(self.shard.layout.pp), self.shard.layout.gpus());
+        (first / node).floor() != (last / node).floor()
+            || (whole < node && gpus > node && node % whole != 0.0)
+    }
+
+    /// Each GPU sends its share of the tensor; without sequence parallelism the receivers then gather it.
+    fn delay(&self, crosses_nodes: bool) -> f64 {
+        let (shard, whole) = (&self.shard, self.shard.boundary_bytes());
+        let gather = if shard.training.sequence_parallel { 0.0 } else { shard.tp.gather(whole) };
+        shard.device.transfer(whole / shard.tp.size, crosses_nodes) + gather
+    }
+}
+
+impl Pipeline<'_> {
+    /// What the executor needs.
+    pub fn costs(&self) -> Costs {
+        Costs::new(self.stages.iter().map(|stage| stage.costs).collect())
+    }
+
+    /// The bytes that each rank holds throughout, whatever the schedule.
+    pub fn fixed_bytes(&self) -> impl Iterator<Item = Bytes> {
+        self.ranks.iter().map(|rank| rank.fixed.total())
+    }
+
+    /// Micro-batches through one copy of a stage in one run of the schedule.
+    pub(crate) fn runs_of_a_stage(&self) -> f64 {
+        (f64::from(self.estimator.shard.layout.microbatches) / self.copies).floor()
+    }
+
+    pub(crate) fn on(&self, rank: &RankEstimate) -> impl Iterator<Item = &StageEstimate> + Clone {
+        rank.stages.iter().map(|stage| &self.stages[stage.index()])
+    }
+
+    fn rank(&self, held: &[Stage]) -> RankEstimate {
+        let (estimator, shard) = (self.estimator, &self.estimator.shard);
+        let stages = || held.iter().map(|stage| &self.stages[stage.index()]);
+        let ends =
+            [0, self.stages.len().saturating_sub(1)].map(|end| held.iter().any(|stage| stage.index() == end));
+        let mut parameters = stages().fold(Parameters::default(), |sum, stage| sum + stage.parameters);
+        if ends == [true, true] && self.copies == 1.0 {
+            parameters = parameters + estimator.shared_table() * -1.0;
+        }
+        let mut fixed = shard.state_bytes(&parameters);
+        if !self.trains {
+            let fixed = Footprint { weights: fixed.weights, ..Footprint::default() };
+            return RankEstimate { stages: held.to_vec(), fixed, tail: Work::default() };
+        }
+        fixed.buffers = bytes(estimator.buffers());
+        let [forward, backward] =
+            [0, 1].map(|pass| stages().map(|stage| stage.work[pass].seconds()).sum::<f64>());
+        let mut tail = shard.step_tail(&parameters, forward, backward);
+        // Two ranks that hold the same weights swap their gradients: a tied table, or a mirrored stage.
+        let twinned = match (self.copies > 1.0, ends[0] != ends[1]) {
+            (true, _) => total(parameters.trained),
+            (false, true) => total(estimator.shared_table().trained),
+            (false, false) => 0.0,
+        };
+        if twinned > 0.0 {
+            let crosses = estimator.crosses_nodes(0, shard.layout.pp.saturating_sub(1) as usize);
+            let swap = shard.device.transfer(twinned * shard.gradient_bytes(), crosses);
+            tail[Activity::DataParallel] += swap;
+        }
+        RankEstimate { stages: held.to_vec(), fixed, tail }
+    }
+}

@@ -1,0 +1,112 @@
+//! Weights, gradients and optimizer state under ZeRO and offload: their bytes, and the time to move and update them.
+
+use crate::device::exposed;
+use crate::footprint::bytes;
+use crate::shard::{Parameters, Shard};
+use crate::work::{Activity, Passes, Work};
+use crate::{Dtype, Footprint};
+
+/// Parameters that one node's CPUs update in a second with vectorised Adam. Assumed, not fitted.
+const HOST_ADAM_RATE: f64 = 3e9;
+/// Adam's two moments.
+const MOMENT_BYTES: f64 = 8.0;
+
+impl Shard<'_> {
+    /// The state that stays on the GPU for the whole run.
+    pub(crate) fn state_bytes(&self, held: &Parameters) -> Footprint {
+        let (training, stage) = (self.training, self.zero_stage());
+        let sharded_from =
+            |least: u32, counts: [f64; 2]| if stage >= least { self.own(counts) } else { total(counts) };
+        let resident = if self.offloads_params() { 0.0 } else { self.element * sharded_from(3, held.all) };
+        // The cast and its transpose are kept for a whole step, unless ZeRO-3 gathers the weights each time.
+        let casts = if training.dtype == Dtype::Fp8 && stage < 3 { 2.0 * held.linear } else { 0.0 };
+        let mixed = f64::from(u8::from(training.dtype != Dtype::Fp32));
+        let (gradients, optimizer) = if training.offload_optimizer {
+            (if stage >= 2 { 0.0 } else { self.element * total(held.trained) }, 0.0)
+        } else {
+            // Gradients add up in fp32. ZeRO-2 keeps a 16-bit shard as well.
+            let gradient = 4.0 + if stage == 2 { 2.0 * mixed } else { 0.0 };
+            (
+                gradient * sharded_from(2, held.trained),
+                (MOMENT_BYTES + 4.0 * mixed) * sharded_from(1, held.trained),
+            )
+        };
+        let [weights, gradients, optimizer] = [resident + casts, gradients, optimizer].map(bytes);
+        Footprint { weights, gradients, optimizer, ..Footprint::default() }
+    }
+
+    /// Adds what ZeRO-2 and ZeRO-3 move for every micro-batch through these parameters.
+    pub(crate) fn add_zero_traffic(&self, passes: &mut Passes, held: &Parameters) {
+        if self.zero_stage() < 2 {
+            return;
+        }
+        let gather = if self.zero_stage() == 3 { self.gather(held.all, self.element) } else { 0.0 };
+        let scatter = self.gather(held.trained, self.element);
+        let forward = passes.forward.seconds();
+        let backward = (passes.input + passes.weight + passes.redo).seconds();
+        let mut add = |activity, before: f64, after: f64| {
+            passes.spend(
+                activity,
+                self.beside_pass(before, forward),
+                self.beside_pass(before + after, backward),
+            );
+        };
+        add(Activity::DataParallel, gather, scatter);
+        let copy = |wanted: bool, counts| {
+            if wanted { self.device.host_copy(self.element * self.own(counts)) } else { 0.0 }
+        };
+        add(
+            Activity::Offload,
+            copy(self.offloads_params(), held.all),
+            copy(self.training.offload_optimizer, held.trained),
+        );
+    }
+
+    /// What a rank does once a step: reduce, update, gather. One micro-batch's passes can hide the collectives.
+    pub(crate) fn step_tail(&self, held: &Parameters, forward: f64, backward: f64) -> Work {
+        let gradient = self.gradient_bytes();
+        let (reduce, gather) = match self.zero_stage() {
+            0 => (self.gather(held.trained, 2.0 * gradient), 0.0),
+            1 => (self.gather(held.trained, gradient), self.gather(held.trained, self.element)),
+            2 => (0.0, self.gather(held.trained, self.element)),
+            _ => (0.0, 0.0),
+        };
+        let mut tail = Work::default();
+        tail[Activity::DataParallel] = self.beside_pass(reduce, backward) + self.beside_pass(gather, forward);
+        let updated = if self.zero_stage() > 0 { self.own(held.trained) } else { total(held.trained) };
+        tail[Activity::Optimizer] = self.constants.host_step_ms * 1e-3;
+        if self.training.offload_optimizer {
+            tail[Activity::Optimizer] += updated * self.device.gpus_per_node() / HOST_ADAM_RATE;
+            tail[Activity::Offload] = self.device.host_copy(2.0 * self.element * updated);
+        } else {
+            tail[Activity::Optimizer] += self.device.stream(updated * self.constants.optimizer_bytes, 0.0);
+        }
+        tail
+    }
+
+    /// Bytes of a gradient on the wire. bf16 has too few digits to add up in, so it travels as fp32.
+    pub(crate) fn gradient_bytes(&self) -> f64 {
+        if self.training.dtype == Dtype::Fp16 { 2.0 } else { 4.0 }
+    }
+
+    pub(crate) fn offloads_params(&self) -> bool {
+        self.training.offload_params && self.zero_stage() == 3
+    }
+
+    fn beside_pass(&self, transfer: f64, pass: f64) -> f64 {
+        if self.training.overlap_dp { exposed(transfer, pass, self.constants.beside_pass) } else { transfer }
+    }
+
+    fn gather(&self, counts: [f64; 2], each: f64) -> f64 {
+        self.dp.iter().zip(counts).map(|(ring, count)| ring.gather(count * each)).sum()
+    }
+
+    /// This GPU's shard of these parameters.
+    fn own(&self, counts: [f64; 2]) -> f64 {
+        self.dp.iter().zip(counts).map(|(ring, count)| count / ring.size).sum()
+    }
+}
+
+pub(crate) fn total(counts: [f64; 2]) -> f64 {
+    counts[0] + counts[1]
+}
