@@ -1,7 +1,7 @@
 //! `check`: does the job run?
 
 use pipeplan_core::Executor;
-use pipeplan_formats::{FORMAT, Inputs, read, schedule_csv};
+use pipeplan_formats::{FORMAT, Inputs, measured_scenario, read, schedule_csv};
 use pipeplan_job::words::list;
 use pipeplan_job::{Facts, Finding, Key, Refusal, Review, Skipped};
 use serde::Serialize;
@@ -144,7 +144,11 @@ impl Report for Check {
                 let name = self.schedule.as_deref().unwrap_or_default();
                 schedule_csv(name, &run.schedule).map(|text| Some(text.into_bytes()))
             }
-            (Export::Dot | Export::Csv, _) => Ok(None),
+            (Export::Toml, Some(Run { measured: Some(run), .. })) => {
+                Ok(Some(measured_scenario(run).into_bytes()))
+            }
+            (Export::Toml, Some(_)) => Err(export.refuse("a job without traces")),
+            (Export::Dot | Export::Csv | Export::Toml, _) => Ok(None),
             _ => Err(export.refuse("one job")),
         }
     }

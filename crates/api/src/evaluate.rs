@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pipeplan_core::{Costs, Executor, RunError, Schedule, Summary, Timeline};
+use pipeplan_core::{Costs, Executor, MeasuredRun, RunError, Schedule, Summary, Timeline};
 use pipeplan_job::{Job, Key, Refusal, Review};
 
 use crate::costs;
@@ -23,6 +23,8 @@ pub(crate) struct Run {
     pub(crate) summary: Option<Summary>,
     /// `--max-activations`: none, one for all ranks, or one for each.
     pub(crate) activation_limits: Vec<f64>,
+    /// The run in the job's traces, which may be of another schedule.
+    pub(crate) measured: Option<Arc<MeasuredRun>>,
 }
 
 impl Run {
@@ -50,7 +52,8 @@ pub(crate) fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result
     };
     review.record_run(defects.as_ref());
     let activation_limits = review.facts.get(Key::MaxActivations).unwrap_or_default();
-    Ok(Evaluation { review, run: Some(Run { schedule, costs, summary, activation_limits }) })
+    let measured = review.job.measured.clone();
+    Ok(Evaluation { review, run: Some(Run { schedule, costs, summary, activation_limits, measured }) })
 }
 
 pub(crate) fn refuse(error: impl std::error::Error) -> Refusal {

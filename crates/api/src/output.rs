@@ -20,6 +20,8 @@ pub enum Export {
     Markdown,
     /// A schedule for PyTorch, or a table.
     Csv,
+    /// A scenario.
+    Toml,
     /// The result document.
     Json,
 }
@@ -27,8 +29,13 @@ pub enum Export {
 impl Export {
     /// Pictures come first, so that `.trace.json` is tried before `.json`.
     fn all() -> impl Iterator<Item = (Self, &'static str)> {
-        let others =
-            [(Self::Dot, ".dot"), (Self::Markdown, ".md"), (Self::Csv, ".csv"), (Self::Json, ".json")];
+        let others = [
+            (Self::Dot, ".dot"),
+            (Self::Markdown, ".md"),
+            (Self::Csv, ".csv"),
+            (Self::Toml, ".toml"),
+            (Self::Json, ".json"),
+        ];
         Format::ALL.iter().map(|&(format, ending)| (Self::Picture(format), ending)).chain(others)
     }
 

@@ -4,8 +4,8 @@ use pipeplan_core::{Graph, Timeline};
 use pipeplan_job::Refusal;
 use pipeplan_render::{Figure, Format, Panel, View, terminal_timeline};
 
-use crate::evaluate::{Run, refuse};
 use crate::Check;
+use crate::evaluate::{Run, refuse};
 
 const TERMINAL_WIDTH: usize = 100;
 
@@ -29,8 +29,16 @@ pub(crate) fn timelines(checks: &[&Check], format: Format, view: &View) -> Resul
     if drawn.is_empty() {
         return Ok(None);
     }
-    let panels = drawn.iter().map(|(name, run, timeline)| panel(name, run, timeline));
-    Figure::new(panels).view(view.clone()).render(format).map(Some).map_err(refuse)
+    let measured =
+        drawn.iter().find_map(|(_, run, _)| Some(Panel::new("measured", &run.measured.as_ref()?.timeline)));
+    let title = |name| if measured.is_some() { format!("simulated: {name}") } else { String::from(name) };
+    let panels: Vec<Panel> =
+        drawn.iter().map(|(name, run, timeline)| panel(&title(*name), run, timeline)).collect();
+    Figure::new(measured.into_iter().chain(panels))
+        .view(view.clone())
+        .render(format)
+        .map(Some)
+        .map_err(refuse)
 }
 
 /// A run's timeline with what its memory track needs.

@@ -6,7 +6,7 @@ use pipeplan_job::{Finding, Job, Refusal};
 use serde::Serialize;
 
 use crate::evaluate::{Evaluation, Run, evaluate};
-use crate::{Check, Export, Options, Report, View, text};
+use crate::{Check, Export, Measured, Options, Report, View, text};
 
 /// One simulated step, with the verdict on its job.
 #[derive(Clone, Debug, Serialize)]
@@ -18,6 +18,9 @@ pub struct Simulation {
     /// The figures, if the job has an order that runs to its end, even one that its framework refuses.
     #[serde(flatten)]
     pub step: Option<Step>,
+    /// What the traces show, if the order is theirs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured: Option<Measured>,
 }
 
 /// The figures of one step.
@@ -81,10 +84,14 @@ impl Simulation {
             let help = (!gap.is_blocked()).then(|| format!("give {}", gap.supply));
             return Err(Refusal::new(format!("a simulation needs {}", gap.what)).help(help));
         }
+        let is_traced = evaluation.review.runs_traced_order();
         let check = Check::new(evaluation, executor);
         let finished = check.run.as_ref().and_then(|run| Some((run, run.summary.as_ref()?)));
         let step = finished.map(|(run, summary)| Step::new(run, summary, options)).transpose()?;
-        Ok(Self { check, step })
+        let traced =
+            finished.filter(|_| is_traced).and_then(|(run, _)| Some((run.measured.as_ref()?, &run.costs)));
+        let measured = traced.map(|(run, costs)| Measured::new(run, costs, executor)).transpose()?;
+        Ok(Self { check, step, measured })
     }
 }
 

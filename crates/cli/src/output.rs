@@ -22,7 +22,7 @@ pub(crate) struct Output {
     /// What to print
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// Also write a file, in the format of its extension: .svg .png .html .trace.json .dot .csv .md .json (repeatable)
+    /// Also write a file, in the format of its extension: .svg .png .html .trace.json .dot .csv .md .toml .json (repeatable)
     #[arg(short, long = "output", value_name = "FILE")]
     outputs: Vec<PathBuf>,
 }

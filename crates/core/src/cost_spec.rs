@@ -17,6 +17,9 @@ pub struct CostSpec {
     pub backward: Vec<f64>,
     /// The part of `backward` that `W` takes. Default: half.
     pub weight: Vec<f64>,
+    /// If set, a list of this length gives the own times of as many equal slices of the model, however many
+    /// stages and ranks there are. Times measured under one schedule then serve another.
+    pub slices: Option<u32>,
     /// The delay between ranks: one entry, or one for each boundary between stages. Default: 0.
     pub comm: Vec<f64>,
     /// The time of an overlapped pair. Default: the sum of its parts.
@@ -42,7 +45,8 @@ impl CostSpec {
 
     /// The costs of `stages` stages on `ranks` ranks, before there is a schedule.
     pub fn resolve_for(&self, ranks: u32, stages: u32) -> Result<Costs, CostError> {
-        let grid = Grid { ranks: ranks.max(1) as usize, stages: stages as usize };
+        let slices = self.slices.map(|slices| slices as usize);
+        let grid = Grid { ranks: ranks.max(1) as usize, stages: stages as usize, slices };
         let forward =
             grid.times("forward", if self.forward.is_empty() { &[1.0] } else { &self.forward }, true)?;
         let backward = grid.times("backward", &self.backward, true)?;
@@ -73,6 +77,7 @@ impl CostSpec {
 struct Grid {
     ranks: usize,
     stages: usize,
+    slices: Option<usize>,
 }
 
 impl Grid {
@@ -87,7 +92,8 @@ impl Grid {
                 });
             }
         }
-        let share = if list.len() == self.stages { 1.0 } else { self.ranks as f64 / self.stages as f64 };
+        let is_own = list.len() == self.stages || Some(list.len()) == self.slices;
+        let share = if is_own { list.len() } else { self.ranks } as f64 / self.stages as f64;
         self.spread(name, list)?.into_iter().map(|ms| to_time(name, ms * share)).collect()
     }
 
@@ -115,7 +121,7 @@ impl Grid {
         match list.len() {
             1 => Ok(vec![list[0]; self.stages]),
             found if found == 0 || found == self.stages => Ok(list.to_vec()),
-            found if found == self.ranks => {
+            found if found == self.ranks || Some(found) == self.slices => {
                 Ok((0..self.stages).map(|stage| self.mean_over(stage, list)).collect())
             }
             found => {
@@ -130,12 +136,12 @@ impl Grid {
         }
     }
 
-    /// Measures the model in units of 1 / (ranks x stages), so that every edge is a whole number.
+    /// Measures the model in units of 1 / (slices x stages), so that every edge is a whole number.
     fn mean_over(&self, stage: usize, slices: &[f64]) -> f64 {
-        let (from, to) = (stage * self.ranks, (stage + 1) * self.ranks);
+        let (from, to) = (stage * slices.len(), (stage + 1) * slices.len());
         let covered = |slice: usize| to.min((slice + 1) * self.stages) - from.max(slice * self.stages);
         let touched = from / self.stages..to.div_ceil(self.stages);
-        touched.map(|slice| slices[slice] * (covered(slice) as f64 / self.ranks as f64)).sum()
+        touched.map(|slice| slices[slice] * (covered(slice) as f64 / slices.len() as f64)).sum()
     }
 }
 

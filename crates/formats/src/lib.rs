@@ -12,9 +12,11 @@ mod schedule_csv;
 mod script;
 mod text;
 mod toml_file;
+mod trace;
 
 pub use inputs::Inputs;
 pub use reading::read;
 pub use scenario::{FORMAT, scenario_schema};
 pub use schedule_csv::schedule_csv;
 pub use text::MAX_FILE_BYTES;
+pub use trace::measured_scenario;

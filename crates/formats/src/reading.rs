@@ -5,7 +5,7 @@ use std::path::Path;
 use pipeplan_job::{Document, Entry, Framework, GIVE_FLAGS, Job, Key, Namespace, Refusal, Target};
 
 use crate::text::{MAX_FILE_BYTES, load};
-use crate::{Inputs, args, foreign, scenario, schedule_csv, script, toml_file};
+use crate::{Inputs, args, foreign, scenario, schedule_csv, script, toml_file, trace};
 
 /// A job in the making.
 pub(crate) struct Reading<'i> {
@@ -24,9 +24,14 @@ pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
     let mut reading =
         Reading { inputs, job: Job::default(), program: None, written: None, args: &inputs.args };
     reading.add_own(flags(inputs)?)?;
+    let mut traces = Vec::new();
     for path in &inputs.files {
-        reading.file(path)?;
+        match trace::find(path)? {
+            found if found.is_empty() => reading.file(path)?,
+            found => traces.extend(found),
+        }
     }
+    trace::add(&mut reading.job, &traces)?;
     for (name, ranks) in &inputs.schedules {
         reading.job.add_order(schedule_csv::from_lists(name, ranks)?);
     }

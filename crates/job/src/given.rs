@@ -11,7 +11,7 @@ use crate::{Document, Entry, Finding, Job, Key, Namespace, Source, Span};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct GivenOrder {
-    /// The file's name, or `measured` for traces.
+    /// The file's name, or `traced` for traces.
     pub name: String,
     /// The order. `None` if `findings` say why there is none.
     pub schedule: Option<Arc<Schedule>>,
@@ -19,8 +19,8 @@ pub struct GivenOrder {
     pub findings: Vec<Finding>,
     /// Where each cell is written.
     pub sheet: Option<Sheet>,
-    /// The run that the order was recovered from.
-    pub measured: Option<()>,
+    /// Whether the order is that of [`Job::measured`], and so is known to run.
+    pub is_traced: bool,
 }
 
 impl GivenOrder {
@@ -31,7 +31,7 @@ impl GivenOrder {
             schedule: schedule.map(Arc::new),
             findings: vec![],
             sheet: None,
-            measured: None,
+            is_traced: false,
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use pipeplan_core::MeasuredRun;
+
 use crate::{Document, Edit, Entry, Finding, GivenOrder, Key, Namespace, Target, Value};
 
 /// The documents of one run, in the words that they were written in.
@@ -16,6 +18,8 @@ pub struct Job {
     pub given: Vec<Arc<GivenOrder>>,
     /// Whether its order is to be optimised, whatever schedule it names.
     pub optimizing: bool,
+    /// The run that traces show.
+    pub measured: Option<Arc<MeasuredRun>>,
     documents: Vec<Document>,
 }
 

@@ -113,6 +113,7 @@ keys! {
         Forward "forward" Amounts, "The forward time in ms through 1/pp of the model, or a list by stage (default 1)";
         Backward "backward" Amounts, "The whole backward time in ms, or a list (default twice forward)";
         Weight "weight" AmountsOrZero, "The weight-gradient part of backward in ms, or a list (default half)";
+        Slices "slices" Count, "The number of equal slices of the model that a list of this length describes, whatever the stages";
         Comm "comm" AmountOrZero, "The delay between ranks in ms (default 0)";
         Overlap "overlap" Amount, "The time of an overlapped pair in ms (default the sum of its parts)";
         WeightMemory "weight_memory" Share, "The share of an activation still held between I and W (default 1)";

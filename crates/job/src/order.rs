@@ -49,6 +49,7 @@ impl Facts {
         spec.forward = list(Key::Forward);
         spec.backward = list(Key::Backward);
         spec.weight = list(Key::Weight);
+        spec.slices = self.get::<u64>(Key::Slices).and_then(|slices| slices.try_into().ok());
         spec.comm = list(Key::Comm);
         spec.overlap = list(Key::Overlap);
         spec.weight_memory = self.get(Key::WeightMemory);

@@ -12,7 +12,7 @@ use pipeplan_job::{Finding, Key, Refusal, Rule, Severity, Value};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Check, Export, Layout, Options, Report, Simulation, View, pictures};
+use crate::{Check, Export, Layout, Options, Report, Simulation, View, pictures, text};
 use sweep::{Entrant, Sweep};
 
 pub(crate) static NOT_SIMULATED: Rule = Rule {
@@ -36,6 +36,9 @@ pub struct Comparison {
     /// The values of the swept keys at each point.
     #[serde(skip)]
     points: Vec<Point>,
+    /// The names of the user's own orders.
+    #[serde(skip)]
+    own: Vec<String>,
 }
 
 /// The swept settings that one ranking has in common.
@@ -62,7 +65,14 @@ pub fn compare(inputs: &Inputs, options: &Options) -> Result<Comparison, Refusal
     };
     let mut results: Vec<Simulation> = outcomes.into_iter().enumerate().map(keep).collect();
     results.chunks_mut(sweep.entrants.len()).for_each(|rows| rows.sort_by(ranking::order));
-    Ok(Comparison { format: FORMAT, valid: results.iter().any(Report::valid), results, points: sweep.points })
+    let own = job.given.iter().map(|given| given.name.clone()).collect();
+    Ok(Comparison {
+        format: FORMAT,
+        valid: results.iter().any(Report::valid),
+        results,
+        points: sweep.points,
+        own,
+    })
 }
 
 /// A sweep draws no timelines, so its memory need not grow with its actions.
@@ -82,7 +92,7 @@ fn refused(entrant: &Entrant, refusal: &Refusal) -> Simulation {
         layout: Layout::default(),
         run: None,
     };
-    Simulation { check, step: None }
+    Simulation { check, step: None, measured: None }
 }
 
 impl Comparison {
@@ -102,7 +112,13 @@ impl Report for Comparison {
     }
 
     fn text(&self) -> String {
-        ranking::text(self)
+        // A table has no room for the rows and cells of a file.
+        let is_own =
+            |row: &&Simulation| row.check.schedule.as_ref().is_some_and(|name| self.own.contains(name));
+        let own = self.rankings().take(1).flat_map(|(_, rows)| rows).filter(is_own);
+        let findings: String = own.map(|row| text::findings(&row.check.findings)).collect();
+        let measured = self.results.iter().find_map(|row| row.measured.as_ref()).map(text::measured);
+        findings + &ranking::text(self) + &measured.unwrap_or_default()
     }
 
     fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
@@ -115,6 +131,10 @@ impl Report for Comparison {
                     self.results.iter().map(|row| &row.check).filter(|check| check.valid).collect();
                 pictures::timelines(&running, format, view)
             }
+            Export::Toml => match self.results.iter().find(|row| row.check.run.is_some()) {
+                Some(row) => row.export(export, view),
+                None => Err(export.refuse("this comparison")),
+            },
             _ => Err(export.refuse("a comparison")),
         }
     }

@@ -2,6 +2,7 @@
 
 mod findings;
 mod github;
+mod measured;
 mod summary;
 
 use anstyle::{AnsiColor, Style};
@@ -9,6 +10,7 @@ use anstyle::{AnsiColor, Style};
 pub use findings::refusal_text;
 pub(crate) use findings::{findings, wants};
 pub use github::github_annotations;
+pub(crate) use measured::measured;
 pub(crate) use summary::{check, describe, rank_table, simulation};
 
 pub(crate) const BOLD: Style = Style::new().bold();

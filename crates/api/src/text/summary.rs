@@ -83,6 +83,10 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
     let Some(step) = simulation.step.as_ref() else {
         return findings(&check.findings) + &picture + &verdict(check);
     };
+    let picture = match run.and_then(|run| run.measured.as_ref()).filter(|_| simulation.measured.is_some()) {
+        Some(measured) => format!("measured\n{}simulated\n{picture}", pictures::terminal(&measured.timeline)),
+        None => picture,
+    };
     let mut text = findings(&check.findings) + &format!("{BOLD}{}{BOLD:#}\n\n{picture}", describe(check));
     text += &format!(
         "{}\n{BOLD}step time      {} ms{BOLD:#}\n",
@@ -109,6 +113,7 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
     if !check.skipped.is_empty() {
         text += &format!("skipped        {}\n", printable(&list(unchecked, "and")));
     }
+    text.extend(simulation.measured.as_ref().map(super::measured));
     text + &if check.valid { String::new() } else { verdict(check) }
 }
 

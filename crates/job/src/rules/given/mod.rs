@@ -62,7 +62,7 @@ pub(super) fn rules() -> impl Iterator<Item = &'static Rule> {
 /// The order that the job's files spell out, if that is the one to run.
 pub(super) fn choose(review: &mut Review<'_>) -> Result<Option<Result<Order, Gap>>, Refusal> {
     let Some(given) = review.job.given_order() else {
-        for given in review.job.given.iter().filter(|given| given.measured.is_none()) {
+        for given in review.job.given.iter().filter(|given| !given.is_traced) {
             let message = format!("--schedule overrides {}, whose order was not checked", given.name);
             review.report(&FILE_OVERRIDDEN, Severity::Warning, message).note("`pipeplan compare` runs both");
         }
@@ -107,10 +107,11 @@ fn check_size(review: &mut Review<'_>, given: &GivenOrder, schedule: &Schedule) 
             continue;
         }
         let found = u64::from(found);
-        if given.measured.is_some() {
+        if given.is_traced {
             let message = format!("the traces have {}, but the job has {wanted}", count(found, noun));
-            return Err(Refusal::new(message)
-                .help("to predict another size from the measured costs, add --schedule".to_owned()));
+            return Err(Refusal::new(message).help(
+                "to predict another size from the measured costs, name a schedule with --schedule".to_owned(),
+            ));
         }
         let message = format!("{} has {}, but the job has {wanted}", given.name, count(found, noun));
         let finding = review.report(&SCHEDULE_SIZE, Severity::Error, message);
@@ -135,7 +136,7 @@ pub(super) fn record_run(
     schedule: &Schedule,
     defects: Option<&Defects>,
 ) {
-    if given.measured.is_some() {
+    if given.is_traced {
         return;
     }
     let first = review.findings.len();
@@ -150,5 +151,12 @@ pub(super) fn record_run(
     }
     if defects.is_none() {
         loader::check(review, given, schedule);
+    }
+}
+
+impl Review<'_> {
+    /// Whether the order to run is the one in the job's traces.
+    pub fn runs_traced_order(&self) -> bool {
+        running(self).is_some_and(|(given, _)| given.is_traced)
     }
 }

@@ -1,0 +1,150 @@
+//! Recovers the times of a real run from the spans that a profiler recorded.
+
+mod clocks;
+mod fit;
+mod passes;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    CostSpec, Costs, Executor, Graph, Position, Rank, RunError, Schedule, Sends, SizeError, Time, Timeline,
+};
+use passes::Sources;
+use step::Step;
+
+/// A stretch of one rank's clock, in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interval {
+    /// When it starts.
+    pub start: i128,
+    /// When it ends.
+    pub end: i128,
+}
+
+/// The spans of one or more steps of a schedule of compute actions.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Recording {
+    schedule: Schedule,
+    steps: Vec<Vec<Vec<Interval>>>,
+    /// Whether the spans are those of GPU kernels. A span on the host also holds the wait for its input.
+    pub on_device: bool,
+    /// Whether a span may end after another rank has used its result, because it holds the send too.
+    pub late_ends: bool,
+}
+
+impl Recording {
+    /// Spans on the host: for each step and each rank, one for each cell.
+    pub fn new(schedule: Schedule, steps: Vec<Vec<Vec<Interval>>>) -> Self {
+        Self { schedule, steps, on_device: false, late_ends: false }
+    }
+
+    fn is_whole(&self) -> bool {
+        let cells = |rank| self.schedule.cells(Rank(rank)).count();
+        let lengths: Vec<usize> = (0..self.schedule.ranks()).map(cells).collect();
+        !self.steps.is_empty()
+            && self.steps.iter().all(|step| step.iter().map(Vec::len).eq(lengths.iter().copied()))
+    }
+}
+
+/// Why no run was recovered.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RecordingError {
+    /// The order is incomplete, or too large.
+    #[error(transparent)]
+    Order(#[from] RunError),
+    /// A step lacks the span of a cell.
+    #[error("the spans do not match the cells of the schedule")]
+    Mismatch,
+    /// Two ranks' times contradict each other.
+    #[error(
+        "each of ranks {0} and {1} uses a result before the other has computed it, however their clocks are shifted"
+    )]
+    Unrelated(Rank, Rank),
+}
+
+impl From<SizeError> for RecordingError {
+    fn from(error: SizeError) -> Self {
+        Self::Order(error.into())
+    }
+}
+
+/// A real run, with the waits taken out of its spans.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MeasuredRun {
+    /// The step of median length. The figures below that have a [`Position`] are from this step.
+    pub timeline: Timeline,
+    /// Each stage's median times over all steps, and the one delay between ranks that fits the spans best.
+    pub costs: Costs,
+    /// The time of each step.
+    pub step_times: Vec<Time>,
+    /// The time of the median step, had each action started as soon as its rank and its input were ready.
+    pub without_gaps: Time,
+    /// For each rank, the time for which it had its next input and was not computing.
+    pub gaps: Vec<Time>,
+    /// The cell after the longest of those gaps, and the gap.
+    pub longest_gap: (Position, Time),
+    /// The cell that ran longest beyond its time under `costs`, and by how much.
+    pub longest_overrun: (Position, Time),
+    /// What was added to each rank's clock. It is 0 unless the clocks contradict the order.
+    pub clock_shifts_ms: Vec<f64>,
+    /// Whether the times are those of GPU kernels.
+    pub on_device: bool,
+}
+
+impl MeasuredRun {
+    /// Tells computing from waiting by the dependencies of the recorded order.
+    pub fn recover(mut recording: Recording) -> Result<Self, RecordingError> {
+        if !recording.is_whole() {
+            return Err(RecordingError::Mismatch);
+        }
+        let graph = Graph::new(&recording.schedule, Sends::Buffered).map_err(RunError::from)?;
+        let sources = Sources::of(&graph);
+        let order = dependency_order(&recording.schedule)?;
+        let shifts = clocks::shifts(&recording, &sources)?;
+        let steps: Vec<Step> =
+            recording.steps.drain(..).map(|spans| Step::new(sources.passes(&spans, &shifts))).collect();
+
+        let Recording { schedule, on_device, .. } = recording;
+        let costs = fit::costs(&schedule, &steps, on_device);
+        let usual = Executor::new().timeline(&schedule, &costs)?;
+        let comm = costs.stages.first().map_or(0.0, |stage| stage.comm.as_ms());
+        let mut steps: Vec<Step> =
+            steps.into_iter().map(|step| step.without_waits(&usual, comm, on_device)).collect();
+        let step_times = steps.iter().map(Step::time).collect();
+        steps.sort_by_cached_key(Step::time);
+        let step = &steps[(steps.len() - 1) / 2];
+        Ok(Self {
+            timeline: Timeline::measured(&step.spans(), schedule.microbatches())?,
+            costs,
+            step_times,
+            without_gaps: step.without_gaps(&order, &sources),
+            gaps: step.gaps(),
+            longest_gap: step.longest_gap(),
+            longest_overrun: step.longest_overrun(&usual),
+            clock_shifts_ms: shifts.into_iter().map(milliseconds).collect(),
+            on_device,
+        })
+    }
+}
+
+/// Every cell after those that it needs, or the deadlock that rules this out.
+fn dependency_order(schedule: &Schedule) -> Result<Vec<Position>, RunError> {
+    let timeline = Executor::new().timeline(schedule, &CostSpec::default().resolve(schedule)?)?;
+    let mut order: Vec<Position> = schedule.all_located().map(|(at, _)| at).collect();
+    order.dedup();
+    order.sort_by_cached_key(|&at| timeline.span(at).map(|span| span.start));
+    Ok(order)
+}
+
+fn milliseconds(nanoseconds: i128) -> f64 {
+    nanoseconds as f64 / 1e6
+}
+
+/// The nearest time that exists.
+fn time(ms: f64) -> Time {
+    Time::from_ms(ms.max(0.0)).unwrap_or(Time(u64::MAX))
+}

@@ -1,0 +1,130 @@
+use super::*;
+use crate::{Builtin, Shape};
+
+const EPOCH: i128 = 1_790_000_000_000_000_000;
+
+/// Uneven stages with a delay of 1.5 ms.
+fn simulated(name: &str) -> (Costs, Timeline) {
+    let schedule = Builtin::find(name).unwrap().generate(Shape::new(4, 8)).unwrap();
+    let times = |base: f64| (0..schedule.stages()).map(|stage| base + f64::from(stage * 5 % 3)).collect();
+    let spec = CostSpec {
+        forward: times(10.0),
+        backward: times(21.0),
+        weight: times(8.0),
+        comm: vec![1.5],
+        ..CostSpec::default()
+    };
+    let mut costs = spec.resolve(&schedule).unwrap();
+    costs.stages.iter_mut().for_each(|stage| stage.comm = Time(1_500_000_000));
+    let timeline = Executor::new().timeline(&schedule, &costs).unwrap();
+    (costs, timeline)
+}
+
+/// What a profiler sees. On the host, a span starts as soon as the one before it ends.
+fn record(timeline: &Timeline, on_device: bool) -> Recording {
+    let instant = |time: Time| EPOCH + i128::from(time.0 / 1000);
+    let row = |rank| {
+        let mut free = Time::ZERO;
+        let interval = |span: &crate::Span| {
+            let called = std::mem::replace(&mut free, span.end);
+            Interval { start: instant(if on_device { span.start } else { called }), end: instant(span.end) }
+        };
+        timeline.spans(Rank(rank)).iter().map(interval).collect()
+    };
+    let step = (0..timeline.schedule().ranks()).map(row).collect();
+    Recording { on_device, ..Recording::new(timeline.schedule().clone(), vec![step]) }
+}
+
+fn times(costs: &Costs) -> Vec<[Time; 3]> {
+    costs.stages.iter().map(|stage| [stage.forward, stage.backward, stage.comm]).collect()
+}
+
+fn ms(ms: i128) -> i128 {
+    ms * 1_000_000
+}
+
+#[test]
+fn a_simulated_run_gives_back_its_costs_and_its_timeline() {
+    for name in ["gpipe", "1f1b", "interleaved", "looped-bfs", "zb-h1", "zbv-zero-bubble", "dualpipev"] {
+        for on_device in [false, true] {
+            let (costs, timeline) = simulated(name);
+            let run = MeasuredRun::recover(record(&timeline, on_device)).unwrap();
+            assert_eq!(times(&run.costs), times(&costs), "{name}, on the device: {on_device}");
+            for rank in (0..4).map(Rank) {
+                let starts = |timeline: &Timeline| {
+                    timeline.spans(rank).iter().map(|span| span.start).collect::<Vec<_>>()
+                };
+                assert_eq!(starts(&run.timeline), starts(&timeline), "{name}");
+            }
+            assert_eq!(run.without_gaps, timeline.summary().step_time, "{name}");
+            assert_eq!(run.gaps, [Time::ZERO; 4], "{name}");
+            assert!(run.costs.stages[0].overlap.is_none(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn split_backwards_give_the_weight_part() {
+    let (costs, timeline) = simulated("zbv-zero-bubble");
+    let run = MeasuredRun::recover(record(&timeline, false)).unwrap();
+    assert_eq!(run.costs.stages, costs.stages);
+}
+
+#[test]
+fn pairs_that_beat_their_parts_give_an_overlap() {
+    let (mut costs, timeline) = simulated("dualpipev");
+    costs.stages.iter_mut().for_each(|stage| stage.overlap = Time::from_ms(24.0));
+    let timeline = Executor::new().timeline(timeline.schedule(), &costs).unwrap();
+    let run = MeasuredRun::recover(record(&timeline, false)).unwrap();
+    assert_eq!(run.costs.stages[0].overlap, Time::from_ms(24.0));
+}
+
+#[test]
+fn a_pause_on_the_host_is_a_gap_and_a_slow_action_is_not() {
+    let (costs, timeline) = simulated("gpipe");
+    let step_time = timeline.summary().step_time;
+    let seven = Time(7_000_000_000);
+    for is_pause in [true, false] {
+        let mut recording = record(&timeline, false);
+        let span = recording.steps[0][0].last_mut().unwrap();
+        if is_pause {
+            span.start = span.end - i128::from(costs.stages[0].backward.0 / 1000) + ms(7);
+        }
+        span.end += ms(7);
+        let run = MeasuredRun::recover(recording).unwrap();
+        let at = Position { rank: Rank(0), index: 15 };
+        assert_eq!(times(&run.costs), times(&costs));
+        assert_eq!(run.step_times, [step_time + seven]);
+        assert_eq!(run.without_gaps, step_time + if is_pause { Time::ZERO } else { seven });
+        assert_eq!(if is_pause { run.longest_gap } else { run.longest_overrun }, (at, seven));
+    }
+}
+
+#[test]
+fn a_clock_that_contradicts_the_order_is_shifted() {
+    let (costs, timeline) = simulated("zbv-zero-bubble");
+    for skew in [-4000, 90] {
+        let mut recording = record(&timeline, false);
+        recording.steps[0][2]
+            .iter_mut()
+            .for_each(|span| (span.start, span.end) = (span.start + ms(skew), span.end + ms(skew)));
+        let run = MeasuredRun::recover(recording).unwrap();
+        assert_eq!(run.clock_shifts_ms, [0.0, 0.0, -skew as f64, 0.0]);
+        assert_eq!(times(&run.costs), times(&costs));
+    }
+}
+
+#[test]
+fn ranks_of_different_runs_are_refused() {
+    let (_, timeline) = simulated("1f1b");
+    let mut recording = record(&timeline, false);
+    let slowed = |instant| EPOCH + 5 * (instant - EPOCH);
+    recording.steps[0][3]
+        .iter_mut()
+        .for_each(|span| (span.start, span.end) = (slowed(span.start), slowed(span.end)));
+    assert_eq!(MeasuredRun::recover(recording).unwrap_err(), RecordingError::Unrelated(Rank(2), Rank(3)));
+
+    let mut recording = record(&timeline, false);
+    recording.steps[0][1].pop();
+    assert_eq!(MeasuredRun::recover(recording).unwrap_err(), RecordingError::Mismatch);
+}

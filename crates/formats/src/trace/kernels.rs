@@ -1,0 +1,60 @@
+//! Times on the GPU. A label on the host only covers the launches, and the kernels run later.
+//!
+//! The file is read once more for the launches and once for the kernels, so that neither is kept.
+
+use std::path::Path;
+
+use pipeplan_core::Interval;
+use pipeplan_job::Refusal;
+
+use super::events::{self, Category};
+
+/// The first and last correlation id launched inside a span, and the span's index.
+type Launches = (u64, u64, usize);
+
+/// Replaces each span, sorted by start, with the stretch of the kernels that it launched. False if none did.
+pub(super) fn move_to_device(path: &Path, spans: &mut [Interval]) -> Result<bool, Refusal> {
+    let launches = launches(path, spans)?;
+    let mut busy: Vec<Option<Interval>> = vec![None; spans.len()];
+    events::scan(path, |event| {
+        // A communication kernel spends most of its time waiting for its peer.
+        if event.category == Category::Kernel
+            && !event.name.0.windows(4).any(|word| word == b"nccl")
+            && let (Some(id), Some(kernel)) = (event.correlation(), event.interval())
+            && let Some(&(first, _, index)) =
+                launches.get(launches.partition_point(|&(_, last, _)| last < id))
+            && first <= id
+        {
+            let span = busy[index].get_or_insert(kernel);
+            (span.start, span.end) = (span.start.min(kernel.start), span.end.max(kernel.end));
+        }
+        Ok(())
+    })?;
+    let Some(mut next) = busy.iter().flatten().map(|span| span.end).max() else { return Ok(false) };
+    for (span, busy) in spans.iter_mut().zip(busy).rev() {
+        // An action without kernels, such as the first stage's `I`, is over when the next one starts.
+        let Interval { start, end } = busy.unwrap_or(Interval { start: next, end: next });
+        *span = Interval { start: start.min(next), end: end.min(next) };
+        next = span.start;
+    }
+    Ok(true)
+}
+
+/// Launches count by time on any thread, since autograd launches the backward from its own.
+fn launches(path: &Path, spans: &[Interval]) -> Result<Vec<Launches>, Refusal> {
+    let mut launches: Vec<Option<Launches>> = vec![None; spans.len()];
+    events::scan(path, |event| {
+        if event.category == Category::Launch
+            && let (Some(id), Some(call)) = (event.correlation(), event.interval())
+            && let Some(index) = spans.partition_point(|span| span.start <= call.start).checked_sub(1)
+            && call.start <= spans[index].end
+        {
+            let (first, last, _) = launches[index].get_or_insert((id, id, index));
+            (*first, *last) = (id.min(*first), id.max(*last));
+        }
+        Ok(())
+    })?;
+    let mut launches: Vec<Launches> = launches.into_iter().flatten().collect();
+    launches.sort_unstable();
+    Ok(launches)
+}
