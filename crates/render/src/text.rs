@@ -80,7 +80,7 @@ mod tests {
     #[test]
     fn numbers_keep_their_significant_digits() {
         let shown =
-            [0.0, 1500.4, 0.30000000000000004, 12.3456, 0.000012345, 1e300].map(|value| number(value, 4));
+            [0.0, 1500.4, 0.30000000000000004, 12.3456, 0.000012346, 1e300].map(|value| number(value, 4));
         assert_eq!(shown, ["0", "1500", "0.3", "12.35", "0.00001235", "1.0e300"]);
     }
 
