@@ -70,7 +70,8 @@ fn slices(comparison: &Comparison, along: usize) -> Result<Vec<(String, Vec<Samp
 }
 
 fn samples<'a>(point: &Point, along: usize, rows: &'a [Simulation]) -> Vec<Sample<'a>> {
-    let running = || rows.iter().filter(|row| row.check.valid).filter_map(|row| Some((row, row.step.as_ref()?)));
+    let running =
+        || rows.iter().filter(|row| row.check.valid).filter_map(|row| Some((row, row.step.as_ref()?)));
     let fastest_ms = running().map(|(_, step)| step.step_time_ms).fold(f64::INFINITY, f64::min);
     let x = point[along].1.to().unwrap_or_default();
     running().map(|(row, step)| Sample { schedule: label(row, rows), x, step, fastest_ms }).collect()

@@ -108,7 +108,9 @@ impl<'a, 'b> Plot<'a, 'b> {
     }
 
     fn dashed(&self, pixels: Vec<Pixel>, style: ShapeStyle) -> Drawn {
-        DashedLineSeries::new(pixels, DASH.0, DASH.1, style).into_iter().try_for_each(|dash| self.area.draw(&dash))
+        DashedLineSeries::new(pixels, DASH.0, DASH.1, style)
+            .into_iter()
+            .try_for_each(|dash| self.area.draw(&dash))
     }
 
     fn guides(&self) -> Drawn {
@@ -169,7 +171,11 @@ impl<'a, 'b> Plot<'a, 'b> {
             let places =
                 [-11, 11, 0, -23, 23].into_iter().flat_map(|dy| [(x + 7, y + dy), (x - 7 - width, y + dy)]);
             let free = places
-                .filter(|&(x, y)| x > LEFT && x + width < size.0 as i32 - 4 && (TOP..size.1 as i32 - BOTTOM - 5).contains(&y))
+                .filter(|&(x, y)| {
+                    x > LEFT
+                        && x + width < size.0 as i32 - 4
+                        && (TOP..size.1 as i32 - BOTTOM - 5).contains(&y)
+                })
                 .find(|&(x, y)| taken.iter().all(|t| t.1 < x || t.0 > x + width || (t.2 - y).abs() > 10));
             if let Some((x, y)) = free {
                 taken.push((x, x + width, y));

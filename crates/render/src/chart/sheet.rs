@@ -82,7 +82,13 @@ impl<'a> Legend<'a> {
                 area.draw(&PathElement::new([(x - 12, y), (x + 12, y)], marker.colour.stroke_width(2)))?;
             }
             marker.draw(area, (x, y))?;
-            write(area, &text::fit(&series.name, FONT_SIZE, LONGEST_NAME), (x + 20, y), FONT_SIZE, palette::INK)?;
+            write(
+                area,
+                &text::fit(&series.name, FONT_SIZE, LONGEST_NAME),
+                (x + 20, y),
+                FONT_SIZE,
+                palette::INK,
+            )?;
         }
         Ok(())
     }

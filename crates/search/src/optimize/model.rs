@@ -10,8 +10,8 @@ pub(super) type Ticks = i64;
 /// The time of what is not scheduled yet. Real times can be added to it without overflow.
 pub(super) const NEVER: Ticks = Ticks::MAX / 2;
 
-/// The memory that one stage's forward takes.
-pub(super) const SLOT: i64 = 1 << 40;
+/// The memory that one stage's forward takes. The executor counts in the same parts, so they round alike.
+pub(super) const SLOT: i64 = 1_000_000_000;
 
 /// One stage's place and times.
 #[derive(Clone, Copy, Debug)]

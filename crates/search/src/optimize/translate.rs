@@ -34,12 +34,8 @@ impl Translation {
             }
         }
         let held = (problem.max_activations + TOLERANCE).min(problem.microbatches.into());
-        let mut capacity = (held * f64::from(chunks) * SLOT as f64) as i64;
-        let weight_memory = (problem.costs.weight_memory * SLOT as f64) as i64;
-        if weight_memory == SLOT {
-            // Part of a slot is of no use, and would weaken the bound.
-            capacity -= capacity % SLOT;
-        }
+        let weight_memory = (problem.costs.weight_memory * SLOT as f64).round() as i64;
+        let capacity = highest_level((held * f64::from(chunks) * SLOT as f64) as i64, weight_memory);
         let mut model = Model::new(&stages, problem.microbatches as usize, capacity, weight_memory);
         let shift = match problem.objective {
             Objective::StepTime => 0,
@@ -96,4 +92,11 @@ fn passes(kind: Kind) -> &'static [Pass] {
         Kind::Backward => &[Pass::Input, Pass::Weight],
         _ => &[],
     }
+}
+
+/// The most of `room` that activations can fill. The rest is of no use, and would weaken the bound.
+fn highest_level(room: i64, weight_memory: i64) -> i64 {
+    let level =
+        |slots: i64| room - (room - slots * SLOT).checked_rem(weight_memory).unwrap_or(room - slots * SLOT);
+    (0..=room / SLOT).map(level).max().unwrap_or(0)
 }
