@@ -1,6 +1,6 @@
 //! What each stage's actions take, in time and bytes.
 
-use crate::{Action, Bytes, Cell, Kind, Schedule, Sends, Stage, Time};
+use crate::{Action, Bytes, Kind, Schedule, Sends, Stage, Time};
 
 /// The bytes that one micro-batch holds on one stage.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -129,10 +129,10 @@ impl Costs {
         }
     }
 
-    /// The time of a cell whose parts take `sum` together.
-    pub(crate) fn overlapped(&self, cell: Cell, sum: Time) -> Time {
-        let Cell::Pair(first, second) = cell else { return sum };
-        match [first, second].map(|part| self.stages[part.stage.index()].overlap) {
+    /// The time of a pair on these stages whose parts take `sum` together.
+    #[inline]
+    pub(crate) fn overlapped(&self, stages: [Stage; 2], sum: Time) -> Time {
+        match stages.map(|stage| self.stages[stage.index()].overlap) {
             [Some(first), Some(second)] => sum.min(Time(first.0.midpoint(second.0))),
             _ => sum,
         }

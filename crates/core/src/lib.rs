@@ -25,6 +25,7 @@ mod measured;
 mod memory;
 mod packed;
 mod placement;
+mod rows;
 mod schedule;
 mod schedules;
 mod shape;

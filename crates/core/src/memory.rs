@@ -1,6 +1,7 @@
 //! What a rank holds, derived from its own order.
 
-use crate::{Action, Bytes, Cell, Costs, Graph, HeldBytes, Kind};
+use crate::packed::Packed;
+use crate::{Action, Bytes, Cell, Costs, HeldBytes, Kind, Schedule};
 
 /// One stage's activation for one micro-batch. Counting in whole parts of it keeps sums exact.
 pub(crate) const WHOLE: i64 = 1_000_000_000;
@@ -64,23 +65,64 @@ impl Swing {
     }
 }
 
-/// The highest level that a sequence of swings reaches.
-pub(crate) fn peak(swings: impl Iterator<Item = Swing>) -> i128 {
-    let (mut level, mut peak) = (0, 0);
-    for swing in swings {
-        peak = peak.max(level + swing.at_start);
-        level += swing.at_start + swing.at_end;
-    }
-    peak
-}
-
 pub(crate) fn to_bytes(level: i128) -> Bytes {
     Bytes(level.clamp(0, u64::MAX.into()) as u64)
 }
 
-impl Graph<'_> {
-    pub(crate) fn byte_swing(&self, action: Action, costs: &Costs, trains: bool) -> Swing {
-        let held = costs.stages.get(action.stage.index()).map(|stage| stage.held).unwrap_or_default();
-        Swing::of_bytes(action.kind, held, self.find(action.with_kind(Kind::Recompute)).is_some(), trains)
+/// Finds the peaks of the rows of one schedule.
+pub(crate) struct Gauge<'a> {
+    costs: &'a Costs,
+    trains: bool,
+    stage_share: f64,
+    /// By kind, the parts of an activation that are taken up at the start, and the change at the end.
+    activations: [[i64; 2]; 16],
+    counts_bytes: bool,
+}
+
+impl<'a> Gauge<'a> {
+    pub(crate) fn new(schedule: &Schedule, costs: &'a Costs) -> Self {
+        let (trains, mut activations) = (schedule.trains(), [[0; 2]; 16]);
+        for kind in schedule.kinds().iter() {
+            let Swing { at_start, at_end } = Swing::of_activations(kind, costs.weight_memory, trains);
+            activations[kind as usize] = [at_start as i64, at_end as i64];
+        }
+        let counts_bytes = costs.stages.iter().any(|stage| stage.held != HeldBytes::default());
+        Self { costs, trains, stage_share: schedule.stage_share(), activations, counts_bytes }
     }
+
+    pub(crate) fn peak_activations(&self, row: &[Packed]) -> f64 {
+        in_microbatches(peak(row, |entry| self.activations[entry.kind_index()]), self.stage_share)
+    }
+
+    /// `rebuilt` says whether a backward has an `R` of its own.
+    pub(crate) fn peak_bytes(&self, row: &[Packed], rebuilt: impl Fn(Action) -> bool) -> Bytes {
+        let row = if self.counts_bytes { row } else { &[] };
+        to_bytes(peak(row, |entry| {
+            let action = entry.action();
+            let held = self.costs.stages[action.stage.index()].held;
+            let swing = Swing::of_bytes(action.kind, held, rebuilt(action), self.trains);
+            [swing.at_start, swing.at_end]
+        }))
+    }
+}
+
+/// The highest level that a row reaches, from each action's change at its start and at its end.
+fn peak<T>(row: &[Packed], swing: impl Fn(Packed) -> [T; 2]) -> T
+where
+    T: Copy + Default + Ord + std::ops::Add<Output = T>,
+{
+    let [mut level, mut peak] = [T::default(); 2];
+    let mut entries = row.iter();
+    while let Some(&entry) = entries.next() {
+        let [mut at_start, mut at_end] = swing(entry);
+        if entry.opens_pair()
+            && let Some(&second) = entries.next()
+        {
+            let [start, end] = swing(second);
+            (at_start, at_end) = (at_start + start, at_end + end);
+        }
+        peak = peak.max(level + at_start);
+        level = level + (at_start + at_end);
+    }
+    peak
 }

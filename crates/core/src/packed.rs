@@ -2,16 +2,17 @@
 
 use crate::{Action, Cell, Kind, MicroBatch, Stage};
 
-/// From the top: the micro-batch (32 bits), a spare byte, the stage (16), the pair flag (4), the kind (4).
+/// From the top: the micro-batch (32 bits), the pair flag (12), the stage (16), the kind (4).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Packed(u64);
 
-const OPENS_PAIR: u64 = 1 << 4;
+const KIND_BITS: u32 = 4;
+const OPENS_PAIR: u64 = 1 << 20;
 
 impl Packed {
     /// The stage must be below `MAX_STAGES`.
     pub(crate) const fn new(stage: u32, kind: Kind, microbatch: u32) -> Self {
-        Self((microbatch as u64) << 32 | (stage as u64) << 8 | kind as u64)
+        Self((microbatch as u64) << 32 | (stage as u64) << KIND_BITS | kind as u64)
     }
 
     /// Marks this as the first part of a pair; the second is the next entry.
@@ -23,12 +24,45 @@ impl Packed {
         self.0 & OPENS_PAIR != 0
     }
 
+    /// The kind as a number below 16.
+    pub(crate) const fn kind_index(self) -> usize {
+        (self.0 % (1 << KIND_BITS)) as usize
+    }
+
     pub(crate) const fn kind(self) -> Kind {
-        Kind::ALL[(self.0 & 15) as usize]
+        Kind::ALL[self.kind_index()]
+    }
+
+    pub(crate) const fn kind_set(self) -> KindSet {
+        KindSet(1 << self.kind_index())
+    }
+
+    pub(crate) const fn stage(self) -> Stage {
+        Stage((self.op_index() >> KIND_BITS) as u32)
+    }
+
+    pub(crate) const fn microbatch_index(self) -> usize {
+        (self.0 >> 32) as usize
+    }
+
+    /// The stage and kind as one number, below [`op_count`](Self::op_count).
+    pub(crate) const fn op_index(self) -> usize {
+        (self.0 % OPENS_PAIR) as usize
+    }
+
+    pub(crate) const fn op_count(stages: u32) -> usize {
+        (stages as usize) << KIND_BITS
+    }
+
+    /// Whether both compute on one stage and micro-batch. One of them then needs or repeats the other.
+    pub(crate) const fn same_work(self, other: Self) -> bool {
+        ((self.0 ^ other.0) & !OPENS_PAIR) >> KIND_BITS == 0
+            && self.kind().is_compute()
+            && other.kind().is_compute()
     }
 
     pub(crate) const fn action(self) -> Action {
-        Action::new(Stage(self.0 as u32 >> 8), self.kind(), MicroBatch((self.0 >> 32) as u32))
+        Action::new(self.stage(), self.kind(), MicroBatch(self.microbatch_index() as u32))
     }
 }
 
@@ -47,5 +81,35 @@ pub(crate) fn split_cell(row: &[Packed]) -> Option<(Cell, &[Packed])> {
         }
         [first, rest @ ..] => Some((Cell::Single(first.action()), rest)),
         [] => None,
+    }
+}
+
+/// A set of kinds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct KindSet(u16);
+
+impl KindSet {
+    pub(crate) const EMPTY: Self = Self(0);
+
+    pub(crate) const fn has(self, kind: Kind) -> bool {
+        self.0 & 1 << kind as u16 != 0
+    }
+
+    pub(crate) const fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(crate) const fn among(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = Kind> {
+        Kind::ALL.iter().copied().filter(move |&kind| self.has(kind))
+    }
+}
+
+impl FromIterator<Kind> for KindSet {
+    fn from_iter<I: IntoIterator<Item = Kind>>(kinds: I) -> Self {
+        Self(kinds.into_iter().fold(0, |set, kind| set | 1 << kind as u16))
     }
 }

@@ -1,6 +1,7 @@
 //! A schedule: one list of cells for each rank.
 
-use crate::packed::{Packed, split_cell};
+use crate::packed::{KindSet, Packed, split_cell};
+use crate::rows::Rows;
 use crate::{Action, Cell, Kind, Placement, Rank, Recompute, Stage};
 
 /// The most actions in one schedule. An overlapped pair counts as two.
@@ -48,10 +49,17 @@ pub struct Position {
     pub index: u32,
 }
 
+impl Position {
+    /// The cell before this one on its rank.
+    pub(crate) fn before(self) -> Option<Self> {
+        self.index.checked_sub(1).map(|index| Self { index, ..self })
+    }
+}
+
 /// What each rank does in one step, in order. It is not known to run until an executor has run it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Schedule {
-    pub(crate) rows: Vec<Vec<Packed>>,
+    rows: Rows,
     /// The stages that appear in each row, ascending.
     held: Vec<Vec<Stage>>,
     stages: u32,
@@ -71,16 +79,16 @@ impl Schedule {
     where
         Row: IntoIterator<Item: Into<Cell>>,
     {
-        let (mut packed, mut actions) = (Vec::new(), 0);
+        let mut packed = Rows::default();
         for row in rows {
             SizeError::check_stages(packed.len() as u64 + 1)?;
-            packed.push(pack_row(row.into_iter().map(Into::into), &mut actions)?);
+            pack_row(row.into_iter().map(Into::into), &mut packed)?;
         }
-        if actions == 0 || microbatches == 0 {
+        if packed.entry_count() == 0 || microbatches == 0 {
             return Err(SizeError::Empty);
         }
-        let held = packed.iter().map(|row| stages_in(row)).collect();
-        let early = packed.iter().flatten().any(|entry| entry.kind() == Kind::Recompute);
+        let held = (0..packed.len()).map(|row| stages_in(packed.get(row))).collect();
+        let early = packed.kinds.has(Kind::Recompute);
         let recompute = if early { Recompute::ByDefault } else { Recompute::OnRequest };
         let schedule = Self::assemble(packed, held, microbatches, recompute);
         SizeError::check_actions(u64::from(schedule.stages) * u64::from(microbatches), MAX_ACTIONS)?;
@@ -89,7 +97,7 @@ impl Schedule {
 
     /// For generators, which know their placement and have checked their size.
     pub(crate) fn assemble(
-        rows: Vec<Vec<Packed>>,
+        rows: Rows,
         held: Vec<Vec<Stage>>,
         microbatches: u32,
         recompute: Recompute,
@@ -120,7 +128,7 @@ impl Schedule {
 
     /// The number of actions. A pair counts as two.
     pub fn action_count(&self) -> u64 {
-        self.rows.iter().map(|row| row.len() as u64).sum()
+        self.rows.entry_count() as u64
     }
 
     /// The pattern in which the stages lie on the ranks.
@@ -135,7 +143,7 @@ impl Schedule {
 
     /// The ranks that hold `stage`: one, or two in a bidirectional schedule.
     pub fn ranks_of(&self, stage: Stage) -> impl Iterator<Item = Rank> {
-        (0..self.ranks()).map(Rank).filter(move |&rank| self.stages_on(rank).binary_search(&stage).is_ok())
+        self.all_ranks().filter(move |&rank| self.stages_on(rank).binary_search(&stage).is_ok())
     }
 
     /// The cells of `rank`, in order.
@@ -155,13 +163,12 @@ impl Schedule {
 
     /// Whether any action is of this kind.
     pub fn uses(&self, kind: Kind) -> bool {
-        self.rows.iter().flatten().any(|entry| entry.kind() == kind)
+        self.rows.kinds.has(kind)
     }
 
     /// False for a forward-only schedule.
     pub fn trains(&self) -> bool {
-        let trains = |kind: Kind| kind.is_compute() && kind != Kind::Forward;
-        self.rows.iter().any(|row| row.iter().rev().any(|entry| trains(entry.kind())))
+        [Kind::Backward, Kind::Input, Kind::Weight, Kind::Recompute].into_iter().any(|kind| self.uses(kind))
     }
 
     /// How the schedule treats recomputation. The executor applies its override by itself.
@@ -196,7 +203,7 @@ impl Schedule {
 
     /// Every action with the position of its cell, row after row.
     pub fn all_located(&self) -> impl Iterator<Item = (Position, Action)> {
-        (0..self.ranks()).flat_map(|rank| self.located(Rank(rank)))
+        self.all_ranks().flat_map(|rank| self.located(rank))
     }
 
     /// The part of 1/pp of the model that one stage is.
@@ -205,29 +212,48 @@ impl Schedule {
     }
 
     pub(crate) fn row(&self, rank: Rank) -> &[Packed] {
-        self.rows.get(rank.index()).map_or(&[], Vec::as_slice)
+        self.rows.get(rank.index())
+    }
+
+    pub(crate) fn all_ranks(&self) -> impl Iterator<Item = Rank> + use<> {
+        (0..self.ranks()).map(Rank)
+    }
+
+    pub(crate) fn kinds(&self) -> KindSet {
+        self.rows.kinds
+    }
+
+    pub(crate) fn has_pairs(&self) -> bool {
+        self.rows.pairs
+    }
+
+    /// Whether it has no sends, receives or other actions that take no time.
+    pub(crate) fn only_computes(&self) -> bool {
+        self.kinds().iter().all(Kind::is_compute)
     }
 }
 
-fn pack_row(cells: impl Iterator<Item = Cell>, actions: &mut u64) -> Result<Vec<Packed>, SizeError> {
-    let mut row = Vec::with_capacity(cells.size_hint().0.min(MAX_ACTIONS as usize));
+fn pack_row(cells: impl Iterator<Item = Cell>, rows: &mut Rows) -> Result<(), SizeError> {
     for cell in cells {
         for action in cell.actions() {
-            *actions += 1;
-            SizeError::check_actions(*actions, MAX_ACTIONS)?;
             SizeError::check_stages(u64::from(action.stage.0) + 1)?;
         }
         match cell {
-            Cell::Single(action) => row.push(action.into()),
-            Cell::Pair(first, second) => row.extend([Packed::from(first).opening_pair(), second.into()]),
+            Cell::Single(action) => rows.push(action.into()),
+            Cell::Pair(first, second) => {
+                rows.push(Packed::from(first).opening_pair());
+                rows.push(second.into());
+            }
         }
+        SizeError::check_actions(rows.entry_count() as u64, MAX_ACTIONS)?;
     }
-    Ok(row)
+    rows.finish_row();
+    Ok(())
 }
 
 fn stages_in(row: &[Packed]) -> Vec<Stage> {
     let mut stages = Vec::new();
-    for stage in row.iter().map(|entry| entry.action().stage) {
+    for stage in row.iter().map(|entry| entry.stage()) {
         if let Err(place) = stages.binary_search(&stage) {
             stages.insert(place, stage);
         }

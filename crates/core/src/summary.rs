@@ -1,6 +1,29 @@
 //! The figures of one simulated step.
 
-use crate::{Bytes, Time};
+use crate::memory::Gauge;
+use crate::packed::Packed;
+use crate::{Action, Bytes, Kind, Time};
+
+pub(crate) const MILESTONES: usize = 4;
+
+/// How many of a row's actions have run at the end of its first compute cell, of its warm-up, of its steady
+/// state and of its last compute cell.
+pub(crate) fn milestones(row: &[Packed], trains: bool) -> [usize; MILESTONES] {
+    let cell_end = |index: usize| index + 1 + usize::from(row[index].opens_pair());
+    let first = |wanted: fn(Kind) -> bool| row.iter().position(|entry| wanted(entry.kind())).map(cell_end);
+    let last =
+        |wanted: fn(Kind) -> bool| row.iter().rposition(|entry| wanted(entry.kind())).map_or(0, cell_end);
+    let (started, ended) = (first(Kind::is_compute).unwrap_or(0), last(Kind::is_compute));
+    let warm = if trains { first(Kind::is_backward).unwrap_or(ended) } else { started };
+    [started, warm, last(|kind| kind == Kind::Forward).max(warm), ended]
+}
+
+/// A rank's clock at a milestone, and how much of that time it was busy.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reading {
+    pub(crate) clock: Time,
+    pub(crate) busy: Time,
+}
 
 /// The figures of one rank. Its busy time and three idle times add up to the step time.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -25,6 +48,28 @@ pub struct RankSummary {
 }
 
 impl RankSummary {
+    /// All but the cool-down, which depends on the other ranks. `row` is what has run.
+    pub(crate) fn new(
+        row: &[Packed],
+        readings: [Reading; MILESTONES],
+        gauge: &Gauge,
+        rebuilt: impl Fn(Action) -> bool,
+    ) -> Self {
+        let [first_start, warmup_idle, idle_when_fed, _] =
+            readings.map(|reading| reading.clock - reading.busy);
+        let [.., Reading { clock: last_end, busy }] = readings;
+        Self {
+            first_start,
+            last_end,
+            busy,
+            warmup_idle,
+            steady_idle: idle_when_fed - warmup_idle,
+            cooldown_idle: Time::ZERO,
+            peak_activations: gauge.peak_activations(row),
+            peak_bytes: gauge.peak_bytes(row, rebuilt),
+        }
+    }
+
     /// All of its idle time.
     pub fn idle(&self) -> Time {
         self.warmup_idle + self.steady_idle + self.cooldown_idle

@@ -1,6 +1,7 @@
 //! When each cell runs, and why not sooner.
 
-use crate::memory::{self, Swing};
+use crate::memory::{self, Gauge, Swing};
+use crate::summary::{MILESTONES, Reading, milestones};
 use crate::{
     Action, Bytes, Cell, Costs, Deadlock, Graph, Kind, Position, Rank, RankSummary, Schedule, Sends,
     SizeError, Summary, Time,
@@ -41,8 +42,10 @@ impl Timeline {
         lanes: Vec<Vec<Span>>,
         deadlock: Option<Deadlock>,
     ) -> Self {
+        let gauge = Gauge::new(graph.schedule(), costs);
+        let ranks = graph.schedule().all_ranks().zip(&lanes);
         let summary =
-            Summary::new(lanes.iter().map(|lane| summarise(graph, costs, lane.iter().copied())).collect());
+            Summary::new(ranks.map(|(rank, spans)| summarise(graph, &gauge, rank, spans)).collect());
         Self { schedule: graph.schedule().clone(), costs: costs.clone(), lanes, summary, deadlock }
     }
 
@@ -57,7 +60,7 @@ impl Timeline {
         let mut lanes = vec![Vec::new(); rows.len()];
         for at in graph.positions() {
             let (cell, start, end) = times(at);
-            let before = at.index.checked_sub(1).map(|index| Position { index, ..at });
+            let before = at.before();
             // Ranks' clocks are skewed, so only what started sooner can be a cause; that rules out loops.
             let remote = graph.inputs(at).map(|input| input.at).filter(|input| input.rank != at.rank);
             let causes = remote.filter(|&input| times(input).1 < start).chain(before);
@@ -142,34 +145,20 @@ impl Timeline {
     }
 }
 
-/// The figures of one rank, all but its cool-down, from its spans.
-pub(crate) fn summarise(
-    graph: &Graph,
-    costs: &Costs,
-    spans: impl Iterator<Item = Span> + Clone,
-) -> RankSummary {
-    let (schedule, mut figures) = (graph.schedule(), RankSummary::default());
-    let trains = graph.trains();
-    let (mut started, mut warm) = (false, false);
-    for span in spans.clone().filter(|span| span.cell.actions().any(|action| action.kind.is_compute())) {
-        let idle = span.start - figures.busy;
-        if !warm {
-            figures.warmup_idle = idle;
-            warm = !trains || span.cell.actions().any(|action| action.kind.is_backward());
-        } else if span.cell.actions().any(|action| action.kind == Kind::Forward) {
-            figures.steady_idle = idle - figures.warmup_idle;
+/// The figures of `rank` from the spans that it ran.
+fn summarise(graph: &Graph, gauge: &Gauge, rank: Rank, spans: &[Span]) -> RankSummary {
+    let width = |span: &Span| span.cell.actions().count();
+    let row = &graph.schedule().row(rank)[..spans.iter().map(width).sum()];
+    let milestones = milestones(row, graph.schedule().trains());
+    let (mut readings, mut now, mut ran) = ([Reading::default(); MILESTONES], Reading::default(), 0);
+    for span in spans {
+        if span.cell.actions().any(|action| action.kind.is_compute()) {
+            now = Reading { clock: now.clock.max(span.end), busy: now.busy + (span.end - span.start) };
         }
-        if !std::mem::replace(&mut started, true) {
-            figures.first_start = span.start;
+        ran += width(span);
+        for (reading, _) in readings.iter_mut().zip(milestones).filter(|&(_, milestone)| milestone == ran) {
+            *reading = now;
         }
-        figures.busy += span.end - span.start;
-        figures.last_end = figures.last_end.max(span.end);
     }
-    let peak = |swing: &dyn Fn(Action) -> Swing| {
-        memory::peak(spans.clone().map(|span| Swing::of_cell(span.cell, swing)))
-    };
-    let parts = peak(&|action| Swing::of_activations(action.kind, costs.weight_memory, trains));
-    figures.peak_activations = memory::in_microbatches(parts as i64, schedule.stage_share());
-    figures.peak_bytes = memory::to_bytes(peak(&|action| graph.byte_swing(action, costs, trains)));
-    figures
+    RankSummary::new(row, readings, gauge, |action| graph.rebuilt(action))
 }

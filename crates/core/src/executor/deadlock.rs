@@ -3,16 +3,18 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
+use super::walk::Lane;
 use crate::{Deadlock, Graph, Position, Rank, Wait};
 
-/// `done` is the number of cells that each rank has run. `None` if all have finished.
-pub(super) fn find(graph: &Graph, done: &[u32]) -> Option<Deadlock> {
+/// `None` if all ranks have finished.
+pub(super) fn find(graph: &Graph, lanes: &[Lane]) -> Option<Deadlock> {
+    let done: Vec<u32> = lanes.iter().map(Lane::cells_run).collect();
     let wait = |(rank, &index): (u32, &u32)| {
         let at = Position { rank: Rank(rank), index };
         let input = graph.inputs(at).find(|input| input.at.index >= done[input.at.rank.index()])?;
         Some(Wait { at, cell: graph.cell(at)?, needs: input.action, needs_at: input.at })
     };
-    let by_rank: Vec<Option<Wait>> = (0..).zip(done).map(wait).collect();
+    let by_rank: Vec<Option<Wait>> = (0..).zip(&done).map(wait).collect();
     let waits: Vec<Wait> = by_rank.iter().flatten().copied().collect();
     let waits_for =
         DiGraph::<(), ()>::from_edges(waits.iter().map(|wait| (wait.at.rank.0, wait.needs_at.rank.0)));

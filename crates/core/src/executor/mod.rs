@@ -1,12 +1,21 @@
 //! Runs a schedule: each cell starts when its rank is free and its inputs have arrived.
 
 mod deadlock;
+mod ledger;
+mod program;
+mod recorder;
 mod walk;
 
+use crate::graph::needs::Route;
+use crate::memory::Gauge;
 use crate::{
-    CostError, Costs, Defects, Graph, MAX_TIMELINE_ACTIONS, Schedule, Sends, SizeError, StageCosts, Summary,
-    Timeline,
+    CostError, Costs, Defects, Graph, MAX_TIMELINE_ACTIONS, RankSummary, Schedule, Sends, SizeError,
+    StageCosts, Summary, Timeline,
 };
+use ledger::Books;
+use program::Program;
+use recorder::Recorder;
+use walk::Lane;
 
 /// Why a schedule was not simulated.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -24,8 +33,10 @@ pub enum RunError {
 
 /// Validates and times schedules. It keeps its buffers, so reuse one for many runs.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Executor {}
+pub struct Executor {
+    program: Program,
+    books: Books,
+}
 
 impl Executor {
     /// An executor with empty buffers.
@@ -34,7 +45,7 @@ impl Executor {
     }
 
     /// Finds whether `schedule` runs to its end, which does not depend on times. Only fails with
-    /// [`RunError::Defects`], or with [`RunError::Size`] for a huge schedule under blocking sends.
+    /// [`RunError::Defects`], or with [`RunError::Size`] for a huge schedule with sends and receives.
     pub fn check(&mut self, schedule: &Schedule, sends: Sends) -> Result<(), RunError> {
         let costs = Costs { sends, ..Costs::new(vec![StageCosts::default(); schedule.stages() as usize]) };
         self.summary(schedule, &costs).map(drop)
@@ -42,7 +53,24 @@ impl Executor {
 
     /// Validates `schedule` and gives the figures of one step, without keeping start times.
     pub fn summary(&mut self, schedule: &Schedule, costs: &Costs) -> Result<Summary, RunError> {
-        self.timeline(schedule, costs).map(|timeline| timeline.summary().clone())
+        costs.check(schedule)?;
+        if !schedule.only_computes() {
+            // Sends and receives wait for times that only a timeline keeps.
+            return self.timeline(schedule, costs).map(|timeline| timeline.summary().clone());
+        }
+        // With too few actions it cannot be whole, and the books would be larger than the schedule.
+        let enough =
+            schedule.action_count() >= u64::from(schedule.stages()) * u64::from(schedule.microbatches());
+        let buffers = (&mut self.program, &mut self.books);
+        let lanes = if enough { walk::run(schedule, costs, buffers, &mut ()) } else { Vec::new() };
+        let worked = |lane: &Lane| lane.finished() && !schedule.row(lane.rank).is_empty();
+        if !(enough && lanes.iter().all(worked) && self.books.balance(Route::of(schedule))) {
+            return Err(explain(schedule, costs.sends, &lanes).into());
+        }
+        let gauge = Gauge::new(schedule, costs);
+        let rebuilt = |action| self.books.rebuilt(action, schedule.stages());
+        let figures = |lane: &Lane| RankSummary::new(schedule.row(lane.rank), lane.readings, &gauge, rebuilt);
+        Ok(Summary::new(lanes.iter().map(figures).collect()))
     }
 
     /// Validates `schedule` and gives the start and end of every cell.
@@ -59,9 +87,16 @@ impl Executor {
         costs.check(schedule)?;
         SizeError::check_actions(schedule.action_count(), MAX_TIMELINE_ACTIONS)?;
         let graph = Graph::new(schedule, costs.sends)?;
-        let lanes = walk::run(&graph, costs);
-        let deadlock =
-            deadlock::find(&graph, &lanes.iter().map(|lane| lane.len() as u32).collect::<Vec<_>>());
-        Ok(Timeline::new(&graph, costs, lanes, deadlock))
+        let mut recorder = Recorder::new(&graph, costs);
+        let lanes = walk::run(schedule, costs, (&mut self.program, &mut self.books), &mut recorder);
+        Ok(Timeline::new(&graph, costs, recorder.lanes, deadlock::find(&graph, &lanes)))
+    }
+}
+
+/// The walk only finds that a schedule does not run. The graph, which costs more, finds why.
+fn explain(schedule: &Schedule, sends: Sends, lanes: &[Lane]) -> Defects {
+    match Graph::new(schedule, sends) {
+        Ok(graph) => deadlock::find(&graph, lanes).map(Defects::from).unwrap_or_default(),
+        Err(defects) => defects,
     }
 }

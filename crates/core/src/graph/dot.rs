@@ -35,7 +35,7 @@ impl Graph<'_> {
         }
         let node = |at| NodeIndex::new(self.number(at));
         for at in self.positions() {
-            let before = at.index.checked_sub(1).map(|index| Position { index, ..at });
+            let before = at.before();
             if let Some(before) = before {
                 drawn.add_edge(node(before), node(at), Edge::Order);
             }

@@ -1,11 +1,13 @@
 //! The dependency graph of a schedule: flat arrays, with the edges computed from each action.
 
 mod dot;
+pub(crate) mod needs;
 mod validate;
 mod visit;
 
 use crate::packed::split_cell;
 use crate::{Action, Cell, Costs, Defect, Defects, Kind, Position, Rank, Schedule, Stage, Time};
+use needs::Route;
 
 /// Whether a send waits for its receive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,7 +46,7 @@ impl Input {
 pub struct Graph<'a> {
     schedule: &'a Schedule,
     sends: Sends,
-    trains: bool,
+    route: Route,
     /// The number of each rank's first cell, then the number of cells.
     row_starts: Vec<u32>,
     /// For each cell, its rank and its offset in that rank's packed row.
@@ -66,9 +68,9 @@ impl<'a> Graph<'a> {
         let nodes = Vec::with_capacity(schedule.action_count() as usize);
         let homes = vec![Vec::new(); Kind::ALL.len()];
         let mut graph =
-            Self { schedule, sends, trains: schedule.trains(), row_starts: vec![0], nodes, homes };
+            Self { schedule, sends, route: Route::of(schedule), row_starts: vec![0], nodes, homes };
         let mut defects = Defects::default();
-        for rank in (0..schedule.ranks()).map(Rank) {
+        for rank in schedule.all_ranks() {
             let mut offset = 0;
             for (cell, index) in schedule.cells(rank).zip(0..) {
                 graph.nodes.push((rank, offset));
@@ -90,12 +92,8 @@ impl<'a> Graph<'a> {
             return Ok(());
         }
         let slot = self.slot(action).ok_or(Defect::OutOfRange { at, action, microbatches })?;
-        let rivals: &[Kind] = match action.kind {
-            Kind::Backward => &[Kind::Backward, Kind::Input, Kind::Weight],
-            Kind::Input | Kind::Weight => &[action.kind, Kind::Backward],
-            _ => &[action.kind],
-        };
-        for first in rivals.iter().map(|&kind| action.with_kind(kind)) {
+        let rivals = needs::rivals(action.kind).iter().map(|&kind| action.with_kind(kind));
+        for first in std::iter::once(action).chain(rivals) {
             if let Some(first_at) = self.find(first) {
                 return Err(Defect::Repeated { at, action, first, first_at });
             }
@@ -140,49 +138,23 @@ impl<'a> Graph<'a> {
         actions.flat_map(move |action| self.inputs_of(action, at.rank))
     }
 
-    /// What `action` on `rank` needs. Every dependency is defined here.
-    pub(crate) fn inputs_of(&self, action: Action, rank: Rank) -> impl Iterator<Item = Input> + use<> {
-        let input = |action| self.find(action).map(|at| Input { action, at, boundary: None });
-        let own = |kind| input(action.with_kind(kind));
-        let receive = |send| partner(action.with_kind(send)).and_then(input);
-        let data = |kinds: &[Kind], stage: Option<u32>| {
-            let stage = Stage(stage?);
+    /// What `action` on `rank` needs.
+    pub(crate) fn inputs_of(&self, action: Action, rank: Rank) -> impl Iterator<Item = Input> {
+        let input = move |action| self.find(action).map(|at| Input { action, at, boundary: None });
+        let data = self.route.source(action.stage, action.kind).and_then(|(stage, kinds)| {
             let source = kinds.iter().find_map(|&kind| input(Action { stage, kind, ..action }))?;
             Some(Input { boundary: (source.at.rank != rank).then_some(stage.min(action.stage)), ..source })
-        };
-        let blocked_by = |send| receive(send).filter(|_| self.sends == Sends::Blocking);
-        let inputs = match action.kind {
-            Kind::Forward => {
-                let activation = data(&[Kind::SendForward, Kind::Forward], action.stage.0.checked_sub(1));
-                [activation, own(Kind::RecvForward), None, None]
-            }
-            Kind::Backward | Kind::Input => {
-                let gradient =
-                    data(&[Kind::SendBackward, Kind::Backward, Kind::Input], Some(action.stage.0 + 1));
-                [gradient, own(Kind::Forward), own(Kind::Recompute), own(Kind::RecvBackward)]
-            }
-            Kind::Weight => [own(Kind::Input), None, None, None],
-            Kind::Recompute => [own(Kind::Forward), None, None, None],
-            Kind::SendForward => [own(Kind::Forward), blocked_by(Kind::SendForward), None, None],
-            Kind::SendBackward => {
-                [own(Kind::Backward), own(Kind::Input), blocked_by(Kind::SendBackward), None]
-            }
-            Kind::WaitSendForward => [own(Kind::SendForward), receive(Kind::SendForward), None, None],
-            Kind::WaitSendBackward => [own(Kind::SendBackward), receive(Kind::SendBackward), None, None],
-            _ => [None; 4],
-        };
-        inputs.into_iter().flatten()
+        });
+        let own =
+            needs::own_inputs(action.kind).iter().filter_map(move |&kind| input(action.with_kind(kind)));
+        let receive =
+            needs::awaited_send(action.kind, self.sends).and_then(|send| partner(action.with_kind(send)));
+        data.into_iter().chain(own).chain(receive.and_then(input))
     }
 
-    /// The time that the cell at `at` takes. `costs` must have passed [`Costs::check`].
-    pub(crate) fn duration(&self, cell: Cell, costs: &Costs) -> Time {
-        let rebuilt = |action: Action| self.find(action.with_kind(Kind::Recompute)).is_some();
-        let parts = cell.actions().map(|action| costs.duration(self.schedule, action, rebuilt(action)));
-        costs.overlapped(cell, parts.sum())
-    }
-
-    pub(crate) fn trains(&self) -> bool {
-        self.trains
+    /// Whether the stage and micro-batch of `action` have an `R`.
+    pub(crate) fn rebuilt(&self, action: Action) -> bool {
+        self.find(action.with_kind(Kind::Recompute)).is_some()
     }
 
     pub(crate) fn row_len(&self, rank: Rank) -> u32 {

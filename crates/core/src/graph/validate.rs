@@ -8,7 +8,7 @@ use crate::{Action, Defect, Defects, Kind, MicroBatch, Position, Rank, Stage};
 const TRANSFERS: [Kind; 4] = [Kind::SendForward, Kind::RecvForward, Kind::SendBackward, Kind::RecvBackward];
 
 pub(super) fn find_defects(graph: &Graph, defects: &mut Defects) {
-    for rank in (0..graph.schedule.ranks()).map(Rank) {
+    for rank in graph.schedule.all_ranks() {
         if graph.row_len(rank) == 0 {
             defects.push(Defect::EmptyRank { rank });
         }
@@ -91,7 +91,7 @@ fn check_reductions(graph: &Graph, rank: Rank, defects: &mut Defects) {
 fn find_missing(graph: &Graph, defects: &mut Defects) {
     let schedule = graph.schedule;
     let used = |kind: Kind| !graph.homes[kind as usize].is_empty();
-    let (trains, transfers) = (graph.trains, TRANSFERS.into_iter().any(used));
+    let (trains, transfers) = (schedule.trains(), TRANSFERS.into_iter().any(used));
     for stage in (0..schedule.stages()).map(Stage) {
         for microbatch in (0..schedule.microbatches()).map(MicroBatch) {
             let forward = Action::new(stage, Kind::Forward, microbatch);

@@ -13,7 +13,7 @@ use crate::{Action, Cell, Kind, Position, Stage};
 impl Graph<'_> {
     /// The cells that must end before the one at `at` starts.
     fn predecessors(&self, at: Position) -> Vec<Position> {
-        let before = at.index.checked_sub(1).map(|index| Position { index, ..at });
+        let before = at.before();
         distinct(self.inputs(at).map(|input| input.at).chain(before))
     }
 

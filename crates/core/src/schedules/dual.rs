@@ -86,9 +86,9 @@ pub(super) fn phases(row: &mut Row, place: Place, count: u32, mut near: Stream, 
     // 7. The last near backwards, each after the oldest W.
     for _ in 0..inside {
         let [input, weight] = near.split_backward();
-        row.extend(put_off.pop_front().into_iter().chain([input]));
+        row.push(put_off.pop_front().into_iter().chain([input]));
         put_off.push_back(weight);
     }
     // 8. The Ws that are left.
-    row.extend(put_off);
+    row.push(put_off);
 }

@@ -23,6 +23,7 @@ mod zero_bubble;
 
 pub use fairscale::fairscale_gpipe;
 
+use crate::rows::Rows;
 use crate::{Chunks, Limit, MAX_ACTIONS, Placement, Rank, Schedule, Shape, ShapeError, SizeError};
 use row::{Row, Size};
 
@@ -174,12 +175,13 @@ impl Builtin {
         let ranks = (0..size.ranks).map(Rank);
         let held =
             ranks.clone().map(|rank| self.placement.stages_on(rank, size.ranks, size.chunks)).collect();
-        let row = |rank| {
-            let mut row = Row::new(rank, (self.row_actions)(size) as usize);
-            (self.write)(&mut row, size);
-            row.finish()
-        };
-        Ok(Schedule::assemble(ranks.map(row).collect(), held, size.microbatches, self.recompute))
+        let capacity = u64::from(size.ranks) * (self.row_actions)(size);
+        let mut rows = Rows::with_capacity(size.ranks as usize, capacity as usize);
+        for rank in ranks {
+            (self.write)(&mut Row::new(rank, &mut rows), size);
+            rows.finish_row();
+        }
+        Ok(Schedule::assemble(rows, held, size.microbatches, self.recompute))
     }
 
     /// Fails as [`generate`](Self::generate) would, without generating anything.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::packed::Packed;
+use crate::rows::Rows;
 use crate::{Kind, Rank, Shape};
 
 /// A shape that has passed its schedule's limits and the size limits, so no product of it overflows.
@@ -40,39 +41,32 @@ impl Size {
 }
 
 /// One rank's order as it is written.
-pub(super) struct Row {
+pub(super) struct Row<'a> {
     pub(super) rank: u32,
-    entries: Vec<Packed>,
+    rows: &'a mut Rows,
 }
 
-impl Row {
-    pub(super) fn new(rank: Rank, capacity: usize) -> Self {
-        Self { rank: rank.0, entries: Vec::with_capacity(capacity) }
+impl<'a> Row<'a> {
+    pub(super) fn new(rank: Rank, rows: &'a mut Rows) -> Self {
+        Self { rank: rank.0, rows }
     }
 
-    /// For each number in `range`, the actions that `round` makes of it.
+    /// For each number in `range`, the actions that `round` makes of it: the same kinds each time.
+    #[inline]
     pub(super) fn repeat<const N: usize>(
         &mut self,
         range: Range<u32>,
         round: impl FnMut(u32) -> [Packed; N],
     ) {
-        self.entries.extend(range.flat_map(round));
+        self.rows.repeat(range, round);
     }
 
-    pub(super) fn push<const N: usize>(&mut self, actions: [Packed; N]) {
-        self.extend(actions);
-    }
-
-    pub(super) fn extend(&mut self, actions: impl IntoIterator<Item = Packed>) {
-        self.entries.extend(actions);
+    pub(super) fn push(&mut self, actions: impl IntoIterator<Item = Packed>) {
+        actions.into_iter().for_each(|action| self.rows.push(action));
     }
 
     pub(super) fn keep_microbatches_below(&mut self, count: u32) {
-        self.entries.retain(|entry| entry.action().microbatch.0 < count);
-    }
-
-    pub(super) fn finish(self) -> Vec<Packed> {
-        self.entries
+        self.rows.retain(|entry| entry.microbatch_index() < count as usize);
     }
 }
 

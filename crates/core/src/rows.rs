@@ -1,0 +1,73 @@
+//! The rows of a schedule, end to end in one allocation.
+
+use std::ops::Range;
+
+use crate::packed::{KindSet, Packed};
+
+/// Rows that are written one after another, with what kinds of cell they hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Rows {
+    entries: Vec<Packed>,
+    /// Where each finished row ends.
+    ends: Vec<usize>,
+    pub(crate) kinds: KindSet,
+    pub(crate) pairs: bool,
+}
+
+impl Rows {
+    pub(crate) fn with_capacity(rows: usize, entries: usize) -> Self {
+        Self { entries: Vec::with_capacity(entries), ends: Vec::with_capacity(rows), ..Self::default() }
+    }
+
+    /// The number of finished rows.
+    pub(crate) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub(crate) fn entry_count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// A finished row; empty past the last.
+    pub(crate) fn get(&self, row: usize) -> &[Packed] {
+        self.ends.get(row).map_or(&[], |&end| &self.entries[self.start_of(row)..end])
+    }
+
+    pub(crate) fn push(&mut self, entry: Packed) {
+        self.note(entry);
+        self.entries.push(entry);
+    }
+
+    /// Appends what `round` makes of each number in `range`. Every round must have the same kinds and pairs.
+    #[inline]
+    pub(crate) fn repeat<const N: usize>(
+        &mut self,
+        range: Range<u32>,
+        round: impl FnMut(u32) -> [Packed; N],
+    ) {
+        let first = self.entries.len();
+        self.entries.extend(range.flat_map(round));
+        for index in first..self.entries.len().min(first + N) {
+            self.note(self.entries[index]);
+        }
+    }
+
+    /// Strikes entries out of the unfinished row. One of each kind must be kept.
+    pub(crate) fn retain(&mut self, keep: impl Fn(&Packed) -> bool) {
+        let row = self.entries.split_off(self.start_of(self.len()));
+        self.entries.extend(row.into_iter().filter(keep));
+    }
+
+    pub(crate) fn finish_row(&mut self) {
+        self.ends.push(self.entries.len());
+    }
+
+    fn start_of(&self, row: usize) -> usize {
+        row.checked_sub(1).map_or(0, |before| self.ends[before])
+    }
+
+    fn note(&mut self, entry: Packed) {
+        self.kinds = self.kinds.union(entry.kind_set());
+        self.pairs |= entry.opens_pair();
+    }
+}
