@@ -51,7 +51,7 @@ pub struct Effort {
 
 impl Effort {
     /// Low enough for a table of many schedules and sizes.
-    pub const QUICK: Self = Self::work(0.03);
+    pub const QUICK: Self = Self::work(0.06);
 
     /// This multiple of the default work, however long it takes.
     pub const fn work(work: f64) -> Self {

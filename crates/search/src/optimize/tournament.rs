@@ -12,18 +12,37 @@ use super::pattern::{self, Block};
 use super::refine::refine;
 use super::sweep::Walk;
 
-/// The entrants of a round's first heat.
-const FIELD: usize = 8;
+/// How many starting points are made at once.
+const BATCH: usize = 8;
 
-/// How many of them are list schedules. The rest are given orders and patterns, which start slower
-/// but can end faster.
-const LISTED: usize = 6;
+/// The size of a round.
+struct Round {
+    /// Generations of list schedulers to breed.
+    generations: u64,
+    /// How many of them enter.
+    listed: usize,
+    /// The entrants of each heat, and their passes.
+    heats: [(usize, u64); 3],
+    /// Whether the winner of the early heats meets the champion in the last.
+    challenge: bool,
+}
 
-/// The entrants of each heat, and their passes in the shortest round.
-const HEATS: [(usize, u64); 3] = [(FIELD, 6), (4, 12), (2, 48)];
+/// Given orders and patterns in each round. They start slower than list schedules but can end faster.
+const FIXED: usize = 2;
 
-/// Rounds double in length this many times, then start short again.
-const DOUBLINGS: u32 = 4;
+/// Short enough to finish on a large pipeline at a low effort.
+const OPENING: Round =
+    Round { generations: 1, listed: 1, heats: [(3, 4), (2, 6), (1, 24)], challenge: false };
+
+/// Later rounds double in length, then start short again.
+fn later_rounds() -> impl Iterator<Item = Round> {
+    [1, 2, 4, 8, 16].into_iter().cycle().map(|scale: u64| Round {
+        generations: 1 + scale.min(4),
+        listed: 6,
+        heats: [(8, 6 * scale), (4, 12 * scale), (2, 48 * scale)],
+        challenge: scale > 1,
+    })
+}
 
 /// When a tournament ends.
 pub(super) struct Rules<'a> {
@@ -51,17 +70,18 @@ pub(super) fn play(model: &Model, given: &[Order], rules: Rules) -> Order {
     let mut tournament = Tournament { model, rules, dice, work: 0, champion };
     let mut fixed = Vec::new();
     let recipes: Vec<_> = given.iter().map(Recipe::Given).collect();
-    recipes.chunks(FIELD).for_each(|batch| tournament.audition(batch, &mut fixed));
+    recipes.chunks(BATCH).for_each(|batch| tournament.audition(batch, &mut fixed));
     let recipes: Vec<_> = blocks.iter().map(Recipe::Pattern).collect();
     tournament.audition_all(&recipes, &mut fixed);
 
     let mut fixed = fixed.into_iter().map(|(_, recipe)| recipe).cycle();
-    let mut scales = (0..=DOUBLINGS).map(|doublings| 1 << doublings).cycle();
-    while !tournament.is_over() {
-        let scale = scales.next().unwrap_or(1);
-        let mut recipes = tournament.breed(scale);
-        recipes.extend(fixed.by_ref().take(FIELD - LISTED));
-        tournament.round(&recipes, scale);
+    for round in std::iter::once(OPENING).chain(later_rounds()) {
+        if tournament.is_over() {
+            break;
+        }
+        let mut recipes = tournament.breed(&round);
+        recipes.extend(fixed.by_ref().take(FIXED));
+        tournament.play(&recipes, &round);
     }
     tournament.champion.order()
 }
@@ -85,21 +105,21 @@ impl Tournament<'_> {
     }
 
     /// The best list schedulers of a few generations, each partly mutated from the last.
-    fn breed<'r>(&mut self, scale: u64) -> Vec<Recipe<'r>> {
+    fn breed<'r>(&mut self, round: &Round) -> Vec<Recipe<'r>> {
         let mut ranking = Ranking::new();
-        for _ in 0..=scale.min(4) {
+        for _ in 0..round.generations {
             let child = |index: usize| match ranking.get(index % 4) {
                 Some((_, Recipe::Greedy(parent))) if index < 12 => parent.mutated(&mut self.dice),
                 _ => Genes::random(&mut self.dice),
             };
-            let children: Vec<_> = (0..2 * FIELD).map(child).map(Recipe::Greedy).collect();
+            let children: Vec<_> = (0..2 * BATCH).map(child).map(Recipe::Greedy).collect();
             self.audition_all(&children, &mut ranking);
         }
-        ranking.into_iter().take(LISTED).map(|(_, recipe)| recipe).collect()
+        ranking.into_iter().take(round.listed).map(|(_, recipe)| recipe).collect()
     }
 
     fn audition_all<'r>(&mut self, recipes: &[Recipe<'r>], ranking: &mut Ranking<'r>) {
-        for batch in recipes.chunks(FIELD) {
+        for batch in recipes.chunks(BATCH) {
             if !self.is_over() {
                 self.audition(batch, ranking);
             }
@@ -127,24 +147,27 @@ impl Tournament<'_> {
         };
         let entered = recipes.par_iter().filter_map(|&recipe| Some((recipe, walk(recipe)?)));
         let (recipes, field): (Vec<_>, Vec<_>) = entered.unzip();
-        self.work += field.len() as u64 * greedy::work(model);
+        let work = |recipe: &Recipe| match recipe {
+            Recipe::Greedy(_) => greedy::work(model),
+            _ => pattern::work(model),
+        };
+        self.work += recipes.iter().map(work).sum::<u64>();
         (recipes, field)
     }
 
-    fn round(&mut self, recipes: &[Recipe], scale: u64) {
+    fn play(&mut self, recipes: &[Recipe], round: &Round) {
         if self.is_over() {
             return;
         }
         let (_, mut field) = self.enter(recipes);
-        for (places, passes) in HEATS {
+        for (places, passes) in round.heats {
             field.sort_by_key(|walk| walk.length);
             field.truncate(places);
-            if places == 2 && scale > 1 {
-                // The round's winner meets the champion.
+            if places == 2 && round.challenge {
                 field.truncate(1);
                 field.push(self.champion.clone());
             }
-            field = self.heat(field, passes * scale);
+            field = self.heat(field, passes);
             self.crown(&field);
             if self.is_over() {
                 return;
