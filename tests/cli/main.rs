@@ -5,5 +5,7 @@ mod check;
 mod compare;
 mod manual;
 mod scenarios;
+mod schedule_files;
 mod simulate;
 mod support;
+mod traces;

@@ -39,6 +39,9 @@ pub(super) struct Event {
     pub(super) name: Name,
     ts: Option<f64>,
     dur: Option<f64>,
+    /// For a kernel, its stream.
+    #[serde(rename = "tid")]
+    pub(super) track: Track,
     args: Option<Args>,
 }
 
@@ -96,6 +99,32 @@ impl<'de> Deserialize<'de> for Name {
             }
         }
         deserializer.deserialize_bytes(Bytes)
+    }
+}
+
+/// A thread or a stream. The profiler's own tracks have names, and none of them is needed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Track(Option<i128>);
+
+impl<'de> Deserialize<'de> for Track {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Id;
+        impl Visitor<'_> for Id {
+            type Value = Track;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a thread's number or name")
+            }
+            fn visit_i64<E>(self, id: i64) -> Result<Track, E> {
+                Ok(Track(Some(id.into())))
+            }
+            fn visit_u64<E>(self, id: u64) -> Result<Track, E> {
+                Ok(Track(Some(id.into())))
+            }
+            fn visit_str<E>(self, _: &str) -> Result<Track, E> {
+                Ok(Track(None))
+            }
+        }
+        deserializer.deserialize_any(Id)
     }
 }
 

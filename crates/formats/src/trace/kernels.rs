@@ -2,25 +2,51 @@
 //!
 //! The file is read once more for the launches and once for the kernels, so that neither is kept.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use pipeplan_core::Interval;
 use pipeplan_job::Refusal;
 
-use super::events::{self, Category};
+use super::events::{self, Category, Event, Track};
+
+/// More streams than a process has.
+const MAX_STREAMS: usize = 4096;
+
+/// For how many nanoseconds each stream computed.
+#[derive(Default)]
+pub(super) struct Streams(BTreeMap<Track, i128>);
+
+impl Streams {
+    pub(super) fn add(&mut self, event: &Event) {
+        if let Some(kernel) = computation(event).filter(|_| self.0.len() < MAX_STREAMS) {
+            *self.0.entry(event.track).or_default() += kernel.end - kernel.start;
+        }
+    }
+
+    /// The stream of the passes. Others, such as FSDP's, run ahead of the pass that launched their work.
+    pub(super) fn busiest(&self) -> Option<Track> {
+        self.0.iter().max_by_key(|&(_, busy)| busy).map(|(&stream, _)| stream)
+    }
+}
+
+/// When a kernel ran, unless it is one that communicates and so spends its time waiting for a peer.
+fn computation(event: &Event) -> Option<Interval> {
+    let communicates = || event.name.0.windows(4).any(|word| word == b"nccl" || word == b"rccl");
+    (event.category == Category::Kernel && !communicates()).then(|| event.interval())?
+}
 
 /// The first and last correlation id launched inside a span, and the span's index.
 type Launches = (u64, u64, usize);
 
-/// Replaces each span, sorted by start, with the stretch of the kernels that it launched. False if none did.
-pub(super) fn move_to_device(path: &Path, spans: &mut [Interval]) -> Result<bool, Refusal> {
+/// Replaces each span, sorted by start, with the stretch of the kernels that it launched on `stream`.
+/// False if none did.
+pub(super) fn move_to_device(path: &Path, stream: Track, spans: &mut [Interval]) -> Result<bool, Refusal> {
     let launches = launches(path, spans)?;
     let mut busy: Vec<Option<Interval>> = vec![None; spans.len()];
     events::scan(path, |event| {
-        // A communication kernel spends most of its time waiting for its peer.
-        if event.category == Category::Kernel
-            && !event.name.0.windows(4).any(|word| word == b"nccl")
-            && let (Some(id), Some(kernel)) = (event.correlation(), event.interval())
+        if event.track == stream
+            && let (Some(id), Some(kernel)) = (event.correlation(), computation(event))
             && let Some(&(first, _, index)) =
                 launches.get(launches.partition_point(|&(_, last, _)| last < id))
             && first <= id

@@ -9,15 +9,17 @@ mod rank;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use costs::measured_scenario;
 use pipeplan_core::{MeasuredRun, Recording, RecordingError, RunError, Schedule};
 use pipeplan_job::words::{count, list};
 use pipeplan_job::{Finding, GivenOrder, Job, Key, Refusal, Severity, TRACE};
 use rank::RankTrace;
+use rayon::prelude::*;
 
 /// The most compute spans in all traces together.
-const MAX_SPANS: usize = 4_000_000;
+const MAX_SPANS: usize = 2_000_000;
 
 /// How far into a file the keys that mark a trace are sought.
 const OPENING_BYTES: u64 = 64 << 10;
@@ -56,12 +58,7 @@ pub(crate) fn add(job: &mut Job, paths: &[PathBuf]) -> Result<(), Refusal> {
     if paths.is_empty() {
         return Ok(());
     }
-    let (mut traces, mut room) = (Vec::new(), MAX_SPANS);
-    for path in paths {
-        let trace = rank::read(path, room)?;
-        room -= trace.cells.len() * trace.steps.len();
-        traces.push(trace);
-    }
+    let traces = read_all(paths)?;
     let pp = job.stated(Key::Pp).and_then(|(_, entry)| entry.value.to::<u64>()?.try_into().ok());
     let mut traces = pipeline::pick(traces, pp)?;
     let mut findings = remarks(&traces, paths.len());
@@ -73,6 +70,20 @@ pub(crate) fn add(job: &mut Job, paths: &[PathBuf]) -> Result<(), Refusal> {
     costs::imply(job, &run);
     job.measured = Some(Arc::new(run));
     Ok(())
+}
+
+fn read_all(paths: &[PathBuf]) -> Result<Vec<RankTrace<'_>>, Refusal> {
+    let held = AtomicUsize::new(0);
+    let read = |path| (held.load(Ordering::Relaxed) <= MAX_SPANS).then(|| rank::read(path, &held));
+    let traces: Vec<_> = paths.par_iter().filter_map(|path| read(path.as_path())).collect();
+    // Which file meets the limit depends on the threads, so none is named.
+    if held.into_inner() > MAX_SPANS {
+        let message = format!("the traces hold more than the limit of {MAX_SPANS} compute spans");
+        return Err(
+            Refusal::new(message).help("profile fewer steps, or give the traces of one pipeline".to_owned())
+        );
+    }
+    traces.into_iter().collect()
 }
 
 fn recording(traces: &mut [RankTrace<'_>]) -> Result<Recording, Refusal> {

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pipeplan_core::{Action, Cell, Interval, Kind, MicroBatch, Stage};
 use pipeplan_job::Refusal;
 
+use super::MAX_SPANS;
 use super::events::{self, Category, Event, Header};
-use super::kernels;
+use super::kernels::{self, Streams};
 
 /// What is kept of one file.
 pub(super) struct RankTrace<'p> {
@@ -31,20 +33,15 @@ struct Labels {
     runtime: Vec<(Cell, Interval)>,
     gpipe: Vec<(Cell, Interval)>,
     highest_peer: Option<Stage>,
-    has_kernels: bool,
+    streams: Streams,
 }
 
-/// Reads a file that may hold up to `room` compute spans.
-pub(super) fn read(path: &Path, room: usize) -> Result<RankTrace<'_>, Refusal> {
+/// Reads one file. `held` counts the compute spans of all the files that are being read.
+pub(super) fn read<'p>(path: &'p Path, held: &AtomicUsize) -> Result<RankTrace<'p>, Refusal> {
     let mut labels = Labels::default();
     let header = events::scan(path, |event| {
-        labels.add(event)?;
-        let fits = labels.runtime.len() + labels.gpipe.len() <= room;
-        if fits {
-            Ok(())
-        } else {
-            Err(format!("the traces hold more than {} compute spans; profile fewer steps", super::MAX_SPANS))
-        }
+        let is_full = labels.add(event)? && held.fetch_add(1, Ordering::Relaxed) >= MAX_SPANS;
+        if is_full { Err("too many spans".to_owned()) } else { Ok(()) }
     })?;
     let names_stages = !labels.runtime.is_empty();
     let mut spans = if names_stages { labels.runtime } else { labels.gpipe };
@@ -53,7 +50,10 @@ pub(super) fn read(path: &Path, room: usize) -> Result<RankTrace<'_>, Refusal> {
     }
     spans.sort_by_key(|(_, span)| span.start);
     let (cells, mut intervals): (Vec<Cell>, Vec<Interval>) = spans.into_iter().unzip();
-    let on_device = labels.has_kernels && kernels::move_to_device(path, &mut intervals)?;
+    let on_device = match labels.streams.busiest() {
+        Some(stream) => kernels::move_to_device(path, stream, &mut intervals)?,
+        None => false,
+    };
     let base = i128::from(header.base_ns);
     intervals.iter_mut().for_each(|span| (span.start, span.end) = (span.start + base, span.end + base));
 
@@ -75,10 +75,11 @@ pub(super) fn read(path: &Path, room: usize) -> Result<RankTrace<'_>, Refusal> {
 }
 
 impl Labels {
-    fn add(&mut self, event: &Event) -> Result<(), String> {
-        self.has_kernels |= event.category == Category::Kernel;
+    /// True if the event is a compute span.
+    fn add(&mut self, event: &Event) -> Result<bool, String> {
+        self.streams.add(event);
         let (Category::Label, Ok(name)) = (event.category, str::from_utf8(&event.name.0)) else {
-            return Ok(());
+            return Ok(false);
         };
         let span = || event.interval().ok_or_else(|| format!("`{name}` has no valid `ts` and `dur`"));
         if let Some(cell) = name.strip_prefix("PP:").and_then(|cell| cell.parse::<Cell>().ok()) {
@@ -90,10 +91,11 @@ impl Labels {
                 _ if kind.is_compute() => self.runtime.push((cell, span()?)),
                 _ => {}
             }
-        } else if let Some(action) = gpipe_action(name) {
-            self.gpipe.push((action.into(), span()?));
+            return Ok(kind.is_compute());
         }
-        Ok(())
+        let Some(action) = gpipe_action(name) else { return Ok(false) };
+        self.gpipe.push((action.into(), span()?));
+        Ok(true)
     }
 }
 
