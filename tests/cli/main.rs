@@ -4,6 +4,7 @@ mod bad_input;
 mod check;
 mod compare;
 mod manual;
+mod optimize;
 mod scenarios;
 mod schedule_files;
 mod simulate;

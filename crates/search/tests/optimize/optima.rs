@@ -1,0 +1,78 @@
+//! Results and bounds against optima that are known by other means.
+
+use pipeplan_core::{Action, Kind, MicroBatch, Placement, Schedule, Stage, Time};
+use pipeplan_search::optimize::{Effort, Objective, Problem};
+use proptest::prelude::*;
+
+use crate::pipelines::{seeded, solve, timed, uneven};
+use crate::properties::time_within_limit;
+
+/// Every order of one stage's `F`, `I` and `W` in which each kind takes the micro-batches in turn.
+fn rows(stage: Stage, microbatches: u32, done: [u32; 3]) -> Vec<Vec<Action>> {
+    let mut all = Vec::new();
+    for (index, kind) in [Kind::Forward, Kind::Input, Kind::Weight].into_iter().enumerate() {
+        if done[index] < index.checked_sub(1).map_or(microbatches, |earlier| done[earlier]) {
+            let (first, mut after) = (Action::new(stage, kind, MicroBatch(done[index])), done);
+            after[index] += 1;
+            all.extend(rows(stage, microbatches, after).iter().map(|rest| [&[first], &rest[..]].concat()));
+        }
+    }
+    if all.is_empty() { vec![Vec::new()] } else { all }
+}
+
+/// The optimum with one stage on each rank, by running every schedule.
+fn by_exhaustion(problem: &Problem) -> Time {
+    let choices: Vec<_> =
+        (0..problem.ranks).map(|stage| rows(Stage(stage), problem.microbatches, [0; 3])).collect();
+    let count = choices[0].len();
+    let times = (0..count.pow(problem.ranks)).filter_map(|number| {
+        let rows = (0..).zip(&choices).map(|(rank, rows)| rows[number / count.pow(rank) % count].clone());
+        time_within_limit(problem, &Schedule::new(rows, problem.microbatches).unwrap())
+    });
+    times.min().unwrap()
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn tiny_pipelines_are_solved(mut problem in prop_oneof![uneven(2..=2, 1, 3..=3), uneven(3..=4, 1, 2..=2)]) {
+        problem.effort = Effort::work(0.02);
+        let (found, optimum) = (solve(&problem), by_exhaustion(&problem));
+        prop_assert_eq!(problem.objective.of(&found.summary), optimum);
+        prop_assert!(found.lower_bound <= optimum);
+    }
+}
+
+/// The placement, pp and micro-batches, each stage's forward, the delay, the limit and the optimum, which
+/// OR-Tools CP-SAT proved.
+type Proven = (Placement, [u32; 2], &'static [f64], f64, f64, f64);
+
+const PROVEN: &[Proven] = &[
+];
+
+#[test]
+fn small_pipelines_reach_their_proven_optima() {
+    for &(placement, size, forward, comm, limit, optimum) in PROVEN {
+        let scaled = |by: f64, plus: f64| forward.iter().map(|ms| (ms * by + plus).round()).collect::<Vec<_>>();
+        let problem = timed(placement, size, [forward, &scaled(1.85, 0.6), &scaled(0.75, 0.0)], comm, limit);
+        let found = solve(&problem);
+        assert_eq!(found.summary.step_time.as_ms(), optimum, "{forward:?}");
+        assert!(found.lower_bound.as_ms() <= optimum, "{forward:?}");
+    }
+}
+
+/// With equal `F`, `I` and `W` and no delay, the papers' schedules have no bubble within a rank's span.
+#[test]
+fn zero_bubble_is_found_where_the_papers_have_it() {
+    for ranks in 2..=8 {
+        let (size, pp) = ([ranks, 3 * ranks], f64::from(ranks));
+        for (placement, limit) in [(Placement::Linear, 2.0 * pp - 1.0), (Placement::V, pp)] {
+            let mut problem = timed(placement, size, [&[2.0], &[], &[]], 0.0, limit);
+            problem.objective = Objective::LongestSpan;
+            let found = solve(&problem);
+            assert_eq!(found.summary.longest_span().as_ms(), 18.0 * pp);
+            assert_eq!(found.lower_bound, found.summary.longest_span());
+        }
+    }
+}
