@@ -149,6 +149,7 @@ pub fn rules() -> RuleBook {
     let frameworks = Framework::ALL.iter().map(|framework| (framework.to_string(), framework.rules()));
     let own = [
         ("Any framework".to_owned(), shared_rules()),
+        ("Memory and GPUs".to_owned(), crate::predict::RULES.to_vec()),
         ("Comparisons".to_owned(), vec![&crate::compare::NOT_SIMULATED]),
     ];
     let mut seen: Vec<&Rule> = Vec::new();

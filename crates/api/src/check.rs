@@ -1,5 +1,7 @@
 //! `check`: does the job run?
 
+use std::sync::Arc;
+
 use pipeplan_core::Executor;
 use pipeplan_formats::{FORMAT, Inputs, measured_scenario, read, schedule_csv};
 use pipeplan_job::words::list;
@@ -7,7 +9,8 @@ use pipeplan_job::{Facts, Finding, Key, Refusal, Review, Skipped};
 use serde::Serialize;
 
 use crate::evaluate::{Evaluation, Run, evaluate};
-use crate::{Export, Report, View, fixes, pictures, text};
+use crate::predict::Forecast;
+use crate::{Export, Memory, Report, View, ZeroEstimate, fixes, pictures, text};
 
 /// The verdict on a job.
 #[derive(Clone, Debug, Serialize)]
@@ -27,8 +30,19 @@ pub struct Check {
     pub skipped: Vec<Skipped>,
     /// The layout, given or derived.
     pub layout: Layout,
+    /// With a model and a GPU, whether every rank's peak fits in its memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fits: Option<bool>,
+    /// With a model and a GPU, the fullest rank's memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
+    /// With a model under ZeRO-2 or ZeRO-3, DeepSpeed's own estimate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zero_estimate: Option<ZeroEstimate>,
     #[serde(skip)]
     pub(crate) run: Option<Run>,
+    #[serde(skip)]
+    pub(crate) forecast: Option<Arc<Forecast>>,
 }
 
 /// Degrees of parallelism and batch sizes. What could not be worked out is `None`.
@@ -90,7 +104,9 @@ fn nothing_checked(review: &Review<'_>) -> Refusal {
 
 impl Check {
     pub(crate) fn new(evaluation: Evaluation<'_>, executor: &mut Executor) -> Self {
-        let Evaluation { review, run } = evaluation;
+        let findings = fixes::checked(&evaluation, executor);
+        let Evaluation { review, run, forecast } = evaluation;
+        let forecast = forecast.ok();
         let mut layout = Layout::of(&review.facts);
         layout.chunks = run.as_ref().map(|run| run.schedule.chunks().into()).or(layout.chunks);
         Self {
@@ -106,11 +122,11 @@ impl Check {
                 .map(|order| order.name().to_owned())
                 .ok()
                 .or(review.facts.get(Key::Schedule)),
-            findings: fixes::checked(
-                &review,
-                run.as_ref().map_or(0, |run| run.schedule.action_count()),
-                executor,
-            ),
+            findings,
+            fits: forecast.as_deref().map(Forecast::fits),
+            memory: forecast.as_deref().map(|forecast| Memory::of(forecast, &review)),
+            zero_estimate: ZeroEstimate::of(&review),
+            forecast,
             skipped: review.skipped,
             layout,
             run,

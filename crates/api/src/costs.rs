@@ -4,6 +4,9 @@ use pipeplan_core::{Costs, Schedule};
 use pipeplan_job::{Key, Refusal, Review};
 
 pub(crate) fn of(review: &mut Review<'_>, schedule: &Schedule) -> Result<Costs, Refusal> {
+    if let Some(predicted) = crate::predict::costs(review, schedule)? {
+        return Ok(predicted);
+    }
     let facts = &review.facts;
     if let Some((_, entry)) =
         review.job.stated(Key::Recompute).filter(|(_, entry)| entry.value == "selective".into())

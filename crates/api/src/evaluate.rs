@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use pipeplan_core::{Costs, Executor, MeasuredRun, RunError, Schedule, Summary, Timeline};
-use pipeplan_job::{Job, Key, Refusal, Review};
+use pipeplan_job::{Gap, Job, Key, Refusal, Review};
 
 use crate::costs;
+use crate::predict::{self, Forecast};
 
 /// A job with its findings, whose fixes are not checked yet.
 pub(crate) struct Evaluation<'j> {
     pub(crate) review: Review<'j>,
     /// None if the job has no order.
     pub(crate) run: Option<Run>,
+    /// Its step time and memory from its model and GPU, or what those lack.
+    pub(crate) forecast: Result<Arc<Forecast>, Gap>,
 }
 
 /// A schedule under its costs.
@@ -42,7 +45,10 @@ pub(crate) fn evaluate<'j>(job: &'j Job, executor: &mut Executor) -> Result<Eval
 
 /// Costs and runs the order of a review, if it has one.
 pub(crate) fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result<Evaluation<'j>, Refusal> {
-    let Ok(order) = &review.order else { return Ok(Evaluation { review, run: None }) };
+    let Ok(order) = &review.order else {
+        let forecast = predict::judge(&mut review, None)?.map(Arc::new);
+        return Ok(Evaluation { review, run: None, forecast });
+    };
     let schedule = order.schedule().map_err(refuse)?;
     let costs = costs::of(&mut review, &schedule)?;
     let (summary, defects) = match executor.summary(&schedule, &costs) {
@@ -51,9 +57,14 @@ pub(crate) fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result
         Err(other) => return Err(refuse(other)),
     };
     review.record_run(defects.as_ref());
+    let forecast = predict::judge(&mut review, Some((&schedule, summary.as_ref())))?.map(Arc::new);
     let activation_limits = review.facts.get(Key::MaxActivations).unwrap_or_default();
     let measured = review.job.measured.clone();
-    Ok(Evaluation { review, run: Some(Run { schedule, costs, summary, activation_limits, measured }) })
+    Ok(Evaluation {
+        review,
+        run: Some(Run { schedule, costs, summary, activation_limits, measured }),
+        forecast,
+    })
 }
 
 pub(crate) fn refuse(error: impl std::error::Error) -> Refusal {

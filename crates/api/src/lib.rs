@@ -22,6 +22,7 @@ mod optimize;
 mod options;
 mod output;
 mod pictures;
+mod predict;
 mod report;
 mod simulate;
 mod table;
@@ -37,6 +38,9 @@ pub use output::{Export, OutputFile};
 pub use pipeplan_formats::{Inputs, scenario_schema};
 pub use pipeplan_job::{Domain, Edit, Finding, Fix, Key, Label, Refusal, Severity, Skipped, Table, Value};
 pub use pipeplan_render::{Ranks, View, Window};
+#[doc(hidden)]
+pub use predict::workload;
+pub use predict::{GpuList, Memory, MemoryParts, ModelList, Performance, Spent, ZeroEstimate, gpus, models};
 pub use report::Report;
 pub use simulate::{RankFigures, Simulation, Step, simulate};
 pub use text::{github_annotations, refusal_text};

@@ -21,7 +21,7 @@ pub(crate) fn timelines(checks: &[&Check], format: Format, view: &View) -> Resul
     let mut drawn = Vec::new();
     for (check, run) in checks.iter().filter_map(|check| Some((check, check.run.as_ref()?))) {
         match run.timeline() {
-            Ok(timeline) => drawn.push((check.schedule.as_deref().unwrap_or_default(), run, timeline)),
+            Ok(timeline) => drawn.push((check, run, timeline)),
             Err(refusal) if run.summary.is_some() => return Err(refusal),
             Err(_) => {}
         }
@@ -32,8 +32,12 @@ pub(crate) fn timelines(checks: &[&Check], format: Format, view: &View) -> Resul
     let measured =
         drawn.iter().find_map(|(_, run, _)| Some(Panel::new("measured", &run.measured.as_ref()?.timeline)));
     let title = |name| if measured.is_some() { format!("simulated: {name}") } else { String::from(name) };
-    let panels: Vec<Panel> =
-        drawn.iter().map(|(name, run, timeline)| panel(&title(*name), run, timeline)).collect();
+    let panels: Vec<Panel> = drawn
+        .iter()
+        .map(|(check, run, timeline)| {
+            panel(&title(check.schedule.as_deref().unwrap_or_default()), check, run, timeline)
+        })
+        .collect();
     Figure::new(measured.into_iter().chain(panels))
         .view(view.clone())
         .render(format)
@@ -42,8 +46,14 @@ pub(crate) fn timelines(checks: &[&Check], format: Format, view: &View) -> Resul
 }
 
 /// A run's timeline with what its memory track needs.
-pub(crate) fn panel<'a>(name: &str, run: &Run, timeline: &'a Timeline) -> Panel<'a> {
-    Panel::new(name, timeline).activation_limits(run.activation_limits.clone())
+pub(crate) fn panel<'a>(name: &str, check: &Check, run: &Run, timeline: &'a Timeline) -> Panel<'a> {
+    let panel = Panel::new(name, timeline);
+    match &check.forecast {
+        Some(forecast) => {
+            panel.bytes(forecast.resident.clone(), Some(forecast.workload.cluster.gpu.usable_bytes()))
+        }
+        None => panel.activation_limits(run.activation_limits.clone()),
+    }
 }
 
 pub(crate) fn dot(run: &Run) -> Result<Option<Vec<u8>>, Refusal> {

@@ -6,7 +6,8 @@ use pipeplan_job::{Finding, Job, Refusal};
 use serde::Serialize;
 
 use crate::evaluate::{Evaluation, Run, evaluate};
-use crate::{Check, Export, Measured, Options, Report, View, text};
+use crate::predict::{self, Forecast};
+use crate::{Check, Export, Measured, MemoryParts, Options, Performance, Report, View, text};
 
 /// One simulated step, with the verdict on its job.
 #[derive(Clone, Debug, Serialize)]
@@ -27,7 +28,7 @@ pub struct Simulation {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Step {
-    /// When the last action ends.
+    /// When the last action ends. With a model and a GPU, the whole optimizer step.
     pub step_time_ms: f64,
     /// Idle time / (pp x step time).
     pub bubble_ratio: f64,
@@ -37,6 +38,9 @@ pub struct Step {
     pub longest_span_ms: f64,
     /// The highest peak of any rank.
     pub peak_activations: f64,
+    /// With a model and a GPU, the throughput and where the time goes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub performance: Option<Performance>,
     /// Each rank's figures.
     pub ranks: Vec<RankFigures>,
     /// With [`Options::actions`], the chain of actions that sets the step time.
@@ -60,6 +64,12 @@ pub struct RankFigures {
     pub cooldown_idle_ms: f64,
     /// The most activations held at once, in micro-batches through 1/pp of the model.
     pub peak_activations: f64,
+    /// With a model and a GPU, the most that each of its GPUs has allocated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_memory_bytes: Option<u64>,
+    /// What takes that room.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemoryParts>,
     /// With [`Options::actions`], its order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actions: Option<Vec<String>>,
@@ -80,14 +90,22 @@ impl Simulation {
         options: &Options,
         executor: &mut Executor,
     ) -> Result<Self, Refusal> {
-        if let (Err(gap), true) = (&evaluation.review.order, evaluation.review.passes()) {
+        let unpredicted =
+            evaluation.forecast.as_ref().err().filter(|_| predict::is_asked_for(&evaluation.review));
+        let has_times = unpredicted.is_none();
+        if let (Some(gap), true) =
+            (evaluation.review.order.as_ref().err().or(unpredicted), evaluation.review.passes())
+        {
             let help = (!gap.is_blocked()).then(|| format!("give {}", gap.supply));
             return Err(Refusal::new(format!("a simulation needs {}", gap.what)).help(help));
         }
         let is_traced = evaluation.review.runs_traced_order();
         let check = Check::new(evaluation, executor);
-        let finished = check.run.as_ref().and_then(|run| Some((run, run.summary.as_ref()?)));
-        let step = finished.map(|(run, summary)| Step::new(run, summary, options)).transpose()?;
+        let finished =
+            check.run.as_ref().filter(|_| has_times).and_then(|run| Some((run, run.summary.as_ref()?)));
+        let step = finished
+            .map(|(run, summary)| Step::new(run, summary, check.forecast.as_deref(), options))
+            .transpose()?;
         let traced =
             finished.filter(|_| is_traced).and_then(|(run, _)| Some((run.measured.as_ref()?, &run.costs)));
         let measured = traced.map(|(run, costs)| Measured::new(run, costs, executor)).transpose()?;
@@ -96,7 +114,12 @@ impl Simulation {
 }
 
 impl Step {
-    fn new(run: &Run, summary: &Summary, options: &Options) -> Result<Self, Refusal> {
+    fn new(
+        run: &Run,
+        summary: &Summary,
+        forecast: Option<&Forecast>,
+        options: &Options,
+    ) -> Result<Self, Refusal> {
         let timeline = options.actions.then(|| run.timeline()).transpose()?;
         let critical_path = timeline.map(|timeline| {
             timeline
@@ -105,6 +128,8 @@ impl Step {
                 .filter_map(|at| Some(timeline.span(at)?.cell.to_string()))
                 .collect()
         });
+        let footprint = |rank: u32| forecast?.prediction.ranks.get(rank as usize);
+        let timed = forecast.filter(|forecast| forecast.timed);
         let rank = |(rank, figures): (u32, &RankSummary)| RankFigures {
             busy_ms: figures.busy.as_ms(),
             idle_ms: figures.idle().as_ms(),
@@ -112,12 +137,15 @@ impl Step {
             steady_idle_ms: figures.steady_idle.as_ms(),
             cooldown_idle_ms: figures.cooldown_idle.as_ms(),
             peak_activations: figures.peak_activations,
+            peak_memory_bytes: footprint(rank).map(|footprint| footprint.total().0),
+            memory: footprint(rank).map(MemoryParts::of),
             actions: options
                 .actions
                 .then(|| run.schedule.cells(Rank(rank)).map(|cell| cell.to_string()).collect()),
         };
         Ok(Self {
-            step_time_ms: summary.step_time.as_ms(),
+            step_time_ms: timed.map_or(summary.step_time, |forecast| forecast.prediction.step_time).as_ms(),
+            performance: timed.map(|forecast| Performance::of(forecast, summary.step_time.as_ms())),
             bubble_ratio: summary.bubble_ratio(),
             idle_over_busy: summary.idle_over_busy(),
             longest_span_ms: summary.longest_span().as_ms(),

@@ -44,6 +44,12 @@ pub(crate) enum Verb {
     /// List the schedules with their frameworks, limits and formulas
     #[command(after_help = "Example:\n  pipeplan schedules --format json")]
     Schedules(Output),
+    /// List the model presets with their shapes and parameter counts
+    #[command(after_help = "Example:\n  pipeplan models --format json")]
+    Models(Output),
+    /// List the GPU presets with their data sheets
+    #[command(after_help = "Example:\n  pipeplan gpus --format json")]
+    Gpus(Output),
     /// Explain a rule, or list them all
     #[command(after_help = "Example:\n  pipeplan explain too-few-microbatches")]
     Explain {

@@ -49,6 +49,8 @@ fn call(verb: Verb) -> Result<bool, Refusal> {
         Verb::Compare(job) => job.run(api::compare),
         Verb::Optimize(job) => job.run(|inputs, options| api::optimize(inputs, &interrupt::cancels(options))),
         Verb::Schedules(output) => output.deliver(|| Ok(api::schedules())),
+        Verb::Models(output) => output.deliver(api::models),
+        Verb::Gpus(output) => output.deliver(api::gpus),
         Verb::Explain { rule: Some(rule), output } => output.deliver(|| api::explain(&rule)),
         Verb::Explain { rule: None, output } => output.deliver(|| Ok(api::rules())),
         Verb::Schema => print(&format!("{:#}\n", api::scenario_schema())).map(|()| true),

@@ -17,6 +17,16 @@ pub(crate) struct Kernels {
     pub(crate) fp8: f64,
 }
 
+/// Mean relative errors on the measured runs. Those of time are with each run's source left out of the fit.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Errors {
+    pub(crate) ampere: f64,
+    pub(crate) hopper: f64,
+    pub(crate) blackwell: f64,
+    pub(crate) worst_source: f64,
+    pub(crate) memory: f64,
+}
+
 /// The cost model's constants. Public only so that the `fit` example can vary them, through serde.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -65,6 +75,7 @@ pub struct Constants {
     hopper: Kernels,
     blackwell: Kernels,
     cdna3: Kernels,
+    pub(crate) errors: Errors,
 }
 
 impl Constants {

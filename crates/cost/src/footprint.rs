@@ -61,6 +61,11 @@ pub enum Fit {
 }
 
 impl Gpu {
+    /// All of its memory.
+    pub fn capacity(&self) -> Bytes {
+        bytes(self.memory_gib * GIB)
+    }
+
     /// The most that a job can allocate, after headroom for the CUDA context and the allocator.
     pub fn usable_bytes(&self) -> Bytes {
         bytes((self.memory_gib - CONTEXT_GIB) * GIB / (1.0 + ALLOCATOR_SHARE))

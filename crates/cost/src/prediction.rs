@@ -1,6 +1,6 @@
 //! A simulated step, completed with what follows the last action and with the bytes held throughout.
 
-use pipeplan_core::{Bytes, RankSummary, Summary, Time};
+use pipeplan_core::{Bytes, Rank, RankSummary, Summary, Time};
 
 use crate::estimator::{seconds, time};
 use crate::footprint::bytes;
@@ -29,7 +29,13 @@ pub struct Prediction {
 impl Prediction {
     /// The highest peak of any rank.
     pub fn peak_bytes(&self) -> Bytes {
-        self.ranks.iter().map(Footprint::total).max().unwrap_or_default()
+        self.fullest().1.total()
+    }
+
+    /// The first rank with that peak, and what it holds then.
+    pub fn fullest(&self) -> (Rank, Footprint) {
+        let ranks = (0..).map(Rank).zip(self.ranks.iter().copied());
+        ranks.min_by_key(|(_, footprint)| std::cmp::Reverse(footprint.total())).unwrap_or_default()
     }
 }
 

@@ -91,6 +91,10 @@ fn refused(entrant: &Entrant, refusal: &Refusal) -> Simulation {
         skipped: vec![],
         layout: Layout::default(),
         run: None,
+        fits: None,
+        memory: None,
+        zero_estimate: None,
+        forecast: None,
     };
     Simulation { check, step: None, measured: None }
 }

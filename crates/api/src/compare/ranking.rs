@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Comparison, Point};
+use crate::predict::text::in_gib;
 use crate::table::{Table, markdown_text};
 use crate::text::{BAD, BOLD, GOOD, figure, percent, printable};
 use crate::{Simulation, Step};
@@ -55,6 +56,7 @@ fn table(rows: &[Simulation]) -> Table {
         "vs best",
         "bubble",
         "peak activations",
+        "peak (GiB)",
         "does not run",
     ]);
     let best = rows.first().and_then(running);
@@ -68,7 +70,10 @@ fn table(rows: &[Simulation]) -> Table {
                 [figure(step.step_time_ms), ratio, percent(step.bubble_ratio), figure(step.peak_activations)],
             )
         });
-        table.row([place, name, chunks].into_iter().chain(figures).chain([reason(row)]));
+        let memory = row.check.memory.as_ref().map(|memory| format!("{:.1}", in_gib(memory.peak_bytes)));
+        table.row(
+            [place, name, chunks].into_iter().chain(figures).chain([memory.unwrap_or_default(), reason(row)]),
+        );
     }
     table.without_empty_columns()
 }

@@ -79,7 +79,7 @@ pub(super) fn current(
         return None;
     }
     // A searched schedule is left unsettled, so it has no run.
-    let Evaluation { review, run } = run(Review::of(job).ok()?, executor).ok()?;
+    let Evaluation { review, run, .. } = run(Review::of(job).ok()?, executor).ok()?;
     let Run { schedule, summary, .. } = run.filter(|run| run.schedule.trains())?;
     let rival = Rival::new(review.order.ok()?.name(), Role::Current, &schedule, &summary?, problem);
     Some((schedule, rival))

@@ -4,6 +4,7 @@ use pipeplan_core::{Time, Timeline};
 use pipeplan_job::words::{count, list};
 
 use super::{ASIDE, BAD, BOLD, GOOD, figure, findings, percent, printable, wants};
+use crate::predict::text::{self as predicted, in_gib};
 use crate::table::Table;
 use crate::{Check, Layout, Simulation, Step, pictures};
 
@@ -15,7 +16,7 @@ pub(crate) fn check(check: &Check) -> String {
     for (want, rules) in wants(&check.skipped) {
         text += &format!("{ASIDE}skipped:{ASIDE:#} {}: {}\n", rules.join(", "), printable(&want));
     }
-    text + &verdict(check)
+    text + &predicted::memory(check) + &verdict(check)
 }
 
 fn verdict(check: &Check) -> String {
@@ -93,12 +94,18 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
         rank_table(step).text(),
         figure(step.step_time_ms)
     );
+    let (mut whole, mut pipeline_ms) = ("the step", step.step_time_ms);
+    if let Some(performance) = &step.performance {
+        text += &predicted::performance(performance, step.step_time_ms, check.layout.gpus);
+        (whole, pipeline_ms) = ("the schedule", performance.pipeline_time_ms);
+    }
+    text += &predicted::memory(check);
     text += &format!(
-        "bubble         {} of the step, {} of the busy time\n",
+        "bubble         {} of {whole}, {} of the busy time\n",
         percent(step.bubble_ratio),
         percent(step.idle_over_busy)
     );
-    if step.longest_span_ms < step.step_time_ms {
+    if step.longest_span_ms < pipeline_ms {
         text += &format!(
             "longest span   {} ms, the step time where steps overlap\n",
             figure(step.longest_span_ms)
@@ -132,8 +139,16 @@ fn critical_path(timeline: &Timeline) -> String {
 }
 
 pub(crate) fn rank_table(step: &Step) -> Table {
-    let mut table =
-        Table::new(["rank", "busy (ms)", "idle (ms)", "warm-up", "steady", "cool-down", "peak activations"]);
+    let mut table = Table::new([
+        "rank",
+        "busy (ms)",
+        "idle (ms)",
+        "warm-up",
+        "steady",
+        "cool-down",
+        "peak activations",
+        "peak (GiB)",
+    ]);
     for (index, rank) in step.ranks.iter().enumerate() {
         let figures = [
             rank.busy_ms,
@@ -143,7 +158,8 @@ pub(crate) fn rank_table(step: &Step) -> Table {
             rank.cooldown_idle_ms,
             rank.peak_activations,
         ];
-        table.row([index.to_string()].into_iter().chain(figures.map(figure)));
+        let memory = rank.peak_memory_bytes.map(|bytes| format!("{:.1}", in_gib(bytes)));
+        table.row([index.to_string()].into_iter().chain(figures.map(figure)).chain(memory));
     }
-    table
+    table.without_empty_columns()
 }

@@ -14,6 +14,12 @@ pub(super) struct Architecture {
     pub(super) windowed: bool,
     /// Whether leaving out the feed-forward size means four times the hidden size.
     pub(super) classic_ffn: bool,
+    /// Whether the key/value heads are needed, since their default is one model's count and not the heads'.
+    pub(super) grouped: bool,
+    /// Whether a head's size is needed, since its default is not the hidden size over the heads.
+    pub(super) sized_heads: bool,
+    /// The default of `multi_query`.
+    pub(super) multi_query: bool,
     pub(super) experts: bool,
     pub(super) latent: bool,
     pub(super) encoder_decoder: bool,
@@ -28,6 +34,9 @@ const LLAMA: Architecture = Architecture {
     learned_positions: false,
     windowed: false,
     classic_ffn: false,
+    grouped: false,
+    sized_heads: false,
+    multi_query: false,
     experts: false,
     latent: false,
     encoder_decoder: false,
@@ -36,33 +45,45 @@ const LLAMA: Architecture = Architecture {
 const GPT: Architecture =
     Architecture { gated: false, tied: true, bias: true, qkv_bias: true, classic_ffn: true, ..LLAMA };
 
-/// By `model_type`.
+const GROUPED: Architecture = Architecture { grouped: true, ..LLAMA };
+const GEMMA: Architecture = Architecture { tied: true, sized_heads: true, ..GROUPED };
+const DEEPSEEK: Architecture = Architecture { experts: true, latent: true, ..LLAMA };
+
+/// By `model_type`. Every layer is taken to have two norms, and a window that only some layers have is ignored.
 pub(super) const KNOWN: &[(&str, Architecture)] = &[
     ("bloom", GPT),
-    ("deepseek_v2", Architecture { experts: true, latent: true, ..LLAMA }),
-    ("deepseek_v3", Architecture { experts: true, latent: true, ..LLAMA }),
-    ("gemma", Architecture { tied: true, ..LLAMA }),
-    ("glm4_moe", Architecture { experts: true, ..LLAMA }),
+    ("cohere", Architecture { tied: true, ..LLAMA }),
+    ("deepseek_v2", DEEPSEEK),
+    ("deepseek_v3", DEEPSEEK),
+    ("falcon", Architecture { bias: false, qkv_bias: false, multi_query: true, ..GPT }),
+    ("gemma", GEMMA),
+    ("gemma2", GEMMA),
+    ("gemma3_text", Architecture { qk_norm: true, ..GEMMA }),
+    ("glm4_moe", Architecture { experts: true, ..GROUPED }),
     ("gpt2", Architecture { learned_positions: true, ..GPT }),
-    ("gpt_bigcode", Architecture { learned_positions: true, ..GPT }),
+    ("gpt_bigcode", Architecture { learned_positions: true, multi_query: true, ..GPT }),
     ("gpt_neox", Architecture { tied: false, ..GPT }),
+    ("gpt_oss", Architecture { bias: true, qkv_bias: true, sized_heads: true, experts: true, ..GROUPED }),
+    ("gptj", Architecture { tied: false, qkv_bias: false, ..GPT }),
     ("granite", LLAMA),
     ("internlm2", LLAMA),
-    ("kimi_k2", Architecture { experts: true, latent: true, ..LLAMA }),
+    ("kimi_k2", DEEPSEEK),
     ("llama", LLAMA),
-    ("mistral", Architecture { windowed: true, ..LLAMA }),
-    ("mixtral", Architecture { windowed: true, experts: true, ..LLAMA }),
+    ("mistral", Architecture { windowed: true, ..GROUPED }),
+    ("mixtral", Architecture { windowed: true, experts: true, ..GROUPED }),
     ("mt5", Architecture { encoder_decoder: true, ..LLAMA }),
     ("olmo", LLAMA),
     ("olmo2", Architecture { qk_norm: true, ..LLAMA }),
     ("olmoe", Architecture { qk_norm: true, experts: true, ..LLAMA }),
     ("opt", Architecture { learned_positions: true, classic_ffn: false, ..GPT }),
+    ("phi", Architecture { tied: false, classic_ffn: false, ..GPT }),
     ("phi3", Architecture { windowed: true, ..LLAMA }),
-    ("qwen2", Architecture { qkv_bias: true, ..LLAMA }),
-    ("qwen2_moe", Architecture { qkv_bias: true, experts: true, ..LLAMA }),
-    ("qwen3", Architecture { qk_norm: true, ..LLAMA }),
-    ("qwen3_moe", Architecture { qk_norm: true, experts: true, ..LLAMA }),
-    ("smollm3", Architecture { tied: true, ..LLAMA }),
-    ("starcoder2", Architecture { windowed: true, classic_ffn: false, ..GPT }),
+    ("qwen2", Architecture { qkv_bias: true, ..GROUPED }),
+    ("qwen2_moe", Architecture { qkv_bias: true, experts: true, ..GROUPED }),
+    ("qwen3", Architecture { qk_norm: true, sized_heads: true, ..GROUPED }),
+    ("qwen3_moe", Architecture { qk_norm: true, experts: true, ..GROUPED }),
+    ("smollm3", Architecture { tied: true, ..GROUPED }),
+    ("stablelm", GROUPED),
+    ("starcoder2", Architecture { windowed: true, classic_ffn: false, grouped: true, ..GPT }),
     ("t5", Architecture { gated: false, tied: true, encoder_decoder: true, ..LLAMA }),
 ];

@@ -9,8 +9,10 @@ use super::architecture::{Architecture, KNOWN};
 
 const LAYERS: &[&str] = &["num_hidden_layers", "n_layer", "num_layers", "n_layers"];
 const HIDDEN: &[&str] = &["hidden_size", "n_embd", "n_embed", "d_model"];
-const FFN: &[&str] = &["intermediate_size", "n_inner", "d_ff", "ffn_dim"];
+const FFN: &[&str] = &["intermediate_size", "n_inner", "d_ff", "ffn_dim", "ffn_hidden_size"];
 const HEADS: &[&str] = &["num_attention_heads", "n_head", "num_heads", "n_heads"];
+const KV_HEADS: &[&str] = &["num_key_value_heads", "num_kv_heads", "n_head_kv"];
+const HEAD_DIM: &[&str] = &["head_dim", "d_kv"];
 const EXPERTS: &[&str] = &["num_local_experts", "n_routed_experts", "num_experts"];
 const DROPOUTS: &[&str] =
     &["attention_dropout", "attn_pdrop", "resid_pdrop", "hidden_dropout", "dropout", "dropout_rate"];
@@ -25,7 +27,7 @@ pub(super) fn document(source: &Arc<Source>) -> Result<Document, Refusal> {
     let mut config = Config { source, keys, entries: vec![] };
     config.copy(Key::Layers, LAYERS)?;
     config.copy(Key::Heads, HEADS)?;
-    config.copy(Key::KvHeads, &["num_key_value_heads"])?;
+    config.copy(Key::KvHeads, KV_HEADS)?;
     config.copy(Key::Experts, EXPERTS)?;
     config.copy(Key::TiedEmbeddings, &["tie_word_embeddings"])?;
     config.copy(Key::Vocab, &["vocab_size"])?;
@@ -76,15 +78,24 @@ impl Config<'_> {
             (Key::QkNorm, on("use_qk_norm").unwrap_or(architecture.qk_norm)),
             (Key::Dropout, DROPOUTS.iter().any(drops) || (is_t5 && !self.keys.contains_key("dropout_rate"))),
         ];
-        let multi_query = on("multi_query") == Some(true);
+        // Falcon's later layout has grouped heads whatever `multi_query` says.
+        let multi_query = on("multi_query").unwrap_or(architecture.multi_query)
+            && on("new_decoder_architecture") != Some(true);
         switches.into_iter().for_each(|(key, value)| self.set(key, value));
         if multi_query {
             self.set(Key::KvHeads, 1_u64);
         }
-        self.copy(Key::HeadDim, &["head_dim", "d_kv"])?;
-        self.copy(Key::Ffn, FFN)?;
-        if !architecture.classic_ffn {
-            self.require(Key::Ffn, FFN)?;
+        let sizes = [
+            (Key::KvHeads, KV_HEADS, architecture.grouped),
+            (Key::HeadDim, HEAD_DIM, architecture.sized_heads),
+            (Key::Ffn, FFN, !architecture.classic_ffn),
+        ];
+        for (key, names, is_needed) in sizes {
+            if is_needed {
+                self.require(key, names)?;
+            } else if !self.has(key) {
+                self.copy(key, names)?;
+            }
         }
         if architecture.learned_positions {
             // With a table of positions the length is the model's own. Elsewhere it is only a limit.
@@ -145,6 +156,10 @@ impl Config<'_> {
         Ok(())
     }
 
+    fn has(&self, key: Key) -> bool {
+        self.entries.iter().any(|entry| entry.key == key.name())
+    }
+
     fn set(&mut self, key: Key, value: impl Into<Value>) {
         self.entries.push(Entry::new(key.name(), value));
     }
@@ -157,11 +172,10 @@ impl Config<'_> {
     }
 
     fn require(&mut self, key: Key, names: &[&str]) -> Result<(), Refusal> {
-        let is_set = |config: &Self| config.entries.iter().any(|entry| entry.key == key.name());
-        if !is_set(self) {
+        if !self.has(key) {
             self.copy(key, names)?;
         }
-        if !is_set(self) {
+        if !self.has(key) {
             self.lacks(key, names[0]);
         }
         Ok(())

@@ -1,0 +1,186 @@
+//! The cheapest changes that make a job fit. The cost model's bounds sift them, and a whole evaluation of the
+//! edited job decides.
+
+use pipeplan_core::{Executor, Placement, Rank};
+use pipeplan_cost::{Backwards, Estimator, Fit, Partition, Workload};
+use pipeplan_job::words::count;
+use pipeplan_job::{Edit, Fix, Key, Namespace, Review};
+
+use super::Forecast;
+use super::levers::{Pull, changes, gpus, levers, pulled};
+use super::text::gib;
+use crate::evaluate::{Run, evaluate};
+use crate::fixes::{MOST_SHOWN, raises_error};
+
+/// Up to this many settings change together; one more only if nothing else fits.
+const USUAL_PULLS: usize = 3;
+/// Whole evaluations for each number of settings.
+const MOST_TRIES: usize = 24;
+/// Stages costed in all, which bounds the time on a very deep pipeline.
+const MOST_STAGES_SIFTED: u64 = 300_000;
+/// What one more changed setting, a close call and each doubling of the GPUs count as, in GPU time.
+const PULL_COST: f64 = 1.03;
+const CLOSE_COST: f64 = 1.25;
+const DOUBLING_COST: f64 = 2.0;
+
+struct Search<'s> {
+    review: &'s Review<'s>,
+    forecast: &'s Forecast,
+    /// The activations that each rank holds now.
+    held: Vec<f64>,
+    stages_left: u64,
+}
+
+struct Remedy {
+    cost: f64,
+    pulls: Vec<Pull>,
+    fit: Fit,
+    fix: Fix,
+}
+
+/// Checked fixes, cheapest first. Each try takes one of `tries`.
+pub(crate) fn remedies(
+    review: &Review<'_>,
+    forecast: &Forecast,
+    run: Option<&Run>,
+    tries: &mut impl Iterator,
+    executor: &mut Executor,
+) -> Vec<Fix> {
+    let ranks = run.and_then(|run| run.summary.as_ref()).map(|summary| summary.ranks.as_slice());
+    let held = ranks.unwrap_or_default().iter().map(|rank| rank.peak_activations).collect();
+    let mut search = Search { review, forecast, held, stages_left: MOST_STAGES_SIFTED };
+    let levers =
+        levers(&forecast.workload, review.order.as_ref().ok().is_none_or(|order| order.name() == "1f1b"));
+    let mut found: Vec<Remedy> = Vec::new();
+    for size in 1..=USUAL_PULLS + 1 {
+        if size > USUAL_PULLS && !found.is_empty() {
+            break;
+        }
+        let is_new = |found: &[Remedy], pulls: &[Pull]| !found.iter().any(|remedy| remedy.covers(pulls));
+        let mut sifted = Vec::new();
+        combine(&levers, size, &mut Vec::new(), &mut |pulls| {
+            sifted.extend(is_new(&found, pulls).then(|| search.sift(pulls)).flatten());
+        });
+        sifted.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let mut budget = (0..MOST_TRIES).zip(tries.by_ref());
+        for (least_cost, pulls, after) in sifted {
+            if found.get(MOST_SHOWN - 1).is_some_and(|last| last.cost <= least_cost) {
+                break;
+            }
+            let Some(edits) = search.spell(&pulls, &after).filter(|_| is_new(&found, &pulls)) else {
+                continue;
+            };
+            if budget.next().is_none() {
+                break;
+            }
+            found.extend(search.attempt(pulls, edits, executor));
+            found.sort_by(|one, other| one.cost.total_cmp(&other.cost));
+        }
+    }
+    found.into_iter().take(MOST_SHOWN).map(|remedy| remedy.fix).collect()
+}
+
+/// Visits every way to add `size` pulls of different levers.
+fn combine(levers: &[Vec<Pull>], size: usize, pulls: &mut Vec<Pull>, visit: &mut impl FnMut(&[Pull])) {
+    if size == 0 {
+        return visit(pulls);
+    }
+    for (index, lever) in levers.iter().enumerate() {
+        for &pull in lever {
+            pulls.push(pull);
+            combine(&levers[index + 1..], size - 1, pulls, visit);
+            pulls.pop();
+        }
+    }
+}
+
+impl Remedy {
+    /// Whether `pulls` would only be more of the same.
+    fn covers(&self, pulls: &[Pull]) -> bool {
+        let has = |(key, _): &Pull| pulls.iter().any(|(other, _)| other == key);
+        self.fit == Fit::Comfortable && self.pulls.iter().all(has)
+    }
+}
+
+impl Search<'_> {
+    /// The workload after these pulls with the least that it can cost, unless it clearly does not fit.
+    fn sift(&mut self, pulls: &[Pull]) -> Option<(f64, Vec<Pull>, Workload)> {
+        let after = pulled(&self.forecast.workload, pulls)?;
+        let (pp, microbatches) = (after.layout.pp, f64::from(after.layout.microbatches));
+        self.stages_left = self.stages_left.checked_sub(pp.into())?;
+        let layers = Partition::even_layers(after.model.layers, pp, false);
+        let pulls_on = |wanted| pulls.iter().any(|&(key, _)| key == wanted);
+        let reshaped = pulls_on(Key::Pp) || pulls_on(Key::Schedule);
+        let even = reshaped.then(|| Partition::new(&layers, Placement::Linear, pp));
+        let estimator = Estimator::new(&after);
+        let pipeline = estimator.pipeline(even.as_ref().unwrap_or(&self.forecast.partition));
+        let before = f64::from(self.forecast.workload.layout.microbatches);
+        let holds_all = before > 1.0 && self.held.last() == Some(&before) && !pulls_on(Key::Schedule);
+        let holding = |rank: Rank| match self.held.get(rank.index()) {
+            _ if holds_all => microbatches,
+            Some(&held) if !reshaped => held.min(microbatches),
+            _ => f64::from(pp - rank.0).min(microbatches),
+        };
+        let fit = after.cluster.gpu.fit(pipeline.least_peak_bytes_holding(holding));
+        let cost = self.cost(pulls, &after, pipeline.least_step_time(Backwards::Any).as_ms(), fit);
+        self.is_better(fit).then(|| (cost, pulls.to_vec(), after.clone()))
+    }
+
+    fn is_better(&self, fit: Fit) -> bool {
+        fit < self.forecast.prediction.fit
+    }
+
+    fn cost(&self, pulls: &[Pull], after: &Workload, step_ms: f64, fit: Fit) -> f64 {
+        let more = gpus(&after.layout) as f64 / gpus(&self.forecast.workload.layout) as f64;
+        let close = if fit == Fit::Close { CLOSE_COST } else { 1.0 };
+        step_ms * more * DOUBLING_COST.powf(more.log2()) * close * PULL_COST.powi(pulls.len() as i32)
+    }
+
+    /// A flag of pipeplan's does not split a model that the framework's own files have no key to split.
+    fn spell(&self, pulls: &[Pull], after: &Workload) -> Option<Vec<Edit>> {
+        let (job, edits) =
+            (self.review.job, self.review.spell(&changes(&self.review.facts, pulls, &after.layout)));
+        let is_foreign = |edit: &Edit| {
+            let splits = [
+                Key::Tp,
+                Key::Pp,
+                Key::Cp,
+                Key::Ep,
+                Key::ZeroStage,
+                Key::SequenceParallel,
+                Key::OffloadOptimizer,
+                Key::OffloadParams,
+            ];
+            let unstated =
+                Key::named(&edit.key).is_some_and(|key| splits.contains(&key) && job.stated(key).is_none());
+            edit.namespace == Namespace::Flags && unstated && job.has_native()
+        };
+        (!edits.is_empty() && !edits.iter().any(is_foreign)).then_some(edits)
+    }
+
+    fn attempt(&self, pulls: Vec<Pull>, edits: Vec<Edit>, executor: &mut Executor) -> Option<Remedy> {
+        let job = self.review.job.edited(&edits);
+        let after = evaluate(&job, executor).ok()?;
+        let Forecast { workload, prediction, timed, .. } = after.forecast.as_deref().ok()?;
+        if !self.is_better(prediction.fit) || raises_error(self.review, &after.review, true) {
+            return None;
+        }
+        let close = if prediction.fit == Fit::Close { ", a close call" } else { "" };
+        let mut reason = format!("which peaks at {}{close}", gib(prediction.peak_bytes()));
+        let (total, step_ms) = (gpus(&workload.layout), prediction.step_time.as_ms());
+        if total != gpus(&self.forecast.workload.layout) {
+            reason += &format!(" on {}", count(total, "GPU"));
+        }
+        if *timed && after.run.is_some() {
+            let change = step_ms / self.forecast.prediction.step_time.as_ms() - 1.0;
+            reason += &format!(" (step {step_ms:.0} ms, {:+.0}%)", 100.0 * change);
+        }
+        let fix = Fix::new(edits, &reason, after.review.passes(), None);
+        Some(Remedy {
+            cost: self.cost(&pulls, workload, step_ms, prediction.fit),
+            pulls,
+            fit: prediction.fit,
+            fix,
+        })
+    }
+}

@@ -1,0 +1,161 @@
+//! The rules that need a GPU: memory on it and on its host, and the types that it has.
+
+use pipeplan_cost::{Dtype, Fit};
+use pipeplan_job::{Change, Finding, Gap, Key, Reporter, Review, Rule};
+
+use super::Forecast;
+use super::text::{gib, parts};
+
+static OUT_OF_MEMORY: Rule = Rule {
+    id: "out-of-memory",
+    summary: "Every rank's peak fits in its GPU's memory, less headroom for the CUDA context and the allocator.",
+    why: "The first step dies with `CUDA out of memory`. The peak is weights, gradients, optimizer state and buffers, \
+          plus the activations and logits that the schedule's own order holds at once.",
+    example: "Llama 2 7B needs 113 GiB for its state alone, and fails unsharded on a 40 GB A100; tp 4 with ZeRO-1 fits.",
+    upstream: "",
+};
+
+static MEMORY_MARGIN: Rule = Rule {
+    id: "memory-margin",
+    summary: "The fullest rank leaves 8% of the usable memory free.",
+    why: "Fragmentation varies from run to run, and the prediction has an error of its own. A job with less room may \
+          run, or die hours in.",
+    example: "A peak of 74 GiB on an 80 GiB GPU is a close call; 65 GiB is not.",
+    upstream: "",
+};
+
+static HOST_MEMORY: Rule = Rule {
+    id: "host-memory",
+    summary: "What ZeRO offloads fits in a node's host memory.",
+    why: "The kernel kills a worker, often with no message but exit code -9.",
+    example: "Flan-T5 XXL with both offloads takes 280 GiB on one node, and fails with --host-memory-gib 192.",
+    upstream: "DeepSpeed: estimate_zero3_model_states_mem_needs in runtime/zero/stage3.py",
+};
+
+static GPU_DTYPE: Rule = Rule {
+    id: "gpu-dtype",
+    summary: "The GPU has matrix products in the job's precision.",
+    why: "bf16 needs Ampere or later, and fp8 needs Hopper or later. On older GPUs the kernels refuse to start.",
+    example: "fp8 fails on an A100, and bf16 on a V100.",
+    upstream: "",
+};
+
+pub(crate) static RULES: [&Rule; 4] = [&OUT_OF_MEMORY, &MEMORY_MARGIN, &HOST_MEMORY, &GPU_DTYPE];
+
+/// Whether less memory on the GPU would answer the finding.
+pub(crate) fn is_about_room(finding: &Finding) -> bool {
+    [OUT_OF_MEMORY.id, MEMORY_MARGIN.id].contains(&finding.rule)
+}
+
+pub(super) fn check(review: &mut Review<'_>, forecast: &Result<Forecast, Gap>) {
+    let forecast = match forecast {
+        Ok(forecast) => forecast,
+        // A job that speaks of neither a model nor a GPU is a bare schedule.
+        Err(_) if ![Key::Gpu, Key::Hidden].into_iter().any(|key| review.facts.mentions(key)) => return,
+        Err(gap) => return review.skip(&OUT_OF_MEMORY, gap),
+    };
+    match forecast.prediction.fit {
+        Fit::TooLarge => review.check(&OUT_OF_MEMORY, |report| {
+            too_large(report, forecast);
+            Ok(())
+        }),
+        // Fitting at one sample says nothing about more.
+        _ if forecast.assumed.contains(&Key::MicroBatch) => {
+            review.skip(&OUT_OF_MEMORY, &Key::MicroBatch.gap())
+        }
+        fit => review.check(&MEMORY_MARGIN, |report| {
+            if fit == Fit::Close {
+                close(report, forecast);
+            }
+            Ok(())
+        }),
+    }
+    check_host(review, forecast);
+    check_dtype(review, forecast);
+}
+
+fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
+    let (gpu, (rank, footprint)) = (&forecast.workload.cluster.gpu, forecast.prediction.fullest());
+    let (facts, usable) = (report.facts, gpu.usable_bytes());
+    let finding = report.error(format!(
+        "rank {rank} needs {} of memory, {} more than the {} usable on a {} GiB GPU",
+        gib(footprint.total()),
+        gib(footprint.total() - usable),
+        gib(usable),
+        gpu.memory_gib
+    ));
+    let is_state = footprint.activations + footprint.logits < footprint.total().scaled(0.5);
+    let culprits = if is_state {
+        [Key::Tp, Key::Pp, Key::ZeroStage]
+    } else {
+        [Key::MicroBatch, Key::Seq, Key::Recompute]
+    };
+    for origin in culprits.into_iter().filter_map(|key| facts.origin(key)) {
+        finding.at(origin, "");
+    }
+    finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
+    let ranks = &forecast.prediction.ranks;
+    if ranks.len() > 1 {
+        let over = ranks.iter().filter(|rank| rank.total() > usable).count();
+        finding.note(match over {
+            1 => "the other ranks fit".to_owned(),
+            _ => format!("{over} of the {} ranks do not fit", ranks.len()),
+        });
+    }
+}
+
+fn close(report: &mut Reporter<'_>, forecast: &Forecast) {
+    let (gpu, (rank, footprint)) = (&forecast.workload.cluster.gpu, forecast.prediction.fullest());
+    let usable = gpu.usable_bytes();
+    let margin = usable - footprint.total();
+    report
+        .warning(format!(
+            "rank {rank} fits in memory by only {} ({:.1}%): it needs {} of the {} usable on a {} GiB GPU",
+            gib(margin),
+            100.0 * margin.0 as f64 / usable.0 as f64,
+            gib(footprint.total()),
+            gib(usable),
+            gpu.memory_gib
+        ))
+        .note(format!("at its peak it holds {}", parts(&footprint.parts())));
+}
+
+fn check_host(review: &mut Review<'_>, forecast: &Forecast) {
+    let needed = forecast.workload.offloaded_bytes();
+    if needed.0 == 0 {
+        return;
+    }
+    review.check(&HOST_MEMORY, |report| {
+        let host = report.facts.need::<f64>(Key::HostMemoryGib)?;
+        if needed.0 as f64 > host.value * f64::from(1 << 30) {
+            report
+                .error(format!(
+                    "offload takes {} of host memory on each node, but a node has {} GiB",
+                    gib(needed),
+                    host.value
+                ))
+                .at(&host.origin, "")
+                .note("that includes DeepSpeed's safety factor of 1.5; more nodes share it evenly")
+                .fix([Change::set(Key::OffloadParams, false)], "")
+                .fix([Change::set(Key::OffloadOptimizer, false), Change::set(Key::OffloadParams, false)], "");
+        }
+        Ok(())
+    });
+}
+
+fn check_dtype(review: &mut Review<'_>, forecast: &Forecast) {
+    let (gpu, dtype) = (&forecast.workload.cluster.gpu, forecast.workload.training.dtype);
+    if gpu.supports(dtype) {
+        return;
+    }
+    review.check(&GPU_DTYPE, |report| {
+        let stated = report.facts.need::<String>(Key::Dtype)?;
+        let name = report.facts.get(Key::Gpu).unwrap_or_else(|| "GPU".to_owned());
+        let instead = if gpu.supports(Dtype::Bf16) { "bf16" } else { "fp16" };
+        report
+            .error(format!("the job trains in {}, which the {name} does not have", stated.value))
+            .at(&stated.origin, "")
+            .fix([Change::set(Key::Dtype, instead)], "");
+        Ok(())
+    });
+}

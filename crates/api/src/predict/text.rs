@@ -1,0 +1,98 @@
+//! A prediction's lines in the terminal.
+
+use pipeplan_core::Bytes;
+use pipeplan_job::words::{count, list};
+
+use super::{Memory, Performance};
+use crate::Check;
+use crate::text::percent;
+
+pub(crate) fn in_gib(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 30)
+}
+
+pub(crate) fn gib(bytes: Bytes) -> String {
+    let amount = in_gib(bytes.0);
+    format!("{amount:.*} GiB", if amount < 1.0 { 2 } else { 1 })
+}
+
+/// `optimizer 75.3, gradients 25.1 and weights 12.6 GiB`: largest first, and none that rounds to 0.
+pub(super) fn parts(parts: &[(&str, Bytes)]) -> String {
+    let mut parts: Vec<_> = parts.iter().map(|&(name, bytes)| (name, in_gib(bytes.0))).collect();
+    parts.sort_by(|one, other| other.1.total_cmp(&one.1));
+    let shown = parts.iter().enumerate().filter(|(place, (_, amount))| *place == 0 || *amount >= 0.05);
+    list(shown.map(|(_, (name, amount))| format!("{name} {amount:.1}")), "and") + " GiB"
+}
+
+fn line(label: &str, text: &str) -> String {
+    format!("{label:<15}{text}\n")
+}
+
+pub(crate) fn performance(performance: &Performance, step_ms: f64, gpus: Option<u64>) -> String {
+    let Performance { tokens_per_second, mfu, breakdown, uncertainty, unmeasured, assumed, .. } = performance;
+    let each =
+        gpus.filter(|&gpus| gpus > 1).map(|gpus| format!(" ({:.0} a GPU)", tokens_per_second / gpus as f64));
+    let shares = breakdown.iter().filter(|spent| spent.time_ms >= 0.0005 * step_ms);
+    let shares: Vec<_> = shares
+        .map(|spent| format!("{} {}", spent.activity.label(), percent(spent.time_ms / step_ms)))
+        .collect();
+    let mut text = line(
+        "uncertainty",
+        &format!(
+            "{:.0}%, the mean error on measured runs that were left out of the fit",
+            100.0 * uncertainty
+        ),
+    );
+    if !unmeasured.is_empty() {
+        text += &line("", &format!("it may be more here: no measured run has {}", list(unmeasured, "or")));
+    }
+    if !assumed.is_empty() {
+        text += &line("assumed", &list(assumed, "and"));
+    }
+    text += &line(
+        "throughput",
+        &format!("{tokens_per_second:.0} tokens/s{}, MFU {}", each.unwrap_or_default(), percent(*mfu)),
+    );
+    for (row, shares) in shares.chunks(4).enumerate() {
+        text += &line(if row == 0 { "time goes to" } else { "" }, &shares.join(", "));
+    }
+    text
+}
+
+/// The memory of a job, as far as it is known.
+pub(crate) fn memory(check: &Check) -> String {
+    let mut text = String::new();
+    if let (Some(memory), Some(forecast)) = (&check.memory, &check.forecast) {
+        let Memory { rank, peak_bytes, usable_bytes, host_bytes, uncertainty, .. } = *memory;
+        let (peak, usable) = (gib(Bytes(peak_bytes)), gib(Bytes(usable_bytes)));
+        text += &line(
+            "memory",
+            &format!("{peak} on rank {rank} (mean error {:.0}%), of {usable} usable", 100.0 * uncertainty),
+        );
+        text += &line("", &parts(&forecast.prediction.fullest().1.parts()));
+        if host_bytes > 0 {
+            text += &line("host memory", &format!("{} on each node", gib(Bytes(host_bytes))));
+        }
+        text.extend(room(memory, forecast.workload.layout.micro_batch));
+    }
+    if let Some(estimate) = check.zero_estimate {
+        let [gpu, host] = [estimate.gpu_bytes, estimate.host_bytes].map(in_gib);
+        let figures = format!(
+            "{gpu:.2} GiB a GPU and {host:.2} GiB a host by DeepSpeed's estimator, which has no activations"
+        );
+        text += &line(&format!("ZeRO-{}", estimate.stage), &figures);
+    }
+    text
+}
+
+fn room(memory: &Memory, micro_batch: u32) -> Option<String> {
+    let largest = match memory.largest_micro_batch? {
+        0 => "no micro-batch fits on these GPUs".to_owned(),
+        largest => format!("micro-batches up to {largest} fit on these GPUs"),
+    };
+    let fewest = match memory.fewest_gpus {
+        Some(gpus) => format!("needs at least {}", count(gpus, "GPU")),
+        None => "fits at no data-parallel size".to_owned(),
+    };
+    Some(line("room", &format!("{largest}; this batch, at micro-batch {micro_batch}, {fewest}")))
+}
