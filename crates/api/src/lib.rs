@@ -25,6 +25,7 @@ mod pictures;
 mod predict;
 mod report;
 mod simulate;
+mod spans;
 mod table;
 mod text;
 
@@ -43,4 +44,5 @@ pub use predict::workload;
 pub use predict::{GpuList, Memory, MemoryParts, ModelList, Performance, Spent, ZeroEstimate, gpus, models};
 pub use report::Report;
 pub use simulate::{RankFigures, Simulation, Step, simulate};
+pub use spans::Span;
 pub use text::{github_annotations, refusal_text};

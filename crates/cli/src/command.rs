@@ -1,6 +1,6 @@
 //! The verbs and their arguments.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 use pipeplan_api::{Inputs, Options, Refusal, Report};
@@ -26,7 +26,13 @@ pub(crate) enum Verb {
     /// Say whether a job runs, and if not, why and what would
     #[command(after_help = "Examples:\n  pipeplan check train.sh\n  \
         pipeplan check --framework merak --gpus 8 --dp 2 --tp 2 --pp 2 --accum 2 --schedule shifted_critical_path")]
-    Check(Job),
+    Check {
+        #[command(flatten)]
+        job: Job,
+        /// Check each file as a job of its own, and end with the worst status
+        #[arg(long, conflicts_with = "outputs", requires = "files", help_heading = None::<&str>)]
+        each: bool,
+    },
     /// Time one step and draw its timeline
     #[command(
         after_help = "Example:\n  pipeplan simulate --schedule 1f1b --pp 4 --microbatches 8 -o timeline.svg"
@@ -70,7 +76,7 @@ pub(crate) enum Verb {
 }
 
 /// What every verb on a job takes.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct Job {
     /// Scenarios, launch scripts, configurations, schedules or traces; they are read and never run
     #[arg(value_name = "FILE")]
@@ -102,6 +108,15 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Job {
+    /// The same job once for each of its files, with that file alone.
+    pub(crate) fn each_file(&self) -> Result<impl Iterator<Item = (&Path, Self)>, Refusal> {
+        if self.output.is_json() {
+            return Err(Refusal::new("--each prints a report for each file, and JSON is one document")
+                .help("use --format text or github, or check one file at a time".to_owned()));
+        }
+        Ok(self.files.iter().map(|file| (file.as_path(), Self { files: vec![file.clone()], ..self.clone() })))
+    }
+
     /// Calls a verb, delivers its report, and says whether the job runs.
     pub(crate) fn run<R: Report>(
         self,

@@ -8,11 +8,12 @@ mod settings;
 mod view;
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use clap::{CommandFactory, Parser};
 use pipeplan_api::{self as api, Refusal};
 
-use command::{Cli, Verb};
+use command::{Cli, Job, Verb};
 use output::{complain, print};
 
 /// The job runs.
@@ -32,7 +33,25 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             return if error.use_stderr() { CANNOT_TELL } else { RUNS };
         }
     };
-    match call(cli.verb) {
+    match cli.verb {
+        Verb::Check { job, each: true } => check_each(&job),
+        verb => status(call(verb)),
+    }
+}
+
+fn check_each(job: &Job) -> u8 {
+    let check = |(file, job): (&Path, Job)| {
+        let heading = print(&format!("==> {} <==\n", file.to_string_lossy().escape_debug()));
+        status(heading.and_then(|()| call(Verb::Check { job, each: false })))
+    };
+    match job.each_file() {
+        Ok(jobs) => jobs.map(check).fold(RUNS, u8::max),
+        Err(refusal) => status(Err(refusal)),
+    }
+}
+
+fn status(outcome: Result<bool, Refusal>) -> u8 {
+    match outcome {
         Ok(true) => RUNS,
         Ok(false) => FAILS,
         Err(refusal) => {
@@ -44,7 +63,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
 
 fn call(verb: Verb) -> Result<bool, Refusal> {
     match verb {
-        Verb::Check(job) => job.run(|inputs, _| api::check(inputs)),
+        Verb::Check { job, .. } => job.run(|inputs, _| api::check(inputs)),
         Verb::Simulate(job) => job.run(api::simulate),
         Verb::Compare(job) => job.run(api::compare),
         Verb::Optimize(job) => job.run(|inputs, options| api::optimize(inputs, &interrupt::cancels(options))),

@@ -16,7 +16,7 @@ enum Format {
     Github,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct Output {
     /// What to print
@@ -28,6 +28,10 @@ pub(crate) struct Output {
 }
 
 impl Output {
+    pub(crate) fn is_json(&self) -> bool {
+        matches!(self.format, Format::Json)
+    }
+
     pub(crate) fn deliver<R: Report>(
         &self,
         work: impl FnOnce() -> Result<R, Refusal>,

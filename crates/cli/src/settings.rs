@@ -4,6 +4,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use pipeplan_api::{Domain, Key, Table, Value};
 
 /// The settings that were given, as typed. The readers check them, so that flags and scenarios get the same messages.
+#[derive(Clone)]
 pub(crate) struct Settings(pub(crate) Vec<(Key, Value)>);
 
 fn flag(key: Key) -> Arg {

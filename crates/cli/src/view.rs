@@ -3,7 +3,7 @@
 use clap::Args;
 use pipeplan_api::{Ranks, View, Window};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Pictures")]
 pub(crate) struct ViewFlags {
     /// Show this stretch of time, in ms: 10..25, 10.. or ..25

@@ -1,0 +1,154 @@
+"""The JSON documents, with their fields as attributes."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+
+class Document(Mapping[str, Any]):
+    """A read-only JSON object: `document.valid` or `document["valid"]`.
+
+    A declared attribute that the document lacks is None.
+    """
+
+    def __init__(self, fields: Mapping[str, Any]) -> None:
+        self._fields = fields
+
+    def __getitem__(self, name: str) -> Any:
+        return _wrap(self._fields[name], _PARTS.get(name, Document))
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_"):
+            if name in self._fields:
+                return self[name]
+            if any(name in inspect.get_annotations(base) for base in type(self).__mro__):
+                return None
+        raise AttributeError(f"{type(self).__name__} has no field {name!r}", name=name, obj=self)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._fields]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._fields!r})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document as plain dictionaries and lists, as `--format json` prints it."""
+        return copy.deepcopy(dict(self._fields))
+
+
+class Fix(Document):
+    """A change that was applied and checked again."""
+
+    message: str
+    edits: list[Document]
+    valid: bool
+    bubble_ratio: float | None
+
+
+class Finding(Document):
+    """One thing that is wrong with a job, or worth knowing."""
+
+    rule: str
+    severity: Literal["error", "warning", "note"]
+    message: str
+    labels: list[Document]
+    notes: list[str]
+    fixes: list[Fix]
+
+
+class Skipped(Document):
+    """A check that lacked a value."""
+
+    rule: str
+    needs: str
+    flag: str
+
+
+class Layout(Document):
+    """Degrees of parallelism and batch sizes, given or derived."""
+
+    gpus: int | None
+    dp: int | None
+    tp: int | None
+    pp: int | None
+    cp: int | None
+    ep: int | None
+    microbatches: int | None
+    accum: int | None
+    micro_batch: int | None
+    global_batch: int | None
+    chunks: int | None
+    layers_per_stage: list[int] | None
+
+
+class Verdict(Document):
+    """Whether a job runs."""
+
+    valid: bool
+    framework: str | None
+    schedule: str | None
+    findings: list[Finding]
+    skipped: list[Skipped]
+    layout: Layout
+
+
+class Rank(Document):
+    """The figures of one rank."""
+
+    busy_ms: float
+    idle_ms: float
+    warmup_idle_ms: float
+    steady_idle_ms: float
+    cooldown_idle_ms: float
+    peak_activations: float
+    peak_memory_bytes: int | None
+    actions: list[str] | None
+
+
+class Step(Verdict):
+    """A verdict with the figures of one step, which are None if the job has no order that runs."""
+
+    step_time_ms: float | None
+    bubble_ratio: float | None
+    idle_over_busy: float | None
+    longest_span_ms: float | None
+    peak_activations: float | None
+    fits: bool | None
+    ranks: list[Rank] | None
+    critical_path: list[str] | None
+
+
+class Candidate(Document):
+    """A layout that the framework accepts and memory allows."""
+
+    layout: Layout
+    schedule: str
+    step_time_ms: float
+    peak_memory_bytes: int
+    args: list[str]
+
+
+_PARTS: dict[str, type[Document]] = {
+    "candidates": Candidate,
+    "findings": Finding,
+    "fixes": Fix,
+    "layout": Layout,
+    "ranks": Rank,
+    "results": Step,
+    "skipped": Skipped,
+}
+
+
+def _wrap(value: Any, kind: type[Document]) -> Any:
+    if isinstance(value, list):
+        return [_wrap(item, kind) for item in value]
+    return kind(value) if isinstance(value, dict) else value

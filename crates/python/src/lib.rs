@@ -1,0 +1,60 @@
+//! The native half of the Python package: it converts arguments and calls the verbs.
+
+mod inputs;
+mod report;
+mod waiting;
+
+use std::ffi::OsString;
+
+use pipeplan_api::{self as api, Key, Refusal};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use inputs::Request;
+use report::Report;
+
+pyo3::import_exception!(pipeplan._errors, InputError);
+
+fn raise(refusal: Refusal) -> PyErr {
+    InputError::new_err(plain(&api::refusal_text(&refusal)).trim_start_matches("error: ").to_owned())
+}
+
+fn plain(styled: &str) -> String {
+    anstream::adapter::strip_str(styled).to_string().trim_end().to_owned()
+}
+
+/// Calls a verb.
+#[pyfunction]
+fn call(py: Python<'_>, verb: &str, request: Request<'_>) -> PyResult<Report> {
+    let (inputs, options) = request.convert()?;
+    let verb: fn(&api::Inputs, &api::Options) -> Result<Report, Refusal> = match verb {
+        "check" => |inputs, _| api::check(inputs).map(Report::new),
+        "simulate" => |inputs, options| api::simulate(inputs, options).map(Report::new),
+        "compare" => |inputs, options| api::compare(inputs, options).map(Report::new),
+        "optimize" => |inputs, options| api::optimize(inputs, options).map(Report::new),
+        _ => return Err(PyValueError::new_err(format!("there is no verb `{verb}`"))),
+    };
+    waiting::interruptible(py, options, |options| verb(&inputs, options))?.map_err(raise)
+}
+
+/// Runs the command line and returns its exit status.
+#[pyfunction]
+#[pyo3(name = "main")]
+fn command_line(py: Python<'_>, args: Vec<OsString>) -> u8 {
+    py.detach(|| pipeplan_cli::run(args))
+}
+
+/// Each setting's name, the type of its keyword argument and its meaning, from which the stub is made.
+#[pyfunction]
+fn settings() -> Vec<(&'static str, String, &'static str)> {
+    Key::ALL.iter().map(|&key| (key.name(), inputs::annotation(key.domain()), key.help())).collect()
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<Report>()?;
+    module.add_function(wrap_pyfunction!(settings, module)?)?;
+    module.add_function(wrap_pyfunction!(call, module)?)?;
+    module.add_function(wrap_pyfunction!(command_line, module)?)
+}

@@ -1,0 +1,77 @@
+//! The result of any verb, for the Python classes to wrap.
+
+use std::any::Any;
+use std::path::{Path, PathBuf};
+
+use pipeplan_api::{self as api, Export, Optimization, OutputFile, Refusal, Simulation, View};
+use pyo3::prelude::*;
+
+use crate::inputs::ViewRequest;
+use crate::{plain, raise};
+
+/// What Python needs of [`api::Report`], which cannot be a trait object.
+trait AnyReport: Any + Send + Sync {
+    fn json(&self) -> Result<String, Refusal>;
+    fn text(&self) -> String;
+    fn file(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal>;
+}
+
+impl<R: api::Report + Any + Send + Sync> AnyReport for R {
+    fn json(&self) -> Result<String, Refusal> {
+        api::Report::json(self)
+    }
+
+    fn text(&self) -> String {
+        api::Report::text(self)
+    }
+
+    fn file(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        api::Report::file(self, export, view)
+    }
+}
+
+#[pyclass(frozen, module = "pipeplan._native")]
+pub(crate) struct Report(Box<dyn AnyReport>);
+
+impl Report {
+    pub(crate) fn new(report: impl api::Report + Send + Sync + 'static) -> Self {
+        Self(Box::new(report))
+    }
+
+    fn simulation(&self) -> Option<&Simulation> {
+        let report: &dyn Any = &*self.0;
+        report.downcast_ref().or_else(|| Some(&report.downcast_ref::<Optimization>()?.simulation))
+    }
+
+    fn bytes(&self, py: Python<'_>, export: Export, view: ViewRequest) -> PyResult<Vec<u8>> {
+        let view = view.convert()?;
+        let bytes = py.detach(|| self.0.file(export, &view)).map_err(raise)?;
+        bytes.ok_or_else(|| raise(Refusal::new("the job has no schedule that runs")))
+    }
+}
+
+#[pymethods]
+impl Report {
+    fn json(&self) -> PyResult<String> {
+        self.0.json().map_err(raise)
+    }
+
+    fn text(&self) -> String {
+        plain(&self.0.text())
+    }
+
+    fn spans(&self) -> PyResult<String> {
+        let spans = self.simulation().map_or(Ok(vec![]), Simulation::spans).map_err(raise)?;
+        serde_json::to_string(&spans).map_err(|error| raise(Refusal::new(error.to_string())))
+    }
+
+    /// The bytes of a file with this name.
+    fn render(&self, py: Python<'_>, name: &str, view: ViewRequest) -> PyResult<Vec<u8>> {
+        self.bytes(py, Export::of_path(Path::new(name)).map_err(raise)?, view)
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, view: ViewRequest) -> PyResult<()> {
+        let file = OutputFile::new(path).map_err(raise)?;
+        file.write(&self.bytes(py, file.export(), view)?).map_err(raise)
+    }
+}
