@@ -3,8 +3,10 @@
 mod bad_input;
 mod check;
 mod compare;
+mod gallery;
 mod manual;
 mod optimize;
+mod pictures;
 mod scenarios;
 mod schedule_files;
 mod simulate;

@@ -85,6 +85,13 @@ test("schedules share one axis, and a click follows a micro-batch through all of
   assert.equal(await viewer.colour(late), await viewer.legend("backward"));
 });
 
+test("recomputation inside a backward has its own colour", async (t) => {
+  const viewer = await open(t, "recompute", [...PLAIN, "--recompute", "full"]);
+  const start = await viewer.find(4.5, /^3B0.*\n.*3 ms, 1 of them recomputing/);
+  assert.equal(await viewer.colour(start), await viewer.legend("recompute"));
+  assert.equal(await viewer.colour(await viewer.find(5.3, /^3B0/)), await viewer.legend("backward"));
+});
+
 test("a schedule that hangs is drawn up to its stall", async (t) => {
   const viewer = await open(t, "stall", ["simulate", "scenarios/deadlock.csv"], 1);
   await viewer.find((await viewer.window())[1] * 0.9, /^Rank 0 waits in \S+ for \S+ on rank 1$/);

@@ -80,6 +80,11 @@ impl Timeline {
         &self.summary
     }
 
+    /// The costs that it ran under. A measured timeline has no stages in them.
+    pub fn costs(&self) -> &Costs {
+        &self.costs
+    }
+
     /// Where the ranks stand, if the step did not finish.
     pub fn deadlock(&self) -> Option<&Deadlock> {
         self.deadlock.as_ref()

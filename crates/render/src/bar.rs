@@ -1,8 +1,10 @@
 //! A span of compute as pictures show it.
 
-use pipeplan_core::{Action, Cell, Placement, Position, Rank, Schedule, Time, Timeline};
+use std::collections::HashSet;
 
-use crate::palette::{self, Colour, KINDS};
+use pipeplan_core::{Action, Cell, Kind, Placement, Position, Rank, Schedule, Time, Timeline};
+
+use crate::palette::{self, Colour, KINDS, RECOMPUTE};
 use crate::text::number;
 
 /// One action of a bar; an overlapped pair has two.
@@ -41,6 +43,8 @@ pub(crate) struct Bar {
     pub cell: Cell,
     pub start: u64,
     pub end: u64,
+    /// The time at its start that a backward spends on recomputing. Only [`Bar::on`] works it out.
+    pub recomputes: u64,
     parts: [Part; 2],
 }
 
@@ -53,23 +57,42 @@ impl Bar {
         let cell = second.map_or(Cell::Single(first), |second| Cell::Pair(first, second));
         let parts =
             [first, second.unwrap_or(first)].map(|action| Part::new(action, at.rank, timeline.schedule()));
-        Some(Self { at, cell, start: span.start.0, end: span.end.0, parts })
+        Some(Self { at, cell, start: span.start.0, end: span.end.0, recomputes: 0, parts })
     }
 
     /// The bars of a rank, in order.
     pub(crate) fn on(timeline: &Timeline, rank: Rank) -> impl Iterator<Item = Self> {
+        let early: HashSet<Action> =
+            timeline.schedule().actions(rank).filter(|action| action.kind == Kind::Recompute).collect();
+        let recomputes = move |bar: &Self| match bar.cell {
+            Cell::Single(action) if matches!(action.kind, Kind::Backward | Kind::Input) => {
+                let stage = timeline.costs().stages.get(action.stage.index())?;
+                let time = stage.forward.scaled(stage.recompute).0.min(bar.end - bar.start);
+                (!early.contains(&action.with_kind(Kind::Recompute))).then_some(time)
+            }
+            _ => None,
+        };
         (0..timeline.spans(rank).len() as u32)
             .filter_map(move |index| Self::at(timeline, Position { rank, index }))
+            .map(move |bar| Self { recomputes: recomputes(&bar).unwrap_or(0), ..bar })
+    }
+
+    /// The position in [`KINDS`] of each kind that it spends time on, with that time. A pair's parts share it evenly.
+    pub(crate) fn times(&self) -> impl Iterator<Item = (usize, f64)> {
+        let each = (self.length() - self.recomputes as f64) / self.parts().len() as f64;
+        let parts = self.parts().iter().map(move |part| (part.kind, each));
+        parts.chain([(RECOMPUTE, self.recomputes as f64)]).filter(|&(_, time)| time > 0.0)
     }
 
     #[cfg(test)]
     pub(crate) fn forward(start: u64, end: u64) -> Self {
-        let action = Action::new(Default::default(), pipeplan_core::Kind::Forward, Default::default());
+        let action = Action::new(Default::default(), Kind::Forward, Default::default());
         Self {
             at: Position::default(),
             cell: action.into(),
             start,
             end,
+            recomputes: 0,
             parts: [Part { action, kind: 0, chunk: 0 }; 2],
         }
     }
@@ -91,7 +114,10 @@ impl Bar {
     /// What it is and when it ran, on one line.
     pub(crate) fn describe(&self) -> String {
         let parts: Vec<_> = self.parts().iter().map(Part::describe).collect();
-        let [start, end] = [self.start, self.end].map(|time| number(Time(time).as_ms(), 6));
-        format!("{}: {}, {start} to {end} ms", self.cell, parts.join(" with "))
+        let [start, end, first] =
+            [self.start, self.end, self.recomputes].map(|time| number(Time(time).as_ms(), 6));
+        let recomputes =
+            if self.recomputes > 0 { format!(", recomputing for the first {first}") } else { String::new() };
+        format!("{}: {}, {start} to {end} ms{recomputes}", self.cell, parts.join(" with "))
     }
 }

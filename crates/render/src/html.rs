@@ -35,11 +35,12 @@ struct Data {
 struct PackedPanel {
     title: String,
     note: String,
-    chunks: Vec<String>,
+    chunks: Vec<(String, Colour)>,
     fills: [Vec<Colour>; KINDS.len()],
     inks: [Vec<Colour>; KINDS.len()],
     unit: &'static str,
     top: f64,
+    end: f64,
     critical: Vec<u32>,
     lanes: Vec<PackedLane>,
 }
@@ -50,10 +51,11 @@ struct PackedLane {
     shown: bool,
     limit: Option<f64>,
     stall: Option<String>,
-    bars: Vec<(i128, u64, Option<u32>, Vec<PackedPart>)>,
+    bars: Vec<PackedBar>,
     memory: Vec<(u64, f32)>,
 }
 
+type PackedBar = (i128, u64, u64, Option<u32>, Vec<PackedPart>);
 type PackedPart = (usize, u32, u32, u32, Option<u32>);
 
 pub(crate) fn page(figure: &Figure) -> Result<String, Error> {
@@ -91,6 +93,7 @@ fn data(figure: &Figure) -> Data {
         "memory": figure.view.memory,
         "follow": figure.view.follow,
         "kinds": kinds,
+        "recompute": palette::RECOMPUTE,
         "colours": {
             "ink": palette::INK, "muted": palette::MUTED, "bubble": palette::BUBBLE,
             "memory": palette::MEMORY, "alarm": palette::ALARM,
@@ -107,9 +110,9 @@ fn common_tick(figure: &Figure) -> u64 {
     fn gcd(a: u64, b: u64) -> u64 {
         if b == 0 { a } else { gcd(b, a % b) }
     }
-    let spans =
-        figure.panels.iter().flat_map(|panel| panel.ranks().flat_map(|rank| panel.timeline.spans(rank)));
-    spans.flat_map(|span| [span.start.0, span.end.0]).fold(0, |tick, time| gcd(time, tick)).max(1)
+    let bars =
+        figure.panels.iter().flat_map(|panel| panel.ranks().flat_map(|rank| Bar::on(panel.timeline, rank)));
+    bars.flat_map(|bar| [bar.start, bar.end, bar.recomputes]).fold(0, |tick, time| gcd(time, tick)).max(1)
 }
 
 struct Packer<'a> {
@@ -138,10 +141,13 @@ impl<'a> Packer<'a> {
         PackedPanel {
             title: one_line(&panel.title),
             note: one_line(&panel.note),
-            chunks: (0..chunks).map(|chunk| panel.chunk_name(chunk)).collect(),
+            chunks: (0..chunks)
+                .map(|chunk| (panel.chunk_name(chunk), palette::MUTED.shade(chunk, chunks)))
+                .collect(),
             inks: fills.each_ref().map(|shades| shades.iter().map(|fill| fill.ink()).collect()),
             fills,
             unit: panel.unit(),
+            end: Time(panel.end().min(figure.end())).as_ms(),
             top: figure.memory_top(panel),
             critical: panel.critical_path().into_iter().map(|bar| self.id(bar)).collect(),
             lanes: panel.ranks().map(|rank| self.lane(rank, figure.shows(rank))).collect(),
@@ -161,6 +167,7 @@ impl<'a> Packer<'a> {
             (
                 gap,
                 (bar.end - bar.start) / self.tick,
+                bar.recomputes / self.tick,
                 bar.cause(timeline).map(|cause| self.id(cause)),
                 parts.collect(),
             )

@@ -11,18 +11,21 @@ pub(crate) const WHITE: Colour = Colour(255, 255, 255);
 pub(crate) const INK: Colour = Colour(26, 29, 36);
 pub(crate) const MUTED: Colour = Colour(92, 99, 112);
 pub(crate) const GRID: Colour = Colour(214, 218, 225);
-pub(crate) const BUBBLE: Colour = Colour(241, 242, 243);
+pub(crate) const BUBBLE: Colour = Colour(241, 243, 245);
 pub(crate) const MEMORY: Colour = Colour(166, 174, 188);
 pub(crate) const ALARM: Colour = Colour(190, 24, 45);
 
 /// The kinds in the order in which legends list them and merged bars stack them.
 pub(crate) const KINDS: [(Kind, &str, Colour); 5] = [
     (Kind::Forward, "forward", Colour(29, 79, 145)),
-    (Kind::Recompute, "recompute", Colour(211, 205, 255)),
+    (Kind::Recompute, "recompute", Colour(208, 204, 255)),
     (Kind::Backward, "backward", Colour(243, 165, 44)),
     (Kind::Input, "input gradient", Colour(194, 72, 26)),
     (Kind::Weight, "weight gradient", Colour(52, 166, 160)),
 ];
+
+/// The position of recomputation in [`KINDS`].
+pub(crate) const RECOMPUTE: usize = 1;
 
 /// How far the last chunk's colour is mixed with white.
 const LIGHTEST_CHUNK: f64 = 0.42;

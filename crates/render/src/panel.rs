@@ -91,6 +91,11 @@ impl<'a> Panel<'a> {
         (0..self.timeline.schedule().ranks()).map(Rank)
     }
 
+    /// When its step ends, in picoseconds. One that hangs never does.
+    pub(crate) fn end(&self) -> u64 {
+        self.timeline.deadlock().map_or(self.timeline.summary().step_time.0, |_| u64::MAX)
+    }
+
     pub(crate) fn chunks(&self) -> u32 {
         self.timeline.schedule().chunks().max(1)
     }

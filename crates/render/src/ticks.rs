@@ -26,7 +26,11 @@ pub(crate) fn logarithmic(low: f64, high: f64) -> Vec<f64> {
     if decades < 0.8 {
         return linear(low, high, 7.0);
     }
-    let factors: &[f64] = if decades < 3.5 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+    let factors: &[f64] = match decades {
+        ..1.5 => &[1.0, 1.5, 2.0, 3.0, 5.0, 7.0],
+        ..3.5 => &[1.0, 2.0, 5.0],
+        _ => &[1.0],
+    };
     (low.log10().floor() as i32..=high.log10().ceil() as i32)
         .step_by((decades / 10.0).ceil() as usize)
         .flat_map(|exponent| factors.iter().map(move |factor| factor * 10_f64.powi(exponent)))

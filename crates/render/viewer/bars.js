@@ -5,7 +5,7 @@ import { lastStarted } from "./model.js";
 /** @import { View } from "./view.js" */
 
 /** Bars narrower than this many pixels merge. */
-const THIN = 2.5;
+const THIN = 5;
 /** Merged bars are drawn in blocks this wide. */
 const BLOCK = 16;
 
@@ -22,10 +22,10 @@ export function visibleBars(view, lane) {
 /** @param {CanvasRenderingContext2D} pen @param {View} view @param {Bar[]} bars in order, from one lane */
 export function paintBars(pen, view, bars) {
   const pixel = 1 / view.scale;
+  const thin = (/** @type {Bar} */ bar) => bar.end - bar.start < THIN * pixel;
   pen.font = font(view.laneHeight < 20 ? 9 : 11);
   pen.textAlign = "center";
   for (let first = 0, last = 0; first < bars.length; first = ++last) {
-    const thin = (/** @type {Bar} */ bar) => bar.end - bar.start < THIN * pixel;
     while (
       last + 1 < bars.length &&
       thin(bars[last]) &&
@@ -36,18 +36,25 @@ export function paintBars(pen, view, bars) {
       last++;
     }
     if (first === last) paintBar(pen, view, bars[first]);
-    else paintBlock(pen, view, bars.slice(first, last + 1));
+    else paintBlock(pen, view, bars, first, last);
   }
 }
 
-/** A band for each kind, as high as its share of the time; idle time stays empty. @param {CanvasRenderingContext2D} pen @param {View} view @param {Bar[]} bars */
-function paintBlock(pen, view, bars) {
-  const { start, lane } = bars[0];
-  const end = bars[bars.length - 1].end;
+/**
+ * A band for each kind, as high as its share of the time; idle time stays empty.
+ * @param {CanvasRenderingContext2D} pen @param {View} view @param {Bar[]} bars @param {number} first @param {number} last
+ */
+function paintBlock(pen, view, bars, first, last) {
+  const { start, lane } = bars[first];
+  // A gap under a pixel counts as idle share, or rounding would open it into a seam.
+  const next = bars[last + 1]?.start ?? Infinity;
+  const end = (next - bars[last].end) * view.scale < 1 ? next : bars[last].end;
   if (end <= start) return;
   const busy = view.data.kinds.map(() => 0);
-  for (const bar of bars) {
-    for (const part of bar.parts) busy[part.kind] += (bar.end - bar.start) / bar.parts.length;
+  for (let index = first; index <= last; index++) {
+    const { start, end, recomputes, parts } = bars[index];
+    busy[view.data.recompute] += recomputes;
+    for (const part of parts) busy[part.kind] += (end - start - recomputes) / parts.length;
   }
   const left = Math.round(view.x(start));
   let bottom = view.top(lane) + view.laneHeight;
@@ -62,11 +69,17 @@ function paintBlock(pen, view, bars) {
 
 /** @param {CanvasRenderingContext2D} pen @param {View} view @param {Bar} bar */
 function paintBar(pen, view, bar) {
-  const left = Math.round(Math.max(0, view.x(bar.start)));
-  const width = Math.max(1, Math.round(Math.min(view.width, view.x(bar.end))) - left);
+  if (bar.end === bar.start) return;
+  const x = (/** @type {number} */ time) => Math.round(Math.min(view.width, Math.max(0, view.x(time))));
+  const left = x(bar.start + bar.recomputes);
+  const width = Math.max(1, x(bar.end) - left);
   const height = view.laneHeight / bar.parts.length;
   const { fills, inks } = bar.lane.panel;
   let top = view.top(bar.lane);
+  if (bar.recomputes > 0) {
+    pen.fillStyle = fills[view.data.recompute][bar.parts[0].chunk];
+    pen.fillRect(x(bar.start), top, left - x(bar.start), height);
+  }
   for (const { kind, chunk, microbatch } of bar.parts) {
     pen.fillStyle = fills[kind][chunk];
     pen.fillRect(left, top, width, height);
@@ -76,7 +89,7 @@ function paintBar(pen, view, bar) {
     }
     top += height;
   }
-  if (width >= 6) {
+  if (width >= 10) {
     pen.fillStyle = "#0005";
     pen.fillRect(left + width - 1, view.top(bar.lane), 1, view.laneHeight);
   }

@@ -78,6 +78,7 @@ function detailsAt(x, y) {
     const [unit, limit] = [lane.panel.unit, lane.limit];
     return [`Rank ${lane.rank} holds ${short(held, 4)} ${unit}${limit === null ? "" : ` of ${short(limit, 4)}`}`];
   }
+  if (time > lane.panel.end) return ["The step has ended"];
   const next = lane.bars[lastStarted(lane.bars, time) + 1];
   if (next) return [`Bubble of ${short(next.idle)} ms before ${notation(next, view.data.kinds)}`];
   return [`Rank ${lane.rank} ${lane.stall ?? "has finished"}`];
@@ -117,11 +118,11 @@ function listenToPointer() {
     canvas.setPointerCapture(event.pointerId);
   };
   canvas.onpointermove = (event) => (press ? drag(event) : hover(event));
-  canvas.onpointerup = (event) => {
+  canvas.onpointerup = moving((event) => {
     const hit = view.barAt(event.offsetX, event.offsetY);
     if (press && !press.dragged) select(hit?.bar ?? null, hit?.part.microbatch ?? null);
     press = null;
-  };
+  });
   canvas.onpointercancel = () => (press = null);
   canvas.onpointerleave = () => (element("tooltip").hidden = true);
   const wheel = moving((/** @type {WheelEvent} */ event) => {
@@ -166,13 +167,17 @@ function listenToControls() {
 
 function fillLegend() {
   const { kinds, colours } = view.data;
-  const used = new Set(view.panels.flatMap((panel) => [...new Set(panel.bars.flatMap((bar) => bar.parts.map((part) => part.kind)))]));
+  const used = new Set();
+  for (const bar of view.panels.flatMap((panel) => panel.bars)) {
+    if (bar.recomputes > 0) used.add(view.data.recompute);
+    if (bar.end > bar.start) for (const part of bar.parts) used.add(part.kind);
+  }
   const entries = kinds.filter((_, kind) => used.has(kind)).map((kind) => [kind.colour, `${kind.name} (${kind.letter})`]);
   entries.push([colours.bubble, "bubble"]);
   const chunked = view.panels.reduce((most, panel) => (panel.chunks.length > most.chunks.length ? panel : most));
   if (chunked.chunks.length > 1) {
     const ends = [0, chunked.chunks.length - 1];
-    entries.push(...ends.map((chunk) => [chunked.fills[0][chunk], chunked.chunks[chunk]]));
+    entries.push(...ends.map((chunk) => [chunked.chunks[chunk][1], chunked.chunks[chunk][0]]));
   }
   for (const [colour, name] of entries) {
     const [item, swatch] = [document.createElement("li"), document.createElement("i")];

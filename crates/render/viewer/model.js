@@ -3,17 +3,18 @@
 /**
  * What src/html.rs writes. Times count ticks; an id is a bar's position in its panel, lane after lane.
  * @typedef {[kind: number, chunk: number, stage: number, microbatch: number, source: number | null]} PackedPart
- * @typedef {[gap: number, length: number, cause: number | null, parts: PackedPart[]]} PackedBar
+ * @typedef {[gap: number, length: number, recomputes: number, cause: number | null, parts: PackedPart[]]} PackedBar
  * @typedef {{rank: number, shown: boolean, limit: number | null, stall: string | null, bars: PackedBar[], memory: [number, number][]}} PackedLane
- * @typedef {{title: string, note: string, chunks: string[], fills: string[][], inks: string[][], unit: string,
- *   top: number, critical: number[], lanes: PackedLane[]}} PackedPanel
+ * @typedef {{title: string, note: string, chunks: [name: string, colour: string][], fills: string[][],
+ *   inks: string[][], unit: string, top: number, end: number, critical: number[], lanes: PackedLane[]}} PackedPanel
  * @typedef {{letter: string, name: string, colour: string}} Kind
  * @typedef {Record<"ink" | "muted" | "bubble" | "memory" | "alarm", string>} Colours
  * @typedef {{tick: number, end: number, window: [number, number], critical: boolean, memory: boolean,
- *   follow: number | null, kinds: Kind[], colours: Colours, panels: PackedPanel[]}} Data
+ *   follow: number | null, kinds: Kind[], recompute: number, colours: Colours, panels: PackedPanel[]}} Data
  *
  * @typedef {{kind: number, chunk: number, stage: number, microbatch: number, source: number | null}} Part
- * @typedef {{start: number, end: number, idle: number, cause: number | null, parts: Part[], lane: Lane, critical: boolean}} Bar
+ * @typedef {{start: number, end: number, idle: number, recomputes: number, cause: number | null, parts: Part[],
+ *   lane: Lane, critical: boolean}} Bar
  * @typedef {{rank: number, shown: boolean, limit: number | null, stall: string | null, bars: Bar[], panel: Panel,
  *   memory: {start: number, value: number}[], y: number}} Lane
  * @typedef {Omit<PackedPanel, "lanes"> & {lanes: Lane[], bars: Bar[], y: number}} Panel
@@ -38,12 +39,13 @@ function unpackLane(packed, panel, tick) {
   /** @type {Lane} */
   const lane = { ...packed, bars: [], memory, panel, y: 0 };
   let now = 0;
-  lane.bars = packed.bars.map(([gap, length, cause, parts]) => {
+  lane.bars = packed.bars.map(([gap, length, recomputes, cause, parts]) => {
     now += gap + length;
     return {
       start: (now - length) * tick,
       end: now * tick,
       idle: gap * tick,
+      recomputes: recomputes * tick,
       cause,
       parts: parts.map(([kind, chunk, stage, microbatch, source]) => ({ kind, chunk, stage, microbatch, source })),
       lane,
@@ -80,10 +82,11 @@ export function describe(bar, kinds) {
   const parts = bar.parts.map(
     (part) => `${kinds[part.kind].name} of micro-batch ${part.microbatch} on stage ${part.stage}`,
   );
+  const recomputes = bar.recomputes > 0 ? `, ${short(bar.recomputes)} of them recomputing` : "";
   const path = bar.critical ? ", on the critical path" : "";
   return [
     `${notation(bar, kinds)}: ${parts.join(", overlapped with ")}`,
-    `Rank ${bar.lane.rank}, ${short(bar.start)} to ${short(bar.end)} ms (${short(bar.end - bar.start)} ms)${path}`,
+    `Rank ${bar.lane.rank}, ${short(bar.start)} to ${short(bar.end)} ms (${short(bar.end - bar.start)} ms${recomputes})${path}`,
     describeWait(bar, kinds),
   ];
 }

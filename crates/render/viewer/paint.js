@@ -7,6 +7,9 @@ import { AXIS_HEIGHT, HEADING_HEIGHT, LEFT, RIGHT } from "./view.js";
 /** @import { Lane, Panel } from "./model.js" */
 /** @import { View } from "./view.js" */
 
+/** Fades what is not in focus. */
+const VEIL = "#ffffffa0";
+
 /** @param {CanvasRenderingContext2D} pen @param {View} view */
 export function paint(pen, view) {
   const reach = view.laneHeight + view.trackHeight;
@@ -38,11 +41,13 @@ function paintLane(pen, view, lane) {
   const bars = visibleBars(view, lane);
   const focus = view.focused ? bars.filter((bar) => view.inFocus(bar)) : [];
   pen.fillStyle = view.data.colours.bubble;
-  pen.fillRect(LEFT, view.top(lane), view.width, view.laneHeight);
-  pen.globalAlpha = view.focused ? 0.28 : 1;
+  pen.fillRect(LEFT, view.top(lane), Math.min(view.width, view.x(lane.panel.end)) - LEFT, view.laneHeight);
   paintBars(pen, view, bars);
-  pen.globalAlpha = 1;
-  paintBars(pen, view, focus);
+  if (view.focused) {
+    pen.fillStyle = VEIL;
+    pen.fillRect(LEFT, view.top(lane), view.width, view.laneHeight);
+    paintBars(pen, view, focus);
+  }
   if (lane.stall !== null) paintStall(pen, view, lane, lane.stall);
   if (view.memory) paintMemory(pen, view, lane);
   return focus;
@@ -61,9 +66,9 @@ function paintStall(pen, view, lane, words) {
 
 /** The most held in each few pixels, and the limit. @param {CanvasRenderingContext2D} pen @param {View} view @param {Lane} lane */
 function paintMemory(pen, view, { memory, limit, panel, y }) {
-  const floor = y - view.scroll + view.laneHeight + view.trackHeight;
-  const height = (/** @type {number} */ value) => ((view.trackHeight - 3) * value) / panel.top;
-  const right = view.width - RIGHT;
+  const floor = y - view.scroll + view.laneHeight + view.trackHeight - 4;
+  const height = (/** @type {number} */ value) => ((view.trackHeight - 6) * value) / panel.top;
+  const right = Math.round(Math.min(view.width - RIGHT, view.x(panel.end)));
   for (let index = Math.max(0, lastStarted(memory, view.start)), x = 0; index < memory.length && x < right; ) {
     const left = Math.round(Math.max(LEFT, view.x(memory[index].start)));
     const until = view.time(left + 2);

@@ -7,7 +7,7 @@ export const LEFT = 72;
 export const RIGHT = 20;
 export const AXIS_HEIGHT = 26;
 export const HEADING_HEIGHT = 32;
-const TRACK_HEIGHT = 20;
+const TRACK_HEIGHT = 26;
 /** Pixels by which a click may miss a thin bar. */
 const REACH = 2;
 

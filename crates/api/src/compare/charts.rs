@@ -17,17 +17,41 @@ struct Sample<'a> {
     fastest_ms: f64,
 }
 
-/// A chart's title, the name of its y axis, and its values.
-struct Measure(&'static str, &'static str, fn(&Sample) -> f64);
+/// What one chart shows.
+struct Measure {
+    title: &'static str,
+    axis: &'static str,
+    /// Whether it can grow in step with the swept key, and so is logarithmic where that is.
+    grows: bool,
+    value: fn(&Sample) -> f64,
+}
 
 /// Step times lie close together, so the second chart magnifies their differences.
 const MEASURES: [Measure; 4] = [
-    Measure("Step time", "step time (ms)", |sample| sample.step.step_time_ms),
-    Measure("Against the fastest", "extra step time (%)", |sample| {
-        100.0 * (sample.step.step_time_ms / sample.fastest_ms - 1.0)
-    }),
-    Measure("Bubble", "idle share of the step (%)", |sample| 100.0 * sample.step.bubble_ratio),
-    Measure("Memory", "peak activations", |sample| sample.step.peak_activations),
+    Measure {
+        title: "Step time",
+        axis: "step time (ms)",
+        grows: true,
+        value: |sample| sample.step.step_time_ms,
+    },
+    Measure {
+        title: "Against the fastest",
+        axis: "extra step time (%)",
+        grows: false,
+        value: |sample| 100.0 * (sample.step.step_time_ms / sample.fastest_ms - 1.0),
+    },
+    Measure {
+        title: "Bubble",
+        axis: "idle share of the step (%)",
+        grows: false,
+        value: |sample| 100.0 * sample.step.bubble_ratio,
+    },
+    Measure {
+        title: "Memory",
+        axis: "peak activations",
+        grows: true,
+        value: |sample| sample.step.peak_activations,
+    },
 ];
 
 pub(super) fn draw(comparison: &Comparison, format: Format, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
@@ -81,12 +105,14 @@ fn words(key: Key) -> String {
     key.name().replace('_', " ").replace("microbatches", "micro-batches")
 }
 
-fn chart(slice: &str, key: Key, samples: &[Sample], Measure(title, unit, value): &Measure) -> Chart {
+fn chart(slice: &str, key: Key, samples: &[Sample], measure: &Measure) -> Chart {
+    let &Measure { title, axis, grows, value } = measure;
     let mut xs: Vec<f64> = samples.iter().map(|sample| sample.x).collect();
     xs.sort_by(f64::total_cmp);
     xs.dedup();
     let doubling = xs.len() > 2 && xs[0] > 0.0 && xs.windows(2).all(|two| two[1] >= 1.9 * two[0]);
     let x = if doubling { Axis::log(words(key)) } else { Axis::linear(words(key)) };
+    let y = if doubling && grows { Axis::log(axis) } else { Axis::linear(axis).with_zero() };
     let mut schedules: Vec<&str> = samples.iter().map(|sample| sample.schedule.as_str()).collect();
     schedules.sort_unstable();
     schedules.dedup();
@@ -94,6 +120,6 @@ fn chart(slice: &str, key: Key, samples: &[Sample], Measure(title, unit, value):
         let own = samples.iter().filter(|sample| sample.schedule == schedule);
         Series::line(schedule, own.map(|sample| (sample.x, value(sample))))
     };
-    let chart = Chart::new(format!("{title}{slice}"), x.ticks(xs), Axis::linear(*unit).with_zero());
+    let chart = Chart::new(format!("{title}{slice}"), x.ticks(xs), y);
     schedules.into_iter().map(line).fold(chart, Chart::series)
 }

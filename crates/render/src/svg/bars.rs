@@ -6,7 +6,7 @@ use super::layout::Sheet;
 use super::merge::{Block, Piece, merge};
 use crate::bar::{Bar, Part};
 use crate::canvas::{Canvas, Px, Rect, baseline};
-use crate::palette::{Colour, INK, KINDS};
+use crate::palette::{Colour, INK, KINDS, RECOMPUTE};
 use crate::text;
 
 /// Bars at least this wide on average get an outline.
@@ -91,18 +91,28 @@ impl<'a> Brush<'a> {
         self.strokes.entry((colour, (rect.height * 100.0).round() as u32)).or_default().add(rect);
     }
 
+    fn fill(&mut self, rect: Rect, colour: Colour, bar: &Bar) {
+        match self.tooltips {
+            _ if rect.width <= 0.0 => {}
+            true => self.rects.rect_with_tooltip(rect, colour, &bar.describe()),
+            false => self.stroke(rect, colour),
+        }
+    }
+
     /// An overlapped pair is one bar with its parts one above the other.
     fn bar(&mut self, rect: Rect, bar: &Bar) {
         let rect = Rect { width: rect.width.max(if bar.length() > 0.0 { 0.5 } else { 0.0 }), ..rect };
-        let height = rect.height / bar.parts().len() as f64;
+        let (height, chunks) = (rect.height / bar.parts().len() as f64, self.sheet.panel.chunks());
+        let mut rest = rect;
+        if bar.recomputes > 0 {
+            rest = rect.between(self.sheet.frame.x(bar.start + bar.recomputes), rect.right());
+            let colour = Part { kind: RECOMPUTE, ..bar.parts()[0] }.colour(chunks);
+            self.fill(rect.between(rect.x, rest.x), colour, bar);
+        }
         for (row, part) in bar.parts().iter().enumerate() {
-            let rect = Rect { y: rect.y + row as f64 * height, height, ..rect };
-            let colour = part.colour(self.sheet.panel.chunks());
-            if self.tooltips {
-                self.rects.rect_with_tooltip(rect, colour, &bar.describe());
-            } else {
-                self.stroke(rect, colour);
-            }
+            let rect = Rect { y: rect.y + row as f64 * height, height, ..rest };
+            let colour = part.colour(chunks);
+            self.fill(rect, colour, bar);
             self.mark(rect, part, colour.ink());
         }
         if self.outlined && !self.tooltips {

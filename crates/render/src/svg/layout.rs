@@ -7,7 +7,7 @@ use pipeplan_core::Rank;
 use super::merge::Grain;
 use super::{MARGIN, SMALL};
 use crate::canvas::Rect;
-use crate::palette::KINDS;
+use crate::palette::{KINDS, RECOMPUTE};
 use crate::{Figure, Panel, text};
 
 /// The most actions that each get their own element and tooltip; that is about 1.5 MB.
@@ -22,6 +22,8 @@ const PEAK_COLUMN: f64 = 44.0;
 pub(super) struct Census {
     pub bars: usize,
     pub pairs: usize,
+    /// The backwards that recompute inside themselves.
+    pub recomputing: usize,
     /// For each kind, the number of its actions and their total time.
     pub kinds: [(usize, f64); KINDS.len()],
     pub last_microbatch: u32,
@@ -33,13 +35,19 @@ impl Census {
         for bar in figure.ranks(panel).into_iter().flat_map(|rank| figure.bars(panel, rank)) {
             census.bars += 1;
             census.pairs += bar.parts().len() - 1;
+            census.recomputing += usize::from(bar.recomputes > 0);
             for part in bar.parts() {
                 let (count, time) = &mut census.kinds[part.kind];
-                (*count, *time) = (*count + 1, *time + bar.length());
+                (*count, *time) = (*count + 1, *time + bar.length() - bar.recomputes as f64);
                 census.last_microbatch = census.last_microbatch.max(part.action.microbatch.0);
             }
         }
         census
+    }
+
+    /// Whether any time goes to the kind at this position in [`KINDS`].
+    pub(super) fn has(&self, kind: usize) -> bool {
+        self.kinds[kind].1 > 0.0 || kind == RECOMPUTE && self.recomputing > 0
     }
 
     /// The mean length of each kind that takes time.
@@ -88,7 +96,10 @@ impl<'a> Frame<'a> {
             // A wider gap shows which lane a track belongs to.
             gap: if memory { 2.5 * gap } else { gap },
             resolution: (lanes as f64 / FULL_DETAIL_LANES).max(1.0),
-            tooltips: censuses.iter().map(|census| census.bars + census.pairs).sum::<usize>()
+            tooltips: censuses
+                .iter()
+                .map(|census| census.bars + census.pairs + census.recomputing)
+                .sum::<usize>()
                 <= MOST_TOOLTIPS,
             censuses,
         }

@@ -14,7 +14,7 @@ const SWATCH: (f64, f64) = (18.0, 13.0);
 /// Room at the end of the first row for the name of the time axis.
 const AXIS_NAME: f64 = 70.0;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Swatch {
     Fill(Colour),
     Chunk(Colour, u32),
@@ -31,7 +31,7 @@ pub(super) fn draw(canvas: &mut Canvas, frame: &Frame, sheets: &[Sheet], top: f6
     let (mut x, mut y) = (frame.left, top + ROW / 2.0);
     let mut drawn = Vec::new();
     for entry in entries(frame, sheets) {
-        if drawn.contains(&entry) {
+        if drawn.contains(&entry.1) {
             continue;
         }
         let width = SWATCH.0 + 5.0 + text::width(&entry.1, PEN.0);
@@ -41,7 +41,7 @@ pub(super) fn draw(canvas: &mut Canvas, frame: &Frame, sheets: &[Sheet], top: f6
         swatch(canvas, Rect { x, y: y - SWATCH.1 / 2.0, width: SWATCH.0, height: SWATCH.1 }, entry.0);
         canvas.text(x + SWATCH.0 + 5.0, y, PEN, &entry.1);
         x += width + 16.0;
-        drawn.push(entry);
+        drawn.push(entry.1);
     }
     y + ROW / 2.0
 }
@@ -49,13 +49,16 @@ pub(super) fn draw(canvas: &mut Canvas, frame: &Frame, sheets: &[Sheet], top: f6
 fn entries(frame: &Frame, sheets: &[Sheet]) -> Vec<(Swatch, String)> {
     let any = |has: &dyn Fn(&Sheet) -> bool| sheets.iter().any(has);
     let view = &frame.figure.view;
-    let kinds = KINDS.iter().enumerate().filter(|&(index, _)| any(&|sheet| sheet.census.kinds[index].0 > 0));
+    let kinds = KINDS.iter().enumerate().filter(|&(index, _)| any(&|sheet| sheet.census.has(index)));
     let mut entries: Vec<_> =
         kinds.map(|(_, kind)| (Swatch::Fill(kind.2), format!("{} ({})", kind.1, kind.0))).collect();
     let mut add = |shown: bool, swatch, name: &str| entries.extend(shown.then(|| (swatch, name.to_owned())));
     add(any(&|sheet| sheet.census.pairs > 0 && !sheet.is_dense()), Swatch::Pair, "overlapped pair");
     add(true, Swatch::Fill(BUBBLE), "bubble");
-    for sheet in sheets.iter().filter(|sheet| sheet.panel.chunks() > 1 && !sheet.is_dense()) {
+    let mut chunked: Vec<_> =
+        sheets.iter().filter(|sheet| sheet.panel.chunks() > 1 && !sheet.is_dense()).collect();
+    chunked.sort_by_key(|sheet| std::cmp::Reverse(sheet.panel.chunks()));
+    for sheet in chunked {
         let chunks = sheet.panel.chunks();
         for chunk in (0..chunks).filter(|&chunk| chunk <= MOST_DOTS || chunk == chunks - 1) {
             let dots = if frame.tooltips && chunk <= MOST_DOTS { chunk } else { 0 };

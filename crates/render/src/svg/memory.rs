@@ -10,7 +10,7 @@ pub(super) const DASHED: &str = r#" stroke-dasharray="4 3""#;
 pub(super) fn draw(canvas: &mut Canvas, sheet: &Sheet) {
     let (frame, panel) = (sheet.frame, sheet.panel);
     let top = frame.figure.memory_top(panel);
-    let end = frame.x(panel.timeline.deadlock().map_or(panel.timeline.summary().step_time.0, |_| u64::MAX));
+    let end = frame.x(panel.end());
     // A dense panel's levels change faster than the eye can follow, so each step shows the most in a wider stretch.
     let step = frame.resolution * if sheet.is_dense() { 6.0 } else { 2.0 };
     let every = (9.0 / frame.pitch()).ceil() as usize;

@@ -43,9 +43,7 @@ impl Block {
         };
         for bar in bars {
             let gap = bar.start.saturating_sub(block.end) as f64;
-            for part in bar.parts() {
-                block.busy[part.kind] += bar.length() / bar.parts().len() as f64;
-            }
+            bar.times().for_each(|(kind, time)| block.busy[kind] += time);
             block.idle += gap;
             block.longest_gap = block.longest_gap.max(gap);
             block.longest_bar = block.longest_bar.max(bar.length());

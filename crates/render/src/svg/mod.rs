@@ -58,12 +58,9 @@ fn heading(canvas: &mut Canvas, frame: &Frame, top: f64, title: &str, note: &str
 fn lanes(canvas: &mut Canvas, sheet: &Sheet) {
     let frame = sheet.frame;
     let every = [1, 2, 4, 8].into_iter().find(|&every| every as f64 * frame.pitch() >= 13.0).unwrap_or(16);
-    let step_end = match sheet.panel.timeline.deadlock() {
-        Some(_) => frame.right,
-        None => frame.x(sheet.panel.timeline.summary().step_time.0),
-    };
+    let step_end = frame.x(sheet.panel.end());
     let mut grid = String::new();
-    for (x, _) in time_ticks(frame) {
+    for (x, _) in time_ticks(frame).into_iter().filter(|tick| tick.0 <= step_end) {
         grid += &format!("M{} {}V{}", Px(x), sheet.top, sheet.bottom());
     }
     for (row, (rank, lane)) in sheet.lanes().enumerate() {
