@@ -10,7 +10,7 @@ use crate::support::{ROOT, folder, run, run_in};
 /// A scratch folder laid out like the repository, as far as examples need.
 pub(crate) fn copy_of_examples() -> TempDir {
     let scratch = folder(&[]);
-    std::fs::create_dir_all(scratch.path().join("docs/images/gallery")).unwrap();
+    std::fs::create_dir_all(scratch.path().join("docs/images")).unwrap();
     for path in files_under(&Path::new(ROOT).join("scenarios")) {
         let copy = scratch.path().join(path.strip_prefix(ROOT).unwrap());
         std::fs::create_dir_all(copy.parent().unwrap()).unwrap();

@@ -17,7 +17,8 @@ const SMALLEST_LABEL: f64 = 7.0;
 const DOT_PITCH: f64 = 3.4;
 /// Later chunks are told apart by shade alone.
 pub(super) const MOST_DOTS: u32 = 3;
-pub(super) const OUTLINE: &str = r##"stroke="#1a1d24" stroke-opacity=".55" stroke-width=".5""##;
+/// Black, since a paler line is lost between two forwards.
+pub(super) const OUTLINE: &str = r##"stroke="#000" stroke-opacity=".6" stroke-width=".6""##;
 
 pub(super) fn draw(canvas: &mut Canvas, sheet: &Sheet) {
     let mut brush = Brush::new(sheet, sheet.frame.tooltips);

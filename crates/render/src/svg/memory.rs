@@ -24,10 +24,11 @@ pub(super) fn draw(canvas: &mut Canvas, sheet: &Sheet) {
         let label = text::number(peak, 3);
         let tooltip = format!("rank {rank} holds up to {label} {}", panel.unit());
         canvas.rect(track, MEMORY.lighten(0.93));
-        if peak > limit {
-            area(canvas, track, steps.iter().map(|&(x, level)| (x, y(level))), ALARM, &tooltip);
-        }
         area(canvas, track, steps.iter().map(|&(x, level)| (x, y(level.min(limit)))), MEMORY, &tooltip);
+        if peak > limit {
+            let above = Rect { height: y(limit) - track.y, ..track };
+            area(canvas, above, steps.iter().map(|&(x, level)| (x, y(level.max(limit)))), ALARM, &tooltip);
+        }
         if limit.is_finite() {
             canvas.stroke(format!("M{} {}H{}", track.x, Px(y(limit)), Px(end)), ALARM, 0.7, DASHED);
         }
@@ -77,9 +78,10 @@ fn area(
     tooltip: &str,
 ) {
     let tenth = |length: f64| Px((length * 10.0).round() / 10.0);
-    write!(canvas, r#"<path fill="{fill}" d="M{} {}"#, track.x, track.bottom());
+    let floor = tenth(track.bottom());
+    write!(canvas, r#"<path fill="{fill}" d="M{} {floor}"#, track.x);
     for (x, y) in steps.take_while(|step| step.0 < track.right()) {
         write!(canvas, "H{}V{}", tenth(x), tenth(y));
     }
-    writeln!(canvas, r#"H{}V{}Z"><title>{tooltip}</title></path>"#, Px(track.right()), track.bottom());
+    writeln!(canvas, r#"H{}V{floor}Z"><title>{tooltip}</title></path>"#, Px(track.right()));
 }
