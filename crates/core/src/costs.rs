@@ -128,13 +128,13 @@ impl Costs {
             _ => Time::ZERO,
         }
     }
+}
 
-    /// The time of a pair on these stages whose parts take `sum` together.
-    #[inline]
-    pub(crate) fn overlapped(&self, stages: [Stage; 2], sum: Time) -> Time {
-        match stages.map(|stage| self.stages[stage.index()].overlap) {
-            [Some(first), Some(second)] => sum.min(Time(first.0.midpoint(second.0))),
-            _ => sum,
-        }
+/// The time of a pair whose stages have these overlaps, and whose parts take `sum` together.
+#[inline]
+pub(crate) fn overlapped(overlaps: [Option<Time>; 2], sum: Time) -> Time {
+    match overlaps {
+        [Some(first), Some(second)] => sum.min(Time(first.0.midpoint(second.0))),
+        _ => sum,
     }
 }

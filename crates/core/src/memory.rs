@@ -70,59 +70,62 @@ pub(crate) fn to_bytes(level: i128) -> Bytes {
 }
 
 /// Finds the peaks of the rows of one schedule.
-pub(crate) struct Gauge<'a> {
-    costs: &'a Costs,
+pub(crate) struct Gauge {
+    weight_memory: f64,
     trains: bool,
     stage_share: f64,
-    /// By kind, the parts of an activation that are taken up at the start, and the change at the end.
-    activations: [[i64; 2]; 16],
-    counts_bytes: bool,
+    /// By [`Packed::op_index`], without an `R` and with one. Empty if no stage holds any bytes.
+    bytes: Vec<[Swing; 2]>,
+    rebuilds: bool,
 }
 
-impl<'a> Gauge<'a> {
-    pub(crate) fn new(schedule: &Schedule, costs: &'a Costs) -> Self {
-        let (trains, mut activations) = (schedule.trains(), [[0; 2]; 16]);
-        for kind in schedule.kinds().iter() {
-            let Swing { at_start, at_end } = Swing::of_activations(kind, costs.weight_memory, trains);
-            activations[kind as usize] = [at_start as i64, at_end as i64];
+impl Gauge {
+    pub(crate) fn new(schedule: &Schedule, costs: &Costs) -> Self {
+        let (trains, mut bytes) = (schedule.trains(), Vec::new());
+        if costs.stages.iter().any(|stage| stage.held != HeldBytes::default()) {
+            bytes.resize(Packed::op_count(schedule.stages()), Default::default());
+            for kind in schedule.kinds().iter() {
+                for (stage, costs) in (0..).zip(&costs.stages) {
+                    bytes[Packed::new(stage, kind, 0).op_index()] =
+                        [false, true].map(|rebuilt| Swing::of_bytes(kind, costs.held, rebuilt, trains));
+                }
+            }
         }
-        let counts_bytes = costs.stages.iter().any(|stage| stage.held != HeldBytes::default());
-        Self { costs, trains, stage_share: schedule.stage_share(), activations, counts_bytes }
+        let (stage_share, rebuilds) = (schedule.stage_share(), schedule.uses(Kind::Recompute));
+        Self { weight_memory: costs.weight_memory, trains, stage_share, bytes, rebuilds }
+    }
+
+    /// Parts of an activation as micro-batches through 1/pp of the model.
+    pub(crate) fn in_microbatches(&self, parts: i128) -> f64 {
+        in_microbatches(parts as i64, self.stage_share)
     }
 
     pub(crate) fn peak_activations(&self, row: &[Packed]) -> f64 {
-        in_microbatches(peak(row, |entry| self.activations[entry.kind_index()]), self.stage_share)
+        self.in_microbatches(peak(row, |entry| Swing::of_activations(entry.kind(), self.weight_memory, self.trains)))
     }
 
     /// `rebuilt` says whether a backward has an `R` of its own.
     pub(crate) fn peak_bytes(&self, row: &[Packed], rebuilt: impl Fn(Action) -> bool) -> Bytes {
-        let row = if self.counts_bytes { row } else { &[] };
+        let row = if self.bytes.is_empty() { &[] } else { row };
         to_bytes(peak(row, |entry| {
-            let action = entry.action();
-            let held = self.costs.stages[action.stage.index()].held;
-            let swing = Swing::of_bytes(action.kind, held, rebuilt(action), self.trains);
-            [swing.at_start, swing.at_end]
+            self.bytes[entry.alone().op_index()][usize::from(self.rebuilds && rebuilt(entry.action()))]
         }))
     }
 }
 
-/// The highest level that a row reaches, from each action's change at its start and at its end.
-fn peak<T>(row: &[Packed], swing: impl Fn(Packed) -> [T; 2]) -> T
-where
-    T: Copy + Default + Ord + std::ops::Add<Output = T>,
-{
-    let [mut level, mut peak] = [T::default(); 2];
+/// The highest level that a row reaches.
+fn peak(row: &[Packed], swing: impl Fn(Packed) -> Swing) -> i128 {
+    let [mut level, mut peak] = [0; 2];
     let mut entries = row.iter();
     while let Some(&entry) = entries.next() {
-        let [mut at_start, mut at_end] = swing(entry);
+        let Swing { mut at_start, mut at_end } = swing(entry);
         if entry.opens_pair()
-            && let Some(&second) = entries.next()
+            && let Some(second) = entries.next().copied().map(&swing)
         {
-            let [start, end] = swing(second);
-            (at_start, at_end) = (at_start + start, at_end + end);
+            (at_start, at_end) = (at_start + second.at_start, at_end + second.at_end);
         }
         peak = peak.max(level + at_start);
-        level = level + (at_start + at_end);
+        level += at_start + at_end;
     }
     peak
 }

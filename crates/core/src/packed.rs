@@ -2,31 +2,39 @@
 
 use crate::{Action, Cell, Kind, MicroBatch, Stage};
 
-/// From the top: the micro-batch (32 bits), the pair flag (12), the stage (16), the kind (4).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Packed(u64);
+pub(crate) struct Packed {
+    /// From the top: the pair flag (12 bits), the stage (16), the kind (4).
+    op: u32,
+    microbatch: u32,
+}
 
 const KIND_BITS: u32 = 4;
-const OPENS_PAIR: u64 = 1 << 20;
+const OPENS_PAIR: u32 = 1 << 20;
 
 impl Packed {
     /// The stage must be below `MAX_STAGES`.
     pub(crate) const fn new(stage: u32, kind: Kind, microbatch: u32) -> Self {
-        Self((microbatch as u64) << 32 | (stage as u64) << KIND_BITS | kind as u64)
+        Self { op: stage << KIND_BITS | kind as u32, microbatch }
     }
 
     /// Marks this as the first part of a pair; the second is the next entry.
     pub(crate) const fn opening_pair(self) -> Self {
-        Self(self.0 | OPENS_PAIR)
+        Self { op: self.op | OPENS_PAIR, ..self }
     }
 
     pub(crate) const fn opens_pair(self) -> bool {
-        self.0 & OPENS_PAIR != 0
+        self.op >= OPENS_PAIR
+    }
+
+    /// The same action without the mark of a pair.
+    pub(crate) const fn alone(self) -> Self {
+        Self { op: self.op % OPENS_PAIR, ..self }
     }
 
     /// The kind as a number below 16.
     pub(crate) const fn kind_index(self) -> usize {
-        (self.0 % (1 << KIND_BITS)) as usize
+        (self.op % (1 << KIND_BITS)) as usize
     }
 
     pub(crate) const fn kind(self) -> Kind {
@@ -38,31 +46,29 @@ impl Packed {
     }
 
     pub(crate) const fn stage(self) -> Stage {
-        Stage((self.op_index() >> KIND_BITS) as u32)
+        Stage(self.alone().op >> KIND_BITS)
     }
 
     pub(crate) const fn microbatch_index(self) -> usize {
-        (self.0 >> 32) as usize
+        self.microbatch as usize
     }
 
-    /// The stage and kind as one number, below [`op_count`](Self::op_count).
+    /// The stage and kind as one number: below [`op_count`](Self::op_count), unless this opens a pair.
     pub(crate) const fn op_index(self) -> usize {
-        (self.0 % OPENS_PAIR) as usize
+        self.op as usize
     }
 
     pub(crate) const fn op_count(stages: u32) -> usize {
         (stages as usize) << KIND_BITS
     }
 
-    /// Whether both compute on one stage and micro-batch. One of them then needs or repeats the other.
+    /// Whether both have one stage and micro-batch.
     pub(crate) const fn same_work(self, other: Self) -> bool {
-        ((self.0 ^ other.0) & !OPENS_PAIR) >> KIND_BITS == 0
-            && self.kind().is_compute()
-            && other.kind().is_compute()
+        self.microbatch == other.microbatch && self.stage().0 == other.stage().0
     }
 
     pub(crate) const fn action(self) -> Action {
-        Action::new(self.stage(), self.kind(), MicroBatch(self.microbatch_index() as u32))
+        Action::new(self.stage(), self.kind(), MicroBatch(self.microbatch))
     }
 }
 
@@ -89,7 +95,14 @@ pub(crate) fn split_cell(row: &[Packed]) -> Option<(Cell, &[Packed])> {
 pub(crate) struct KindSet(u16);
 
 impl KindSet {
-    pub(crate) const EMPTY: Self = Self(0);
+    #[inline]
+    pub(crate) fn of(wanted: fn(Kind) -> bool) -> Self {
+        Self(Kind::ALL.iter().fold(0, |set, &kind| set | u16::from(wanted(kind)) << kind as u16))
+    }
+
+    pub(crate) const fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
 
     pub(crate) const fn has(self, kind: Kind) -> bool {
         self.0 & 1 << kind as u16 != 0
@@ -99,17 +112,11 @@ impl KindSet {
         Self(self.0 | other.0)
     }
 
-    pub(crate) const fn among(self, other: Self) -> Self {
-        Self(self.0 & other.0)
+    pub(crate) fn is_within(self, kinds: &[Kind]) -> bool {
+        self.iter().all(|kind| kinds.contains(&kind))
     }
 
     pub(crate) fn iter(self) -> impl Iterator<Item = Kind> {
         Kind::ALL.iter().copied().filter(move |&kind| self.has(kind))
-    }
-}
-
-impl FromIterator<Kind> for KindSet {
-    fn from_iter<I: IntoIterator<Item = Kind>>(kinds: I) -> Self {
-        Self(kinds.into_iter().fold(0, |set, kind| set | 1 << kind as u16))
     }
 }

@@ -1,8 +1,7 @@
 //! The figures of one simulated step.
 
-use crate::memory::Gauge;
-use crate::packed::Packed;
-use crate::{Action, Bytes, Kind, Time};
+use crate::packed::{KindSet, Packed};
+use crate::{Bytes, Kind, Time};
 
 pub(crate) const MILESTONES: usize = 4;
 
@@ -10,9 +9,12 @@ pub(crate) const MILESTONES: usize = 4;
 /// state and of its last compute cell.
 pub(crate) fn milestones(row: &[Packed], trains: bool) -> [usize; MILESTONES] {
     let cell_end = |index: usize| index + 1 + usize::from(row[index].opens_pair());
-    let first = |wanted: fn(Kind) -> bool| row.iter().position(|entry| wanted(entry.kind())).map(cell_end);
-    let last =
-        |wanted: fn(Kind) -> bool| row.iter().rposition(|entry| wanted(entry.kind())).map_or(0, cell_end);
+    let among = |wanted| {
+        let kinds = KindSet::of(wanted);
+        move |entry: &Packed| kinds.meets(entry.kind_set())
+    };
+    let first = |wanted: fn(Kind) -> bool| row.iter().position(among(wanted)).map(cell_end);
+    let last = |wanted: fn(Kind) -> bool| row.iter().rposition(among(wanted)).map_or(0, cell_end);
     let (started, ended) = (first(Kind::is_compute).unwrap_or(0), last(Kind::is_compute));
     let warm = if trains { first(Kind::is_backward).unwrap_or(ended) } else { started };
     [started, warm, last(|kind| kind == Kind::Forward).max(warm), ended]
@@ -48,13 +50,8 @@ pub struct RankSummary {
 }
 
 impl RankSummary {
-    /// All but the cool-down, which depends on the other ranks. `row` is what has run.
-    pub(crate) fn new(
-        row: &[Packed],
-        readings: [Reading; MILESTONES],
-        gauge: &Gauge,
-        rebuilt: impl Fn(Action) -> bool,
-    ) -> Self {
+    /// All but the cool-down, which depends on the other ranks.
+    pub(crate) fn new(readings: [Reading; MILESTONES], peak_activations: f64, peak_bytes: Bytes) -> Self {
         let [first_start, warmup_idle, idle_when_fed, _] =
             readings.map(|reading| reading.clock - reading.busy);
         let [.., Reading { clock: last_end, busy }] = readings;
@@ -65,8 +62,8 @@ impl RankSummary {
             warmup_idle,
             steady_idle: idle_when_fed - warmup_idle,
             cooldown_idle: Time::ZERO,
-            peak_activations: gauge.peak_activations(row),
-            peak_bytes: gauge.peak_bytes(row, rebuilt),
+            peak_activations,
+            peak_bytes,
         }
     }
 

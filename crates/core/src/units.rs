@@ -39,7 +39,11 @@ macro_rules! quantity {
 
             /// This much times `factor`, rounded to the nearest whole unit.
             pub fn scaled(self, factor: f64) -> Self {
-                if factor == 1.0 { self } else { Self((self.0 as f64 * factor).round() as u64) }
+                match factor {
+                    0.0 => Self::ZERO,
+                    1.0 => self,
+                    _ => Self((self.0 as f64 * factor).round() as u64),
+                }
             }
         }
 

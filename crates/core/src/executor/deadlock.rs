@@ -3,7 +3,7 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
-use super::walk::Lane;
+use super::lane::Lane;
 use crate::{Deadlock, Graph, Position, Rank, Wait};
 
 /// `None` if all ranks have finished.

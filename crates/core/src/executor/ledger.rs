@@ -1,9 +1,30 @@
 //! How far each micro-batch has come. Asking it whether an action may run is also what validates the action.
 
-use super::program::{NO_LEG, Op};
+use super::program::{Op, Program};
 use crate::graph::needs::Route;
-use crate::packed::{KindSet, Packed};
+use crate::packed::Packed;
 use crate::{Action, Kind, Schedule};
+
+/// What a walk has to reckon with. It is a constant of the walk, so the questions that a schedule does not
+/// raise are compiled away. Each scope takes in the one before.
+pub(super) type Scope = u8;
+/// Each stage has one rank, and runs single `F`s and `B`s. The route settles every question.
+pub(super) const PLAIN: Scope = 0;
+/// There are also split backwards and overlapped pairs.
+pub(super) const SPLIT: Scope = 1;
+/// Any schedule: also `R`s, stages on several ranks, and actions that take no time.
+pub(super) const ANY: Scope = 2;
+
+pub(super) fn scope(schedule: &Schedule, program: &Program) -> Scope {
+    use Kind::{Backward, Forward, Input, Weight};
+    if program.shares_stages || !schedule.kinds().is_within(&[Forward, Backward, Input, Weight]) {
+        ANY
+    } else if schedule.has_pairs() || !schedule.kinds().is_within(&[Forward, Backward]) {
+        SPLIT
+    } else {
+        PLAIN
+    }
+}
 
 /// A micro-batch on its route. Its last end time is the only one that is still awaited.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,100 +34,115 @@ struct Token {
     rank: u32,
 }
 
-/// The kinds that one stage has run on one micro-batch, and on which rank.
-#[derive(Clone, Copy, Debug, Default)]
-struct Mark {
-    done: KindSet,
-    rank: u16,
-}
+/// The marks of one stage and micro-batch: its `I` has run and its `W` has not; its `R` has run.
+const OWES_WEIGHT: u8 = 1;
+const REBUILT: u8 = 2;
 
 /// The buffers behind a [`Ledger`].
 #[derive(Clone, Debug, Default)]
 pub(super) struct Books {
     tokens: Vec<Token>,
-    marks: Vec<Mark>,
+    marks: Vec<u8>,
+    /// For each stage and micro-batch, the rank that ran the forward.
+    homes: Vec<u16>,
 }
 
 impl Books {
-    pub(super) fn open<const MARKED: bool>(&mut self, schedule: &Schedule) -> Ledger<'_, MARKED> {
-        let (stages, microbatches) = (schedule.stages() as usize, schedule.microbatches() as usize);
-        self.tokens.clear();
-        self.tokens.resize(microbatches, Token::default());
-        self.marks.clear();
-        self.marks.resize(if MARKED { stages * microbatches } else { 0 }, Mark::default());
-        Ledger { tokens: &mut self.tokens, marks: &mut self.marks, stages }
+    pub(super) fn open<const SCOPE: Scope>(&mut self, schedule: &Schedule) -> Ledger<'_, SCOPE> {
+        fn blank<T: Clone + Default>(book: &mut Vec<T>, len: usize) -> &mut [T] {
+            book.clear();
+            book.resize(len, T::default());
+            book
+        }
+        let slots = schedule.stages() as usize * schedule.microbatches() as usize;
+        Ledger {
+            tokens: blank(&mut self.tokens, schedule.microbatches() as usize),
+            marks: blank(&mut self.marks, if SCOPE >= SPLIT { slots } else { 0 }),
+            homes: blank(&mut self.homes, if SCOPE == ANY { slots } else { 0 }),
+            route: Route::of(schedule),
+        }
     }
 
     /// Whether the last walk took every micro-batch to the end of its route, and left no `I` without its `W`.
     pub(super) fn balance(&self, route: Route) -> bool {
-        let open = |mark: &Mark| mark.done.has(Kind::Input) != mark.done.has(Kind::Weight);
         // Folding without an early exit lets this be vectorised.
         self.tokens.iter().all(|token| token.next_leg == route.len())
-            && !self.marks.iter().fold(false, |any, mark| any | open(mark))
+            && self.marks.iter().fold(0, |any, marks| any | marks) & OWES_WEIGHT == 0
     }
 
     /// Whether the last walk ran an `R` for the stage and micro-batch of `action`.
-    pub(super) fn rebuilt(&self, action: Action, stages: u32) -> bool {
-        let mark = self.marks.get(action.microbatch.index() * stages as usize + action.stage.index());
-        mark.is_some_and(|mark| mark.done.has(Kind::Recompute))
+    pub(super) fn rebuilt(&self, action: Action) -> bool {
+        let marks = self.marks.get(action.stage.index() * self.tokens.len() + action.microbatch.index());
+        marks.is_some_and(|marks| marks & REBUILT != 0)
     }
 }
 
-/// When an action's input is there, and how long the action takes.
+/// An action that may run: when its input is there, and how long it takes.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Clearance {
     pub(super) arrival: u64,
     pub(super) duration: u64,
+    on_route: bool,
 }
 
 /// The state of one walk.
-///
-/// Where each stage has one rank and runs only single `F`s and `B`s, the route settles every question and
-/// marks would say nothing more. `MARKED` is then false, which compiles them away.
-pub(super) struct Ledger<'a, const MARKED: bool> {
+pub(super) struct Ledger<'a, const SCOPE: Scope> {
     tokens: &'a mut [Token],
-    marks: &'a mut [Mark],
-    stages: usize,
+    marks: &'a mut [u8],
+    homes: &'a mut [u16],
+    route: Route,
 }
 
-impl<const MARKED: bool> Ledger<'_, MARKED> {
+impl<const SCOPE: Scope> Ledger<'_, SCOPE> {
     /// `None` if the action's turn has not come. For one that is out of range, repeated, out of order or on
     /// the wrong rank, it never does.
     #[inline(always)]
     pub(super) fn clear(&self, entry: Packed, op: &Op, rank: u32) -> Option<Clearance> {
-        let token = self.tokens.get(entry.microbatch_index())?;
-        if !MARKED {
-            let clearance = Clearance { arrival: token.end + op.delay, duration: op.durations[0] };
-            return (token.next_leg == op.leg).then_some(clearance);
+        if SCOPE == ANY && !op.kind.is_compute() {
+            return Some(Clearance::default());
         }
-        let arrival = match op.leg {
-            NO_LEG => 0,
-            leg if leg != token.next_leg => return None,
-            _ => token.end + if token.rank == rank { 0 } else { op.delay },
+        let token = self.tokens.get(entry.microbatch_index())?;
+        let slot = slot(entry, op);
+        if SCOPE == ANY && op.kind != Kind::Forward && self.homes[slot] != rank as u16 {
+            return None;
+        }
+        if token.next_leg == op.leg {
+            let delay = if SCOPE == ANY && token.rank == rank { 0 } else { op.delay };
+            let duration = op.durations[usize::from(SCOPE == ANY && self.marks[slot] & REBUILT != 0)];
+            return Some(Clearance { arrival: token.end + delay, duration, on_route: true });
+        }
+        let is_due = match op.kind {
+            Kind::Weight if SCOPE >= SPLIT => self.marks[slot] & OWES_WEIGHT != 0,
+            Kind::Recompute if SCOPE == ANY => {
+                self.route.is_beyond(entry.stage(), token.next_leg) && self.marks[slot] & REBUILT == 0
+            }
+            _ => false,
         };
-        let Mark { done, rank: home } = *self.marks.get(self.slot(entry))?;
-        let in_order = done.among(op.after.union(op.before)) == op.after;
-        let at_home = op.after == KindSet::EMPTY || home == rank as u16;
-        let duration = op.durations[usize::from(done.has(Kind::Recompute))];
-        (in_order && at_home).then_some(Clearance { arrival, duration })
+        is_due.then_some(Clearance { arrival: 0, duration: op.durations[0], on_route: false })
     }
 
     /// Enters an action that was cleared, and has run until `end`.
     #[inline(always)]
-    pub(super) fn enter(&mut self, entry: Packed, op: &Op, rank: u32, end: u64) {
-        let token = &mut self.tokens[entry.microbatch_index()];
-        if !MARKED {
-            (token.end, token.next_leg) = (end, op.leg + 1);
-            return;
+    pub(super) fn enter(&mut self, entry: Packed, op: &Op, clearance: Clearance, rank: u32, end: u64) {
+        let slot = slot(entry, op);
+        if clearance.on_route {
+            let token = &mut self.tokens[entry.microbatch_index()];
+            (token.next_leg, token.end) = (op.leg + 1, end);
+            if SCOPE == ANY {
+                (token.rank, self.homes[slot]) = (rank, rank as u16);
+            }
+            if SCOPE >= SPLIT && op.kind == Kind::Input {
+                self.marks[slot] |= OWES_WEIGHT;
+            }
+        } else if op.kind == Kind::Weight {
+            self.marks[slot] &= !OWES_WEIGHT;
+        } else if op.kind == Kind::Recompute {
+            self.marks[slot] |= REBUILT;
         }
-        if op.leg != NO_LEG {
-            *token = Token { end, next_leg: op.leg + 1, rank };
-        }
-        let mark = &mut self.marks[self.slot(entry)];
-        *mark = Mark { done: mark.done.union(entry.kind_set()), rank: rank as u16 };
     }
+}
 
-    #[inline(always)]
-    fn slot(&self, entry: Packed) -> usize {
-        entry.microbatch_index() * self.stages + entry.stage().index()
-    }
+#[inline(always)]
+fn slot(entry: Packed, op: &Op) -> usize {
+    op.first_slot as usize + entry.microbatch_index()
 }

@@ -1,6 +1,7 @@
 //! Runs a schedule: each cell starts when its rank is free and its inputs have arrived.
 
 mod deadlock;
+mod lane;
 mod ledger;
 mod program;
 mod recorder;
@@ -12,10 +13,10 @@ use crate::{
     CostError, Costs, Defects, Graph, MAX_TIMELINE_ACTIONS, RankSummary, Schedule, Sends, SizeError,
     StageCosts, Summary, Timeline,
 };
+use lane::Lane;
 use ledger::Books;
 use program::Program;
 use recorder::Recorder;
-use walk::Lane;
 
 /// Why a schedule was not simulated.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -68,8 +69,10 @@ impl Executor {
             return Err(explain(schedule, costs.sends, &lanes).into());
         }
         let gauge = Gauge::new(schedule, costs);
-        let rebuilt = |action| self.books.rebuilt(action, schedule.stages());
-        let figures = |lane: &Lane| RankSummary::new(schedule.row(lane.rank), lane.readings, &gauge, rebuilt);
+        let figures = |lane: &Lane| {
+            let bytes = gauge.peak_bytes(schedule.row(lane.rank), |action| self.books.rebuilt(action));
+            RankSummary::new(lane.readings, gauge.in_microbatches(lane.meters.headroom.into()), bytes)
+        };
         Ok(Summary::new(lanes.iter().map(figures).collect()))
     }
 

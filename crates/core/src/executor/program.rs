@@ -1,28 +1,41 @@
 //! What the walk needs to know of each stage's actions, worked out once per run.
 
-use crate::graph::needs::{Route, own_inputs, rivals};
-use crate::packed::{KindSet, Packed};
-use crate::{Action, Costs, Kind, MicroBatch, Schedule, Stage};
+use crate::graph::needs::Route;
+use crate::memory::Swing;
+use crate::packed::Packed;
+use crate::{Action, Costs, Kind, MicroBatch, Schedule, Stage, Time};
 
 /// The leg of an action that is not on the route.
-pub(super) const NO_LEG: u32 = u32::MAX;
+const NO_LEG: u32 = u32::MAX;
 
 /// One kind of action on one stage. Times are in picoseconds.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Op {
     pub(super) leg: u32,
-    /// What its stage and micro-batch must have been through, and what they must not.
-    pub(super) after: KindSet,
-    pub(super) before: KindSet,
+    /// The parts of an activation that it takes up when it starts, and frees when it ends.
+    pub(super) takes: u64,
+    pub(super) frees: u64,
     /// The delay on its input, if that comes from another rank.
     pub(super) delay: u64,
     /// Its time without an `R` of its own, and with one.
     pub(super) durations: [u64; 2],
+    pub(super) overlap: Option<Time>,
+    /// Where its stage's micro-batches begin in a table of all stages.
+    pub(super) first_slot: u32,
+    pub(super) kind: Kind,
 }
 
 impl Op {
-    const INERT: Self =
-        Self { leg: NO_LEG, after: KindSet::EMPTY, before: KindSet::EMPTY, delay: 0, durations: [0; 2] };
+    const INERT: Self = Self {
+        leg: NO_LEG,
+        takes: 0,
+        frees: 0,
+        delay: 0,
+        durations: [0; 2],
+        overlap: None,
+        first_slot: 0,
+        kind: Kind::Unshard,
+    };
 }
 
 /// The [`Op`]s of a schedule, by [`Packed::op_index`].
@@ -42,8 +55,8 @@ impl Program {
         // Entries of other kinds may be left from an earlier run; this schedule never looks them up.
         self.ops.resize(Packed::op_count(schedule.stages()), Op::INERT);
         let route = Route::of(schedule);
-        for kind in schedule.kinds().iter().filter(|kind| kind.is_compute()) {
-            let (after, before) = order_of(kind);
+        for kind in schedule.kinds().iter() {
+            let swing = Swing::of_activations(kind, costs.weight_memory, schedule.trains());
             for stage in (0..schedule.stages()).map(Stage) {
                 let action = Action::new(stage, kind, MicroBatch(0));
                 let remote = |source: &Stage| {
@@ -52,10 +65,13 @@ impl Program {
                 let source = route.source(stage, kind).map(|(source, _)| source).filter(remote);
                 self.ops[Packed::from(action).op_index()] = Op {
                     leg: route.leg(stage, kind).unwrap_or(NO_LEG),
-                    after,
-                    before,
+                    takes: swing.at_start as u64,
+                    frees: -swing.at_end as u64,
                     delay: source.map_or(0, |source| costs.stages[source.min(stage).index()].comm.0),
                     durations: [false, true].map(|rebuilt| costs.duration(schedule, action, rebuilt).0),
+                    overlap: costs.stages[stage.index()].overlap,
+                    first_slot: stage.0 * schedule.microbatches(),
+                    kind,
                 };
             }
         }
@@ -71,14 +87,4 @@ impl Program {
             }
         }
     }
-}
-
-/// The compute kinds that must have run before `kind`, and those that must not have.
-fn order_of(kind: Kind) -> (KindSet, KindSet) {
-    let compute = Kind::ALL.iter().copied().filter(|other| other.is_compute());
-    // A backward does without an R, so it is the R that has to see to their order.
-    let after = compute.clone().filter(|other| own_inputs(kind).contains(other) && *other != Kind::Recompute);
-    let before = compute
-        .filter(|other| *other == kind || rivals(kind).contains(other) || own_inputs(*other).contains(&kind));
-    (after.collect(), before.collect())
 }

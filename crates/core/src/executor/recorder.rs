@@ -26,8 +26,6 @@ impl<'a> Recorder<'a> {
 }
 
 impl Observer for Recorder<'_> {
-    const TRANSFERS: bool = true;
-
     fn transfers_done(&self, rank: Rank) -> Option<Time> {
         if self.graph.schedule().only_computes() {
             return Some(Time::ZERO);

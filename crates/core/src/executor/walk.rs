@@ -1,16 +1,16 @@
 //! The walk: sweeps over the ranks, and runs each until it has to wait.
 
-use super::ledger::{Books, Clearance, Ledger};
+use std::slice;
+
+use super::lane::{Lane, Meters};
+use super::ledger::{self, ANY, Books, Ledger, PLAIN, SPLIT, Scope};
 use super::program::{Op, Program};
-use crate::packed::{KindSet, Packed};
-use crate::summary::{MILESTONES, Reading, milestones};
-use crate::{Costs, Kind, Rank, Schedule, Time};
+use crate::costs::overlapped;
+use crate::packed::Packed;
+use crate::{Costs, Rank, Schedule, Time};
 
 /// Sees each cell as it runs.
 pub(super) trait Observer {
-    /// Whether it answers for sends, receives and the other actions that take no time.
-    const TRANSFERS: bool;
-
     /// When the transfers that the next cell of `rank` needs are through, or `None` if they are not.
     fn transfers_done(&self, rank: Rank) -> Option<Time>;
 
@@ -19,58 +19,11 @@ pub(super) trait Observer {
 
 /// Keeps no times.
 impl Observer for () {
-    const TRANSFERS: bool = false;
-
     fn transfers_done(&self, _: Rank) -> Option<Time> {
         Some(Time::ZERO)
     }
 
     fn ran(&mut self, _: Rank, _: Time, _: Time) {}
-}
-
-/// One rank during a walk.
-pub(super) struct Lane<'a> {
-    /// What is left before the next milestone. Stopping there keeps the idle split out of the inner loop.
-    ahead: &'a [Packed],
-    clock: u64,
-    busy: u64,
-    pub(super) rank: Rank,
-    row: &'a [Packed],
-    milestones: [usize; MILESTONES],
-    passed: usize,
-    pub(super) readings: [Reading; MILESTONES],
-}
-
-impl<'a> Lane<'a> {
-    fn new(schedule: &'a Schedule, rank: Rank) -> Self {
-        let row = schedule.row(rank);
-        let milestones = milestones(row, schedule.trains());
-        let readings = Default::default();
-        Self { ahead: &row[..milestones[0]], clock: 0, busy: 0, rank, row, milestones, passed: 0, readings }
-    }
-
-    pub(super) fn finished(&self) -> bool {
-        self.passed > MILESTONES
-    }
-
-    pub(super) fn cells_run(&self) -> u32 {
-        let stop = self.milestones.get(self.passed).copied().unwrap_or(self.row.len());
-        self.row[..stop - self.ahead.len()].iter().filter(|entry| !entry.opens_pair()).count() as u32
-    }
-
-    /// Takes the readings that are due and moves on to the next stretch. False at the end of the row.
-    #[cold]
-    fn pass_milestones(&mut self) -> bool {
-        while self.ahead.is_empty() && !self.finished() {
-            if let Some(&from) = self.milestones.get(self.passed) {
-                self.readings[self.passed] = Reading { clock: Time(self.clock), busy: Time(self.busy) };
-                let to = self.milestones.get(self.passed + 1).copied().unwrap_or(self.row.len());
-                self.ahead = &self.row[from..to];
-            }
-            self.passed += 1;
-        }
-        !self.finished()
-    }
 }
 
 /// Takes every rank as far as it gets. `costs` must have passed [`Costs::check`], which rules out overflow.
@@ -86,38 +39,39 @@ pub(super) fn run<'a>(
         // A sweep should follow the stages, however the ranks are numbered.
         lanes.sort_by_key(|lane| schedule.stages_on(lane.rank).first());
     }
-    let (ops, plain) = (&program.ops[..], KindSet::from_iter([Kind::Forward, Kind::Backward]));
-    if program.shares_stages || schedule.has_pairs() || schedule.kinds().union(plain) != plain {
-        Walk { ops, costs, ledger: books.open::<true>(schedule), observer }.sweep(&mut lanes);
-    } else {
-        Walk { ops, costs, ledger: books.open::<false>(schedule), observer }.sweep(&mut lanes);
+    let ops = &program.ops[..];
+    match ledger::scope(schedule, program) {
+        PLAIN => Walk { ops, ledger: books.open::<PLAIN>(schedule), observer }.sweep(&mut lanes),
+        SPLIT => Walk { ops, ledger: books.open::<SPLIT>(schedule), observer }.sweep(&mut lanes),
+        _ => Walk { ops, ledger: books.open::<ANY>(schedule), observer }.sweep(&mut lanes),
     }
     lanes.sort_by_key(|lane| lane.rank);
     lanes
 }
 
-struct Walk<'a, O, const MARKED: bool> {
+struct Walk<'a, O, const SCOPE: Scope> {
     ops: &'a [Op],
-    costs: &'a Costs,
-    ledger: Ledger<'a, MARKED>,
+    ledger: Ledger<'a, SCOPE>,
     observer: &'a mut O,
 }
 
-impl<O: Observer, const MARKED: bool> Walk<'_, O, MARKED> {
+impl<O: Observer, const SCOPE: Scope> Walk<'_, O, SCOPE> {
     /// In a steady state a rank gets furthest if the sweeps keep their direction. So they turn only after
     /// one that ran less than an action for each rank, as when a lone micro-batch travels the other way.
     #[inline(never)]
-    fn sweep(mut self, lanes: &mut [Lane]) {
+    fn sweep(self, lanes: &mut [Lane]) {
+        // A local copy stays in registers.
+        let mut walk = Walk { ..self };
         let mut downward = true;
         loop {
             let mut ran = 0;
             if downward {
                 for lane in lanes.iter_mut() {
-                    ran += self.visit(lane);
+                    walk.visit(lane, &mut ran);
                 }
             } else {
                 for lane in lanes.iter_mut().rev() {
-                    ran += self.visit(lane);
+                    walk.visit(lane, &mut ran);
                 }
             }
             if ran == 0 {
@@ -127,65 +81,66 @@ impl<O: Observer, const MARKED: bool> Walk<'_, O, MARKED> {
         }
     }
 
-    /// Runs one rank until it has to wait, and counts the actions.
+    /// Runs one rank until it has to wait, and counts the cells.
     #[inline(always)]
-    fn visit(&mut self, lane: &mut Lane) -> usize {
-        let mut ran = 0;
+    fn visit(&mut self, lane: &mut Lane, ran: &mut usize) {
         loop {
-            let (mut ahead, mut clock, mut busy) = (lane.ahead, lane.clock, lane.busy);
-            while let Some((rest, end, duration)) = self.run_cell(ahead, lane.rank, clock) {
-                (ahead, clock, busy) = (rest, end, busy + duration);
+            let (mut ahead, mut meters) = (lane.ahead.clone(), lane.meters);
+            while let Some(first) = ahead.as_slice().first() {
+                let mut rest = ahead.clone();
+                rest.next();
+                let Some(after) = self.run_cell(*first, &mut rest, lane.rank, meters) else {
+                    (lane.ahead, lane.meters) = (ahead, meters);
+                    return;
+                };
+                (ahead, meters) = (rest, after);
+                *ran += 1;
             }
-            ran += lane.ahead.len() - ahead.len();
-            (lane.ahead, lane.clock, lane.busy) = (ahead, clock, busy);
-            if !ahead.is_empty() || !lane.pass_milestones() {
-                return ran;
+            (lane.ahead, lane.meters) = (ahead, meters);
+            if !lane.pass_milestones() {
+                return;
             }
         }
     }
 
-    /// Runs the first cell of `row` if its turn has come, and gives the rest, its end and its duration.
+    /// Runs the cell that begins with `first`, if its turn has come. A pair takes its second part from `rest`.
     #[inline(always)]
-    fn run_cell<'r>(
+    fn run_cell(
         &mut self,
-        row: &'r [Packed],
+        first: Packed,
+        rest: &mut slice::Iter<Packed>,
         rank: Rank,
-        clock: u64,
-    ) -> Option<(&'r [Packed], u64, u64)> {
-        let (&first, mut rest) = row.split_first()?;
-        let first_op = self.ops.get(first.op_index())?;
-        let Clearance { mut arrival, mut duration } = self.clear(first, first_op, rank)?;
-        let mut partner = None;
-        if MARKED && first.opens_pair() {
-            let (&second, after) = rest.split_first().filter(|(second, _)| !first.same_work(**second))?;
-            let second_op = self.ops.get(second.op_index())?;
-            let other = self.clear(second, second_op, rank)?;
-            let sum = Time(duration + other.duration);
-            duration = self.costs.overlapped([first.stage(), second.stage()], sum).0;
-            (arrival, partner, rest) = (arrival.max(other.arrival), Some((second, second_op)), after);
-        }
-        let start = clock.max(arrival).max(self.observer.transfers_done(rank)?.0);
-        let end = start + duration;
-        self.enter(first, first_op, rank, end);
-        if let Some((second, second_op)) = partner {
-            self.enter(second, second_op, rank, end);
-        }
-        self.observer.ran(rank, Time(start), Time(end));
-        Some((rest, end, duration))
+        meters: Meters,
+    ) -> Option<Meters> {
+        let Some(op) = self.ops.get(first.op_index()) else {
+            return if SCOPE == PLAIN { None } else { self.run_pair([first.alone(), *rest.next()?], rank, meters) };
+        };
+        let clearance = self.ledger.clear(first, op, rank.0)?;
+        let after = self.occupy(rank, meters, clearance.arrival, clearance.duration)?;
+        self.ledger.enter(first, op, clearance, rank.0, after.clock);
+        Some(after.holding(op.takes, op.frees))
     }
 
     #[inline(always)]
-    fn clear(&self, entry: Packed, op: &Op, rank: Rank) -> Option<Clearance> {
-        if O::TRANSFERS && !entry.kind().is_compute() {
-            return Some(Clearance { arrival: 0, duration: 0 });
+    fn run_pair(&mut self, [first, second]: [Packed; 2], rank: Rank, meters: Meters) -> Option<Meters> {
+        let ops = [self.ops.get(first.op_index())?, self.ops.get(second.op_index())?];
+        let [one, other] = [self.ledger.clear(first, ops[0], rank.0)?, self.ledger.clear(second, ops[1], rank.0)?];
+        if first.same_work(second) && ops.iter().all(|op| op.kind.is_compute()) {
+            // One part needs or repeats the other.
+            return None;
         }
-        self.ledger.clear(entry, op, rank.0)
+        let duration = overlapped([ops[0].overlap, ops[1].overlap], Time(one.duration + other.duration));
+        let after = self.occupy(rank, meters, one.arrival.max(other.arrival), duration.0)?;
+        self.ledger.enter(first, ops[0], one, rank.0, after.clock);
+        self.ledger.enter(second, ops[1], other, rank.0, after.clock);
+        Some(after.holding(ops[0].takes + ops[1].takes, ops[0].frees + ops[1].frees))
     }
 
+    /// Starts a cell as soon as the rank is free and its inputs are there.
     #[inline(always)]
-    fn enter(&mut self, entry: Packed, op: &Op, rank: Rank, end: u64) {
-        if !O::TRANSFERS || entry.kind().is_compute() {
-            self.ledger.enter(entry, op, rank.0, end);
-        }
+    fn occupy(&mut self, rank: Rank, meters: Meters, arrival: u64, duration: u64) -> Option<Meters> {
+        let start = meters.clock.max(arrival).max(self.observer.transfers_done(rank)?.0);
+        self.observer.ran(rank, Time(start), Time(start + duration));
+        Some(Meters { clock: start + duration, busy: meters.busy + duration, ..meters })
     }
 }

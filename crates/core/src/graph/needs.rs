@@ -30,6 +30,11 @@ impl Route {
         }
     }
 
+    /// Whether a micro-batch whose next leg is `leg` has run its forward on `stage`, and not yet its backward.
+    pub(crate) fn is_beyond(self, stage: Stage, leg: u32) -> bool {
+        (stage.0 + 1..2 * self.stages - stage.0).contains(&leg)
+    }
+
     /// The other stage whose result this kind of action needs on `stage`, with the kinds that may hand it
     /// over. Of those, the first that the schedule has does so.
     pub(crate) fn source(self, stage: Stage, kind: Kind) -> Option<(Stage, &'static [Kind])> {
