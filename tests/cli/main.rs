@@ -9,6 +9,7 @@ mod optimize;
 mod pictures;
 mod scenarios;
 mod schedule_files;
+mod schedules;
 mod simulate;
 mod support;
 mod traces;

@@ -1,135 +1,15 @@
-//! What pipeplan knows: its schedules and its rules.
+//! The rules that pipeplan knows, listed and explained.
 
-use pipeplan_core::{Builtin, Chunks};
 use pipeplan_formats::FORMAT;
 use pipeplan_job::words::did_you_mean;
-use pipeplan_job::{Framework, Refusal, Rule, Searched, shared_rules};
+use pipeplan_job::{Framework, Refusal, Rule, shared_rules};
 use serde::Serialize;
 
-use crate::table::{Table, markdown_text};
+use crate::table::markdown_text;
 use crate::text::BOLD;
 use crate::{Export, Report, View};
 
-/// The schedules that `--schedule` takes.
-#[derive(Clone, Debug, Serialize)]
-pub struct ScheduleList {
-    format: u32,
-    schedules: Vec<ScheduleEntry>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct ScheduleEntry {
-    name: &'static str,
-    summary: &'static str,
-    spellings: Vec<&'static str>,
-    frameworks: Vec<String>,
-    placement: &'static str,
-    limits: Vec<String>,
-    bubble: &'static str,
-    memory: &'static str,
-}
-
-/// Lists every schedule with its frameworks, limits and formulas.
-pub fn schedules() -> ScheduleList {
-    let built_in = Builtin::all().iter().map(ScheduleEntry::of);
-    let searched = Searched::all().iter().map(ScheduleEntry::searched);
-    ScheduleList { format: FORMAT, schedules: built_in.chain(searched).collect() }
-}
-
-impl ScheduleEntry {
-    fn of(builtin: &Builtin) -> Self {
-        let has =
-            |framework: &&Framework| framework.schedules().iter().any(|offer| offer.ours == builtin.name);
-        let frameworks = || Framework::ALL.iter().filter(has);
-        let mut limits: Vec<String> = builtin.limits.iter().map(ToString::to_string).collect();
-        if let Chunks::Exactly(chunks @ 2..) = builtin.chunks {
-            limits.push(format!("{chunks} chunks"));
-        }
-        for framework in frameworks() {
-            let own = framework.limits(builtin.name).collect::<Vec<_>>().join(", ");
-            limits.extend((!own.is_empty()).then(|| format!("{framework}: {own}")));
-        }
-        let mut spellings: Vec<&str> =
-            builtin.names().filter(|name| !name.eq_ignore_ascii_case(builtin.name)).collect();
-        spellings.sort_unstable();
-        spellings.dedup();
-        Self {
-            name: builtin.name,
-            summary: builtin.summary,
-            spellings,
-            frameworks: frameworks().map(|framework| framework.name()).collect(),
-            placement: builtin.placement.name(),
-            limits,
-            bubble: builtin.bubble,
-            memory: builtin.memory,
-        }
-    }
-
-    fn searched(searched: &Searched) -> Self {
-        Self {
-            name: searched.name,
-            summary: searched.summary,
-            spellings: vec![],
-            frameworks: vec![],
-            placement: searched.placement.name(),
-            limits: (searched.chunks > 1)
-                .then(|| format!("{} chunks", searched.chunks))
-                .into_iter()
-                .collect(),
-            bubble: "the least that a quick search finds",
-            memory: searched.memory,
-        }
-    }
-
-    fn fields(&self) -> [(&'static str, String); 6] {
-        [
-            ("also called", self.spellings.join(", ")),
-            ("frameworks", self.frameworks.join(", ")),
-            ("placement", self.placement.into()),
-            ("limits", self.limits.join("; ")),
-            ("bubble", self.bubble.into()),
-            ("activations", self.memory.into()),
-        ]
-    }
-}
-
-const SYMBOLS: &str = "m is the number of micro-batches, v of chunks, and g the group size. F, B, W, R and FB are the times of a forward,\n\
-    a backward, its weight part, a recomputation and an overlapped pair through 1/pp of the model. The bubble is a rank's idle\n\
-    time with even stages; activations are the peak, in micro-batches through 1/pp of the model.\n";
-
-impl Report for ScheduleList {
-    fn text(&self) -> String {
-        let entry = |schedule: &ScheduleEntry| {
-            let fields = schedule.fields().into_iter().filter(|(_, value)| !value.is_empty());
-            let fields: String = fields.map(|(name, value)| format!("  {name:<12} {value}\n")).collect();
-            format!("{BOLD}{}{BOLD:#}: {}\n{fields}\n", schedule.name, schedule.summary)
-        };
-        self.schedules.iter().map(entry).collect::<String>() + SYMBOLS
-    }
-
-    fn export(&self, export: Export, _: &View) -> Result<Option<Vec<u8>>, Refusal> {
-        let names =
-            self.schedules.iter().take(1).flat_map(|schedule| schedule.fields().map(|(name, _)| name));
-        let mut table = Table::new(["schedule"].into_iter().chain(names));
-        for schedule in &self.schedules {
-            table
-                .row([schedule.name.to_owned()].into_iter().chain(schedule.fields().map(|(_, value)| value)));
-        }
-        match export {
-            Export::Markdown => Ok(Some(
-                format!(
-                    "# Schedules\n\n{GENERATED}schedules -o docs/schedules.md`.\n\n{}\n{SYMBOLS}",
-                    table.markdown()
-                )
-                .into_bytes(),
-            )),
-            Export::Csv => table.csv().map(Some),
-            _ => Err(export.refuse("the list of schedules")),
-        }
-    }
-}
-
-const GENERATED: &str = "Written by `pipeplan ";
+pub(crate) const GENERATED: &str = "Written by `pipeplan ";
 
 /// Every rule, in groups.
 #[derive(Clone, Debug, Serialize)]

@@ -24,12 +24,14 @@ mod output;
 mod pictures;
 mod predict;
 mod report;
+mod schedule_list;
 mod simulate;
 mod spans;
 mod table;
 mod text;
 
-pub use catalog::{Explanation, RuleBook, ScheduleList, explain, rules, schedules};
+pub use catalog::{Explanation, RuleBook, explain, rules};
+pub use schedule_list::{ScheduleList, schedules};
 pub use check::{Check, Layout, check};
 pub use compare::{Comparison, compare};
 pub use measured::{Cause, Measured, StageTimes};

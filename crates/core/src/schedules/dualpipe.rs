@@ -12,7 +12,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
     placement: Placement::Bidirectional,
     chunks: Chunks::Exactly(2),
     grouped: false,
-    bubble: "(pp/2-1)(FB+B-3W)",
+    bubble: "(pp/2-1)(FB+F-2W), if W <= B-W <= F",
     memory: "pp+1",
     recompute: Recompute::OnRequest,
     limits: &[Limit::EvenRanks, Limit::EvenMicrobatches, Limit::MicrobatchesPerRank(2)],

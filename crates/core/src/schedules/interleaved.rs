@@ -13,7 +13,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
     placement: Placement::Looped,
     chunks: Chunks::Any(2),
     grouped: true,
-    bubble: "(pp-1)(F+B)/v",
+    bubble: "(pp-1)(F+B)/v, if m >= pp",
     memory: "min(m, ((v-1)g + 2pp-1)/v)",
     recompute: Recompute::OnRequest,
     limits: &[],

@@ -12,7 +12,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
     placement: Placement::Looped,
     chunks: Chunks::Any(2),
     grouped: true,
-    bubble: "about (pp-1)(F+B)/v",
+    bubble: "about (pp-1)(F+B)/v, if m >= pp",
     memory: "min(m, ((v-1)g + 2pp)/v)",
     recompute: Recompute::OnRequest,
     limits: &[],

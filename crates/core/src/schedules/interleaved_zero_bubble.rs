@@ -12,7 +12,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
     placement: Placement::Looped,
     chunks: Chunks::Any(2),
     grouped: true,
-    bubble: "(pp-1)(F+B-2W)/v",
+    bubble: "(pp-1)(F+B-2W)/v, if m >= pp and W <= min(F, B/2)",
     memory: "min(m, ((v-1)g + pp)/v)",
     recompute: Recompute::OnRequest,
     limits: &[],

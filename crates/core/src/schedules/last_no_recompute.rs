@@ -13,7 +13,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),
     grouped: false,
-    bubble: "(pp-1)(F+B)-2R",
+    bubble: "(pp-1)(F+B)-2R, if m >= 4 and F = R = B/2",
     memory: "min(m, pp)",
     recompute: Recompute::ExceptLastStage,
     limits: &[],

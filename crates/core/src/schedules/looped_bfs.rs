@@ -11,7 +11,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
     placement: Placement::Looped,
     chunks: Chunks::Any(2),
     grouped: false,
-    bubble: "(pp-1)(F+B)/v",
+    bubble: "(pp-1)(F+B)/v, if m >= pp",
     memory: "m",
     recompute: Recompute::OnRequest,
     limits: &[],

@@ -104,7 +104,7 @@ pub struct Builtin {
     pub chunks: Chunks,
     /// Whether [`Shape::group_size`] changes it.
     pub grouped: bool,
-    /// A rank's idle time with even stages and no delay, as text.
+    /// The step time less a rank's work, with even stages and no delay, as text.
     pub bubble: &'static str,
     /// The highest peak of activations, as text.
     pub memory: &'static str,
@@ -133,10 +133,14 @@ impl Builtin {
     }
 
     /// The schedule with this name or spelling, whatever its letter case, hyphens and underscores.
+    /// The name of PyTorch's class, such as `ScheduleGPipe`, finds it too.
     pub fn find(name: &str) -> Option<&'static Builtin> {
         let letters =
-            |name| str::chars(name).filter(|c| !matches!(c, '-' | '_')).map(|c| c.to_ascii_lowercase());
-        ALL.iter().find(|schedule| schedule.names().any(|known| letters(known).eq(letters(name))))
+            |name| str::bytes(name).filter(|c| !matches!(c, b'-' | b'_')).map(|c| c.to_ascii_lowercase());
+        let is_named = |known| {
+            letters(name).eq(letters(known)) || letters(name).eq(letters("Schedule").chain(letters(known)))
+        };
+        ALL.iter().find(|schedule| schedule.names().any(is_named))
     }
 
     /// Its own name, then its spellings.

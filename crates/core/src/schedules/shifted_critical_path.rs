@@ -13,7 +13,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),
     grouped: false,
-    bubble: "(pp-2)(F+B)",
+    bubble: "(pp-2)(F+B), if m >= 4 and F = R = B/2",
     memory: "min(m, max(pp, 3))",
     recompute: Recompute::Shifted,
     limits: &[],

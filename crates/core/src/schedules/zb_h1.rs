@@ -12,7 +12,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),
     grouped: false,
-    bubble: "(pp-1)(F+B-2W)",
+    bubble: "(pp-1)(F+B-2W), if m >= pp and W <= min(F, B/2)",
     memory: "min(m, pp)",
     recompute: Recompute::OnRequest,
     limits: &[],

@@ -12,7 +12,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),
     grouped: false,
-    bubble: "(pp-1)max(F, F+B-3W)",
+    bubble: "(pp-1)max(F, F+B-3W), if m >= 2pp and W <= min(F, B/2)",
     memory: "min(m, 2pp-1)",
     recompute: Recompute::OnRequest,
     limits: &[],

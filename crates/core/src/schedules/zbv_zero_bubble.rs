@@ -11,7 +11,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
     placement: Placement::V,
     chunks: Chunks::Exactly(2),
     grouped: false,
-    bubble: "(pp-1)F/2, if F = W = B/2",
+    bubble: "(pp-1)F/2, if m >= 2pp-1 and F = W = B/2",
     memory: "min(m, pp)",
     recompute: Recompute::OnRequest,
     limits: &[],

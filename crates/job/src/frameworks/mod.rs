@@ -74,12 +74,12 @@ impl Framework {
     }
 
     /// What it demands of one of its schedules, in short.
-    pub fn limits(self, schedule: &str) -> impl Iterator<Item = &'static str> {
+    pub fn limits(self, schedule: &str) -> impl Iterator<Item = String> {
         self.dialect()
             .limits()
             .iter()
             .filter(move |limit| limit.schedules.contains(&schedule))
-            .map(|limit| limit.short)
+            .map(Limit::in_short)
     }
 
     /// Its own rules, with the limits on its schedules.
@@ -163,6 +163,10 @@ pub struct Offer {
 impl Offer {
     pub(crate) const fn new(ours: &'static str, theirs: &'static str) -> Self {
         Self { ours, theirs, since: Version(0, 0, 0) }
+    }
+
+    pub(crate) const fn from_release(self, since: Version) -> Self {
+        Self { since, ..self }
     }
 }
 

@@ -5,7 +5,7 @@ use pipeplan_core::{Builtin, Chunks, Shape};
 use super::layout::with_microbatches;
 use super::limit::{Limit, Size};
 use super::shape::{check_stage_layers, with_degree};
-use crate::frameworks::{Dialect, megatron, pytorch};
+use crate::frameworks::Dialect;
 use crate::numbers::{downwards, upwards};
 use crate::words::{count, did_you_mean, list, nearest};
 use crate::{
@@ -31,7 +31,7 @@ pub(crate) static TOO_FEW_MICROBATCHES: Rule = Rule {
     upstream: "Merak: the pipeline engine's constructor, and the _valid_micro_batch assertion",
 };
 
-pub(super) static SCHEDULE_SHAPE: Rule = Rule {
+pub(crate) static SCHEDULE_SHAPE: Rule = Rule {
     id: "schedule-shape",
     summary: "The schedule has an order for this number of ranks, chunks and micro-batches.",
     why: "Some schedules fix the number of stages on a rank. DualPipe feeds both ends of the pipeline, \
@@ -195,13 +195,12 @@ impl Choice {
 
     fn size(&self, pp: u64, microbatches: u64) -> Size {
         let size = Size { pp, microbatches, chunks: self.chunk_count(), group_size: pp };
-        let default =
-            || self.dialect.map_or_else(|| any_group_size(size), |dialect| dialect.group_size(size));
+        let neutral = || Shape::new(narrow(pp), narrow(microbatches)).default_group_size().into();
+        let default = || self.dialect.map_or_else(neutral, |dialect| dialect.group_size(size));
         Size { group_size: self.group_size.unwrap_or_else(default), ..size }
     }
 
     fn shape(&self, size: Size) -> Shape {
-        let narrow = |count: u64| u32::try_from(count).unwrap_or(u32::MAX);
         // PyTorch's own schedules have their rounds built in.
         let grouped = self.builtin.grouped
             && (self.group_size.is_some() || self.builtin.name != "interleaved-zero-bubble");
@@ -213,7 +212,7 @@ impl Choice {
     fn limits(&self) -> impl Iterator<Item = &'static Limit> + use<> {
         let (name, release) = (self.builtin.name, self.release);
         let all = self.dialect.map(|dialect| dialect.limits()).unwrap_or_default();
-        all.iter().filter(move |limit| limit.schedules.contains(&name) && limit.since <= release)
+        all.iter().filter(move |limit| limit.schedules.contains(&name) && limit.releases.contains(&release))
     }
 
     fn accepts(&self, size: Size) -> bool {
@@ -279,6 +278,12 @@ impl Choice {
         {
             finding.fix([Edit::at(origin, u64::from(wanted))], "");
         }
+        if let (Chunks::Any(usual), Some(origin)) = (self.builtin.chunks, facts.origin(Key::Chunks))
+            && !self.accepts(size)
+            && self.accepts(Size { chunks: usual.into(), ..size })
+        {
+            finding.fix([Edit::at(origin, u64::from(usual))], "");
+        }
         if self.builtin.grouped && self.dialect.is_none_or(|dialect| dialect.takes_group_size(self.release)) {
             let groups = upwards(size.pp - 1)
                 .filter(|&group_size| self.accepts(Size { group_size, ..size }))
@@ -296,6 +301,11 @@ impl Choice {
     }
 }
 
+/// A count past `u32` is past the limit on actions too.
+fn narrow(count: u64) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}
+
 /// Proposes what [`Choice::explain`] does, for a built-in order that the executor found unsound.
 pub(super) fn explain_unsound(review: &Review<'_>, finding: &mut Finding) {
     let (Ok(Order::Builtin(builtin, shape)), Ok(name)) = (&review.order, review.facts.need(Key::Schedule))
@@ -306,23 +316,6 @@ pub(super) fn explain_unsound(review: &Review<'_>, finding: &mut Finding) {
     let (chunks, group_size) = (review.facts.get(Key::Chunks), review.facts.get(Key::GroupSize));
     let choice = Choice { builtin, name, dialect, release: review.release(), chunks, group_size };
     choice.explain(finding, &review.facts, choice.size(shape.ranks.into(), shape.microbatches.into()));
-}
-
-/// With no framework named, a group size that one of them runs: Megatron's default, PyTorch's, or the least that Megatron takes.
-fn any_group_size(size: Size) -> u64 {
-    let rounds = pytorch::round_size(size);
-    let takes = |&group_size: &u64| {
-        megatron::limits::LIMITS[1..].iter().all(|limit| (limit.unmet)(Size { group_size, ..size }).is_none())
-    };
-    match size.pp {
-        pp if takes(&pp) => pp,
-        _ if size.microbatches.is_multiple_of(size.microbatches / rounds)
-            && size.microbatches.is_multiple_of(rounds) =>
-        {
-            rounds
-        }
-        pp => upwards(pp).find(takes).unwrap_or(size.microbatches),
-    }
 }
 
 pub(super) fn check_name(

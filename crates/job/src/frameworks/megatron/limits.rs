@@ -1,11 +1,12 @@
 //! What Megatron demands of its interleaved schedules.
 
-use crate::Rule;
-use crate::rules::limit::{ALWAYS, Limit};
+use crate::rules::limit::{ALWAYS, Limit, before, multiple_of_pp, several_chunks};
+use crate::rules::schedule::SCHEDULE_SHAPE;
+use crate::{Rule, Version};
 
 pub(crate) static VPP_NEEDS_PP: Rule = Rule {
     id: "vpp-needs-pp",
-    summary: "Interleaving has at least 2 pipeline ranks.",
+    summary: "Interleaving has at least 2 pipeline ranks, and at least 3 before 0.8.",
     why: "Megatron refuses virtual stages without a pipeline to interleave them on.",
     example: "2 chunks fail with pp 1, and run with pp 2.",
     upstream: "Megatron-LM: megatron/training/arguments.py, validate_args",
@@ -31,19 +32,33 @@ pub(crate) static VPP_GROUP_REMAINDER: Rule = Rule {
 
 const INTERLEAVED: &[&str] = &["interleaved", "interleaved-overlap"];
 
-pub(crate) static LIMITS: [Limit; 3] = [
+pub(crate) static LIMITS: [Limit; 5] = [
     Limit {
         rule: &VPP_NEEDS_PP,
         schedules: INTERLEAVED,
-        since: ALWAYS,
-        short: "p >= 2",
-        unmet: |size| (size.pp < 2).then(|| "at least 2 pipeline ranks".into()),
+        releases: ALWAYS,
+        short: "pp >= 2",
+        unmet: |size| (size.pp < 2 && size.chunks > 1).then(|| "at least 2 pipeline ranks".into()),
+    },
+    Limit {
+        rule: &VPP_NEEDS_PP,
+        schedules: &["interleaved"],
+        releases: before(Version(0, 8, 0)),
+        short: "pp >= 3",
+        unmet: |size| (size.pp == 2).then(|| "at least 3 pipeline ranks before 0.8".into()),
+    },
+    Limit {
+        rule: &SCHEDULE_SHAPE,
+        schedules: &["interleaved-overlap"],
+        releases: ALWAYS,
+        short: "v >= 2",
+        unmet: |size| several_chunks(size).filter(|_| size.pp > 1),
     },
     Limit {
         rule: &VPP_GROUP_RANGE,
         schedules: INTERLEAVED,
-        since: ALWAYS,
-        short: "p <= g <= m",
+        releases: ALWAYS,
+        short: "pp <= g <= m",
         unmet: |size| match size.group_size {
             group if group < size.pp => {
                 Some(format!("a group size of at least pp = {}, not {group}", size.pp))
@@ -57,21 +72,18 @@ pub(crate) static LIMITS: [Limit; 3] = [
     Limit {
         rule: &VPP_GROUP_REMAINDER,
         schedules: INTERLEAVED,
-        since: ALWAYS,
-        short: "m mod g is 0 or >= p",
+        releases: ALWAYS,
+        short: "m mod g is 0 or at least pp",
         unmet: |size| {
             let left = size.microbatches.checked_rem(size.group_size)?;
-            (size.microbatches > size.group_size && (1..size.pp).contains(&left)).then(|| {
-                match size.group_size {
-                    group if group == size.pp => {
-                        format!("a micro-batch count that is a multiple of pp = {group}")
-                    }
-                    group => format!(
-                        "a last group of at least pp = {} micro-batches, and groups of {group} leave {left}",
-                        size.pp
-                    ),
-                }
-            })
+            match size.group_size {
+                group if group >= size.microbatches || !(1..size.pp).contains(&left) => None,
+                group if group == size.pp => multiple_of_pp(size),
+                group => Some(format!(
+                    "a last group of at least pp = {} micro-batches, and groups of {group} leave {left}",
+                    size.pp
+                )),
+            }
         },
     },
 ];

@@ -11,7 +11,7 @@ pub(crate) struct Megatron;
 static SCHEDULES: [Offer; 4] = [
     Offer::new("1f1b", "1f1b"),
     Offer::new("interleaved", "interleaved"),
-    Offer::new("interleaved-overlap", "interleaved-overlap"),
+    Offer::new("interleaved-overlap", "interleaved-overlap").from_release(Version(0, 14, 0)),
     Offer::new("forward-only", "forward-only"),
 ];
 
@@ -36,6 +36,6 @@ impl Dialect for Megatron {
     }
 
     fn unchunked(&self, ours: &str) -> Option<&'static str> {
-        ours.starts_with("interleaved").then_some("1f1b")
+        (ours == "interleaved").then_some("1f1b")
     }
 }

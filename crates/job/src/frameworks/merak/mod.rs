@@ -2,7 +2,7 @@
 
 use super::{Dialect, Offer};
 use crate::Version;
-use crate::rules::limit::Limit;
+use crate::rules::limit::{Limit, one_microbatch_a_rank, since};
 use crate::rules::schedule::TOO_FEW_MICROBATCHES;
 
 pub(crate) struct Merak;
@@ -23,18 +23,15 @@ static LIMITS: [Limit; 2] = [
     Limit {
         rule: &TOO_FEW_MICROBATCHES,
         schedules: &["early-recompute", "last-no-recompute"],
-        since: AFTER_2022,
-        short: "m >= p",
-        unmet: |size| {
-            (size.microbatches < size.pp)
-                .then(|| format!("at least as many micro-batches as its {} stages", size.pp))
-        },
+        releases: since(AFTER_2022),
+        short: "m >= pp",
+        unmet: one_microbatch_a_rank,
     },
     Limit {
         rule: &TOO_FEW_MICROBATCHES,
         schedules: &["shifted-critical-path"],
-        since: AFTER_2022,
-        short: "m >= max(p, 4)",
+        releases: since(AFTER_2022),
+        short: "m >= max(pp, 4)",
         unmet: |size| {
             (size.microbatches < size.pp.max(4)).then(|| format!("at least {} micro-batches", size.pp.max(4)))
         },
