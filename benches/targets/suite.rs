@@ -70,7 +70,14 @@ impl Suite {
     }
 
     /// A row for any figure, beside the time of its benchmark. Without both there is no row.
-    pub(crate) fn figure(&mut self, what: &str, time: Seconds, value: Option<f64>, unit: &str, target: Target) {
+    pub(crate) fn figure(
+        &mut self,
+        what: &str,
+        time: Seconds,
+        value: Option<f64>,
+        unit: &str,
+        target: Target,
+    ) {
         let (Some(time), Some(value)) = (time, value) else { return };
         let verdict = |met| if met { "met" } else { "**missed**" };
         let target = match target {
@@ -78,7 +85,8 @@ impl Suite {
             Target::AtLeast(limit) => format!("at least {limit}: {}", verdict(value >= limit)),
             Target::None => String::new(),
         };
-        let (time, decimals) = (Duration::from_secs_f64(time), usize::from(value < 100.0) + usize::from(value < 2.0));
+        let (time, decimals) =
+            (Duration::from_secs_f64(time), usize::from(value < 100.0) + usize::from(value < 2.0));
         self.rows.push(format!("| {what} | {time:.1?} | {value:.decimals$}{unit} | {target} |"));
     }
 }

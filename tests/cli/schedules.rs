@@ -79,6 +79,9 @@ fn too_many_actions_are_refused() {
     for verb in ["check", "simulate", "compare"] {
         let outcome = run(&format!("{verb} --schedule 1f1b --pp 1000 --microbatches 1000000"));
         assert_eq!(outcome.status, 2, "{verb}");
-        assert!(outcome.stderr.contains("2000000000 actions are more than the limit of 100000000"), "{outcome:?}");
+        assert!(
+            outcome.stderr.contains("2000000000 actions are more than the limit of 100000000"),
+            "{outcome:?}"
+        );
     }
 }

@@ -31,7 +31,6 @@ mod table;
 mod text;
 
 pub use catalog::{Explanation, RuleBook, explain, rules};
-pub use schedule_list::{ScheduleList, schedules};
 pub use check::{Check, Layout, check};
 pub use compare::{Comparison, compare};
 pub use measured::{Cause, Measured, StageTimes};
@@ -45,6 +44,7 @@ pub use pipeplan_render::{Ranks, View, Window};
 pub use predict::workload;
 pub use predict::{GpuList, Memory, MemoryParts, ModelList, Performance, Spent, ZeroEstimate, gpus, models};
 pub use report::Report;
+pub use schedule_list::{ScheduleList, schedules};
 pub use simulate::{RankFigures, Simulation, Step, simulate};
 pub use spans::Span;
 pub use text::{github_annotations, refusal_text};

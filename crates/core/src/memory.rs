@@ -101,7 +101,9 @@ impl Gauge {
     }
 
     pub(crate) fn peak_activations(&self, row: &[Packed]) -> f64 {
-        self.in_microbatches(peak(row, |entry| Swing::of_activations(entry.kind(), self.weight_memory, self.trains)))
+        self.in_microbatches(peak(row, |entry| {
+            Swing::of_activations(entry.kind(), self.weight_memory, self.trains)
+        }))
     }
 
     /// `rebuilt` says whether a backward has an `R` of its own.

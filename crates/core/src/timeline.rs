@@ -165,5 +165,9 @@ fn summarise(graph: &Graph, gauge: &Gauge, rank: Rank, spans: &[Span]) -> RankSu
             *reading = now;
         }
     }
-    RankSummary::new(readings, gauge.peak_activations(row), gauge.peak_bytes(row, |action| graph.rebuilt(action)))
+    RankSummary::new(
+        readings,
+        gauge.peak_activations(row),
+        gauge.peak_bytes(row, |action| graph.rebuilt(action)),
+    )
 }

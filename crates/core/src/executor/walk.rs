@@ -113,7 +113,11 @@ impl<O: Observer, const SCOPE: Scope> Walk<'_, O, SCOPE> {
         meters: Meters,
     ) -> Option<Meters> {
         let Some(op) = self.ops.get(first.op_index()) else {
-            return if SCOPE == PLAIN { None } else { self.run_pair([first.alone(), *rest.next()?], rank, meters) };
+            return if SCOPE == PLAIN {
+                None
+            } else {
+                self.run_pair([first.alone(), *rest.next()?], rank, meters)
+            };
         };
         let clearance = self.ledger.clear(first, op, rank.0)?;
         let after = self.occupy(rank, meters, clearance.arrival, clearance.duration)?;
@@ -124,7 +128,8 @@ impl<O: Observer, const SCOPE: Scope> Walk<'_, O, SCOPE> {
     #[inline(always)]
     fn run_pair(&mut self, [first, second]: [Packed; 2], rank: Rank, meters: Meters) -> Option<Meters> {
         let ops = [self.ops.get(first.op_index())?, self.ops.get(second.op_index())?];
-        let [one, other] = [self.ledger.clear(first, ops[0], rank.0)?, self.ledger.clear(second, ops[1], rank.0)?];
+        let [one, other] =
+            [self.ledger.clear(first, ops[0], rank.0)?, self.ledger.clear(second, ops[1], rank.0)?];
         if first.same_work(second) && ops.iter().all(|op| op.kind.is_compute()) {
             // One part needs or repeats the other.
             return None;

@@ -13,7 +13,10 @@ fn defects(schedule: &Schedule, case: &Case) -> Vec<Defect> {
     let mut costs = case.costs.clone();
     costs.stages.resize(schedule.stages() as usize, costs.stages[0]);
     let summary = EXECUTOR.with_borrow_mut(|executor| executor.summary(schedule, &costs));
-    assert_eq!(summary, Executor::new().timeline(schedule, &costs).map(|timeline| timeline.summary().clone()));
+    assert_eq!(
+        summary,
+        Executor::new().timeline(schedule, &costs).map(|timeline| timeline.summary().clone())
+    );
     match summary {
         Ok(_) => vec![],
         Err(RunError::Defects(defects)) if !defects.list.is_empty() => defects.list,
@@ -95,7 +98,8 @@ fn each_defect_names_its_actions() {
             "deadlock: rank 0 waits in 0B0 for 1B0 on rank 1; rank 1 waits in 1F1 for 0F1 on rank 0",
         ),
     ] {
-        let cells = rows.split('|').map(|row| row.split_whitespace().map(|cell| cell.parse::<Cell>().unwrap()));
+        let cells =
+            rows.split('|').map(|row| row.split_whitespace().map(|cell| cell.parse::<Cell>().unwrap()));
         let verdict = Executor::new().check(&Schedule::new(cells, 2).unwrap(), Sends::Buffered);
         assert_eq!(verdict.unwrap_err().to_string(), message, "{rows}");
     }

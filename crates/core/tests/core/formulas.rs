@@ -23,13 +23,17 @@ const TIMES: [[i64; 4]; 7] =
 /// Runs the schedule at every size that it has, with each of [`TIMES`], under Megatron's or PyTorch's grouping.
 fn runs(name: &str) -> impl Iterator<Item = (Point, Summary)> {
     let builtin = Builtin::find(name).unwrap();
-    let sizes = [1, 2, 3, 4, 6, 9].into_iter().flat_map(|p| [1, 2, 3, 5, 8, 12, 18, 27].map(|m| Shape::new(p, m)));
+    let sizes =
+        [1, 2, 3, 4, 6, 9].into_iter().flat_map(|p| [1, 2, 3, 5, 8, 12, 18, 27].map(|m| Shape::new(p, m)));
     let shapes = sizes.flat_map(|shape| [1, 2, 3].map(|chunks| shape.with_chunks(chunks)));
     let shapes = shapes.filter(|shape| builtin.check(*shape).is_ok());
-    let shapes = shapes.filter(|shape| !builtin.grouped || shape.microbatches % shape.pytorch_group_size() == 0);
+    let shapes =
+        shapes.filter(|shape| !builtin.grouped || shape.microbatches % shape.pytorch_group_size() == 0);
     shapes.flat_map(|shape| {
         let schedule = builtin.generate(shape.with_group_size(shape.pytorch_group_size())).unwrap();
-        let [p, m, v, g] = [shape.ranks, shape.microbatches, shape.chunks.unwrap(), shape.pytorch_group_size()].map(i64::from);
+        let [p, m, v, g] =
+            [shape.ranks, shape.microbatches, shape.chunks.unwrap(), shape.pytorch_group_size()]
+                .map(i64::from);
         TIMES.map(|[f, i, w, fb]| {
             let mut stage = StageCosts::new(Time(f as u64), Time((i + w) as u64), Time(w as u64));
             stage.overlap = Some(Time(fb as u64));
@@ -70,7 +74,8 @@ fn dual_bubble(ranks: i64, Point { f, i, w, fb, .. }: Point) -> Option<i64> {
 
 #[test]
 fn bubbles() {
-    let plain: Formula = |Point { p, m, v, f, i, w, .. }| Some((p - 1 + (v - 1) * (p - m).max(0)) * (f + i + w));
+    let plain: Formula =
+        |Point { p, m, v, f, i, w, .. }| Some((p - 1 + (v - 1) * (p - m).max(0)) * (f + i + w));
     let filled: Formula = |x| (light_weight(x) && x.m >= x.p).then_some((x.p - 1) * (x.f + x.i - x.w));
     let formulas: [(_, Formula); 11] = [
         ("forward-only", |x| Some((x.p - 1) * x.f)),
@@ -80,7 +85,9 @@ fn bubbles() {
         ("interleaved", plain),
         ("zb-h1", filled),
         ("interleaved-zero-bubble", filled),
-        ("zb-h2", |x| (light_weight(x) && x.m >= 2 * x.p).then_some((x.p - 1) * x.f.max(x.f + x.i - 2 * x.w))),
+        ("zb-h2", |x| {
+            (light_weight(x) && x.m >= 2 * x.p).then_some((x.p - 1) * x.f.max(x.f + x.i - 2 * x.w))
+        }),
         ("zbv-zero-bubble", |x| balanced(x).then_some((x.p - 1) * x.f)),
         ("dualpipev", |x| dual_bubble(x.p, x)),
         ("dualpipe", |x| dual_bubble(x.p / 2, x)),
@@ -134,7 +141,11 @@ fn peaks_where_the_input_gradient_frees_everything() {
     spec.weight_memory = Some(0.0);
     for (name, peaks) in [("zb-h1", [5.0, 4.0, 3.0, 2.0, 1.0]), ("zb-h2", [9.0, 7.0, 5.0, 3.0, 1.0])] {
         let summary = simulate(name, Shape::new(5, 12), &spec);
-        assert_eq!(summary.ranks.iter().map(|rank| rank.peak_activations).collect::<Vec<_>>(), peaks, "{name}");
+        assert_eq!(
+            summary.ranks.iter().map(|rank| rank.peak_activations).collect::<Vec<_>>(),
+            peaks,
+            "{name}"
+        );
     }
 }
 

@@ -1,8 +1,8 @@
 //! What is too large is refused before anything is allocated for it.
 
 use pipeplan_core::{
-    Action, Builtin, CostError, CostSpec, Executor, Kind, MAX_ACTIONS, MAX_STAGES, MicroBatch, Schedule, Sends,
-    Shape, ShapeError, SizeError, Stage,
+    Action, Builtin, CostError, CostSpec, Executor, Kind, MAX_ACTIONS, MAX_STAGES, MicroBatch, Schedule,
+    Sends, Shape, ShapeError, SizeError, Stage,
 };
 
 #[test]
@@ -21,7 +21,11 @@ fn no_huge_size_overflows_or_allocates() {
         let deep = Shape::new(2, 4).with_chunks(HUGE);
         for shape in [Shape::new(2, HUGE), Shape::new(MAX_STAGES / 2, HUGE), Shape::new(HUGE, HUGE), deep] {
             let error = builtin.generate(shape).unwrap_err();
-            assert!(matches!(error, ShapeError::Size(_) | ShapeError::Limits(_)), "{}: {error}", builtin.name);
+            assert!(
+                matches!(error, ShapeError::Size(_) | ShapeError::Limits(_)),
+                "{}: {error}",
+                builtin.name
+            );
         }
     }
 }

@@ -13,7 +13,8 @@ use crate::random::Case;
 
 /// What `action` needs, as far as a schedule has it.
 pub(crate) fn needs(action: Action) -> Vec<Action> {
-    let on = |step, kind| Some(Action { stage: Stage(action.stage.0.checked_add_signed(step)?), kind, ..action });
+    let on =
+        |step, kind| Some(Action { stage: Stage(action.stage.0.checked_add_signed(step)?), kind, ..action });
     let needs = match action.kind {
         Forward => vec![on(-1, Forward)],
         Recompute => vec![on(0, Forward)],
@@ -33,7 +34,9 @@ pub(crate) fn times(case: &Case) -> Option<Vec<Vec<(u64, u64)>>> {
     let mut homes = Homes::new();
     for (rank, row) in nodes.iter().enumerate() {
         graph.extend_with_edges(row.windows(2).map(|pair| (pair[0], pair[1], 0)));
-        homes.extend(row.iter().flat_map(|&node| graph[node].actions().map(move |action| (action, (rank, node)))));
+        homes.extend(
+            row.iter().flat_map(|&node| graph[node].actions().map(move |action| (action, (rank, node)))),
+        );
     }
     if !is_whole(case, &homes) {
         return None;
@@ -47,7 +50,8 @@ pub(crate) fn times(case: &Case) -> Option<Vec<Vec<(u64, u64)>>> {
     }
     let mut times = vec![(0, 0); graph.node_count()];
     for node in toposort(&graph, None).ok()? {
-        let arrivals = graph.edges_directed(node, Incoming).map(|edge| times[edge.source().index()].1 + edge.weight());
+        let arrivals =
+            graph.edges_directed(node, Incoming).map(|edge| times[edge.source().index()].1 + edge.weight());
         let start = arrivals.max().unwrap_or(0);
         times[node.index()] = (start, start + duration(case, &homes, graph[node]));
     }
@@ -59,9 +63,11 @@ fn is_whole(case: &Case, homes: &Homes) -> bool {
     let trains = case.actions().any(|action| action.kind != Forward);
     let stages = case.actions().map(|action| action.stage.0 + 1).max().unwrap_or(0);
     let mut counted = 0;
-    for (stage, microbatch) in (0..stages).flat_map(|stage| (0..case.microbatches).map(move |id| (stage, id))) {
-        let found = [Forward, Backward, Input, Weight, Recompute]
-            .map(|kind| homes.get(&Action::new(Stage(stage), kind, MicroBatch(microbatch))).map(|home| home.0));
+    for (stage, microbatch) in (0..stages).flat_map(|stage| (0..case.microbatches).map(move |id| (stage, id)))
+    {
+        let found = [Forward, Backward, Input, Weight, Recompute].map(|kind| {
+            homes.get(&Action::new(Stage(stage), kind, MicroBatch(microbatch))).map(|home| home.0)
+        });
         let complete = match found {
             [Some(_), None, None, None, None] => !trains,
             [Some(_), Some(_), None, None, _] | [Some(_), None, Some(_), Some(_), _] => true,

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use pipeplan_core::{
-    Action, Builtin, Bytes, Cell, Costs, HeldBytes, Kind, MicroBatch, Rank, Schedule, Shape, Stage, StageCosts, Time,
+    Action, Builtin, Bytes, Cell, Costs, HeldBytes, Kind, MicroBatch, Rank, Schedule, Shape, Stage,
+    StageCosts, Time,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRng};
@@ -106,7 +107,9 @@ fn work(ranks: usize, dice: &mut TestRng) -> Vec<(usize, Action)> {
         for (stage, &home) in (0..).zip(&homes) {
             let rank = if mirrored && microbatch % 2 == 1 { ranks - 1 - home } else { home };
             let kinds = menu[dice.random_range(0..menu.len())];
-            work.extend(kinds.iter().map(|&kind| (rank, Action::new(Stage(stage), kind, MicroBatch(microbatch)))));
+            work.extend(
+                kinds.iter().map(|&kind| (rank, Action::new(Stage(stage), kind, MicroBatch(microbatch)))),
+            );
         }
     }
     work

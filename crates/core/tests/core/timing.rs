@@ -25,7 +25,8 @@ fn with_transfers(case: &Case) -> Case {
         crosses.then_some(Cell::Single(action.with_kind(kind)))
     };
     let row = |(rank, row): (u32, &Vec<Cell>)| {
-        let around = |cell: Cell, kinds| cell.actions().filter_map(move |action| transfer(Rank(rank), action, kinds));
+        let around =
+            |cell: Cell, kinds| cell.actions().filter_map(move |action| transfer(Rank(rank), action, kinds));
         let lower = |&cell: &Cell| {
             let receives = around(cell, [Kind::RecvForward, Kind::RecvBackward]);
             receives.chain([cell]).chain(around(cell, [Kind::SendForward, Kind::SendBackward]))

@@ -1,7 +1,9 @@
 //! `torch.distributed.pipelining`.
 
 use super::{Dialect, Offer};
-use crate::rules::limit::{ALWAYS, Limit, Size, before, multiple_of_pp, one_microbatch_a_rank, several_chunks, since};
+use crate::rules::limit::{
+    ALWAYS, Limit, Size, before, multiple_of_pp, one_microbatch_a_rank, several_chunks, since,
+};
 use crate::rules::schedule::SCHEDULE_SHAPE;
 use crate::{Rule, Version};
 
@@ -70,8 +72,9 @@ const ROUNDS_LIMIT: Limit = Limit {
     short: "max(1, m div pp) divides m",
     unmet: |size| {
         let (Size { microbatches, pp, .. }, rounds) = (size, rounds(size));
-        (!microbatches.is_multiple_of(rounds))
-            .then(|| format!("micro-batches that split evenly into its {microbatches} div {pp} = {rounds} rounds"))
+        (!microbatches.is_multiple_of(rounds)).then(|| {
+            format!("micro-batches that split evenly into its {microbatches} div {pp} = {rounds} rounds")
+        })
     },
 };
 
@@ -93,7 +96,11 @@ const FLEXIBLE: Version = Version(2, 6, 0);
 
 static LIMITS_BY_RELEASE: [Limit; 7] = [
     ONE_F_ONE_B_LIMIT,
-    Limit { schedules: &["gpipe", "forward-only"], releases: Version(2, 7, 0)..Version(2, 11, 0), ..ONE_F_ONE_B_LIMIT },
+    Limit {
+        schedules: &["gpipe", "forward-only"],
+        releases: Version(2, 7, 0)..Version(2, 11, 0),
+        ..ONE_F_ONE_B_LIMIT
+    },
     Limit { schedules: &["interleaved"], releases: since(FLEXIBLE), ..ROUNDS_LIMIT },
     Limit {
         schedules: &["interleaved"],
