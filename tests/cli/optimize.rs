@@ -7,7 +7,8 @@ use crate::support::{ROOT, errors, folder, json, json_in, run, run_in, transcrip
 const UNEVEN: &str = "--pp 4 --microbatches 12 --forward 10,10,10,15 --comm 1";
 
 /// The bound is out of reach here, so a search takes all the effort that it is given.
-const HARD: &str = "--pp 6 --microbatches 18 --forward 10,11,9,10,12,14 --comm 1 --placement v --max-activations 3";
+const HARD: &str =
+    "--pp 6 --microbatches 18 --forward 10,11,9,10,12,14 --comm 1 --placement v --max-activations 3";
 
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
@@ -36,7 +37,10 @@ fn the_gains_are_over_what_simulate_gives() {
     let found = json(&format!("optimize {UNEVEN} --schedule gpipe --effort 0.02"));
     for (field, name) in [("current", "gpipe"), ("one_f_one_b", "1f1b"), ("best_builtin", "zb-h1")] {
         let theirs = number(&json(&format!("simulate {UNEVEN} --schedule {name}"))["step_time_ms"]);
-        assert_eq!((found[field]["schedule"].as_str(), number(&found[field]["time_ms"])), (Some(name), theirs));
+        assert_eq!(
+            (found[field]["schedule"].as_str(), number(&found[field]["time_ms"])),
+            (Some(name), theirs)
+        );
         assert!((number(&found[field]["gain"]) - 1.0 + number(&found["step_time_ms"]) / theirs).abs() < 1e-9);
     }
 }
@@ -74,7 +78,10 @@ fn searched_names_keep_their_placement_and_memory_in_every_verb() {
         assert!(table["results"].as_array().unwrap().contains(&simulated), "{name}");
         assert_eq!(run(&format!("check {size} --schedule {}", name.to_uppercase())).status, 0);
         let found = json(&format!("optimize {size} --schedule {name} --effort 0.1"));
-        assert_eq!((number(&found["max_activations"]), found["placement"].as_str()), (limit, Some(placement)));
+        assert_eq!(
+            (number(&found["max_activations"]), found["placement"].as_str()),
+            (limit, Some(placement))
+        );
         assert!(number(&found["step_time_ms"]) <= number(&simulated["step_time_ms"]));
         assert!(run("schedules").stdout.contains(name));
     }
@@ -99,7 +106,10 @@ fn a_schedule_file_lends_its_placement_and_is_never_lost_to() {
     let first = json_in(&scratch, &format!("optimize {HARD} --effort 0.1 -o s.csv"));
     let line = format!("optimize s.csv {} --effort 0", HARD.replace("--placement v", ""));
     let second = json_in(&scratch, &line);
-    assert_eq!([&second["placement"], &second["step_time_ms"]], [&first["placement"], &first["step_time_ms"]]);
+    assert_eq!(
+        [&second["placement"], &second["step_time_ms"]],
+        [&first["placement"], &first["step_time_ms"]]
+    );
 }
 
 #[test]
@@ -117,7 +127,8 @@ fn command(line: &str) -> Command {
 #[test]
 fn the_bytes_do_not_depend_on_the_threads() {
     let line = format!("optimize {HARD} --effort 0.1 --actions --format json");
-    let [one, five] = ["1", "5"].map(|count| command(&line).env("RAYON_NUM_THREADS", count).output().unwrap());
+    let [one, five] =
+        ["1", "5"].map(|count| command(&line).env("RAYON_NUM_THREADS", count).output().unwrap());
     assert!(one.stdout.len() > 5_000 && one == five);
 }
 

@@ -33,7 +33,9 @@ pub(crate) fn times(case: &Case) -> Option<Vec<Vec<(u64, u64)>>> {
         case.rows.iter().map(|row| row.iter().map(|&cell| graph.add_node(cell)).collect()).collect();
     let mut homes = Homes::new();
     for (rank, row) in nodes.iter().enumerate() {
-        graph.extend_with_edges(row.windows(2).map(|pair| (pair[0], pair[1], 0)));
+        for pair in row.windows(2) {
+            graph.add_edge(pair[0], pair[1], 0);
+        }
         homes.extend(
             row.iter().flat_map(|&node| graph[node].actions().map(move |action| (action, (rank, node)))),
         );

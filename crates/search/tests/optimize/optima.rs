@@ -48,13 +48,13 @@ proptest! {
 /// OR-Tools CP-SAT proved.
 type Proven = (Placement, [u32; 2], &'static [f64], f64, f64, f64);
 
-const PROVEN: &[Proven] = &[
-];
+const PROVEN: &[Proven] = &[];
 
 #[test]
 fn small_pipelines_reach_their_proven_optima() {
     for &(placement, size, forward, comm, limit, optimum) in PROVEN {
-        let scaled = |by: f64, plus: f64| forward.iter().map(|ms| (ms * by + plus).round()).collect::<Vec<_>>();
+        let scaled =
+            |by: f64, plus: f64| forward.iter().map(|ms| (ms * by + plus).round()).collect::<Vec<_>>();
         let problem = timed(placement, size, [forward, &scaled(1.85, 0.6), &scaled(0.75, 0.0)], comm, limit);
         let found = solve(&problem);
         assert_eq!(found.summary.step_time.as_ms(), optimum, "{forward:?}");

@@ -58,13 +58,15 @@ pub(crate) fn uneven(
         let limit = prop_oneof![(1..=2 * ranks).prop_map(f64::from), 1.0..f64::from(2 * ranks)];
         let weight_memory = prop_oneof![Just(1.0), Just(0.0), 0.0..1.0];
         let objective = prop_oneof![Just(Objective::StepTime), Just(Objective::LongestSpan)];
-        (stages, limit, weight_memory, objective).prop_map(move |(stages, limit, weight_memory, objective)| {
-            let mut problem = Problem::new(placement, ranks, microbatches, Costs::new(stages));
-            problem.costs.weight_memory = weight_memory;
-            problem.max_activations = limit;
-            problem.objective = objective;
-            problem.effort = Effort::work(0.005);
-            problem
-        })
+        (stages, limit, weight_memory, objective).prop_map(
+            move |(stages, limit, weight_memory, objective)| {
+                let mut problem = Problem::new(placement, ranks, microbatches, Costs::new(stages));
+                problem.costs.weight_memory = weight_memory;
+                problem.max_activations = limit;
+                problem.objective = objective;
+                problem.effort = Effort::work(0.005);
+                problem
+            },
+        )
     })
 }
