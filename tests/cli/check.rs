@@ -120,3 +120,12 @@ fn github_annotations_point_at_the_line() {
     );
     assert_eq!(printed.lines().count(), 1);
 }
+
+#[test]
+fn each_file_is_a_job_of_its_own_and_the_worst_status_wins() {
+    let outcome = run("check --each scenarios/merak/fails.toml scenarios/layout.toml");
+    let (first, second) = outcome.stdout.split_once("==> scenarios/layout.toml <==").unwrap();
+    assert!(first.contains("too-few-microbatches") && second.contains("64 GPUs"), "{outcome:?}");
+    assert_eq!(outcome.status, 1);
+    assert_eq!(run("check --each missing.toml scenarios/layout.toml").status, 2);
+}

@@ -4,21 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::manual::{copy_of_examples, run_shown};
-use crate::support::{ROOT, folder, run};
-
-const REGENERATE: &str = "PIPEPLAN_REDRAW=1 cargo test --test cli gallery";
-
-fn hold(path: &str, current: &str) {
-    let committed = Path::new(ROOT).join(path);
-    if std::env::var_os("PIPEPLAN_REDRAW").is_some() {
-        fs::create_dir_all(committed.parent().unwrap()).unwrap();
-        fs::write(&committed, current).unwrap();
-    }
-    assert!(
-        fs::read_to_string(committed).is_ok_and(|held| held == current),
-        "{path} is stale: run `{REGENERATE}`"
-    );
-}
+use crate::support::{REGENERATE, ROOT, folder, hold, run};
 
 /// A picture inside a page shows no tooltips, and they are two fifths of its bytes.
 fn without_tooltips(svg: &str) -> String {

@@ -1,11 +1,11 @@
 //! The manual's commands run, and its generated pages are current.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
 use crate::scenarios::files_under;
-use crate::support::{ROOT, folder, run, run_in};
+use crate::support::{ROOT, folder, hold, run, run_in};
 
 /// A scratch folder laid out like the repository, as far as examples need.
 pub(crate) fn copy_of_examples() -> TempDir {
@@ -26,17 +26,21 @@ pub(crate) fn run_shown(folder: &Path, line: &str) {
     assert_eq!(outcome.status, status, "`pipeplan {line}`: {}{}", outcome.stdout, outcome.stderr);
 }
 
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let root = Path::new(ROOT);
+    let files = files_under(&root.join("docs")).into_iter().chain([root.join("README.md")]);
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+}
+
 #[test]
 fn the_commands_shown_run() {
-    let root = Path::new(ROOT);
-    let pages = files_under(&root.join("docs")).into_iter().chain([root.join("README.md")]);
     let mut commands = 0;
-    for page in pages.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
+    for page in pages() {
         let scratch = copy_of_examples();
         let text = std::fs::read_to_string(&page).unwrap().replace("\\\n", " ");
         // Each command comes with what the page says that it prints.
         for shown in text.split("\n$ pipeplan ").skip(1) {
-            let (line, printed) = shown.split_once('\n').unwrap();
+            let (line, printed) = shown.split_once('\n').unwrap_or((shown, ""));
             let printed = format!("\n{printed}");
             let printed = printed.split("\n```").next().unwrap().split("\n$ ").next().unwrap();
             let outcome = run_in(scratch.path(), line);
@@ -60,15 +64,36 @@ fn the_commands_shown_run() {
 
 #[test]
 fn generated_pages_are_current() {
-    let committed = |name: &str| std::fs::read_to_string(Path::new(ROOT).join("docs").join(name)).unwrap();
     let scratch = folder(&[]);
     for (verb, page) in [("explain", "rules.md"), ("schedules", "schedules.md")] {
         run_in(&scratch, &format!("{verb} -o {page}"));
-        let current = std::fs::read_to_string(scratch.path().join(page)).unwrap();
-        assert!(current == committed(page), "run `pipeplan {verb} -o docs/{page}`");
+        hold(&format!("docs/{page}"), &std::fs::read_to_string(scratch.path().join(page)).unwrap());
     }
-    assert!(
-        run("schema").stdout == committed("scenario.schema.json"),
-        "run `pipeplan schema > docs/scenario.schema.json`"
-    );
+    hold("docs/scenario.schema.json", &run("schema").stdout);
+}
+
+#[test]
+fn links_lead_somewhere() {
+    let mut links = 0;
+    for page in pages() {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let targets = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for target in targets.filter(|target| !target.contains("://")) {
+            let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let path = if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };
+            let holds = path.exists() && (anchor.is_empty() || anchors(&path).contains(&anchor.to_owned()));
+            assert!(holds, "{} links to {target}", page.display());
+            links += 1;
+        }
+    }
+    assert!(links > 0);
+}
+
+fn anchors(page: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(page).unwrap().to_lowercase();
+    let anchor = |line: &str| {
+        let heading = line.trim_start_matches('#').trim().replace(' ', "-");
+        heading.replace(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter), "")
+    };
+    text.lines().filter(|line| line.starts_with('#')).map(anchor).collect()
 }

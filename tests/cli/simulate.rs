@@ -12,8 +12,9 @@ fn figures_follow_the_costs() {
     let report = json("simulate --schedule gpipe --pp 2 --microbatches 2 --forward 1,3 --comm 0.5 --actions");
     // Forwards end at 1 + 0.5 + 3 + 3, and backwards 6 + 6 + 0.5 + 2 later.
     assert_eq!(report["step_time_ms"], 22.0);
-    assert_eq!(report["bubble_ratio"], 20.0 / 44.0);
-    assert_eq!(report["idle_over_busy"], 20.0 / 24.0);
+    for (field, wanted) in [("bubble_ratio", 20.0 / 44.0), ("idle_over_busy", 20.0 / 24.0)] {
+        assert!((report[field].as_f64().unwrap() - wanted).abs() < 1e-12, "{field}");
+    }
     assert_eq!(report["ranks"][1]["actions"], value!(["1F0", "1F1", "1B0", "1B1"]));
     assert_eq!(report["critical_path"], value!(["0F0", "1F0", "1F1", "1B0", "1B1", "0B1"]));
 }

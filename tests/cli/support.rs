@@ -19,7 +19,7 @@ pub(crate) struct Outcome {
 pub(crate) fn run_in(folder: impl AsRef<Path>, line: &str) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pipeplan"));
     let output =
-        command.args(shlex::split(line).unwrap()).current_dir(folder).env("NO_COLOR", "1").output().unwrap();
+        command.args(shlex::split(line).unwrap()).current_dir(&folder).env("NO_COLOR", "1").output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     let outcome = Outcome {
         status: output.status.code().unwrap(),
@@ -70,4 +70,19 @@ pub(crate) fn folder(files: &[(&str, &str)]) -> TempDir {
 pub(crate) fn transcript(folder: impl AsRef<Path>, line: &str) -> String {
     let Outcome { status, stdout, stderr } = run_in(folder, line);
     format!("$ pipeplan {line}\n{stdout}{stderr}[status {status}]\n\n")
+}
+
+pub(crate) const REGENERATE: &str = "PIPEPLAN_REDRAW=1 cargo test --test cli";
+
+/// Fails if a generated file is stale, or rewrites it when asked to.
+pub(crate) fn hold(path: &str, current: &str) {
+    let committed = Path::new(ROOT).join(path);
+    if std::env::var_os("PIPEPLAN_REDRAW").is_some() {
+        std::fs::create_dir_all(committed.parent().unwrap()).unwrap();
+        std::fs::write(&committed, current).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(committed).is_ok_and(|held| held == current),
+        "{path} is stale: run `{REGENERATE}`"
+    );
 }

@@ -60,7 +60,7 @@ pub struct Costs {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields mean")]
 pub enum CostError {
-    #[error("{name} is {value}, but it must be {allowed}")]
+    #[error("{name} is {value:?}, but it must be {allowed}")]
     OutOfRange { name: &'static str, value: f64, allowed: &'static str },
     #[error("{name} has {found} entries, but it needs {allowed}")]
     WrongLength { name: &'static str, found: usize, allowed: String },

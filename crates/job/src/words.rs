@@ -1,5 +1,6 @@
 //! Small pieces of English for messages.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 /// `a, b and c`, with `conjunction` before the last.
@@ -32,7 +33,10 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     let typed = fold(typed);
     let distances = known.into_iter().map(|word| (strsim::damerau_levenshtein(&typed, &fold(word)), word));
     let (distance, word) = distances.min_by_key(|&(distance, _)| distance)?;
-    (distance <= (typed.len().max(word.len()) / 3).max(1)).then_some(word)
+    let letters = |word: &str| word.chars().collect::<BTreeSet<_>>();
+    // As 1b1f is for 1f1b.
+    let is_jumbled = distance == 2 && typed.len() == word.len() && letters(&typed) == letters(word);
+    (is_jumbled || distance <= (typed.len().max(word.len()) / 3).max(1)).then_some(word)
 }
 
 /// The question that offers the [`nearest`] word.
