@@ -1,10 +1,28 @@
-//! torchtitan.
+//! torchtitan: a TOML file up to 0.2, a Python recipe from 0.3.
+
+mod batch;
+mod config;
+mod features;
+mod grid;
+mod keys;
+mod model;
+mod stages;
+
+use config::Config;
 
 use super::{Dialect, Offer, pytorch};
-use crate::Version;
+use crate::rules::layout;
 use crate::rules::limit::{Limit, Size};
-use crate::rules::{layout, shape};
-use crate::{Refusal, Review};
+use crate::{Change, Edit, Job, Key, Refusal, Review, Rule, Value, Version};
+
+/// A torchtitan configuration that Python's TOML parser refuses.
+pub static TOML_SYNTAX: Rule = Rule {
+    id: "toml-syntax",
+    summary: "torchtitan's configuration is TOML, in UTF-8 without a byte order mark.",
+    why: "torchtitan reads it with Python's tomllib, which takes CRLF, tabs and comments but stops at a byte order mark.",
+    example: "A key that is set twice fails, and so does `True` for `true`.",
+    upstream: "torchtitan 0.2.2: config/manager.py, _maybe_load_toml",
+};
 
 pub(crate) struct Torchtitan;
 
@@ -14,7 +32,11 @@ impl Dialect for Torchtitan {
     }
 
     fn newest(&self) -> Version {
-        Version(0, 4, 0)
+        keys::V0_4
+    }
+
+    fn infer_release(&self, job: &Job) -> Option<Version> {
+        Some(keys::infer_release(job))
     }
 
     fn schedules(&self) -> &'static [Offer] {
@@ -29,10 +51,58 @@ impl Dialect for Torchtitan {
         pytorch::round_size(size)
     }
 
+    fn rules(&self) -> Vec<&'static Rule> {
+        let own = [
+            &TOML_SYNTAX,
+            &keys::CONFIG_KEY,
+            &keys::FIELD_FLAGS,
+            &grid::EP_REGION,
+            &grid::EXPERT_TP,
+            &batch::STEP_DIVISIBLE,
+            &batch::LOCAL_BATCH,
+        ];
+        own.into_iter().chain(stages::RULES).chain(model::RULES).chain(features::RULES).collect()
+    }
+
     fn review(&self, review: &mut Review<'_>) -> Result<(), Refusal> {
-        layout::check_world(review);
-        layout::check_batch(review, true);
-        shape::check(review);
+        let config = Config::of(review);
+        if !review.job.has_native() {
+            layout::check_world(review);
+            layout::check_batch(review, true);
+            let dp = review.facts.need(Key::Dp);
+            grid::check_experts(review, config, &dp);
+            model::check(review, config);
+            stages::check(review, config);
+            return Ok(());
+        }
+        keys::check(review);
+        let shard = grid::check(review, config);
+        features::fill_sequence(review, config);
+        stages::check(review, config);
+        batch::check(review, config);
+        grid::check_experts(review, config, &shard);
+        model::check(review, config);
+        features::check(review, config);
+        features::fill_training(review, config, &shard);
         Ok(())
+    }
+
+    fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {
+        let config = Config::of(review);
+        match key {
+            Key::MicroBatch | Key::Microbatches | Key::GlobalBatch | Key::Accum => Some(batch::spell(review, config, all)),
+            Key::Dp => Some(grid::spell_dp(config, value.to()?)),
+            Key::Schedule => Some(vec![config.edit(stages::SCHEDULE, self.schedule_spelling(&value.to_string())?)]),
+            Key::Chunks => {
+                let origin = config.origin(stages::PER_STAGE);
+                Some(origin.is_given().then(|| Edit::drop(&origin)).into_iter().collect())
+            }
+            Key::Recompute => (config.release < keys::V0_3).then(|| {
+                let by_op = config.edit("activation_checkpoint.selective_ac_option", "op");
+                let mode = config.edit("activation_checkpoint.mode", value.clone());
+                [mode].into_iter().chain((*value == "selective".into()).then_some(by_op)).collect()
+            }),
+            _ => None,
+        }
     }
 }
