@@ -1,13 +1,27 @@
 //! The Python inside fairseq's flags: the lists of a pipeline, and the dictionary of `--model-overrides`.
 
+use std::collections::BTreeSet;
+
 use pipeplan_job::{Document, Entry, Flaw, FlawKind, Namespace, Source, Span, Value};
 
 use crate::python::{Evaluator, Kind, Slot, Written};
 use crate::reading::Reading;
 
 pub(crate) fn follow(reading: &mut Reading<'_>) {
-    let flags = reading.job.document(Namespace::Args).map(|flags| flags.entries.clone()).unwrap_or_default();
-    let is_list = |entry: &&Entry| entry.key.starts_with("--pipeline-") && (entry.key.ends_with("-balance") || entry.key.ends_with("-devices"));
+    let Some(mut flags) = reading.job.document(Namespace::Args).map(|flags| flags.entries.clone()) else {
+        return;
+    };
+    // The data folder may come last, where it looks like a second value.
+    if let [first, .., last] = &mut flags[..]
+        && let (false, [value, _]) = (first.key.is_empty(), last.value.items())
+    {
+        last.value = value.clone();
+        reading.job.add(Document::new(Namespace::Args, vec![last.clone()]));
+    }
+    let is_list = |entry: &&Entry| {
+        entry.key.starts_with("--pipeline-")
+            && (entry.key.ends_with("-balance") || entry.key.ends_with("-devices"))
+    };
     let mut lists: Vec<&Entry> = Vec::new();
     for entry in flags.iter().rev().filter(is_list) {
         if lists.len() < 6 && lists.iter().all(|later| later.key != entry.key) {
@@ -23,6 +37,24 @@ pub(crate) fn follow(reading: &mut Reading<'_>) {
     if let Some(flag) = flags.iter().rfind(|entry| entry.key == "--model-overrides") {
         reading.job.add(overrides(flag));
     }
+    let pairs = reading.job.entry(Namespace::Args, "--lang-pairs").map(|pairs| pairs.value.to_string());
+    let missing =
+        pairs.zip(languages_without_token(reading)).map(|(pairs, languages)| Entry::new(pairs, languages));
+    reading.job.add(Document::new(Namespace::Python, missing.into_iter().collect()));
+}
+
+/// The languages of `--lang-pairs` that the fixed dictionary has no `__xx__` for, if both can be read.
+fn languages_without_token(reading: &Reading<'_>) -> Option<Vec<String>> {
+    let flag = |name| reading.job.entry(Namespace::Args, name);
+    let file = |name| Some(reading.named(flag(name)?).ok()?.ok()?.source);
+    let dictionary = file("--fixed-dictionary")?;
+    let inline = flag("--lang-pairs")?.value.to::<String>().filter(|pairs| !pairs.contains(['.', '/']));
+    let pairs = inline.or_else(|| Some(file("--lang-pairs")?.text().to_owned()))?;
+    let words = dictionary.text().lines().filter_map(|line| line.split_whitespace().next());
+    let tokens: BTreeSet<_> = words.filter_map(|word| word.strip_prefix("__")?.strip_suffix("__")).collect();
+    let languages: BTreeSet<_> =
+        pairs.split([',', '-', '\n']).map(str::trim).filter(|name| !name.is_empty()).collect();
+    Some(languages.difference(&tokens).map(|&name| name.to_owned()).collect())
 }
 
 /// fairseq evaluates a list as Python, so `[1] + [6] * 4` is one. The rules get its numbers, joined by commas.
@@ -30,7 +62,11 @@ fn evaluate_list(value: &Value) -> Option<Value> {
     let Value::Text(text) = value else { return None };
     let source = Source::new("", text.trim());
     let mut python = Evaluator::new(None, |_, _, _| None);
-    let slot = Slot { held: python.expression_of(&source)?, span: source.span(0..text.len()), written: Written::Argument };
+    let slot = Slot {
+        held: python.expression_of(&source)?,
+        span: source.span(0..text.len()),
+        written: Written::Argument,
+    };
     let numbers = python.value_of(&slot);
     let is_computed = text.contains(['*', '+', '(']);
     match numbers.to::<Vec<i64>>() {
@@ -72,7 +108,9 @@ fn members(flag: &Entry) -> Result<Vec<Entry>, String> {
     }
     let member = |(key, slot): &(String, Slot)| {
         if let Kind::Foreign(name) = &slot.held.kind {
-            return Err(format!("`{name}` in --model-overrides is no Python literal: text needs quotes, and truth is True or False"));
+            return Err(format!(
+                "`{name}` in --model-overrides is no Python literal: text needs quotes, and truth is True or False"
+            ));
         }
         let mut entry = Entry::new(key, python.value_of(slot));
         let places = [&flag.span, &flag.assigned].into_iter().flatten();

@@ -1,17 +1,21 @@
 //! Readers and writers of users' files. [`read`] turns everything that a user gave into a job.
 
 mod args;
+mod fairseq;
 mod foreign;
 mod inputs;
+mod merak;
 mod model;
 #[allow(dead_code)]
 mod nested;
+mod python;
 mod reading;
 mod scenario;
 mod schedule_csv;
 mod script;
 mod text;
 mod toml_file;
+mod torchtitan;
 mod trace;
 
 pub use inputs::Inputs;

@@ -11,8 +11,12 @@ use crate::reading::Reading;
 const GRID: [&str; 4] = ["pp", "tp", "dp", "sp"];
 
 /// What `Merak.init` prints for each of them.
-const GRID_LINES: [&str; 4] =
-    ["Pipeline Model Parallel Size:", "Tensor Model Parallel Size:", "Data Parallel Size:", "Sequence Parallel Size:"];
+const GRID_LINES: [&str; 4] = [
+    "Pipeline Model Parallel Size:",
+    "Tensor Model Parallel Size:",
+    "Data Parallel Size:",
+    "Sequence Parallel Size:",
+];
 
 /// The arguments that the rules read.
 const ARGUMENTS: [&str; 12] = [
@@ -46,14 +50,18 @@ pub(crate) fn follow(reading: &mut Reading<'_>) -> Result<(), Refusal> {
     };
     // A log of the run knows better than a script that is not understood.
     document.entries.retain(|entry| {
-        !matches!(entry.value, Value::Unknown(_)) || reading.job.entry(Namespace::Python, &entry.key).is_none()
+        !matches!(entry.value, Value::Unknown(_))
+            || reading.job.entry(Namespace::Python, &entry.key).is_none()
     });
     reading.job.add(document);
     Ok(())
 }
 
 fn unknown_grid(gap: &Gap) -> Document {
-    Document::new(Namespace::Python, GRID[..3].iter().map(|&key| Entry::new(key, Value::Unknown(gap.clone()))).collect())
+    Document::new(
+        Namespace::Python,
+        GRID[..3].iter().map(|&key| Entry::new(key, Value::Unknown(gap.clone()))).collect(),
+    )
 }
 
 fn script(environment: Option<&Document>, source: &Arc<Source>) -> Result<Document, Refusal> {
@@ -77,16 +85,26 @@ fn script(environment: Option<&Document>, source: &Arc<Source>) -> Result<Docume
     };
     let grids: Vec<_> = python.objects.iter().filter(is_init).map(grid).collect();
     let values = |grid: &[Entry]| grid.iter().map(|entry| entry.value.clone()).collect::<Vec<_>>();
-    let unknown = |what: &str| unknown_grid(&Gap::new(format!("the grid: {} has {what}", source.name()), "a literal value"));
+    let unknown = |what: &str| {
+        unknown_grid(&Gap::new(format!("the grid: {} has {what}", source.name()), "a literal value"))
+    };
     let mut document = match grids.first() {
-        Some(first) if grids.iter().all(|grid| values(grid) == values(first)) => Document::new(Namespace::Python, first.clone()),
+        Some(first) if grids.iter().all(|grid| values(grid) == values(first)) => {
+            Document::new(Namespace::Python, first.clone())
+        }
         Some(_) => unknown("several calls of Merak.init"),
         None => unknown("no call of Merak.init that pipeplan can reach"),
     };
     for object in &python.objects {
-        let is_argument = |written| object.is("MerakArguments") || (written == Written::Assignment && object.open);
-        let set = object.fields.iter().filter(|(key, slot)| ARGUMENTS[..5].contains(&key.as_str()) && is_argument(slot.written));
-        document.entries.extend(set.filter(|(_, slot)| slot.written != Written::Never).map(|(key, slot)| python.entry(key, slot)));
+        let is_argument =
+            |written| object.is("MerakArguments") || (written == Written::Assignment && object.open);
+        let set = object
+            .fields
+            .iter()
+            .filter(|(key, slot)| ARGUMENTS[..5].contains(&key.as_str()) && is_argument(slot.written));
+        document.entries.extend(
+            set.filter(|(_, slot)| slot.written != Written::Never).map(|(key, slot)| python.entry(key, slot)),
+        );
     }
     Ok(document)
 }
@@ -102,14 +120,20 @@ pub(crate) fn read_log(reading: &mut Reading<'_>, source: &Arc<Source>) {
     let text = source.text();
     let printed = |key: &str, lead: &str, from: usize| {
         let starts = text[from..].match_indices(lead).map(|(at, _)| from + at);
-        let start = starts.into_iter().find(|&at| !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_'))?;
+        let start = starts
+            .into_iter()
+            .find(|&at| !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_'))?;
         let rest = text[start + lead.len()..].trim_start_matches([' ', '\t']);
-        let rest = if lead.ends_with('.') { rest.trim_start_matches('.').trim_start_matches(' ') } else { rest };
+        let rest =
+            if lead.ends_with('.') { rest.trim_start_matches('.').trim_start_matches(' ') } else { rest };
         let end = match rest.starts_with('[') {
             true => rest.find(']').map_or(0, |end| end + 1),
             false => rest.find(|c: char| c.is_whitespace() || ",)".contains(c)).unwrap_or(rest.len()),
         };
-        Some(Entry::new(key, printed_value(&rest[..end])).at(source.span(start..text.len() - rest.len() + end)))
+        Some(
+            Entry::new(key, printed_value(&rest[..end]))
+                .at(source.span(start..text.len() - rest.len() + end)),
+        )
     };
     let call = text.find("MerakArguments(");
     let arguments = ARGUMENTS.iter().filter_map(|key| match call {

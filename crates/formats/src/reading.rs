@@ -4,8 +4,10 @@ use std::path::Path;
 
 use pipeplan_job::{Document, Entry, Framework, GIVE_FLAGS, Job, Key, Namespace, Refusal, Target};
 
-use crate::text::{MAX_FILE_BYTES, load};
-use crate::{Inputs, args, foreign, scenario, schedule_csv, script, toml_file, trace};
+use crate::text::{MAX_FILE_BYTES, Text, load};
+use crate::{
+    Inputs, args, fairseq, foreign, merak, scenario, schedule_csv, script, toml_file, torchtitan, trace,
+};
 
 /// A job in the making.
 pub(crate) struct Reading<'i> {
@@ -15,14 +17,22 @@ pub(crate) struct Reading<'i> {
     /// The Python file, module or executable that a script starts.
     pub(crate) program: Option<Entry>,
     pub(crate) written: Option<script::Written>,
+    /// A Python file that was given, which is followed once the environment is known.
+    pub(crate) python: Option<Text>,
     /// The words after `--` that no script has taken.
     pub(crate) args: &'i [String],
 }
 
 /// Reads the flags, the files, and the files that those name. Nothing is executed.
 pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
-    let mut reading =
-        Reading { inputs, job: Job::default(), program: None, written: None, args: &inputs.args };
+    let mut reading = Reading {
+        inputs,
+        job: Job::default(),
+        program: None,
+        written: None,
+        python: None,
+        args: &inputs.args,
+    };
     reading.add_own(flags(inputs)?)?;
     let mut traces = Vec::new();
     for path in &inputs.files {
@@ -39,6 +49,7 @@ pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
     reading.framework_args()?;
     reading.follow()?;
     reading.stated_model()?;
+    reading.job.infer_release();
     Ok(reading.job)
 }
 
@@ -80,6 +91,13 @@ impl Reading<'_> {
                 if script::is_script(&extension, text.source.text()) {
                     return self.script(path, &text);
                 }
+                if extension == "py" {
+                    return self.python(text);
+                }
+                if merak::is_log(text.source.text()) {
+                    merak::read_log(self, &text.source);
+                    return Ok(());
+                }
                 Err(Refusal::new(format!("pipeplan does not understand {}", path.display()))
                     .help(GIVE_FLAGS.to_owned()))
             }
@@ -87,15 +105,45 @@ impl Reading<'_> {
     }
 
     fn toml(&mut self, path: &Path) -> Result<(), Refusal> {
-        let entries = toml_file::entries(&load(path, MAX_FILE_BYTES)?.source)?;
-        self.add_own(scenario::document(entries)?)
+        let text = load(path, MAX_FILE_BYTES)?;
+        let named = self.job.target.is_some_and(|target| target.framework == Framework::Torchtitan);
+        if torchtitan::is_config(text.source.text(), named) {
+            return torchtitan::read_toml(self, &text);
+        }
+        self.add_own(scenario::document(toml_file::entries(&text.source)?)?)
+    }
+
+    fn python(&mut self, text: Text) -> Result<(), Refusal> {
+        let (name, code) = (text.source.name(), text.source.text());
+        if foreign::imports(code, "Merak") {
+            self.detect(Framework::Merak);
+        } else if torchtitan::is_recipe(code) {
+            self.detect(Framework::Torchtitan);
+        }
+        match self.job.target.map(|target| target.framework) {
+            Some(Framework::Merak | Framework::Torchtitan) if self.python.is_none() => {
+                self.python = Some(text);
+                Ok(())
+            }
+            _ => Err(Refusal::new(format!("pipeplan does not understand {name}"))
+                .help(
+                    "it reads one Python file: a torchtitan recipe, or a script that calls Merak.init"
+                        .to_owned(),
+                )
+                .help(format!("give the script that launches it, or {GIVE_FLAGS}"))),
+        }
     }
 
     /// Reads the files that the framework's arguments and configurations name.
     fn follow(&mut self) -> Result<(), Refusal> {
         let Some(target) = self.job.target else { return Ok(()) };
         match target.framework {
-            Framework::PyTorch => Ok(()),
+            Framework::Fairseq => {
+                fairseq::follow(self);
+                Ok(())
+            }
+            Framework::Merak => merak::follow(self),
+            Framework::Torchtitan => torchtitan::follow(self),
             _ => Ok(()),
         }
     }

@@ -38,6 +38,13 @@ impl Job {
         }
     }
 
+    /// Settles on the release that the documents are written for, unless one is named.
+    pub fn infer_release(&mut self) {
+        if let Some(target @ Target { version: None, .. }) = self.target {
+            self.target = Some(Target { version: target.framework.dialect().infer_release(self), ..target });
+        }
+    }
+
     /// The document of a namespace.
     pub fn document(&self, namespace: Namespace) -> Option<&Document> {
         self.documents.iter().find(|document| document.namespace == namespace)

@@ -75,6 +75,13 @@ impl<'j> Review<'j> {
         push(&mut self.findings, Finding::new(rule, severity, message))
     }
 
+    /// Reports each flaw in a document's syntax as an error.
+    pub(crate) fn report_flaws(&mut self, rule: &'static Rule, namespace: Namespace) {
+        for flaw in self.job.document(namespace).into_iter().flat_map(|document| &document.flaws) {
+            self.report(rule, Severity::Error, &flaw.what).labels.clone_from(&flaw.labels);
+        }
+    }
+
     /// Lists a rule as skipped.
     pub fn skip(&mut self, rule: &Rule, gap: &Gap) {
         if !gap.is_blocked() && !self.skipped.iter().any(|skipped| skipped.rule == rule.id) {

@@ -47,7 +47,12 @@ pub(crate) fn describe(check: &Check) -> String {
             .reduce(|total, factors| format!("{total} = {factors}"))
     };
     let degrees = vec![named("dp", dp), named("tp", several(tp)), named("pp", pp), named("cp", several(cp))];
-    let repeats = named("accumulation", several(accum).filter(|_| accum != microbatches));
+    let pass =
+        [micro_batch, microbatches, dp].into_iter().try_fold(1_u64, |pass, factor| pass.checked_mul(factor?));
+    let repeated = pass.zip(global_batch).is_some_and(|(pass, global)| pass < global);
+    let uneven =
+        check.run.as_ref().filter(|run| run.schedule.placement() == pipeplan_core::Placement::Custom);
+    let repeats = named("accumulation", several(accum).filter(|_| accum != microbatches || repeated));
     let batch = match (global_batch, micro_batch) {
         (Some(_), Some(_)) if microbatches.is_some() => {
             let factors = vec![
@@ -66,7 +71,8 @@ pub(crate) fn describe(check: &Check) -> String {
         schedule,
         equation(counted(gpus, "GPU"), degrees),
         named("ep", several(ep)),
-        counted(several(chunks), "chunk"),
+        counted(uneven.map(|run| run.schedule.stages().into()), "stage")
+            .or(counted(several(chunks), "chunk")),
         batch,
     ];
     let layers =

@@ -20,7 +20,9 @@ impl Evaluator<'_> {
         let span = frame.span(node);
         let method = node.child_by_field_name("function").filter(|callee| callee.kind() == "attribute");
         let owner = method.map(|method| self.child(frame, method, "object")).transpose()?;
-        let name = method.and_then(|method| method.child_by_field_name("attribute")).map_or("", |name| frame.text(name));
+        let name = method
+            .and_then(|method| method.child_by_field_name("attribute"))
+            .map_or("", |name| frame.text(name));
         let callee = match &owner {
             Some(owner) if owner.id().is_none() => self.attribute(owner, name, &span)?,
             Some(_) => None,
@@ -42,7 +44,12 @@ impl Evaluator<'_> {
             return Ok(held);
         }
         if discarded && !HARMLESS.iter().any(|name| call.is(name)) && !call.is("append") {
-            for id in call.items.iter().chain(call.fields.iter().map(|(_, slot)| slot)).filter_map(|slot| slot.held.id()) {
+            for id in call
+                .items
+                .iter()
+                .chain(call.fields.iter().map(|(_, slot)| slot))
+                .filter_map(|slot| slot.held.id())
+            {
                 self.objects[id] = Object::new("", &span, true);
             }
         }
@@ -62,7 +69,8 @@ impl Evaluator<'_> {
 
     fn builtin(&mut self, call: &Object) -> Result<Option<Held>, Refusal> {
         let Some(first) = call.items.first().map(|first| &first.held) else { return Ok(None) };
-        let numbers = || call.items.iter().map(|item| item.held.known()?.to::<i64>()).collect::<Option<Vec<_>>>();
+        let numbers =
+            || call.items.iter().map(|item| item.held.known()?.to::<i64>()).collect::<Option<Vec<_>>>();
         Ok(match call.callee.as_str() {
             "int" if matches!(first.kind, Kind::Value(Value::Unknown(_))) => Some(first.clone()),
             "int" => {
@@ -81,14 +89,17 @@ impl Evaluator<'_> {
             }),
             "typing.cast" => call.items.get(1).map(|value| value.held.clone()),
             "dataclasses.replace" | "copy.copy" => {
-                let mut copy = self.object(first).cloned().unwrap_or_else(|| Object::new("", &call.span, true));
+                let mut copy =
+                    self.object(first).cloned().unwrap_or_else(|| Object::new("", &call.span, true));
                 self.spend(copy.items.len() + copy.fields.len(), &call.span)?;
                 copy.fields.extend(call.fields.iter().cloned());
                 copy.open |= call.open;
                 Some(self.make(copy))
             }
             // torchtitan's returns a copy in which only the model's kernels differ.
-            _ if call.callee == "copy.deepcopy" || call.is("apply_transforms") => Some(self.deep_copy(first, &call.span)?),
+            _ if call.callee == "copy.deepcopy" || call.is("apply_transforms") => {
+                Some(self.deep_copy(first, &call.span)?)
+            }
             _ => None,
         })
     }
@@ -102,7 +113,8 @@ impl Evaluator<'_> {
         let (outer, bytes) = (&function.frame, &function.bytes);
         let node = outer.module.root().descendant_for_byte_range(bytes.start, bytes.end);
         let field = |name| node.and_then(|node| node.child_by_field_name(name));
-        let recursive = self.active.iter().any(|active| active.bytes == *bytes && active.frame.scope == outer.scope);
+        let recursive =
+            self.active.iter().any(|active| active.bytes == *bytes && active.frame.scope == outer.scope);
         let (Some(parameters), Some(body), false) = (field("parameters"), field("body"), recursive) else {
             return Ok(Held::unknown(&call.span));
         };
@@ -123,7 +135,8 @@ impl Evaluator<'_> {
         rest.items.reverse();
         self.spend(parameters.named_child_count() * (1 + call.fields.len() / 16), &call.span)?;
         for parameter in parts(parameters) {
-            let annotated = parts(parameter).into_iter().next().filter(|_| parameter.kind() == "typed_parameter");
+            let annotated =
+                parts(parameter).into_iter().next().filter(|_| parameter.kind() == "typed_parameter");
             let pattern = parameter.child_by_field_name("name").or(annotated).unwrap_or(parameter);
             let name = frame.text(pattern).trim_start_matches('*');
             let held = match pattern.kind() {
@@ -140,7 +153,9 @@ impl Evaluator<'_> {
                     rest.fields.retain(|(held, _)| held != name);
                     let (mut held, span) = match (given, parameter.child_by_field_name("value")) {
                         (Some(slot), _) => (slot.held, slot.span),
-                        (None, Some(default)) if !call.open => (self.expression(frame, default)?, frame.span(parameter)),
+                        (None, Some(default)) if !call.open => {
+                            (self.expression(frame, default)?, frame.span(parameter))
+                        }
                         (None, _) => (frame.unknown(parameter), frame.span(parameter)),
                     };
                     held.assigned.get_or_insert(span);

@@ -14,24 +14,29 @@ impl Evaluator<'_> {
 
     /// The value of the child that the grammar calls `name`.
     pub(super) fn child(&mut self, frame: &Frame, node: Node<'_>, name: &str) -> Result<Held, Refusal> {
-        node.child_by_field_name(name).map_or_else(|| Ok(frame.unknown(node)), |child| self.expression(frame, child))
+        node.child_by_field_name(name)
+            .map_or_else(|| Ok(frame.unknown(node)), |child| self.expression(frame, child))
     }
 
     fn evaluate(&mut self, frame: &Frame, node: Node<'_>) -> Result<Option<Held>, Refusal> {
         let text = frame.text(node);
         Ok(match node.kind() {
-            "identifier" => {
-                Some(self.lookup(frame.scope, text).cloned().unwrap_or(Held::of(Kind::Foreign(text.to_owned()))))
-            }
+            "identifier" => Some(
+                self.lookup(frame.scope, text).cloned().unwrap_or(Held::of(Kind::Foreign(text.to_owned()))),
+            ),
             "integer" => integer(&text.replace('_', "")).map(Held::value),
             "float" => text.replace('_', "").parse::<f64>().ok().map(Held::value),
             "true" | "false" => Some(Held::value(node.kind() == "true")),
             "none" => Some(Held::value(Value::Null)),
             "string" | "concatenated_string" => self.string(frame, node)?.map(Held::value),
-            "parenthesized_expression" | "expression_statement" if parts(node).len() == 1 && !text.ends_with(',') => {
+            "parenthesized_expression" | "expression_statement"
+                if parts(node).len() == 1 && !text.ends_with(',') =>
+            {
                 Some(self.expression(frame, parts(node)[0])?)
             }
-            "list" | "tuple" | "expression_list" | "expression_statement" => Some(self.container(frame, node, "list")?),
+            "list" | "tuple" | "expression_list" | "expression_statement" => {
+                Some(self.container(frame, node, "list")?)
+            }
             "dictionary" => Some(self.container(frame, node, "dict")?),
             "attribute" => {
                 let owner = self.child(frame, node, "object")?;
@@ -46,7 +51,8 @@ impl Evaluator<'_> {
     }
 
     fn assignment(&mut self, frame: &Frame, node: Node<'_>) -> Result<Option<Held>, Refusal> {
-        let (Some(left), Some(right)) = (node.child_by_field_name("left"), node.child_by_field_name("right")) else {
+        let (Some(left), Some(right)) = (node.child_by_field_name("left"), node.child_by_field_name("right"))
+        else {
             return Ok(None);
         };
         let held = match node.kind() {
@@ -64,7 +70,12 @@ impl Evaluator<'_> {
     }
 
     /// Adds the members of a display, or the arguments of a call, to an object.
-    pub(super) fn gather(&mut self, frame: &Frame, node: Node<'_>, object: &mut Object) -> Result<(), Refusal> {
+    pub(super) fn gather(
+        &mut self,
+        frame: &Frame,
+        node: Node<'_>,
+        object: &mut Object,
+    ) -> Result<(), Refusal> {
         for part in parts(node) {
             let span = frame.span(part);
             let slot = |held| Slot { held, span: span.clone(), written: Written::Argument };
@@ -74,7 +85,8 @@ impl Evaluator<'_> {
                     object.fields.push((name.to_owned(), slot(self.child(frame, part, "value")?)));
                 }
                 "pair" => {
-                    let (key, value) = (self.child(frame, part, "key")?, slot(self.child(frame, part, "value")?));
+                    let (key, value) =
+                        (self.child(frame, part, "key")?, slot(self.child(frame, part, "value")?));
                     match key.known() {
                         Some(key) => object.fields.push((key.to_string(), value)),
                         None => {
@@ -99,7 +111,12 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    pub(super) fn attribute(&mut self, owner: &Held, name: &str, span: &Span) -> Result<Option<Held>, Refusal> {
+    pub(super) fn attribute(
+        &mut self,
+        owner: &Held,
+        name: &str,
+        span: &Span,
+    ) -> Result<Option<Held>, Refusal> {
         let id = match &owner.kind {
             Kind::Foreign(path) => {
                 self.spend(path.len() / 64, span)?;
@@ -140,7 +157,10 @@ impl Evaluator<'_> {
     /// An environment variable, if the launch script exports it.
     pub(super) fn exported(&self, name: &Value) -> Option<Held> {
         let entry = self.environment?.get(&name.to_string())?;
-        Some(Held { kind: Kind::Value(entry.value.clone()), assigned: entry.assigned.clone().or(entry.span.clone()) })
+        Some(Held {
+            kind: Kind::Value(entry.value.clone()),
+            assigned: entry.assigned.clone().or(entry.span.clone()),
+        })
     }
 
     /// The text of a string whose replacement fields are plain and known. No setting holds an escape.
@@ -165,7 +185,9 @@ impl Evaluator<'_> {
 
 fn integer(text: &str) -> Option<i64> {
     let lower = text.to_ascii_lowercase();
-    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find_map(|(prefix, radix)| Some((lower.strip_prefix(prefix)?, radix)));
+    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
+        .into_iter()
+        .find_map(|(prefix, radix)| Some((lower.strip_prefix(prefix)?, radix)));
     let (digits, radix) = prefixed.unwrap_or((&lower, 10));
     i64::from_str_radix(digits, radix).ok()
 }

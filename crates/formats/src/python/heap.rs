@@ -152,10 +152,16 @@ impl Evaluator<'_> {
         self.spend(targets.len(), cause)?;
         for target in targets {
             match target {
-                Target::Variable(scope, name) => drop(self.scopes[scope].variables.insert(name, Held::unknown(cause))),
+                Target::Variable(scope, name) => {
+                    drop(self.scopes[scope].variables.insert(name, Held::unknown(cause)))
+                }
                 Target::Field(id, name) if name.is_empty() => self.objects[id] = Object::new("", cause, true),
                 Target::Field(id, name) => {
-                    let slot = Slot { held: Held::unknown(cause), span: cause.clone(), written: Written::Assignment };
+                    let slot = Slot {
+                        held: Held::unknown(cause),
+                        span: cause.clone(),
+                        written: Written::Assignment,
+                    };
                     self.objects[id].fields.push((name, slot));
                 }
             }
@@ -181,8 +187,13 @@ impl Evaluator<'_> {
             Kind::Value(value) => value.clone(),
             _ => Value::Unknown(gap(&slot.span)),
         };
-        let inner = |slot: &Slot| list(slot).map_or_else(|| scalar(slot), |list| Value::List(list.items.iter().map(scalar).collect()));
-        let size = |outer: &Object| outer.items.iter().map(|item| list(item).map_or(1, |list| list.items.len() + 1)).sum::<usize>();
+        let inner = |slot: &Slot| {
+            list(slot)
+                .map_or_else(|| scalar(slot), |list| Value::List(list.items.iter().map(scalar).collect()))
+        };
+        let size = |outer: &Object| {
+            outer.items.iter().map(|item| list(item).map_or(1, |list| list.items.len() + 1)).sum::<usize>()
+        };
         match list(slot).filter(|outer| size(outer) <= MOST_ITEMS) {
             Some(outer) => Value::List(outer.items.iter().map(inner).collect()),
             None => scalar(slot),

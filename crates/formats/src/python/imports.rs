@@ -13,14 +13,20 @@ impl Evaluator<'_> {
     pub(super) fn import(&mut self, frame: &Frame, node: Node<'_>) -> Result<(), Refusal> {
         let from = node.child_by_field_name("module_name").map(|module| frame.text(module));
         let importer = Path::new(frame.module.source.name());
-        let scope = from.and_then(|module| module_file(module, importer)).map(|path| self.load(path)).transpose()?.flatten();
+        let scope = from
+            .and_then(|module| module_file(module, importer))
+            .map(|path| self.load(path))
+            .transpose()?
+            .flatten();
         for item in node.children_by_field_name("name", &mut node.walk()) {
             let name = frame.text(item.child_by_field_name("name").unwrap_or(item));
             let alias = item.child_by_field_name("alias").map(|alias| frame.text(alias));
             let package = name.split('.').next().unwrap_or(name);
             let path = match from {
                 Some(module) if module.starts_with('.') => {
-                    let folder = std::path::absolute(importer).ok().and_then(|path| Some(path.parent()?.file_name()?.to_owned()));
+                    let folder = std::path::absolute(importer)
+                        .ok()
+                        .and_then(|path| Some(path.parent()?.file_name()?.to_owned()));
                     format!("{}{}.{name}", folder.unwrap_or_default().display(), module.trim_end_matches('.'))
                 }
                 Some(module) => format!("{module}.{name}"),
@@ -38,7 +44,9 @@ impl Evaluator<'_> {
             return Ok(scope);
         }
         self.modules.insert(path.clone(), None);
-        let Ok(text) = load(&path, MAX_BYTES.saturating_sub(self.imported_bytes) as u64) else { return Ok(None) };
+        let Ok(text) = load(&path, MAX_BYTES.saturating_sub(self.imported_bytes) as u64) else {
+            return Ok(None);
+        };
         self.imported_bytes += text.source.text().len();
         let Ok(module) = Module::parse(&text.source) else { return Ok(None) };
         let scope = self.run_module(module, "")?;

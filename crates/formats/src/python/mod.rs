@@ -97,7 +97,11 @@ impl<'e> Evaluator<'e> {
     }
 
     /// Follows a file from top to bottom, with `name` as its `__name__`. Returns its own functions, in order.
-    pub(crate) fn run(&mut self, source: &Arc<Source>, name: &str) -> Result<Vec<(String, Function)>, Refusal> {
+    pub(crate) fn run(
+        &mut self,
+        source: &Arc<Source>,
+        name: &str,
+    ) -> Result<Vec<(String, Function)>, Refusal> {
         let scope = self.run_module(Module::parse(source)?, name)?;
         let own = self.scopes[scope].variables.iter().filter_map(|(name, held)| match &held.kind {
             Kind::Function(function) => Some((name.clone(), function.clone())),
@@ -119,7 +123,9 @@ impl<'e> Evaluator<'e> {
     pub(crate) fn expression_of(&mut self, source: &Arc<Source>) -> Option<Held> {
         let frame = Frame { module: Module::parse(source).ok()?, scope: self.new_scope(None) };
         match syntax::parts(frame.module.root())[..] {
-            [statement] if statement.kind() == "expression_statement" => self.expression(&frame, statement).ok(),
+            [statement] if statement.kind() == "expression_statement" => {
+                self.expression(&frame, statement).ok()
+            }
             _ => None,
         }
     }
@@ -149,7 +155,11 @@ impl<'e> Evaluator<'e> {
     }
 
     /// Runs `body` one level deeper.
-    fn nested<T>(&mut self, span: &Span, body: impl FnOnce(&mut Self) -> Result<T, Refusal>) -> Result<T, Refusal> {
+    fn nested<T>(
+        &mut self,
+        span: &Span,
+        body: impl FnOnce(&mut Self) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
         self.spend(1, span)?;
         if self.depth == MAX_DEPTH {
             return Err(syntax::too_much(span, format!("nests deeper than the limit of {MAX_DEPTH} levels")));

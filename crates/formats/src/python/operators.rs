@@ -15,7 +15,10 @@ impl Evaluator<'_> {
             ("binary_operator", _) => self.binary(frame, node)?,
             ("unary_operator", &[operand]) => {
                 let operand = self.expression(frame, operand)?;
-                operand.known().and_then(|operand| arithmetic(&Value::Int(0), operator, operand)).map(Held::value)
+                operand
+                    .known()
+                    .and_then(|operand| arithmetic(&Value::Int(0), operator, operand))
+                    .map(Held::value)
             }
             ("not_operator", &[operand]) => {
                 let operand = self.expression(frame, operand)?;
@@ -46,12 +49,22 @@ impl Evaluator<'_> {
     /// `a + b`, or the value that `a += b` assigns.
     pub(super) fn binary(&mut self, frame: &Frame, node: Node<'_>) -> Result<Option<Held>, Refusal> {
         let (left, right) = (self.child(frame, node, "left")?, self.child(frame, node, "right")?);
-        let operator = node.child_by_field_name("operator").map_or("", |operator| operator.kind()).trim_end_matches('=');
+        let operator =
+            node.child_by_field_name("operator").map_or("", |operator| operator.kind()).trim_end_matches('=');
         if let (Some(left), Some(right)) = (left.known(), right.known()) {
             return Ok(arithmetic(left, operator, right).map(Held::value));
         }
-        let list = |held: &Held| self.object(held).filter(|list| list.callee == "list" && !list.open).map(|list| list.items.clone());
-        let times = |held: &Held| held.known().filter(|times| matches!(times, Value::Int(_)))?.to::<u64>().filter(|&times| times <= 4096);
+        let list = |held: &Held| {
+            self.object(held)
+                .filter(|list| list.callee == "list" && !list.open)
+                .map(|list| list.items.clone())
+        };
+        let times = |held: &Held| {
+            held.known()
+                .filter(|times| matches!(times, Value::Int(_)))?
+                .to::<u64>()
+                .filter(|&times| times <= 4096)
+        };
         let (items, times) = match (operator, list(&left), list(&right)) {
             ("+", Some(first), Some(second)) => ([first, second].concat(), Some(1)),
             ("*", Some(items), None) => (items, times(&right)),
@@ -72,14 +85,17 @@ impl Evaluator<'_> {
             Kind::Value(number) => number.to::<f64>().map(|number| number != 0.0),
             Kind::Function(_) => Some(true),
             _ => self.constructed(held).map(|object| {
-                !matches!(object.callee.as_str(), "list" | "dict") || object.items.len() + object.fields.len() > 0
+                !matches!(object.callee.as_str(), "list" | "dict")
+                    || object.items.len() + object.fields.len() > 0
             }),
         }
     }
 
     /// An object that a display or a class made, and so certainly is one.
     fn constructed(&self, held: &Held) -> Option<&Object> {
-        let is_made = |object: &&Object| matches!(object.callee.as_str(), "list" | "dict") || super::calls::is_class(&object.callee);
+        let is_made = |object: &&Object| {
+            matches!(object.callee.as_str(), "list" | "dict") || super::calls::is_class(&object.callee)
+        };
         self.object(held).filter(|object| !object.open).filter(is_made)
     }
 
@@ -106,7 +122,9 @@ impl Evaluator<'_> {
 fn arithmetic(left: &Value, operator: &str, right: &Value) -> Option<Value> {
     match (left, right) {
         (&Value::Int(a), &Value::Int(b)) if operator != "/" => whole(a, operator, b).map(Value::Int),
-        (Value::Text(a), Value::Text(b)) if operator == "+" && a.len() + b.len() <= LONGEST_TEXT => Some(format!("{a}{b}").into()),
+        (Value::Text(a), Value::Text(b)) if operator == "+" && a.len() + b.len() <= LONGEST_TEXT => {
+            Some(format!("{a}{b}").into())
+        }
         (Value::Text(_), _) | (_, Value::Text(_)) => None,
         _ => {
             let (a, b) = (left.to::<f64>()?, right.to::<f64>()?);

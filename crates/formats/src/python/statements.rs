@@ -49,17 +49,23 @@ impl Evaluator<'_> {
             }
             "raise_statement" | "break_statement" | "continue_statement" => return Ok(Flow::Leave),
             "import_statement" | "import_from_statement" => self.import(frame, node)?,
-            "decorated_definition" => return field("definition").map_or(Ok(Flow::Next), |inner| self.statement(frame, inner)),
+            "decorated_definition" => {
+                return field("definition").map_or(Ok(Flow::Next), |inner| self.statement(frame, inner));
+            }
             "function_definition" | "class_definition" => {
                 let held = match node.kind() {
                     "class_definition" => frame.unknown(node),
-                    _ => Held::of(Kind::Function(Function { frame: frame.clone(), bytes: node.byte_range() })),
+                    _ => {
+                        Held::of(Kind::Function(Function { frame: frame.clone(), bytes: node.byte_range() }))
+                    }
                 };
                 self.bind(frame.scope, field("name").map_or("", |name| frame.text(name)), held);
             }
             "global_statement" | "nonlocal_statement" => {
                 let outer = self.scopes[frame.scope].parent.unwrap_or(frame.scope);
-                parts(node).into_iter().for_each(|name| self.bind(outer, frame.text(name), frame.unknown(node)));
+                parts(node)
+                    .into_iter()
+                    .for_each(|name| self.bind(outer, frame.text(name), frame.unknown(node)));
             }
             "if_statement" => return self.branch(frame, node),
             "with_statement" => return field("body").map_or(Ok(Flow::Next), |body| self.block(frame, body)),
@@ -75,7 +81,8 @@ impl Evaluator<'_> {
     }
 
     fn branch(&mut self, frame: &Frame, node: Node<'_>) -> Result<Flow, Refusal> {
-        let others = parts(node).into_iter().filter(|part| matches!(part.kind(), "elif_clause" | "else_clause"));
+        let others =
+            parts(node).into_iter().filter(|part| matches!(part.kind(), "elif_clause" | "else_clause"));
         let mut doubt = None;
         let mut flow = Flow::Next;
         for clause in [node].into_iter().chain(others) {
@@ -101,7 +108,10 @@ impl Evaluator<'_> {
     /// Follows a block that may not run, or each such block of a compound statement.
     fn maybe(&mut self, frame: &Frame, node: Node<'_>, cause: &Span) -> Result<Flow, Refusal> {
         let is_clause = |part: &Node<'_>| part.kind().ends_with("_clause");
-        let clauses: Vec<_> = parts(node).into_iter().filter(|part| is_clause(part) || (node.kind() != "block" && part.kind() == "block")).collect();
+        let clauses: Vec<_> = parts(node)
+            .into_iter()
+            .filter(|part| is_clause(part) || (node.kind() != "block" && part.kind() == "block"))
+            .collect();
         let mut returns = false;
         if node.kind() == "block" && clauses.is_empty() {
             let length = self.journal.len();
@@ -109,13 +119,20 @@ impl Evaluator<'_> {
             self.forget_since(length, cause)?;
         }
         for clause in clauses {
-            returns |= matches!(self.nested(cause, |this| this.maybe(frame, clause, cause))?, Flow::MayReturn);
+            returns |=
+                matches!(self.nested(cause, |this| this.maybe(frame, clause, cause))?, Flow::MayReturn);
         }
         Ok(if returns { Flow::MayReturn } else { Flow::Next })
     }
 
     /// Gives a target its value. `span` is the whole assignment.
-    pub(super) fn assign(&mut self, frame: &Frame, target: Node<'_>, mut held: Held, span: &Span) -> Result<(), Refusal> {
+    pub(super) fn assign(
+        &mut self,
+        frame: &Frame,
+        target: Node<'_>,
+        mut held: Held,
+        span: &Span,
+    ) -> Result<(), Refusal> {
         let field = |name| target.child_by_field_name(name);
         match target.kind() {
             "identifier" => {
@@ -130,14 +147,18 @@ impl Evaluator<'_> {
                     _ => None,
                 };
                 match (self.expression(frame, owner)?.id(), name) {
-                    (Some(id), Some(name)) if self.objects[id].callee != "list" => self.set_field(id, &name, held, span),
+                    (Some(id), Some(name)) if self.objects[id].callee != "list" => {
+                        self.set_field(id, &name, held, span)
+                    }
                     (Some(id), _) => self.objects[id] = Object::new("", span, true),
                     (None, _) => {}
                 }
             }
             _ => {
                 let targets = parts(target);
-                let items = self.object(&held).filter(|list| list.callee == "list" && !list.open && list.items.len() == targets.len());
+                let items = self
+                    .object(&held)
+                    .filter(|list| list.callee == "list" && !list.open && list.items.len() == targets.len());
                 let items = items.map(|list| list.items.clone()).unwrap_or_default();
                 for (index, target) in targets.into_iter().enumerate() {
                     let item = items.get(index).map(|item| item.held.clone());

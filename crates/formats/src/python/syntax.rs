@@ -21,24 +21,35 @@ impl Module {
     pub(super) fn parse(source: &Arc<Source>) -> Result<Rc<Self>, Refusal> {
         let text = source.text().as_bytes();
         if text.len() > MAX_BYTES {
-            let message = format!("{} is larger than the limit of {} KiB for Python", source.name(), MAX_BYTES >> 10);
+            let message =
+                format!("{} is larger than the limit of {} KiB for Python", source.name(), MAX_BYTES >> 10);
             return Err(Refusal::new(message));
         }
         let mut parser = Parser::new();
-        parser.set_language(&tree_sitter_python::LANGUAGE.into()).map_err(|error| Refusal::new(error.to_string()))?;
+        parser
+            .set_language(&tree_sitter_python::LANGUAGE.into())
+            .map_err(|error| Refusal::new(error.to_string()))?;
         let mut troubles = Vec::new();
         let mut progress = |state: &ParseState| {
             troubles.extend(state.has_error().then(|| state.current_byte_offset()));
-            if troubles.len() > MAX_REPORTS_IN_ERROR { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if troubles.len() > MAX_REPORTS_IN_ERROR {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         };
         let options = ParseOptions::new().progress_callback(&mut progress);
-        let tree = parser.parse_with_options(&mut |at, _| text.get(at..).unwrap_or_default(), None, Some(options));
+        let tree =
+            parser.parse_with_options(&mut |at, _| text.get(at..).unwrap_or_default(), None, Some(options));
         let at = match tree {
-            Some(tree) if !tree.root_node().has_error() => return Ok(Rc::new(Self { source: Arc::clone(source), tree })),
+            Some(tree) if !tree.root_node().has_error() => {
+                return Ok(Rc::new(Self { source: Arc::clone(source), tree }));
+            }
             Some(tree) => first_error(tree.root_node()),
             None => troubles.first().copied().unwrap_or(0),
         };
-        Err(Refusal::new(format!("{} is not Python that pipeplan can parse", source.name())).at(&source.span(at..at + 1)))
+        Err(Refusal::new(format!("{} is not Python that pipeplan can parse", source.name()))
+            .at(&source.span(at..at + 1)))
     }
 
     pub(super) fn root(&self) -> Node<'_> {
@@ -61,5 +72,7 @@ pub(super) fn parts(node: Node<'_>) -> Vec<Node<'_>> {
 
 pub(super) fn too_much(span: &Span, what: String) -> Refusal {
     let start = span.source().span(span.bytes().start..span.bytes().start + 1);
-    Refusal::new(format!("{} {what}", span.source().name())).at(&start).help(format!("without it, {GIVE_FLAGS}"))
+    Refusal::new(format!("{} {what}", span.source().name()))
+        .at(&start)
+        .help(format!("without it, {GIVE_FLAGS}"))
 }

@@ -61,7 +61,8 @@ fn refuses_past_its_limits() {
         ("#".repeat(600 << 10), "512 KiB"),
         ("x = (1,\ndef".into(), "not Python"),
     ] {
-        let refusal = Evaluator::new(None, |_, _, _| None).run(&Source::new("test.py", code), "").err().unwrap();
+        let refusal =
+            Evaluator::new(None, |_, _, _| None).run(&Source::new("test.py", code), "").err().unwrap();
         assert!(refusal.message.contains(cause), "{}", refusal.message);
     }
 }

@@ -35,6 +35,9 @@ pub(super) fn trainer(launch: &Launch, disk: &mut Disk) -> Option<Trainer> {
     if let Some(foreign) = foreign::of_command(program, &keys, code) {
         return Some(Trainer::Foreign(foreign));
     }
+    if name.starts_with("fairseq") && ["preprocess", "score"].iter().any(|tool| name.ends_with(tool)) {
+        return None;
+    }
     let framework = if name.starts_with("fairseq")
         || program.starts_with("fairseq_cli")
         || has("--pipeline-model-parallel")

@@ -29,19 +29,26 @@ const TELLTALES: [&str; 10] = [
 pub(crate) fn is_config(text: &str, named: bool) -> bool {
     let code = || text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
     let has = |sections: &[&str]| {
-        code().any(|line| sections.iter().any(|section| line.trim_start_matches(['[', ' ', '"']).starts_with(section)))
+        code().any(|line| {
+            sections.iter().any(|section| line.trim_start_matches(['[', ' ', '"']).starts_with(section))
+        })
     };
     let keys = code().filter_map(|line| line.split_once('='));
     let telltale = keys.into_iter().any(|(key, value)| {
         TELLTALES.iter().any(|part| key.contains(part) || (value.contains('{') && value.contains(part)))
     });
     let own = has(&["parallelism", "job", "experimental"]);
-    (own && named) || (telltale && (own || has(&["flavor", "local_batch_size", "num_tokens_per_"]) || named) && !has(&["layout"]))
+    (own && named)
+        || (telltale
+            && (own || has(&["flavor", "local_batch_size", "num_tokens_per_"]) || named)
+            && !has(&["layout"]))
 }
 
 /// Whether Python code configures torchtitan.
 pub(crate) fn is_recipe(code: &str) -> bool {
-    ["torchtitan", "ParallelismConfig", "TrainingConfig(", ".parallelism."].iter().any(|part| code.contains(part))
+    ["torchtitan", "ParallelismConfig", "TrainingConfig(", ".parallelism."]
+        .iter()
+        .any(|part| code.contains(part))
 }
 
 pub(crate) fn read_toml(reading: &mut Reading<'_>, text: &Text) -> Result<(), Refusal> {
@@ -60,7 +67,8 @@ pub(crate) fn read_toml(reading: &mut Reading<'_>, text: &Text) -> Result<(), Re
         }
     }
     if text.has_bom {
-        let what = format!("{} starts with a byte order mark, which Python's tomllib refuses", text.source.name());
+        let what =
+            format!("{} starts with a byte order mark, which Python's tomllib refuses", text.source.name());
         document.flaws.push(Flaw::new(FlawKind::Mended, what, start, "save it as UTF-8 without the mark"));
     }
     text.place(&mut document);
@@ -75,7 +83,8 @@ fn flag<'r>(reading: &'r Reading<'_>, key: &str) -> Option<&'r Entry> {
 }
 
 fn setting<'r>(reading: &'r Reading<'_>, key: &str) -> Option<&'r Entry> {
-    let in_file = || [Namespace::Python, Namespace::Toml].into_iter().find_map(|file| reading.job.entry(file, key));
+    let in_file =
+        || [Namespace::Python, Namespace::Toml].into_iter().find_map(|file| reading.job.entry(file, key));
     flag(reading, key).or_else(in_file)
 }
 
@@ -83,8 +92,9 @@ fn setting<'r>(reading: &'r Reading<'_>, key: &str) -> Option<&'r Entry> {
 pub(crate) fn follow(reading: &mut Reading<'_>) -> Result<(), Refusal> {
     // run_train.sh passes these variables on as flags.
     let launch = |key, variable| flag(reading, key).or(reading.job.entry(Namespace::Env, variable)).cloned();
-    let [file, module, function] = [("job.config_file", "CONFIG_FILE"), ("module", "MODULE"), ("config", "CONFIG")]
-        .map(|(key, variable)| launch(key, variable));
+    let [file, module, function] =
+        [("job.config_file", "CONFIG_FILE"), ("module", "MODULE"), ("config", "CONFIG")]
+            .map(|(key, variable)| launch(key, variable));
     if let Some(text) = reading.python.take() {
         recipe::read(reading, &text.source, function.as_ref())?;
     } else if reading.job.document(Namespace::Toml).is_none() {
@@ -97,8 +107,17 @@ pub(crate) fn follow(reading: &mut Reading<'_>) -> Result<(), Refusal> {
                 Ok(path) => recipe::read(reading, &load(&path, MAX_FILE_BYTES)?.source, function.as_ref())?,
                 Err(gap) => unread(reading, Namespace::Python, gap),
             },
-            (None, None) if reading.program.as_ref().is_some_and(|program| program.value.to_string().ends_with(".sh")) => {
-                unread(reading, Namespace::Toml, Gap::new("the configuration that run_train.sh defaults to", GIVE_FILE));
+            (None, None)
+                if reading
+                    .program
+                    .as_ref()
+                    .is_some_and(|program| program.value.to_string().ends_with(".sh")) =>
+            {
+                unread(
+                    reading,
+                    Namespace::Toml,
+                    Gap::new("the configuration that run_train.sh defaults to", GIVE_FILE),
+                );
             }
             (None, None) => {}
         }
@@ -122,7 +141,8 @@ fn recipe_file(module: &Entry) -> Result<PathBuf, Gap> {
     }
     let name = module.value.to_string();
     let script = Path::new(module.span.as_ref().map_or("", |span| span.source().name()));
-    let spellings = ["torchtitan.models.", "torchtitan.experiments.", ""].map(|package| format!("{package}{name}.config_registry"));
+    let spellings = ["torchtitan.models.", "torchtitan.experiments.", ""]
+        .map(|package| format!("{package}{name}.config_registry"));
     let found = spellings.iter().chain([&name]).find_map(|module| module_file(module, script));
     found.ok_or_else(|| Gap::new(format!("the module `{name}`, which is not here"), GIVE_FILE))
 }
@@ -134,7 +154,9 @@ fn imply_model(reading: &mut Reading<'_>) {
     let name = setting(reading, "model.name").map_or("llama3".into(), |name| name.value.to_string());
     let size = flavor.value.to_string();
     // These suffixes choose an attention kernel.
-    let size = ["_flex_attn", "_varlen_attn", "_flex", "_varlen", "_irope"].iter().fold(&*size, |size, kernel| size.trim_end_matches(kernel));
+    let size = ["_flex_attn", "_varlen_attn", "_flex", "_varlen", "_irope"]
+        .iter()
+        .fold(&*size, |size, kernel| size.trim_end_matches(kernel));
     let Ok(preset) = Preset::model(&format!("{name}-{size}")) else { return };
     let mut document = preset.implied();
     // The debugging model had 8 layers while the batch had this key.
@@ -146,9 +168,12 @@ fn imply_model(reading: &mut Reading<'_>) {
 }
 
 fn read_schedule_file(reading: &mut Reading<'_>) -> Result<(), Refusal> {
-    let keys = ["parallelism", "experimental"].map(|section| format!("{section}.pipeline_parallel_schedule_csv"));
+    let keys =
+        ["parallelism", "experimental"].map(|section| format!("{section}.pipeline_parallel_schedule_csv"));
     let named = keys.iter().find_map(|key| setting(reading, key));
-    let Some(entry) = named.filter(|entry| entry.value != Value::Null && entry.value != "".into()) else { return Ok(()) };
+    let Some(entry) = named.filter(|entry| entry.value != Value::Null && entry.value != "".into()) else {
+        return Ok(());
+    };
     if let (true, Ok(text)) = (reading.job.given.is_empty(), reading.named(entry)?)
         && text.expanded.is_none()
     {

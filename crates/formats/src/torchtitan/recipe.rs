@@ -13,9 +13,14 @@ const SECTIONS: [(&str, &str); 3] =
     [("parallelism", "ParallelismConfig"), ("training", "TrainingConfig"), ("debug", "DebugConfig")];
 
 /// The context length of a model that is built without `seq_len`; the debugging models of Qwen3 have 4096.
-const CONTEXTS: [(&str, i64); 4] = [("llama3", 131_072), ("gpt_oss", 131_072), ("qwen3", 40_960), ("deepseek_v3", 16_384)];
+const CONTEXTS: [(&str, i64); 4] =
+    [("llama3", 131_072), ("gpt_oss", 131_072), ("qwen3", 40_960), ("deepseek_v3", 16_384)];
 
-pub(super) fn read(reading: &mut Reading<'_>, source: &Arc<Source>, wanted: Option<&Entry>) -> Result<(), Refusal> {
+pub(super) fn read(
+    reading: &mut Reading<'_>,
+    source: &Arc<Source>,
+    wanted: Option<&Entry>,
+) -> Result<(), Refusal> {
     let mut python = Evaluator::new(reading.job.document(Namespace::Env), default_of);
     let functions = python.run(source, "")?;
     let (config, first) = choose(&mut python, source, &functions, wanted)?;
@@ -38,14 +43,20 @@ fn choose(
 ) -> Result<(Object, Id), Refusal> {
     let file = source.name();
     let name = wanted.map(|wanted| wanted.value.to_string());
-    let is_public = |(name, function): &&(String, Function)| !name.starts_with('_') && Arc::ptr_eq(function.span().source(), source);
+    let is_public = |(name, function): &&(String, Function)| {
+        !name.starts_with('_') && Arc::ptr_eq(function.span().source(), source)
+    };
     let loose = loose_config(python);
     let mut found = Vec::new();
-    for (held, function) in functions.iter().filter(|held| name.as_ref().map_or(is_public(held), |name| *name == held.0)) {
+    for (held, function) in
+        functions.iter().filter(|held| name.as_ref().map_or(is_public(held), |name| *name == held.0))
+    {
         let first = python.objects.len();
         let result = python.follow(function)?;
-        let config = python.object(&result).filter(|config| is_config(config) || (name.is_some() && config.open));
-        let config = config.cloned().or_else(|| sections_among(python, first).filter(|_| functions.len() == 1));
+        let config =
+            python.object(&result).filter(|config| is_config(config) || (name.is_some() && config.open));
+        let config =
+            config.cloned().or_else(|| sections_among(python, first).filter(|_| functions.len() == 1));
         found.extend(config.map(|config| (held.as_str(), config, first)));
     }
     if found.len() > 1 {
@@ -69,7 +80,8 @@ fn choose(
 }
 
 fn is_config(object: &Object) -> bool {
-    object.callee.ends_with("Trainer.Config") || SECTIONS[..2].iter().any(|(name, _)| object.field(name).is_some())
+    object.callee.ends_with("Trainer.Config")
+        || SECTIONS[..2].iter().any(|(name, _)| object.field(name).is_some())
 }
 
 /// A configuration, or its sections, made outside any function.
@@ -87,7 +99,11 @@ fn sections_among(python: &Evaluator<'_>, first: Id) -> Option<Object> {
         .iter()
         .filter_map(|(name, class)| {
             let (id, section) = made().rfind(|(_, object)| object.is(class))?;
-            let slot = Slot { held: Held::of(Kind::Object(id)), span: section.span.clone(), written: Written::Argument };
+            let slot = Slot {
+                held: Held::of(Kind::Object(id)),
+                span: section.span.clone(),
+                written: Written::Argument,
+            };
             Some(((*name).to_owned(), slot))
         })
         .collect();
@@ -118,12 +134,16 @@ fn sections(python: &Evaluator<'_>, config: &Object) -> Vec<Entry> {
 
 /// The family of the model that a call builds.
 fn family(call: &Object) -> Option<&str> {
-    let package = call.callee.strip_suffix(".build_model_config").or(call.callee.strip_suffix(".model_registry"))?;
+    let package =
+        call.callee.strip_suffix(".build_model_config").or(call.callee.strip_suffix(".model_registry"))?;
     package.trim_end_matches(".flavors").rsplit('.').next()
 }
 
 fn default_of(python: &Evaluator<'_>, object: &Object, name: &str) -> Option<Value> {
-    if !object.open && (object.is("ParallelismConfig") || object.is("parallelism")) && name.ends_with("_parallel_degree") {
+    if !object.open
+        && (object.is("ParallelismConfig") || object.is("parallelism"))
+        && name.ends_with("_parallel_degree")
+    {
         return Some(Value::Int(1));
     }
     let family = family(object).filter(|_| name == "max_context_length")?;
@@ -142,7 +162,8 @@ fn model(python: &Evaluator<'_>, config: &Object) -> Vec<Entry> {
     let mut entries: Vec<_> = spec.map(|_| Entry::new("model_spec", Value::Table)).into_iter().collect();
     let call = spec.or(config.field("model")).and_then(|slot| python.object(&slot.held));
     let Some((call, family)) = call.and_then(|call| Some((call, family(call)?))) else { return entries };
-    let is_changed = |object: &Object| object.fields.iter().any(|(_, slot)| slot.written == Written::Assignment);
+    let is_changed =
+        |object: &Object| object.fields.iter().any(|(_, slot)| slot.written == Written::Assignment);
     let inner = call.field("model").and_then(|slot| python.object(&slot.held));
     if is_changed(call) || inner.is_some_and(is_changed) {
         return entries;
@@ -160,17 +181,27 @@ fn model(python: &Evaluator<'_>, config: &Object) -> Vec<Entry> {
 
 /// The kernels that the recipe selects, as far as their names tell.
 fn transforms(python: &Evaluator<'_>, config: &Object, made: &[Object]) -> Vec<Entry> {
-    let slots = |object: &Object| object.items.iter().chain(object.fields.iter().map(|(_, slot)| slot)).cloned().collect::<Vec<_>>();
+    let slots = |object: &Object| {
+        object.items.iter().chain(object.fields.iter().map(|(_, slot)| slot)).cloned().collect::<Vec<_>>()
+    };
     let attention = made.iter().rfind(|object| object.is("ContextParallelTransform")).map(|transform| {
-        let inner = slots(transform).into_iter().flat_map(|slot| python.object(&slot.held).map_or(vec![slot.clone()], slots));
-        let ulysses = inner.into_iter().any(|slot| matches!(slot.held.kind, Kind::Foreign(name) if name.contains("Ulysses")));
+        let inner = slots(transform)
+            .into_iter()
+            .flat_map(|slot| python.object(&slot.held).map_or(vec![slot.clone()], slots));
+        let ulysses = inner
+            .into_iter()
+            .any(|slot| matches!(slot.held.kind, Kind::Foreign(name) if name.contains("Ulysses")));
         Entry::new("model.cp_attention", if ulysses { "Ulysses" } else { "other" }).at(transform.span.clone())
     });
     let unseen = config.open.then(|| Entry::new("model.cp_attention", Value::Unknown(config.gap())));
     let graphable = |object: &&Object| {
-        object.callee.contains("DistMoe") || object.fields.iter().any(|(name, _)| name.contains("non_blocking_capacity_factor"))
+        object.callee.contains("DistMoe")
+            || object.fields.iter().any(|(name, _)| name.contains("non_blocking_capacity_factor"))
     };
-    let dispatcher = made.iter().find(graphable).map(|object| Entry::new("model.token_dispatcher", object.callee.as_str()));
+    let dispatcher = made
+        .iter()
+        .find(graphable)
+        .map(|object| Entry::new("model.token_dispatcher", object.callee.as_str()));
     attention.or(unseen).into_iter().chain(dispatcher).collect()
 }
 

@@ -12,7 +12,7 @@ use std::fmt;
 
 use crate::rules::limit::{Limit, Size};
 use crate::words::{did_you_mean, list};
-use crate::{Change, Edit, Key, Refusal, Review, Rule, Value, Version};
+use crate::{Change, Edit, Job, Key, Refusal, Review, Rule, Value, Version};
 
 /// A training framework.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -179,6 +179,11 @@ pub(crate) trait Dialect: Sync {
 
     fn parse_release(&self, text: &str) -> Option<Version> {
         Version::parse(text)
+    }
+
+    /// The release that a job's keys point to, where the user names none.
+    fn infer_release(&self, _job: &Job) -> Option<Version> {
+        None
     }
 
     /// Its schedules, the default first.

@@ -318,6 +318,20 @@ pub(super) fn explain_unsound(review: &Review<'_>, finding: &mut Finding) {
     choice.explain(finding, &review.facts, choice.size(shape.ranks.into(), shape.microbatches.into()));
 }
 
+/// A name from a framework's own files, which must be in its spelling and not in another that pipeplan knows.
+pub(crate) fn check_spelling(
+    review: &mut Review<'_>,
+    dialect: &dyn Dialect,
+    name: Setting<String>,
+    same: fn(&str, &str) -> bool,
+) -> crate::Known<String> {
+    if dialect.schedules().iter().any(|offer| same(offer.theirs, &name.value)) {
+        return Ok(name);
+    }
+    check_name(review, dialect, &name, None);
+    Err(Gap::blocked())
+}
+
 pub(super) fn check_name(
     review: &mut Review<'_>,
     dialect: &dyn Dialect,
@@ -337,7 +351,8 @@ pub(super) fn check_name(
     {
         finding.note(format!("{} arrives in {} {}", later.theirs, dialect.title(), later.since));
     }
-    let near = nearest(&name.value, offers().map(|offer| offer.theirs));
+    let meant = Builtin::find(&name.value).and_then(|meant| dialect.schedule_spelling(meant.name));
+    let near = meant.or(nearest(&name.value, offers().map(|offer| offer.theirs)));
     let names = near.into_iter().chain(offers().map(|offer| offer.theirs));
     finding.fix_first_of(names.map(|theirs| Proposal::new([Edit::at(&name.origin, theirs)], "")));
 }

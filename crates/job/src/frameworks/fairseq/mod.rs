@@ -1,9 +1,26 @@
-//! fairseq.
+//! fairseq, whose pipeline is fairscale's Pipe: lists say how many modules each partition has, and on which device.
+
+mod balance;
+mod checkpoint;
+mod chunks;
+mod command;
+mod devices;
+mod m2m;
+mod model;
+mod order;
+mod world;
+
+use command::Command;
 
 use super::{Dialect, Offer};
-use crate::Version;
+use crate::{Namespace, Refusal, Review, Rule, Version};
 
 pub(crate) struct Fairseq;
+
+/// The first release that checks the arguments stored in a checkpoint.
+const V0_12: Version = Version(0, 12, 0);
+/// The main branch, which has had no release since 0.12.
+const MAIN: Version = Version(0, 13, 0);
 
 static SCHEDULES: [Offer; 2] = [Offer::new("gpipe", "gpipe"), Offer::new("forward-only", "forward-only")];
 
@@ -16,7 +33,33 @@ impl Dialect for Fairseq {
         Version(0, 12, 2)
     }
 
+    fn parse_release(&self, text: &str) -> Option<Version> {
+        if text == "main" { Some(MAIN) } else { Version::parse(text) }
+    }
+
     fn schedules(&self) -> &'static [Offer] {
         &SCHEDULES
+    }
+
+    fn rules(&self) -> Vec<&'static Rule> {
+        [&balance::RULES[..], &devices::RULES, &chunks::RULES, &checkpoint::RULES, &world::RULES].concat()
+    }
+
+    fn review(&self, review: &mut Review<'_>) -> Result<(), Refusal> {
+        if review.job.document(Namespace::Args).is_none() {
+            crate::rules::check_neutral(review);
+            return Ok(());
+        }
+        let command = Command::read(review)?;
+        model::fill(review, &command);
+        balance::check_switch(review, &command);
+        if command.piped {
+            balance::check(review, &command);
+            devices::check(review, &command);
+        }
+        checkpoint::check(review, &command);
+        world::check(review, &command);
+        chunks::check(review, &command);
+        order::build(review, &command)
     }
 }

@@ -1,9 +1,11 @@
 //! Merak.
 
+mod review;
+
 use super::{Dialect, Offer};
-use crate::Version;
 use crate::rules::limit::{Limit, one_microbatch_a_rank, since};
 use crate::rules::schedule::TOO_FEW_MICROBATCHES;
+use crate::{Refusal, Review, Rule, Version};
 
 pub(crate) struct Merak;
 
@@ -61,5 +63,17 @@ impl Dialect for Merak {
 
     fn limits(&self) -> &'static [Limit] {
         &LIMITS
+    }
+
+    fn rules(&self) -> Vec<&'static Rule> {
+        vec![&review::CHECKPOINT_RATIO, &review::INIT_ORDER]
+    }
+
+    fn review(&self, review: &mut Review<'_>) -> Result<(), Refusal> {
+        match review.job.has_native() {
+            true => review::review(review),
+            false => crate::rules::check_neutral(review),
+        }
+        Ok(())
     }
 }

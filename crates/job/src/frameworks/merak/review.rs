@@ -4,7 +4,8 @@ use super::{AFTER_2022, Merak};
 use crate::rules::schedule::check_spelling;
 use crate::rules::{BAD_VALUE, layout, shape};
 use crate::{
-    Edit, FromValue, Gap, Job, Key, Known, Lookup, MAX_COUNT, Namespace, Origin, Review, Rule, Setting, Severity,
+    Edit, FromValue, Gap, Job, Key, Known, Lookup, MAX_COUNT, Namespace, Origin, Review, Rule, Setting,
+    Severity,
 };
 
 pub(super) static CHECKPOINT_RATIO: Rule = Rule {
@@ -47,7 +48,9 @@ fn argument<T: FromValue>(review: &mut Review<'_>, name: &str, own: Key) -> Look
     let logged = job.entry(Namespace::Python, "gradient_accumulation_steps").is_some();
     match review.read(namespace, &key) {
         Lookup::Absent(_) if job.document(Namespace::Args).is_none() && !logged => Lookup::Unknown(own.gap()),
-        Lookup::Absent(_) if job.document(Namespace::Args).is_none() => Lookup::Absent(Origin::default_of(Namespace::Python, name)),
+        Lookup::Absent(_) if job.document(Namespace::Args).is_none() => {
+            Lookup::Absent(Origin::default_of(Namespace::Python, name))
+        }
         Lookup::Unknown(gap) if !gap.is_blocked() => Lookup::Unknown(Gap::new(gap.what, own.flag())),
         found => found,
     }
@@ -56,7 +59,8 @@ fn argument<T: FromValue>(review: &mut Review<'_>, name: &str, own: Key) -> Look
 fn fill_count(review: &mut Review<'_>, key: Key, count: Known<u64>) {
     match count {
         Ok(count) if !(1..=MAX_COUNT).contains(&count.value) => {
-            let message = format!("{} must be from 1 to {MAX_COUNT}, not {}", count.origin.name(), count.value);
+            let message =
+                format!("{} must be from 1 to {MAX_COUNT}, not {}", count.origin.name(), count.value);
             review.report(&BAD_VALUE, Severity::Error, message).at(&count.origin, "");
             review.facts.fill::<u64>(key, &Err(Gap::blocked()));
         }
@@ -69,16 +73,22 @@ pub(super) fn review(review: &mut Review<'_>) {
         match review.read_as(key, Namespace::Python, name).optional().transpose() {
             Some(degree) => fill_count(review, key, degree),
             // With nothing known of the grid, no degree may be taken for 1.
-            None if key == Key::Pp && !review.facts.mentions(Key::Dp) => review.facts.fill::<u64>(key, &Err(key.gap())),
+            None if key == Key::Pp && !review.facts.mentions(Key::Dp) => {
+                review.facts.fill::<u64>(key, &Err(key.gap()))
+            }
             None => {}
         }
     }
     check_order(review);
     let accum = argument(review, "gradient_accumulation_steps", Key::Accum).or(1);
-    if review.job.stated(Key::GlobalBatch).is_none() || accum.as_ref().is_ok_and(|accum| accum.origin.is_given()) {
+    if review.job.stated(Key::GlobalBatch).is_none()
+        || accum.as_ref().is_ok_and(|accum| accum.origin.is_given())
+    {
         fill_count(review, Key::Microbatches, accum);
     }
-    if let Some(accum) = review.facts.need::<u64>(Key::Accum).ok().filter(|_| review.job.stated(Key::Microbatches).is_none()) {
+    if let Some(accum) =
+        review.facts.need::<u64>(Key::Accum).ok().filter(|_| review.job.stated(Key::Microbatches).is_none())
+    {
         review.facts.set(Key::Microbatches, &Ok(accum));
     }
     let size = argument(review, "per_device_train_batch_size", Key::MicroBatch).or(8);
@@ -105,7 +115,12 @@ pub(super) fn review(review: &mut Review<'_>) {
 fn check_order(review: &mut Review<'_>) {
     let passed = |key, variable| {
         let degree = review.facts.need::<u64>(key).ok()?;
-        degree.origin.span.as_ref().is_some_and(|span| span.text().to_lowercase().starts_with(variable)).then_some(degree)
+        degree
+            .origin
+            .span
+            .as_ref()
+            .is_some_and(|span| span.text().to_lowercase().starts_with(variable))
+            .then_some(degree)
     };
     if let (Some(pp), Some(dp)) = (passed(Key::Pp, "dp"), passed(Key::Dp, "pp"))
         && pp.value != dp.value
@@ -126,9 +141,14 @@ fn check_ratio(review: &mut Review<'_>) {
     };
     if let Ok(Some(ratio)) = &ratio {
         // Merak recomputes all of a stage at most.
-        review.facts.fill(Key::RecomputeRatio, &Ok(ratio.with(ratio.value.iter().map(|share| share.min(1.0)).collect::<Vec<_>>())));
+        review.facts.fill(
+            Key::RecomputeRatio,
+            &Ok(ratio.with(ratio.value.iter().map(|share| share.min(1.0)).collect::<Vec<_>>())),
+        );
     }
-    let is_shifted = |name: &Setting<String>| pipeplan_core::Builtin::find(&name.value).is_some_and(|found| found.name == "shifted-critical-path");
+    let is_shifted = |name: &Setting<String>| {
+        pipeplan_core::Builtin::find(&name.value).is_some_and(|found| found.name == "shifted-critical-path")
+    };
     let Some(schedule) = review.facts.need::<String>(Key::Schedule).ok().filter(is_shifted) else { return };
     let (release, (namespace, key)) = (review.release(), place(review.job, RATIO));
     let written = review.job.entry(namespace, &key).map(|entry| Origin::given(namespace, entry));
@@ -141,7 +161,8 @@ fn check_ratio(review: &mut Review<'_>) {
         written.iter().for_each(|written| _ = finding.at(written, "not set"));
         finding.at(&schedule.origin, "needs a ratio");
         if shallow {
-            finding.note("the Merak of 2022 needed it only with more than two stages (--framework merak@2022)");
+            finding
+                .note("the Merak of 2022 needed it only with more than two stages (--framework merak@2022)");
         }
         finding
             .fix([Edit::set(namespace, &key, "1.0")], "which recomputes every layer before the last stage")
@@ -162,7 +183,12 @@ fn fill_training(review: &mut Review<'_>) {
     review.facts.fill(Key::Dtype, &dtype);
     let parallel = argument(review, "sequence_parallel", Key::SequenceParallel).or(false);
     review.facts.fill(Key::SequenceParallel, &parallel);
-    for (key, name) in [(Key::Seq, "seq_length"), (Key::Layers, "num_layers"), (Key::Hidden, "hidden_size"), (Key::ZeroStage, "zero_stage")] {
+    for (key, name) in [
+        (Key::Seq, "seq_length"),
+        (Key::Layers, "num_layers"),
+        (Key::Hidden, "hidden_size"),
+        (Key::ZeroStage, "zero_stage"),
+    ] {
         let (namespace, name) = place(review.job, name);
         let entry = review.job.entry(namespace, &name);
         if let Some((entry, size)) = entry.and_then(|entry| Some((entry, entry.value.to::<f64>()? as u64))) {

@@ -47,9 +47,13 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
     let pass = if config.release >= V0_4 { in_tokens(review, config) } else { in_samples(review, config) };
     let dp = review.facts.need::<u64>(Key::Dp);
     let step = match (stated(review, Key::GlobalBatch), stated(review, Key::Accum)) {
-        (Some(global), _) => pass.as_ref().map_err(Gap::from).and_then(|pass| Ok(Some(scaled(global, &pass.unit)?))),
+        (Some(global), _) => {
+            pass.as_ref().map_err(Gap::from).and_then(|pass| Ok(Some(scaled(global, &pass.unit)?)))
+        }
         (None, Some(_)) => Ok(None),
-        (None, None) => config.open_count(review, step_key(config)).optional().map_err(supplied_by(Key::GlobalBatch)),
+        (None, None) => {
+            config.open_count(review, step_key(config)).optional().map_err(supplied_by(Key::GlobalBatch))
+        }
     };
     let mut accum = step.clone().map(|_| review.facts.get::<u64>(Key::Accum).unwrap_or(1));
     if !matches!(step, Ok(None)) {
@@ -63,7 +67,10 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
                 let sizes = pass.factors.iter().map(|factor| factor.value);
                 // The user chose it through the local batch, so fixes try to keep it.
                 let origin = Origin { key: "the global batch".into(), ..config.origin(step_key(config)) };
-                (product(sizes.chain([dp?.value, accum.clone()?])), Origin { provenance: Provenance::Given, ..origin })
+                (
+                    product(sizes.chain([dp?.value, accum.clone()?])),
+                    Origin { provenance: Provenance::Given, ..origin },
+                )
             }
         };
         samples(&Setting { value: size, origin }, &pass.unit)
@@ -135,9 +142,10 @@ fn sample_sizes(review: &mut Review<'_>, config: Config<'_>) -> Result<[Setting<
     let local = config.count(review, LOCAL).or(8).map_err(supplied_by(Key::Microbatches));
     let by_count = counts_microbatches(config) && stated(review, Key::MicroBatch).is_none();
     let divisor = match by_count {
-        true => review.facts.or::<u64>(Key::Chunks, 1).and_then(|chunks| {
-            config.count(review, COUNT_2024).or(product([pp, chunks.value]))
-        }),
+        true => review
+            .facts
+            .or::<u64>(Key::Chunks, 1)
+            .and_then(|chunks| config.count(review, COUNT_2024).or(product([pp, chunks.value]))),
         false => config.count_as(review, Key::MicroBatch, SIZE, 1),
     };
     review.check(&LOCAL_BATCH, |report| {
@@ -190,7 +198,8 @@ fn check_step(
         }
         let dp = report.facts.get::<u64>(Key::Dp).unwrap_or(1);
         let relation = if stated_accum.is_some() { "differs from" } else { "is not a multiple of" };
-        let finding = report.error(format!("{step} {relation} {}", equation(&factors.iter().collect::<Vec<_>>())));
+        let finding =
+            report.error(format!("{step} {relation} {}", equation(&factors.iter().collect::<Vec<_>>())));
         finding.at(&step.origin, "").note("a step runs the whole schedule a whole number of times");
         for factor in &factors {
             finding.at(&factor.origin, format!("a factor of {}", factor.value));
@@ -199,10 +208,13 @@ fn check_step(
             finding.at(&config.origin(name), format!("makes dp {dp}"));
         }
         let movable = factors.iter().rev().filter(|factor| factor.origin.provenance != Provenance::Derived);
-        let resized = movable.filter(|factor| step.value.is_multiple_of(round / factor.value)).flat_map(|factor| {
-            let values = nearest_divisors(step.value / (round / factor.value), factor.value).into_iter();
-            values.map(|value| Proposal::new([Edit::at(&factor.origin, value)], "which keeps the global batch"))
-        });
+        let resized =
+            movable.filter(|factor| step.value.is_multiple_of(round / factor.value)).flat_map(|factor| {
+                let values = nearest_divisors(step.value / (round / factor.value), factor.value).into_iter();
+                values.map(|value| {
+                    Proposal::new([Edit::at(&factor.origin, value)], "which keeps the global batch")
+                })
+            });
         finding.fix_first_of(resized);
         for size in nearest_multiples(step.value, round) {
             let change = match step.origin.provenance {
@@ -227,7 +239,9 @@ pub(super) fn spell(review: &Review<'_>, config: Config<'_>, changes: &[Change])
     let after = |key: Key| changed(key).or(review.facts.get(key));
     let (count, piped) = (after(Key::Microbatches).unwrap_or(1), after(Key::Pp) != Some(1));
     let unit = if config.release >= V0_4 { after(Key::Seq).unwrap_or(1) } else { 1 };
-    let size = after(Key::MicroBatch).map(|size| product([size, unit])).or(config.peek(TOKENS).map(|size| size.value));
+    let size = after(Key::MicroBatch)
+        .map(|size| product([size, unit]))
+        .or(config.peek(TOKENS).map(|size| size.value));
     let pass = size.map(|size| product([size, count]));
     let wanted = match config.release >= V0_4 {
         true => vec![(TOKENS, size, 16384), (COUNT, piped.then_some(count), 1)],

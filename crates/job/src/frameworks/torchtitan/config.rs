@@ -69,8 +69,10 @@ impl<'j> Config<'j> {
             };
         }
         // A section that comes from a file which was not read may set any key.
-        let sections: Vec<_> = self.keys(name).iter().filter_map(|key| key.split('.').next()).map(String::from).collect();
-        let unread = NAMESPACES[1..].iter().flat_map(|&namespace| sections.iter().map(move |key| (namespace, key)));
+        let sections: Vec<_> =
+            self.keys(name).iter().filter_map(|key| key.split('.').next()).map(String::from).collect();
+        let unread =
+            NAMESPACES[1..].iter().flat_map(|&namespace| sections.iter().map(move |key| (namespace, key)));
         for (namespace, section) in unread {
             if let Some(Entry { value: Value::Unknown(gap), .. }) = self.job.entry(namespace, section) {
                 return Lookup::Unknown(gap.clone());
@@ -97,7 +99,9 @@ impl<'j> Config<'j> {
             Some(number) if typed => return Lookup::Found(found.with(number)),
             Some(_) => "must be an integer, without quotes or a decimal point".to_owned(),
             None if found.value > 0 => format!("must be at most {most}, not {}", found.value),
-            None => format!("must be {}at least {least}, not {}", if open { "-1 or " } else { "" }, found.value),
+            None => {
+                format!("must be {}at least {least}, not {}", if open { "-1 or " } else { "" }, found.value)
+            }
         };
         review
             .report(&BAD_VALUE, Severity::Error, format!("{} {complaint}", found.origin.name()))

@@ -53,11 +53,14 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
         let predicting = config.peek::<u64>("model.mtp_layers").filter(|layers| layers.value > 0);
         let features = [
             checking.map(|on| ("SPMD type checking", on.origin)),
-            predicting.filter(|_| config.release >= V0_4).map(|layers| ("multi-token prediction", layers.origin)),
+            predicting
+                .filter(|_| config.release >= V0_4)
+                .map(|layers| ("multi-token prediction", layers.origin)),
         ];
         for (feature, origin) in features.into_iter().flatten() {
             let without = with_degree(&review.facts, Key::Pp, 1, "");
-            let finding = review.report(&NO_PIPELINE, Severity::Error, format!("{feature} does not run with {pp}"));
+            let finding =
+                review.report(&NO_PIPELINE, Severity::Error, format!("{feature} does not run with {pp}"));
             finding.at(&origin, "").at(&pp.origin, "").fix([Edit::drop(&origin)], "").fix_first_of(without);
         }
     }
@@ -163,11 +166,14 @@ pub(super) fn fill_training(review: &mut Review<'_>, config: Config<'_>, shard: 
         ("none", _) => mode.with("none"),
         _ => mode.with("selective"),
     });
-    let partial = recompute.is_ok() && config.peek::<String>("activation_checkpoint.mode").is_none_or(|mode| mode.value == "selective");
+    let partial = recompute.is_ok()
+        && config.peek::<String>("activation_checkpoint.mode").is_none_or(|mode| mode.value == "selective");
     if let (Some(every), true, None) = (every, partial, review.job.stated(Key::Recompute)) {
         // One value would taper by stage, as in Merak; the last of a list is repeated.
         let shares = vec![1.0 / f64::from(every); 2];
-        review.facts.fill(Key::RecomputeRatio, &Ok(Setting::derived("the share of checkpointed layers", shares)));
+        review
+            .facts
+            .fill(Key::RecomputeRatio, &Ok(Setting::derived("the share of checkpointed layers", shares)));
     }
     review.facts.fill(Key::Recompute, &recompute);
 }

@@ -49,7 +49,10 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) -> Known<u64> {
     };
     let fixed = || -> Result<Vec<Setting<u64>>, Gap> {
         let [cp, tp, pp] = [Key::Cp, Key::Tp, Key::Pp].map(|key| review.facts.need(key));
-        Ok([Some(replicate.clone()?), shard.clone()?, Some(cp?), Some(tp?), Some(pp?)].into_iter().flatten().collect())
+        Ok([Some(replicate.clone()?), shard.clone()?, Some(cp?), Some(tp?), Some(pp?)]
+            .into_iter()
+            .flatten()
+            .collect())
     };
     let fixed = fixed();
     let open = matches!(shard, Ok(None));
@@ -59,7 +62,9 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) -> Known<u64> {
         Ok(Some(shard)) => Ok(shard),
         Err(gap) => Err(gap),
         Ok(None) => grid.and_then(|grid| match review.facts.need::<u64>(Key::Gpus)?.value {
-            gpus if gpus.is_multiple_of(grid) => Ok(Setting { value: gpus / grid, origin: config.origin(SHARD) }),
+            gpus if gpus.is_multiple_of(grid) => {
+                Ok(Setting { value: gpus / grid, origin: config.origin(SHARD) })
+            }
             _ => Err(Gap::blocked()),
         }),
     };
@@ -81,7 +86,8 @@ fn check_world(
     if grid == gpus.value || (open && gpus.value.is_multiple_of(grid)) {
         return Ok(());
     }
-    let factors: Vec<_> = degrees.iter().filter(|degree| degree.value > 1 || degree.origin.is_given()).collect();
+    let factors: Vec<_> =
+        degrees.iter().filter(|degree| degree.value > 1 || degree.origin.is_given()).collect();
     let (terms, available) = (equation(&factors), count(gpus.value, "GPU"));
     let finding = report.error(match open {
         true => format!("{terms} does not divide the job's {available}"),
@@ -108,7 +114,9 @@ fn check_world(
     finding.fix_first_of(smaller);
     let counts = if open { nearest_multiples(gpus.value, grid) } else { vec![grid] };
     let counts = counts.into_iter().filter(|&gpus| gpus <= MAX_COUNT);
-    finding.fix_first_of(counts.map(|gpus| Proposal::new([Change::set(Key::Gpus, gpus)], "which keeps the layout")));
+    finding.fix_first_of(
+        counts.map(|gpus| Proposal::new([Change::set(Key::Gpus, gpus)], "which keeps the layout")),
+    );
     Ok(())
 }
 
@@ -163,14 +171,17 @@ pub(super) fn check_experts(review: &mut Review<'_>, config: Config<'_>, shard: 
             () => return Ok(()),
         };
         let finding = report.error(message);
-        finding.at(&ep.origin, "").note("experts are spread over the GPUs that shard one stage of one replica");
+        finding
+            .at(&ep.origin, "")
+            .note("experts are spread over the GPUs that shard one stage of one replica");
         for factor in factors {
             finding.at(&factor.origin, format!("a factor of {}", factor.value));
         }
         let values = nearest_divisors(region, ep.value).into_iter();
         finding.fix_first_of(values.map(|value| Proposal::new([Change::set(Key::Ep, value)], "")));
         if let Some(replicate) = config.peek::<u64>(REPLICATE).filter(|replicate| replicate.value > 1) {
-            let edits = [config.edit(REPLICATE, 1_u64), config.edit(SHARD, product([shard.value, replicate.value]))];
+            let edits =
+                [config.edit(REPLICATE, 1_u64), config.edit(SHARD, product([shard.value, replicate.value]))];
             finding.fix(edits, "which shards over the replicas too");
         }
         Ok(())

@@ -159,7 +159,8 @@ fn field_flags(job: &Job) -> impl Iterator<Item = &Entry> {
 
 /// The newest release that has the job's keys and takes its kind of file, or else the one that lacks the fewest.
 pub(super) fn infer_release(job: &Job) -> Version {
-    let recipe = job.document(Namespace::Python).is_some() || job.entry(Namespace::Args, "--module").is_some();
+    let recipe =
+        job.document(Namespace::Python).is_some() || job.entry(Namespace::Args, "--module").is_some();
     let for_0_3 = field_flags(job).next().is_some() || job.entry(Namespace::Python, "model_spec").is_some();
     let candidates: &[Version] = match (job.document(Namespace::Toml).is_some() && !recipe, for_0_3) {
         (true, _) => &[V0_2_2, V0_2, V0_1, GIT, V0_3, V0_4],
@@ -181,13 +182,15 @@ pub(super) fn check(review: &mut Review<'_>) {
     const MOST_SHOWN: usize = 20;
     let (job, release) = (review.job, review.release());
     // The sources before 0.1 had many more keys than are listed, and ignored the rest.
-    let misfit = |key: &Written<'_>| !key.fits(release) && (release >= V0_1 || key.releases().next().is_some());
+    let misfit =
+        |key: &Written<'_>| !key.fits(release) && (release >= V0_1 || key.releases().next().is_some());
     for key in written(job).filter(misfit).take(MOST_SHOWN) {
         report_key(review, &key);
     }
     if let Some(first) = field_flags(job).next().filter(|_| release >= V0_4) {
         // The sources between 0.3 and 0.4 have the keys of 0.4, and still take these flags and a module's short name.
-        let short = job.entry(Namespace::Args, "--module").is_some_and(|name| !name.value.to_string().contains('.'));
+        let short =
+            job.entry(Namespace::Args, "--module").is_some_and(|name| !name.value.to_string().contains('.'));
         let severity = if short && !release_is_named(job) { Severity::Warning } else { Severity::Error };
         let message = format!("torchtitan {release} has no flag {}", first.key);
         let finding = review.report(&FIELD_FLAGS, severity, message);
@@ -198,7 +201,10 @@ pub(super) fn check(review: &mut Review<'_>) {
             let (key, negated) = dotted(Namespace::Args, entry);
             let number = entry.value.to::<i64>().map(Into::into);
             let value = if negated { false.into() } else { number.unwrap_or_else(|| entry.value.clone()) };
-            edits.extend([Edit::remove(Namespace::Args, &entry.key), Edit::set(Namespace::Python, key, value)]);
+            edits.extend([
+                Edit::remove(Namespace::Args, &entry.key),
+                Edit::set(Namespace::Python, key, value),
+            ]);
         }
         finding.fix(edits, "which moves it into the recipe");
     }
@@ -210,7 +216,8 @@ fn report_key(review: &mut Review<'_>, key: &Written<'_>) {
     let slip = nearest(&key.name, names()).filter(|near| strsim::damerau_levenshtein(near, &key.name) <= 2);
     let extended = ["job.custom_config_module", "experimental.custom_args_module"].iter().any(|hook| {
         NAMESPACES.iter().filter_map(|&namespace| job.document(namespace)).any(|document| {
-            let sets = |entry: &Entry| dotted(document.namespace, entry).0 == *hook && entry.value != "".into();
+            let sets =
+                |entry: &Entry| dotted(document.namespace, entry).0 == *hook && entry.value != "".into();
             document.entries.iter().any(sets)
         })
     });
@@ -218,11 +225,14 @@ fn report_key(review: &mut Review<'_>, key: &Written<'_>) {
     let certain = !extended && (release_is_named(job) || slip.is_some_and(|near| near != key.name));
     let severity = if certain && !ignored { Severity::Error } else { Severity::Warning };
     let origin = Origin::given(key.namespace, key.entry);
-    let finding = review.report(&CONFIG_KEY, severity, format!("torchtitan {release} has no key {}", origin.key));
+    let finding =
+        review.report(&CONFIG_KEY, severity, format!("torchtitan {release} has no key {}", origin.key));
     finding.at(&origin, "").note(match (ignored, certain) {
         (true, _) => "this release ignores it; from 0.2 it stops the run",
         (false, true) => "an unknown key stops the run",
-        (false, false) => "it stops the run, unless your sources or a custom configuration module add the key",
+        (false, false) => {
+            "it stops the run, unless your sources or a custom configuration module add the key"
+        }
     });
     if let Some(releases) = key.releases().last() {
         finding.note(match releases.start > release {
@@ -232,6 +242,7 @@ fn report_key(review: &mut Review<'_>, key: &Written<'_>) {
     }
     let meant = places(slip.unwrap_or(&key.name), release).into_iter().next();
     let dashes = if key.namespace == Namespace::Args { "--" } else { "" };
-    let moved = meant.map(|place| Edit::set(key.namespace, format!("{dashes}{place}"), key.entry.value.clone()));
+    let moved =
+        meant.map(|place| Edit::set(key.namespace, format!("{dashes}{place}"), key.entry.value.clone()));
     finding.fix([Edit::drop(&origin)].into_iter().chain(moved).map(Change::from), "");
 }

@@ -13,10 +13,9 @@ use config::Config;
 use super::{Dialect, Offer, pytorch};
 use crate::rules::layout;
 use crate::rules::limit::{Limit, Size};
-use crate::{Change, Edit, Job, Key, Refusal, Review, Rule, Value, Version};
+use crate::{Change, Edit, Job, Key, Namespace, Refusal, Review, Rule, Value, Version};
 
-/// A torchtitan configuration that Python's TOML parser refuses.
-pub static TOML_SYNTAX: Rule = Rule {
+static TOML_SYNTAX: Rule = Rule {
     id: "toml-syntax",
     summary: "torchtitan's configuration is TOML, in UTF-8 without a byte order mark.",
     why: "torchtitan reads it with Python's tomllib, which takes CRLF, tabs and comments but stops at a byte order mark.",
@@ -75,6 +74,7 @@ impl Dialect for Torchtitan {
             stages::check(review, config);
             return Ok(());
         }
+        review.report_flaws(&TOML_SYNTAX, Namespace::Toml);
         keys::check(review);
         let shard = grid::check(review, config);
         features::fill_sequence(review, config);
@@ -90,9 +90,13 @@ impl Dialect for Torchtitan {
     fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {
         let config = Config::of(review);
         match key {
-            Key::MicroBatch | Key::Microbatches | Key::GlobalBatch | Key::Accum => Some(batch::spell(review, config, all)),
+            Key::MicroBatch | Key::Microbatches | Key::GlobalBatch | Key::Accum => {
+                Some(batch::spell(review, config, all))
+            }
             Key::Dp => Some(grid::spell_dp(config, value.to()?)),
-            Key::Schedule => Some(vec![config.edit(stages::SCHEDULE, self.schedule_spelling(&value.to_string())?)]),
+            Key::Schedule => {
+                Some(vec![config.edit(stages::SCHEDULE, self.schedule_spelling(&value.to_string())?)])
+            }
             Key::Chunks => {
                 let origin = config.origin(stages::PER_STAGE);
                 Some(origin.is_given().then(|| Edit::drop(&origin)).into_iter().collect())

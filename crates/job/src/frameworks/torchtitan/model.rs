@@ -52,7 +52,8 @@ static TOKENS_SHARDING: Rule = Rule {
     upstream: "torchtitan 0.4.0: training_engine.py",
 };
 
-pub(super) static RULES: [&Rule; 5] = [&KV_HEADS_TP, &TIED_NO_PP, &EP_AT_LEAST_TP, &SEQ_DIVISIBLE, &TOKENS_SHARDING];
+pub(super) static RULES: [&Rule; 5] =
+    [&KV_HEADS_TP, &TIED_NO_PP, &EP_AT_LEAST_TP, &SEQ_DIVISIBLE, &TOKENS_SHARDING];
 
 /// One of the model's sizes. Where nothing gives it, `--model` gives them all.
 pub(super) fn size(facts: &Facts, key: Key) -> Known<u64> {
@@ -78,7 +79,9 @@ pub(super) fn with_degree(facts: &Facts, degree: Key, value: u64, reason: &str) 
         let count = if degree == Key::Pp && value == 1 { 1 } else { count };
         let smaller = divisors(size).into_iter().rev().map(|size| (size, count));
         let mut sizes = smaller.chain(divisors(count).into_iter().rev().map(|count| (size, count)));
-        if let Some((size, count)) = sizes.find(|&(size, count)| global.value.is_multiple_of(product([size, count, dp]))) {
+        if let Some((size, count)) =
+            sizes.find(|&(size, count)| global.value.is_multiple_of(product([size, count, dp])))
+        {
             let accum = global.value / product([size, count, dp]);
             let batch = [(Key::MicroBatch, size), (Key::Microbatches, count), (Key::Accum, accum)];
             let changes = changes.iter().cloned().chain(batch.map(|(key, value)| Change::set(key, value)));
@@ -94,7 +97,8 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
     // From flags alone, a model that is not mentioned is not asked for.
     let native = review.job.has_native();
     let splits = |facts: &Facts, degree: Key, whole: Key| {
-        facts.or::<u64>(degree, 1).map_or(native, |degree| degree.value > 1) && (native || facts.mentions(whole))
+        facts.or::<u64>(degree, 1).map_or(native, |degree| degree.value > 1)
+            && (native || facts.mentions(whole))
     };
     if splits(&review.facts, Key::Tp, Key::Heads) {
         check_split(review, &HEADS_TP, Key::Heads, Key::Tp, "attention heads");
@@ -159,9 +163,12 @@ fn check_tied(review: &mut Review<'_>, config: Config<'_>) {
         let (pp, tied) = (facts.need::<u64>(Key::Pp)?, facts.need::<bool>(Key::TiedEmbeddings)?);
         if pp.value > 1 {
             let message = format!("{pp} would part the model's tied embedding and head");
-            let finding = if config.release >= V0_3 { report.error(message) } else { report.warning(message) };
+            let finding =
+                if config.release >= V0_3 { report.error(message) } else { report.warning(message) };
             finding.at(&pp.origin, "").at(&tied.origin, "ties them");
-            finding.note("torchtitan refuses this from 0.3; earlier releases do not check, and cannot keep the tie");
+            finding.note(
+                "torchtitan refuses this from 0.3; earlier releases do not check, and cannot keep the tie",
+            );
             finding.fix_first_of(with_degree(facts, Key::Pp, 1, ""));
         }
         Ok(())
@@ -180,11 +187,13 @@ fn check_sequence(review: &mut Review<'_>, config: Config<'_>) {
     }
     review.check(rule, |report| {
         let (tp, cp) = (report.facts.need::<u64>(Key::Tp)?, report.facts.need::<u64>(Key::Cp)?);
-        let by_tp = release < V0_3 || (tp.value > 1 && report.facts.need::<bool>(Key::SequenceParallel)?.value);
+        let by_tp =
+            release < V0_3 || (tp.value > 1 && report.facts.need::<bool>(Key::SequenceParallel)?.value);
         let halves = Setting::derived("load-balanced halves", 2);
         let halved = release < V0_3 || (release < V0_4 && cp.value > 1);
         let factors = [(&tp, by_tp), (&cp, true), (&halves, halved)];
-        let factors: Vec<_> = factors.iter().filter(|(held, counts)| *counts && held.value > 1).map(|held| held.0).collect();
+        let factors: Vec<_> =
+            factors.iter().filter(|(held, counts)| *counts && held.value > 1).map(|held| held.0).collect();
         let divisor = product(factors.iter().map(|factor| factor.value));
         if divisor == 1 {
             return Err(Gap::blocked());
@@ -197,11 +206,17 @@ fn check_sequence(review: &mut Review<'_>, config: Config<'_>) {
                 finding.at(&factor.origin, format!("a factor of {}", factor.value));
             }
             if release < V0_3 && cp.value == 1 {
-                finding.note("torchtitan 0.2 asks for the factor 2 even without context parallelism; 0.3 does not");
+                finding.note(
+                    "torchtitan 0.2 asks for the factor 2 even without context parallelism; 0.3 does not",
+                );
             }
-            let step = config.peek::<u64>("num_tokens_per_train_step").filter(|step| step.value.is_multiple_of(length.value));
+            let step = config
+                .peek::<u64>("num_tokens_per_train_step")
+                .filter(|step| step.value.is_multiple_of(length.value));
             for value in nearest_multiples(length.value, divisor) {
-                let step = step.iter().map(|step| Edit::at(&step.origin, product([step.value / length.value, value])));
+                let step = step
+                    .iter()
+                    .map(|step| Edit::at(&step.origin, product([step.value / length.value, value])));
                 finding.fix([Edit::at(&length.origin, value)].into_iter().chain(step), "");
             }
         }

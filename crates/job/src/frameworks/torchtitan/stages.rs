@@ -12,7 +12,8 @@ use crate::{Change, Edit, Gap, Key, Proposal, Review, Rule, Setting, Severity, V
 
 pub(super) const SCHEDULE: &str = "pipeline_parallel_schedule";
 pub(super) const PER_STAGE: &str = "pipeline_parallel_layers_per_stage";
-const ENDS: [&str; 2] = ["pipeline_parallel_first_stage_less_layers", "pipeline_parallel_last_stage_less_layers"];
+const ENDS: [&str; 2] =
+    ["pipeline_parallel_first_stage_less_layers", "pipeline_parallel_last_stage_less_layers"];
 const UPSTREAM: &str = "torchtitan 0.4.0: distributed/pipeline_parallel.py";
 
 static STAGES_PP: Rule = Rule {
@@ -95,7 +96,10 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
         if config.release >= V0_4 || (config.release >= V0_1 && pp != Some(1)) {
             name = name.and_then(|name| check_spelling(review, &Torchtitan, name, str::eq_ignore_ascii_case));
         }
-        review.facts.set(Key::Schedule, &if pp == Some(1) { Ok(Setting::derived("schedule", "1F1B".into())) } else { name });
+        review.facts.set(
+            Key::Schedule,
+            &if pp == Some(1) { Ok(Setting::derived("schedule", "1F1B".into())) } else { name },
+        );
     }
     let explicit = config.read::<Value>(review, "module_fqns_per_model_part").optional();
     let per_stage = config.count(review, PER_STAGE).optional();
@@ -108,11 +112,15 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
         finding.fix([Edit::drop(&per_stage.origin)], "").fix([Edit::drop(&explicit.origin)], "");
     }
     let split = || match pp {
-        Some(1) => review.facts.need::<u64>(Key::Layers).map(|layers| vec![layers.value]).map_err(|_| Gap::blocked()),
+        Some(1) => {
+            review.facts.need::<u64>(Key::Layers).map(|layers| vec![layers.value]).map_err(|_| Gap::blocked())
+        }
         _ => Pipeline::of(review, config)?.split(review, explicit?, per_stage?),
     };
     match { split }() {
-        Ok(layers) => review.facts.fill(Key::LayersPerStage, &Ok(Setting::derived("layers per stage", layers))),
+        Ok(layers) => {
+            review.facts.fill(Key::LayersPerStage, &Ok(Setting::derived("layers per stage", layers)))
+        }
         Err(gap) if pp != Some(1) && review.job.has_native() && !review.facts.mentions(Key::Chunks) => {
             review.skip(&STAGES_PP, &gap);
             review.facts.set::<u64>(Key::Chunks, &Err(gap));
@@ -133,7 +141,8 @@ impl<'j> Pipeline<'j> {
             return Err(Gap::blocked());
         };
         // The ends were given their places in March 2025.
-        let weight = u64::from(config.release >= V0_1 || config.origin(SCHEDULE).key.contains("parallelism."));
+        let weight =
+            u64::from(config.release >= V0_1 || config.origin(SCHEDULE).key.contains("parallelism."));
         let [first, last] = ENDS.map(|name| config.count_or_zero(review, name).or(weight));
         Ok(Self { config, pp, schedule, builtin, ends: [first?, last?] })
     }
@@ -149,16 +158,25 @@ impl<'j> Pipeline<'j> {
     /// The rule that a stage count breaks, and what that rule wants.
     fn broken(&self, stages: u64, explicit: bool) -> Option<(&'static Rule, String)> {
         let (pp, name) = (self.pp.value, &self.schedule.value);
-        let custom = !self.config.peek::<String>("pipeline_parallel_schedule_csv").is_none_or(|csv| csv.value.is_empty());
+        let custom = !self
+            .config
+            .peek::<String>("pipeline_parallel_schedule_csv")
+            .is_none_or(|csv| csv.value.is_empty());
         let v = self.builtin.placement == pipeplan_core::Placement::V;
         match stages / pp {
-            _ if !stages.is_multiple_of(pp) => Some((&STAGES_PP, format!("which {} does not divide", self.pp))),
+            _ if !stages.is_multiple_of(pp) => {
+                Some((&STAGES_PP, format!("which {} does not divide", self.pp)))
+            }
             _ if custom && explicit => None,
-            2.. if self.is_single() => Some((&SINGLE_STAGE, format!("but {name} takes one on each of {pp} ranks"))),
+            2.. if self.is_single() => {
+                Some((&SINGLE_STAGE, format!("but {name} takes one on each of {pp} ranks")))
+            }
             1 if !self.is_single() && !explicit => {
                 Some((&MULTI_STAGE, format!("but {name} takes at least two on each of {pp} ranks")))
             }
-            1 | 3.. if v => Some((&V_TWO_STAGES, format!("but {name} takes exactly two on each of {pp} ranks"))),
+            1 | 3.. if v => {
+                Some((&V_TWO_STAGES, format!("but {name} takes exactly two on each of {pp} ranks")))
+            }
             _ => None,
         }
     }
@@ -189,7 +207,13 @@ impl<'j> Pipeline<'j> {
             }
             (None, Some(listed), _) => {
                 let stages = listed.value.len() as u64;
-                self.check_count(review, stages, &listed.origin, format!("{} makes", listed.origin.name()), true)?;
+                self.check_count(
+                    review,
+                    stages,
+                    &listed.origin,
+                    format!("{} makes", listed.origin.name()),
+                    true,
+                )?;
                 stages
             }
             (None, None, Some(per_stage)) => self.count_stages(review, &per_stage, layers.clone()?.value)?,
@@ -200,18 +224,31 @@ impl<'j> Pipeline<'j> {
         }
         let Some(listed) = listed else {
             let asked = review.job.has_native() || review.facts.mentions(Key::Layers);
-            let layers = layers.inspect_err(|gap| if asked { review.skip(&LESS_LAYERS, gap) })?;
+            let layers = layers.inspect_err(|gap| {
+                if asked {
+                    review.skip(&LESS_LAYERS, gap)
+                }
+            })?;
             return self.spread(review, &layers, stages);
         };
         let held = listed.value.iter().sum::<u64>();
         if let Some(layers) = layers.ok().filter(|layers| layers.value != held) {
-            let message = format!("{} names {held} layers, but the model has {}", listed.origin.name(), layers.value);
-            review.report(&SPLIT_LAYERS, Severity::Warning, message).at(&listed.origin, "").at(&layers.origin, "");
+            let message =
+                format!("{} names {held} layers, but the model has {}", listed.origin.name(), layers.value);
+            review
+                .report(&SPLIT_LAYERS, Severity::Warning, message)
+                .at(&listed.origin, "")
+                .at(&layers.origin, "");
         }
         Ok(listed.value)
     }
 
-    fn count_stages(&self, review: &mut Review<'_>, per_stage: &Setting<u64>, layers: u64) -> Result<u64, Gap> {
+    fn count_stages(
+        &self,
+        review: &mut Review<'_>,
+        per_stage: &Setting<u64>,
+        layers: u64,
+    ) -> Result<u64, Gap> {
         let places = self.places(layers);
         let stages = places.div_ceil(per_stage.value);
         let exact = |each: u64| self.config.release >= V0_2 || places.is_multiple_of(each);
@@ -253,10 +290,12 @@ impl<'j> Pipeline<'j> {
     ) -> Result<(), Gap> {
         review.checked += 1;
         let Some((rule, wants)) = self.broken(stages, explicit) else { return Ok(()) };
-        let finding = review.report(rule, Severity::Error, format!("{cause} {}, {wants}", count(stages, "stage")));
+        let finding =
+            review.report(rule, Severity::Error, format!("{cause} {}, {wants}", count(stages, "stage")));
         finding.at(origin, count(stages, "stage")).at(&self.pp.origin, count(self.pp.value, "rank"));
         if rule.id != STAGES_PP.id {
-            let names = if stages == self.pp.value { ["1f1b", "gpipe"] } else { ["interleaved", "looped-bfs"] };
+            let names =
+                if stages == self.pp.value { ["1f1b", "gpipe"] } else { ["interleaved", "looped-bfs"] };
             finding.at(&self.schedule.origin, "").fix_first_of(
                 names.map(|name| Proposal::new([Change::set(Key::Schedule, name)], "which keeps the stages")),
             );
@@ -275,20 +314,30 @@ impl<'j> Pipeline<'j> {
         let heavy: Vec<_> = self.ends.iter().filter(|end| end.value > each).collect();
         if each == 0 || !heavy.is_empty() {
             let message = match heavy.first().filter(|_| each > 0) {
-                Some(end) => format!("{end} is more than the {} of one of {stages} stages", count(each, "place")),
-                None => format!("{} cannot fill {stages} stages, even with the two ends", count(layers.value, "layer")),
+                Some(end) => {
+                    format!("{end} is more than the {} of one of {stages} stages", count(each, "place"))
+                }
+                None => format!(
+                    "{} cannot fill {stages} stages, even with the two ends",
+                    count(layers.value, "layer")
+                ),
             };
             let finding = review.report(&LESS_LAYERS, Severity::Error, message);
             for end in &heavy {
                 finding.at(&end.origin, "");
             }
-            finding.at(&self.pp.origin, format!("makes {stages} stages")).at(&layers.origin, count(layers.value, "layer"));
-            let lighter = downwards(each + 1).take(4).map(|most| {
-                Proposal::new(heavy.iter().map(|end| Edit::at(&end.origin, most)), "")
-            });
-            finding.fix_first_of(lighter).fix([Change::set(Key::Schedule, "1f1b")], "which has one stage on each rank");
+            finding
+                .at(&self.pp.origin, format!("makes {stages} stages"))
+                .at(&layers.origin, count(layers.value, "layer"));
+            let lighter = downwards(each + 1)
+                .take(4)
+                .map(|most| Proposal::new(heavy.iter().map(|end| Edit::at(&end.origin, most)), ""));
+            finding
+                .fix_first_of(lighter)
+                .fix([Change::set(Key::Schedule, "1f1b")], "which has one stage on each rank");
             let fewer = downwards(self.pp.value).filter(|pp| self.pp.value.is_multiple_of(*pp)).take(4);
-            let proposals: Vec<_> = fewer.flat_map(|pp| model::with_degree(&review.facts, Key::Pp, pp, "")).collect();
+            let proposals: Vec<_> =
+                fewer.flat_map(|pp| model::with_degree(&review.facts, Key::Pp, pp, "")).collect();
             review.findings.last_mut().map(|finding| finding.fix_first_of(proposals));
             return Err(Gap::blocked());
         }
@@ -298,7 +347,8 @@ impl<'j> Pipeline<'j> {
         // Without places for the ends, the first stage was kept light in another way: the remainder started after it.
         let skipped = u64::from(self.config.release < V0_1 && self.ends[0].value == 0);
         let held = |stage: u64| {
-            let ends = u64::from(stage == 0) * self.ends[0].value + u64::from(stage == stages - 1) * self.ends[1].value;
+            let ends = u64::from(stage == 0) * self.ends[0].value
+                + u64::from(stage == stages - 1) * self.ends[1].value;
             (each + u64::from((skipped..skipped + extra).contains(&stage))).saturating_sub(ends)
         };
         Ok((0..stages).map(held).collect())
@@ -316,7 +366,9 @@ fn unreadable(value: &Value) -> Gap {
 /// The number of `layers.N` in each list of module names.
 fn listed_layers(parts: &Value) -> Result<Vec<u64>, Gap> {
     let layers = |part: &Value| match part {
-        Value::List(_) => Some(part.to::<Vec<String>>()?.iter().filter(|name| name.starts_with("layers.")).count() as u64),
+        Value::List(_) => {
+            Some(part.to::<Vec<String>>()?.iter().filter(|name| name.starts_with("layers.")).count() as u64)
+        }
         _ => None,
     };
     let counts: Option<Vec<u64>> = parts.items().iter().map(layers).collect();
@@ -325,7 +377,9 @@ fn listed_layers(parts: &Value) -> Result<Vec<u64>, Gap> {
 
 /// The layers between split points, each of which names the first layer of a stage.
 fn cut_layers(points: &Value, layers: u64) -> Result<Vec<u64>, Gap> {
-    let index = |point: &str| point.trim().strip_prefix("layers.")?.parse::<u64>().ok().map(|index| index.min(layers));
+    let index = |point: &str| {
+        point.trim().strip_prefix("layers.")?.parse::<u64>().ok().map(|index| index.min(layers))
+    };
     let cuts: Option<Vec<u64>> = points.to_string().split(',').map(index).collect();
     let cuts = [vec![0], cuts.ok_or_else(|| unreadable(points))?, vec![layers]].concat();
     Ok(cuts.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect())

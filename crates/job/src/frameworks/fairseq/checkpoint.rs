@@ -1,0 +1,219 @@
+//! The arguments that a checkpoint stores, and `--model-overrides`, which patches them.
+
+use super::command::{Command, OVERRIDES, Verb};
+use super::{V0_12, m2m};
+use crate::words::{count, list, nearest};
+use crate::{Edit, Finding, Namespace, Origin, Review, Rule, Setting, Severity, Value};
+
+const FLAG: &str = "--model-overrides";
+const BY_NAME: &str = "only the checkpoint's name shows this; fairseq 0.10.2 does not have the problem";
+
+/// The first two are those of 0.10.
+const BACKENDS: [&str; 6] = ["c10d", "no_c10d", "pytorch_ddp", "legacy_ddp", "slowmo", "fully_sharded"];
+
+static MODEL_OVERRIDES: Rule = Rule {
+    id: "model-overrides",
+    summary: "--model-overrides is a Python dictionary, given to a command that loads a checkpoint.",
+    why: "fairseq evaluates it as a Python literal. fairseq-train does not have the flag.",
+    example: "\"{'ddp_backend': 'c10d'}\" runs; with double quotes inside double quotes, the shell takes them and it fails.",
+    upstream: "fairseq: fairseq_cli/generate.py",
+};
+
+static DDP_BACKEND: Rule = Rule {
+    id: "ddp-backend",
+    summary: "The ddp_backend of the command and of the checkpoint is one that the release has.",
+    why: "0.10 has c10d and no_c10d; 0.12 adds pytorch_ddp, legacy_ddp, slowmo and fully_sharded, and checks the stored \
+          value too. The M2M-100 12B checkpoints are reported to store `simple`.",
+    example: "--model-overrides '{\"ddp_backend\": \"c10d\"}' replaces the stored value.",
+    upstream: "fairseq: dataclass/constants.py and checkpoint_utils.py",
+};
+
+static OVERRIDE_LIST: Rule = Rule {
+    id: "override-list",
+    summary: "A stored or overridden pipeline_balance or pipeline_devices is text.",
+    why: "From 0.12 the fields are typed as text, and a list is refused. The M2M-100 12B checkpoints store lists.",
+    example: "\"pipeline_balance\": [29, 22, 1] fails, and \"29,22,1\" runs.",
+    upstream: "fairseq: dataclass/utils.py, _override_attr",
+};
+
+static CHECKPOINT_LAYOUT: Rule = Rule {
+    id: "checkpoint-layout",
+    summary: "An overridden pipeline_balance is the one that the checkpoint was saved with.",
+    why: "A weight's name holds its partition, so under another balance weights go missing. A command shows only the \
+          checkpoint's name, so this is a warning. The encoder and decoder lists may differ from it.",
+    example: "M2M-100 12B was saved with 29,22,1 for 2 GPUs; 1,15,13,11,11,1 for 4; 1,9,9,10,7,7,8,1 for 6; and \
+              1,6,6,6,8,6,6,6,6,1 for 8.",
+    upstream: "fairseq: model_parallel/models/pipeline_parallel_transformer/model.py, load_state_dict",
+};
+
+static VOCAB: Rule = Rule {
+    id: "fairseq-vocab",
+    summary: "The dictionary has as many rows as the checkpoint's embedding.",
+    why: "From 0.12, each language without a token in --fixed-dictionary adds a row. pipeplan counts them where both \
+          files are at hand, and otherwise goes by their names.",
+    example: "For M2M-100 12B, language_pairs.txt makes 128139 rows of 128112; language_pairs_small_models.txt adds none.",
+    upstream: "fairseq: data/multilingual/multilingual_data_manager.py",
+};
+
+pub(super) static RULES: [&Rule; 5] =
+    [&MODEL_OVERRIDES, &DDP_BACKEND, &OVERRIDE_LIST, &CHECKPOINT_LAYOUT, &VOCAB];
+
+pub(super) fn check(review: &mut Review<'_>, command: &Command) {
+    check_backend(review, Namespace::Args, "--ddp-backend");
+    if command.verb == Verb::Train {
+        if let Some(origin) =
+            review.job.entry(Namespace::Args, FLAG).map(|entry| Origin::given(Namespace::Args, entry))
+        {
+            let finding =
+                review.report(&MODEL_OVERRIDES, Severity::Error, format!("fairseq-train has no flag {FLAG}"));
+            finding
+                .at(&origin, "")
+                .note("in training, each of its members is a flag")
+                .fix([Edit::drop(&origin)], "");
+        }
+        return;
+    }
+    review.report_flaws(&MODEL_OVERRIDES, OVERRIDES);
+    if review.release() >= V0_12 {
+        check_backend(review, OVERRIDES, "ddp_backend");
+        check_lists(review, command);
+    }
+    let Some(named) = &command.m2m else { return };
+    check_layout(review, command, named);
+    if review.release() >= V0_12 {
+        check_stored(review, command, named);
+        check_vocab(review, named);
+    }
+}
+
+fn check_backend(review: &mut Review<'_>, namespace: Namespace, key: &str) {
+    let Ok(Some(backend)) = review.read::<String>(namespace, key).optional() else { return };
+    let release = review.release();
+    let known = &BACKENDS[..if release < V0_12 { 2 } else { BACKENDS.len() }];
+    review.check(&DDP_BACKEND, |report| {
+        if !known.contains(&backend.value.as_str()) {
+            let near = nearest(&backend.value, known.iter().copied()).unwrap_or(BACKENDS[0]);
+            report
+                .error(format!("fairseq {release} has no {backend}"))
+                .at(&backend.origin, "")
+                .note(format!("it has {}", list(known, "and")))
+                .fix([Edit::at(&backend.origin, near)], "");
+        }
+        Ok(())
+    });
+}
+
+fn check_lists(review: &mut Review<'_>, command: &Command) {
+    let job = review.job;
+    let is_list =
+        |key: &str| job.entry(OVERRIDES, key).is_some_and(|entry| matches!(entry.value, Value::List(_)));
+    let lists: Vec<_> = [&command.stored.balance, &command.stored.devices]
+        .into_iter()
+        .filter(|held| is_list(&held.origin.key))
+        .collect();
+    if !lists.is_empty() {
+        let message = format!(
+            "{FLAG} must give {} as text, not as a list",
+            list(lists.iter().map(|held| &held.origin.key), "and")
+        );
+        let finding = review.report(&OVERRIDE_LIST, Severity::Error, message);
+        lists.iter().for_each(|held| _ = finding.at(&held.origin, "a list"));
+        finding.note("fairseq 0.10.2 takes a list");
+        finding.fix(lists.iter().filter_map(|held| Some(held.edit(held.given()?))), "");
+    }
+}
+
+fn check_layout(review: &mut Review<'_>, command: &Command, named: &Setting<u64>) {
+    let saved = m2m::whole(named.value);
+    review.check(&CHECKPOINT_LAYOUT, |report| {
+        let balance = command.stored.balance.need()?;
+        if !balance.iter().eq(saved.iter().map(|part| &part.0)) {
+            let partitions = count(balance.len() as u64, "partition");
+            report
+                .warning(format!(
+                    "pipeline_balance is not that of the {}-GPU checkpoint, so weights will be missing",
+                    named.value
+                ))
+                .at(&command.stored.balance.origin, partitions)
+                .at(&named.origin, format!("saved in {} partitions", saved.len()))
+                .note("only the checkpoint's name shows this; a weight's name holds its partition")
+                .fix_first_of(
+                    [crate::Proposal::new(command.stored.edits(&saved), format!("in {FLAG}"))]
+                        .into_iter()
+                        .chain(m2m::proposals(command)),
+                );
+        }
+        Ok(())
+    });
+}
+
+/// What the M2M-100 12B checkpoints store, unless it is overridden.
+fn check_stored(review: &mut Review<'_>, command: &Command, named: &Setting<u64>) {
+    let backend = matches!(review.read::<Value>(OVERRIDES, "ddp_backend").optional(), Ok(None));
+    let (balance, devices): (Vec<_>, Vec<_>) = m2m::whole(named.value).into_iter().unzip();
+    let lists = [(&command.stored.balance, balance), (&command.stored.devices, devices)];
+    let lists: Vec<_> =
+        lists.iter().filter(|(held, _)| held.is_absent()).map(|(held, saved)| held.edit(saved)).collect();
+    let backend: Vec<_> =
+        backend.then(|| Edit::set(OVERRIDES, "ddp_backend", BACKENDS[0])).into_iter().collect();
+    let paste = review.job.entry(Namespace::Args, FLAG).is_none().then(|| {
+        let members: Vec<_> = backend.iter().chain(&lists).map(Edit::to_string).collect();
+        format!("the whole flag is {FLAG} '{{{}}}'", members.join(", "))
+    });
+    let release = review.release();
+    let stored = format!("{} as lists", list(lists.iter().map(|edit| &edit.key), "and"));
+    for (rule, what, edits) in
+        [(&DDP_BACKEND, "ddp_backend `simple`".to_owned(), backend), (&OVERRIDE_LIST, stored, lists)]
+    {
+        if !edits.is_empty() {
+            let mut finding = Finding::new(
+                rule,
+                Severity::Warning,
+                format!("M2M-100 12B stores {what}, which fairseq {release} refuses"),
+            );
+            finding.at(&named.origin, "").note(BY_NAME).fix(edits, format!("in {FLAG}"));
+            finding.notes.extend(paste.clone().filter(|_| rule.id == OVERRIDE_LIST.id));
+            review.findings.push(finding);
+        }
+    }
+}
+
+fn check_vocab(review: &mut Review<'_>, named: &Setting<u64>) {
+    let job = review.job;
+    let flag = |name| job.entry(Namespace::Args, name);
+    let (Some(pairs), Some(_), None) =
+        (flag("--lang-pairs"), flag("--fixed-dictionary"), flag("--langs").or(flag("--lang-dict")))
+    else {
+        return;
+    };
+    let (origin, path) = (Origin::given(Namespace::Args, pairs), pairs.value.to_string());
+    // The count is for the file that was read, and says nothing of one that a fix names.
+    let counted = job.entry(Namespace::Python, &path).map(|missing| missing.value.items());
+    let large = path.strip_suffix("language_pairs.txt");
+    let (severity, added, note) = match counted {
+        Some([]) => return,
+        Some(missing) => {
+            let names = list(missing.iter().take(30), "and");
+            (
+                Severity::Error,
+                missing.len() as u64,
+                format!("the dictionary has no token for {names}; fairseq 0.10.2 adds none"),
+            )
+        }
+        None if large.is_some() => {
+            (Severity::Warning, 27, "only the files' names show this; fairseq 0.10.2 adds none".to_owned())
+        }
+        None => return,
+    };
+    let message = format!(
+        "--lang-pairs adds {} to the dictionary, which makes {} rows",
+        count(added, "language token"),
+        m2m::VOCAB + added
+    );
+    let finding = review.report(&VOCAB, severity, message);
+    finding.at(&origin, "").at(&named.origin, format!("has {} rows", m2m::VOCAB)).note(note);
+    finding.fix(
+        [Edit::at(&origin, format!("{}language_pairs_small_models.txt", large.unwrap_or_default()))],
+        "",
+    );
+}
