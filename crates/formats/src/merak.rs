@@ -19,7 +19,7 @@ const GRID_LINES: [&str; 4] = [
 ];
 
 /// The arguments that the rules read.
-const ARGUMENTS: [&str; 12] = [
+const ARGUMENTS: [&str; 14] = [
     "gradient_accumulation_steps",
     "per_device_train_batch_size",
     "train_schedule",
@@ -32,6 +32,8 @@ const ARGUMENTS: [&str; 12] = [
     "hidden_size",
     "sequence_parallel",
     "zero_stage",
+    "num_heads",
+    "tp_overlapping_level",
 ];
 
 /// Reads the grid from the script that was given, or else from the one that the command names.

@@ -78,6 +78,8 @@ impl fmt::Display for Edit {
             (Namespace::Python, Value::Bool(truth)) => {
                 write!(f, "{key}={}", if *truth { "True" } else { "False" })
             }
+            (Namespace::Python, Value::Null) => write!(f, "{key}=None"),
+            (Namespace::Python, Value::Text(call)) if call.ends_with("()") => write!(f, "{key}={call}"),
             (Namespace::Python, _) => write!(f, "{key}={}", literal()),
             (Namespace::Scenario | Namespace::Toml, _) => write!(f, "{key} = {}", literal()),
         }
@@ -107,6 +109,14 @@ impl Change {
     /// A new value of a neutral setting.
     pub fn set(key: Key, value: impl Into<Value>) -> Self {
         Self::Set(key, value.into())
+    }
+
+    /// The value that one of these changes gives a neutral setting.
+    pub(crate) fn find<T: crate::FromValue>(all: &[Self], key: Key) -> Option<T> {
+        all.iter().rev().find_map(|change| match change {
+            Self::Set(held, value) if *held == key => value.to(),
+            _ => None,
+        })
     }
 }
 

@@ -9,8 +9,8 @@ use crate::python::{Evaluator, Function, Held, Id, Kind, Object, Slot, Written};
 use crate::reading::Reading;
 
 /// Each section that the rules read, and the class that has its defaults.
-const SECTIONS: [(&str, &str); 3] =
-    [("parallelism", "ParallelismConfig"), ("training", "TrainingConfig"), ("debug", "DebugConfig")];
+const SECTIONS: [(&str, &str); 4] =
+    [("parallelism", "ParallelismConfig"), ("training", "TrainingConfig"), ("debug", "DebugConfig"), ("compile", "CompileConfig")];
 
 /// The context length of a model that is built without `seq_len`; the debugging models of Qwen3 have 4096.
 const CONTEXTS: [(&str, i64); 4] =
@@ -27,6 +27,7 @@ pub(super) fn read(
     let mut entries = sections(&python, &config);
     entries.extend(model(&python, &config));
     entries.extend(transforms(&python, &config, &python.objects[first..]));
+    entries.extend(kernels(&python.objects[first..]));
     entries.extend(recomputation(&python, &config));
     let mut document = Document::new(Namespace::Python, entries);
     document.span = Some(config.span.clone());
@@ -205,20 +206,34 @@ fn transforms(python: &Evaluator<'_>, config: &Object, made: &[Object]) -> Vec<E
     attention.or(unseen).into_iter().chain(dispatcher).collect()
 }
 
-/// The recomputation, in the words of the TOML files.
+/// The recomputation policy, as a call without its arguments.
 fn recomputation(python: &Evaluator<'_>, config: &Object) -> Option<Entry> {
-    const KEY: &str = "activation_checkpoint.mode";
-    let Some(slot) = config.field("activation_remat").or(config.field("activation_checkpoint")) else {
-        return config.open.then(|| Entry::new(KEY, Value::Unknown(config.gap())));
+    const MODE: &str = "activation_checkpoint.mode";
+    let fields = ["activation_remat", "activation_checkpoint"];
+    let Some((name, slot)) = fields.into_iter().find_map(|name| Some((name, config.field(name)?))) else {
+        return config.open.then(|| Entry::new(MODE, Value::Unknown(config.gap())));
     };
-    let mut entry = python.entry(KEY, slot);
-    entry.value = match (python.object(&slot.held).filter(|policy| !policy.open), entry.value) {
-        (Some(policy), _) => policy.field("mode").map_or_else(
-            || if policy.callee.contains("Full") { "full" } else { "selective" }.into(),
-            |mode| python.value_of(mode),
-        ),
-        (None, Value::Null) => "none".into(),
-        (None, unknown) => unknown,
-    };
+    let mut entry = python.entry(name, slot);
+    match python.object(&slot.held).filter(|policy| !policy.open) {
+        Some(policy) => match policy.field("mode") {
+            Some(mode) => entry = python.entry(MODE, mode),
+            None => entry.value = format!("{}()", policy.callee).into(),
+        },
+        None if entry.value == Value::Null => {}
+        None => entry.key = MODE.into(),
+    }
     Some(entry)
+}
+
+/// What the cost model wants to know of the kernels, by the names of the classes that select them.
+fn kernels(made: &[Object]) -> impl Iterator<Item = Entry> {
+    let selects = [
+        ("model.converters", &["Float8Linear", "MXFP8Linear"][..], Value::from("float8")),
+        ("loss.chunked", &["ChunkedLoss"], true.into()),
+        ("compile.enable_async_tensor_parallel", &["AsyncTensorParallel"], true.into()),
+    ];
+    selects.into_iter().filter_map(|(key, classes, value)| {
+        let object = made.iter().rfind(|object| classes.iter().any(|class| object.callee.contains(class)))?;
+        Some(Entry::new(key, value).at(object.span.clone()))
+    })
 }

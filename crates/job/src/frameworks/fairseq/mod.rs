@@ -13,7 +13,7 @@ mod world;
 use command::Command;
 
 use super::{Dialect, Offer};
-use crate::{Namespace, Refusal, Review, Rule, Version};
+use crate::{Change, Edit, Key, Namespace, Refusal, Review, Rule, Value, Version};
 
 pub(crate) struct Fairseq;
 
@@ -61,5 +61,19 @@ impl Dialect for Fairseq {
         world::check(review, &command);
         chunks::check(review, &command);
         order::build(review, &command)
+    }
+
+    fn spell(&self, _review: &Review<'_>, key: Key, value: &Value, _all: &[Change]) -> Option<Vec<Edit>> {
+        let flag = |name, value: Value| vec![Edit::set(Namespace::Args, name, value)];
+        Some(match (key, value.to_string().as_str()) {
+            (Key::Microbatches, _) => flag("--pipeline-chunks", value.clone()),
+            (Key::Recompute, "full") => flag("--pipeline-checkpoint", "always".into()),
+            (Key::Recompute, "none") => flag("--pipeline-checkpoint", "never".into()),
+            (Key::Dtype, "fp16") => [vec![Edit::remove(Namespace::Args, "--bf16")], flag("--fp16", true.into())].concat(),
+            (Key::ZeroStage, "1") => flag("--zero-sharding", "os".into()),
+            // `compare` runs other schedules on the same devices.
+            (Key::Schedule | Key::Chunks | Key::GroupSize, _) => return None,
+            _ => vec![],
+        })
     }
 }

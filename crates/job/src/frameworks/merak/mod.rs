@@ -1,11 +1,12 @@
 //! Merak.
 
 mod review;
+mod spell;
 
 use super::{Dialect, Offer};
 use crate::rules::limit::{Limit, one_microbatch_a_rank, since};
 use crate::rules::schedule::TOO_FEW_MICROBATCHES;
-use crate::{Refusal, Review, Rule, Version};
+use crate::{Change, Edit, Key, Refusal, Review, Rule, Value, Version};
 
 pub(crate) struct Merak;
 
@@ -75,5 +76,9 @@ impl Dialect for Merak {
             false => crate::rules::check_neutral(review),
         }
         Ok(())
+    }
+
+    fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {
+        spell::spell(review, key, value, all)
     }
 }

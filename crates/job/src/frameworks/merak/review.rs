@@ -25,10 +25,11 @@ pub(super) static INIT_ORDER: Rule = Rule {
     upstream: "Merak: initialize.py, init",
 };
 
-const RATIO: &str = "activation_checkpoint_ratio";
+pub(super) const ACCUM: &str = "gradient_accumulation_steps";
+pub(super) const RATIO: &str = "activation_checkpoint_ratio";
 
 /// Where an argument is written, or else where it would go.
-fn place(job: &Job, name: &str) -> (Namespace, String) {
+pub(super) fn place(job: &Job, name: &str) -> (Namespace, String) {
     // argparse takes the beginning of a flag, and users shorten the long ones.
     let spells = |key: &str| {
         let typed = key.trim_start_matches('-').replace('-', "_");
@@ -38,6 +39,7 @@ fn place(job: &Job, name: &str) -> (Namespace, String) {
     match flags.and_then(|flags| flags.entries.iter().rfind(|entry| spells(&entry.key))) {
         Some(entry) => (Namespace::Args, entry.key.clone()),
         None if job.entry(Namespace::Python, name).is_some() => (Namespace::Python, name.to_owned()),
+        None if flags.is_none() && job.entry(Namespace::Python, ACCUM).is_some() => (Namespace::Python, name.to_owned()),
         None => (Namespace::Args, format!("--{name}")),
     }
 }
@@ -45,12 +47,9 @@ fn place(job: &Job, name: &str) -> (Namespace, String) {
 /// An argument. Without the command or the log, one that the script does not set is unknown.
 fn argument<T: FromValue>(review: &mut Review<'_>, name: &str, own: Key) -> Lookup<T> {
     let (job, (namespace, key)) = (review.job, place(review.job, name));
-    let logged = job.entry(Namespace::Python, "gradient_accumulation_steps").is_some();
+    let logged = job.entry(Namespace::Python, ACCUM).is_some();
     match review.read(namespace, &key) {
         Lookup::Absent(_) if job.document(Namespace::Args).is_none() && !logged => Lookup::Unknown(own.gap()),
-        Lookup::Absent(_) if job.document(Namespace::Args).is_none() => {
-            Lookup::Absent(Origin::default_of(Namespace::Python, name))
-        }
         Lookup::Unknown(gap) if !gap.is_blocked() => Lookup::Unknown(Gap::new(gap.what, own.flag())),
         found => found,
     }
@@ -80,7 +79,7 @@ pub(super) fn review(review: &mut Review<'_>) {
         }
     }
     check_order(review);
-    let accum = argument(review, "gradient_accumulation_steps", Key::Accum).or(1);
+    let accum = argument(review, ACCUM, Key::Accum).or(1);
     if review.job.stated(Key::GlobalBatch).is_none()
         || accum.as_ref().is_ok_and(|accum| accum.origin.is_given())
     {
@@ -108,6 +107,7 @@ pub(super) fn review(review: &mut Review<'_>) {
     }
     fill_training(review);
     check_ratio(review);
+    review.facts.derive(Key::ZeroStage, 0_u64);
     shape::check(review);
 }
 
@@ -181,12 +181,17 @@ fn fill_training(review: &mut Review<'_>) {
         Ok(if bf16.value { bf16.with("bf16") } else { fp16.with(if fp16.value { "fp16" } else { "fp32" }) })
     });
     review.facts.fill(Key::Dtype, &dtype);
+    // Since 2022 the flag has come to switch on the sp degree, which splits the sequence as context parallelism does.
+    let beside_tp = review.release() < AFTER_2022;
     let parallel = argument(review, "sequence_parallel", Key::SequenceParallel).or(false);
-    review.facts.fill(Key::SequenceParallel, &parallel);
+    review.facts.fill(Key::SequenceParallel, &parallel.map(|on| on.with(on.value && beside_tp)));
+    let level = argument::<u64>(review, "tp_overlapping_level", Key::OverlapTp).or(0);
+    review.facts.fill(Key::OverlapTp, &level.map(|level| level.with(level.value > 0)));
     for (key, name) in [
         (Key::Seq, "seq_length"),
         (Key::Layers, "num_layers"),
         (Key::Hidden, "hidden_size"),
+        (Key::Heads, "num_heads"),
         (Key::ZeroStage, "zero_stage"),
     ] {
         let (namespace, name) = place(review.job, name);

@@ -7,10 +7,10 @@ use crate::numbers::{nearest_divisors, nearest_multiples, product};
 use crate::{Change, Edit, Gap, Key, Known, Origin, Proposal, Provenance, Review, Rule, Setting};
 
 pub(super) const TOKENS: &str = "num_tokens_per_microbatch_per_dp_rank";
-const LOCAL: &str = "local_batch_size";
-const SIZE: &str = "pipeline_parallel_microbatch_size";
-const COUNT_2024: &str = "pipeline_parallel_microbatches";
-const COUNT: &str = "num_pp_microbatches";
+pub(super) const LOCAL: &str = "local_batch_size";
+pub(super) const SIZE: &str = "pipeline_parallel_microbatch_size";
+pub(super) const COUNT_2024: &str = "pipeline_parallel_microbatches";
+pub(super) const COUNT: &str = "num_pp_microbatches";
 
 pub(super) static STEP_DIVISIBLE: Rule = Rule {
     id: "step-divisible",
@@ -38,7 +38,7 @@ struct Pass {
     unit: Result<u64, Gap>,
 }
 
-fn step_key(config: Config<'_>) -> &'static str {
+pub(super) fn step_key(config: Config<'_>) -> &'static str {
     if config.release >= V0_4 { "num_tokens_per_train_step" } else { "global_batch_size" }
 }
 
@@ -123,7 +123,7 @@ fn in_samples(review: &mut Review<'_>, config: Config<'_>) -> Result<Pass, Gap> 
 }
 
 /// Before April 2025 the count was given and the size followed.
-fn counts_microbatches(config: Config<'_>) -> bool {
+pub(super) fn counts_microbatches(config: Config<'_>) -> bool {
     config.release < V0_1 && !config.origin(SIZE).is_given()
 }
 
@@ -226,49 +226,4 @@ fn check_step(
         Ok(())
     });
     if whole { Ok(step.value / round) } else { Err(Gap::blocked()) }
-}
-
-/// The edits for the batch sizes among `changes`. The global batch stays if accumulation can make up the difference.
-pub(super) fn spell(review: &Review<'_>, config: Config<'_>, changes: &[Change]) -> Vec<Edit> {
-    let changed = |key: Key| {
-        changes.iter().find_map(|change| match change {
-            Change::Set(held, value) if *held == key => value.to::<u64>(),
-            _ => None,
-        })
-    };
-    let after = |key: Key| changed(key).or(review.facts.get(key));
-    let (count, piped) = (after(Key::Microbatches).unwrap_or(1), after(Key::Pp) != Some(1));
-    let unit = if config.release >= V0_4 { after(Key::Seq).unwrap_or(1) } else { 1 };
-    let size = after(Key::MicroBatch)
-        .map(|size| product([size, unit]))
-        .or(config.peek(TOKENS).map(|size| size.value));
-    let pass = size.map(|size| product([size, count]));
-    let wanted = match config.release >= V0_4 {
-        true => vec![(TOKENS, size, 16384), (COUNT, piped.then_some(count), 1)],
-        false if !piped => vec![(LOCAL, size, 8)],
-        false if counts_microbatches(config) => vec![(LOCAL, pass, 8), (COUNT_2024, Some(count), 0)],
-        false => vec![(LOCAL, pass, 8), (SIZE, size, 1)],
-    };
-    let mut edits: Vec<Edit> = wanted
-        .into_iter()
-        .filter(|&(name, value, default)| value != Some(config.peek(name).map_or(default, |held| held.value)))
-        .filter_map(|(name, value, _)| Some(config.edit(name, value?)))
-        .collect();
-    let (Some(pass), Some(dp)) = (pass, after(Key::Dp)) else { return edits };
-    let round = product([pass, dp]);
-    let global = changed(Key::GlobalBatch).map(|global| product([global, unit]));
-    let asked = changed(Key::Accum).map(|accum| product([round, accum]));
-    let step = match config.peek::<u64>(step_key(config)).map(|step| step.value) {
-        _ if asked.is_some() => asked,
-        Some(step) if step.is_multiple_of(round) && changed(Key::Microbatches).is_some() => None,
-        Some(step) => match global.unwrap_or(step) {
-            wanted if wanted.is_multiple_of(round) && changed(Key::Microbatches).is_none() => Some(wanted),
-            _ => nearest_multiples(step, round).first().copied(),
-        }
-        .filter(|&wanted| wanted != step),
-        // Left open, the global batch is one run of the schedule.
-        None => global.filter(|&global| global != round && config.release >= V0_1),
-    };
-    edits.extend(step.map(|step| config.edit(step_key(config), step)));
-    edits
 }

@@ -31,6 +31,11 @@ impl<'j> Config<'j> {
         })
     }
 
+    /// Whether the settings are in a Python recipe.
+    pub(super) fn is_recipe(self) -> bool {
+        self.job.document(Namespace::Python).is_some()
+    }
+
     /// Where a setting is written, or where it would go.
     pub(super) fn origin(self, name: &str) -> Origin {
         if let Some((namespace, entry)) = self.entry(name) {

@@ -1,10 +1,10 @@
-//! Features that exclude each other, and the settings that the cost model wants.
+//! Features that exclude each other.
 
-use super::config::{Config, supplied_by};
+use super::config::Config;
 use super::keys::{V0_3, V0_4};
 use super::model::{size, with_degree};
 use crate::numbers::product;
-use crate::{Edit, Key, Known, Review, Rule, Setting, Severity};
+use crate::{Edit, Key, Review, Rule, Setting, Severity};
 
 const VALIDATION: &str = "torchtitan 0.4.0: config/validation.py";
 
@@ -123,57 +123,4 @@ fn check_attention(review: &mut Review<'_>, config: Config<'_>, cp: &Setting<u64
         }
         Ok(())
     });
-}
-
-/// Fills in what the rules need of the training: the sequence length and sequence parallelism.
-pub(super) fn fill_sequence(review: &mut Review<'_>, config: Config<'_>) {
-    let seq = config.count_as(review, Key::Seq, "seq_len", 2048);
-    review.facts.set(Key::Seq, &seq);
-    let parallel = config.read::<bool>(review, "enable_sequence_parallel").or(true);
-    review.facts.fill(Key::SequenceParallel, &parallel.map_err(supplied_by(Key::SequenceParallel)));
-}
-
-/// Fills in precision, sharding and recomputation.
-pub(super) fn fill_training(review: &mut Review<'_>, config: Config<'_>, shard: &Known<u64>) {
-    let precision = config.read::<String>(review, "mixed_precision_param").or("bfloat16".into());
-    let dtype = precision.map(|held| held.with(if held.value == "float32" { "fp32" } else { "bf16" }));
-    review.facts.fill(Key::Dtype, &dtype);
-    review.facts.fill(Key::FlashAttention, &Ok(Setting::derived("fused attention", true)));
-    review.facts.fill(Key::OverlapDp, &Ok(Setting::derived("FSDP's overlap", true)));
-    let offload = config.read::<bool>(review, "enable_cpu_offload").or(false);
-    review.facts.fill(Key::OffloadOptimizer, &offload);
-    review.facts.fill(Key::OffloadParams, &offload);
-
-    // Under a pipeline, FSDP keeps whole parameters and gradients until the last micro-batch.
-    let policy = config.peek::<String>("fsdp_reshard_after_forward").map(|policy| policy.value);
-    let stage = |shard: Setting<u64>| match (policy.as_deref(), review.facts.get::<u64>(Key::Pp)) {
-        _ if shard.value == 1 && review.facts.get::<u64>(Key::Cp) == Some(1) => 0_u64,
-        (Some("always"), _) | (None | Some("default"), Some(1)) => 3,
-        (_, Some(1)) => 2,
-        _ => 1,
-    };
-    let stage = shard.clone().map(|shard| Setting::derived("FSDP's sharding stage", stage(shard)));
-    review.facts.fill(Key::ZeroStage, &stage);
-
-    let mode = config.read::<String>(review, "activation_checkpoint.mode").or("selective".into());
-    let option = config.peek::<String>("activation_checkpoint.selective_ac_option");
-    let every = match option {
-        Some(option) => option.value.parse::<u32>().ok().filter(|&every| every > 0),
-        None => (config.release < V0_3).then_some(2),
-    };
-    let recompute = mode.map(|mode| match (mode.value.as_str(), every) {
-        ("full", _) | ("selective", Some(_)) => mode.with("full"),
-        ("none", _) => mode.with("none"),
-        _ => mode.with("selective"),
-    });
-    let partial = recompute.is_ok()
-        && config.peek::<String>("activation_checkpoint.mode").is_none_or(|mode| mode.value == "selective");
-    if let (Some(every), true, None) = (every, partial, review.job.stated(Key::Recompute)) {
-        // One value would taper by stage, as in Merak; the last of a list is repeated.
-        let shares = vec![1.0 / f64::from(every); 2];
-        review
-            .facts
-            .fill(Key::RecomputeRatio, &Ok(Setting::derived("the share of checkpointed layers", shares)));
-    }
-    review.facts.fill(Key::Recompute, &recompute);
 }

@@ -187,16 +187,3 @@ pub(super) fn check_experts(review: &mut Review<'_>, config: Config<'_>, shard: 
         Ok(())
     });
 }
-
-/// The edits for a new data-parallel size: the replicas stay if they divide it, and an open shard degree follows.
-pub(super) fn spell_dp(config: Config<'_>, dp: u64) -> Vec<Edit> {
-    let held = |name| config.peek::<u64>(name).map(|degree| degree.value);
-    let replicate = held(REPLICATE).filter(|&replicate| replicate > 0).unwrap_or(1);
-    match (dp.is_multiple_of(replicate), held(SHARD)) {
-        (_, Some(1)) if replicate > 1 => vec![config.edit(REPLICATE, dp)],
-        (true, None) => vec![],
-        (true, Some(_)) => vec![config.edit(SHARD, dp / replicate)],
-        (false, None) => vec![config.edit(REPLICATE, 1_u64)],
-        (false, Some(_)) => vec![config.edit(REPLICATE, 1_u64), config.edit(SHARD, dp)],
-    }
-}

@@ -6,7 +6,10 @@ mod features;
 mod grid;
 mod keys;
 mod model;
+mod spell;
+mod split;
 mod stages;
+mod training;
 
 use config::Config;
 
@@ -77,36 +80,17 @@ impl Dialect for Torchtitan {
         review.report_flaws(&TOML_SYNTAX, Namespace::Toml);
         keys::check(review);
         let shard = grid::check(review, config);
-        features::fill_sequence(review, config);
+        training::fill_sequence(review, config);
         stages::check(review, config);
         batch::check(review, config);
         grid::check_experts(review, config, &shard);
         model::check(review, config);
         features::check(review, config);
-        features::fill_training(review, config, &shard);
+        training::fill(review, config, &shard);
         Ok(())
     }
 
     fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {
-        let config = Config::of(review);
-        match key {
-            Key::MicroBatch | Key::Microbatches | Key::GlobalBatch | Key::Accum => {
-                Some(batch::spell(review, config, all))
-            }
-            Key::Dp => Some(grid::spell_dp(config, value.to()?)),
-            Key::Schedule => {
-                Some(vec![config.edit(stages::SCHEDULE, self.schedule_spelling(&value.to_string())?)])
-            }
-            Key::Chunks => {
-                let origin = config.origin(stages::PER_STAGE);
-                Some(origin.is_given().then(|| Edit::drop(&origin)).into_iter().collect())
-            }
-            Key::Recompute => (config.release < keys::V0_3).then(|| {
-                let by_op = config.edit("activation_checkpoint.selective_ac_option", "op");
-                let mode = config.edit("activation_checkpoint.mode", value.clone());
-                [mode].into_iter().chain((*value == "selective".into()).then_some(by_op)).collect()
-            }),
-            _ => None,
-        }
+        spell::spell(review, key, value, all)
     }
 }

@@ -4,6 +4,7 @@ use pipeplan_core::{Builtin, MAX_STAGES};
 
 use super::config::{Config, stated};
 use super::keys::{V0_1, V0_2, V0_4};
+use super::split::{self, ENDS, MODULES, PER_STAGE, POINTS, cut_layers, listed_layers};
 use super::{Dialect, Torchtitan, model};
 use crate::numbers::{downwards, product, upwards};
 use crate::rules::schedule::check_spelling;
@@ -11,9 +12,6 @@ use crate::words::count;
 use crate::{Change, Edit, Gap, Key, Proposal, Review, Rule, Setting, Severity, Value};
 
 pub(super) const SCHEDULE: &str = "pipeline_parallel_schedule";
-pub(super) const PER_STAGE: &str = "pipeline_parallel_layers_per_stage";
-const ENDS: [&str; 2] =
-    ["pipeline_parallel_first_stage_less_layers", "pipeline_parallel_last_stage_less_layers"];
 const UPSTREAM: &str = "torchtitan 0.4.0: distributed/pipeline_parallel.py";
 
 static STAGES_PP: Rule = Rule {
@@ -101,7 +99,7 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
             &if pp == Some(1) { Ok(Setting::derived("schedule", "1F1B".into())) } else { name },
         );
     }
-    let explicit = config.read::<Value>(review, "module_fqns_per_model_part").optional();
+    let explicit = config.read::<Value>(review, MODULES).optional();
     let per_stage = config.count(review, PER_STAGE).optional();
     if let (Ok(Some(explicit)), Ok(Some(per_stage))) = (&explicit, &per_stage) {
         let severity = if config.release >= V0_4 { Severity::Error } else { Severity::Warning };
@@ -140,15 +138,13 @@ impl<'j> Pipeline<'j> {
             review.facts.derive(Key::Chunks, 1_u64);
             return Err(Gap::blocked());
         };
-        // The ends were given their places in March 2025.
-        let weight =
-            u64::from(config.release >= V0_1 || config.origin(SCHEDULE).key.contains("parallelism."));
+        let weight = split::end_weight(config);
         let [first, last] = ENDS.map(|name| config.count_or_zero(review, name).or(weight));
         Ok(Self { config, pp, schedule, builtin, ends: [first?, last?] })
     }
 
     fn is_single(&self) -> bool {
-        matches!(self.builtin.name, "gpipe" | "1f1b")
+        split::default_chunks(self.builtin) == 1
     }
 
     fn places(&self, layers: u64) -> u64 {
@@ -189,7 +185,7 @@ impl<'j> Pipeline<'j> {
         per_stage: Option<Setting<u64>>,
     ) -> Result<Vec<u64>, Gap> {
         let layers = model::size(&review.facts, Key::Layers);
-        let points = self.config.read::<Value>(review, "pipeline_parallel_split_points").optional()?;
+        let points = self.config.read::<Value>(review, POINTS).optional()?;
         let points = points.filter(|points| !points.value.to_string().is_empty());
         let listed = match (explicit, points) {
             (Some(parts), _) => Some(parts.with(listed_layers(&parts.value)?)),
@@ -217,7 +213,7 @@ impl<'j> Pipeline<'j> {
                 stages
             }
             (None, None, Some(per_stage)) => self.count_stages(review, &per_stage, layers.clone()?.value)?,
-            (None, None, None) => product([self.pp.value, if self.is_single() { 1 } else { 2 }]),
+            (None, None, None) => product([self.pp.value, split::default_chunks(self.builtin)]),
         };
         if review.job.has_native() {
             review.facts.derive(Key::Chunks, stages / self.pp.value);
@@ -309,7 +305,7 @@ impl<'j> Pipeline<'j> {
     /// torchtitan's own split: earlier stages take the remainder, and the two ends give up their places.
     fn spread(&self, review: &mut Review<'_>, layers: &Setting<u64>, stages: u64) -> Result<Vec<u64>, Gap> {
         let places = self.places(layers.value);
-        let (each, extra) = (places / stages, places % stages);
+        let each = places / stages;
         review.checked += 1;
         let heavy: Vec<_> = self.ends.iter().filter(|end| end.value > each).collect();
         if each == 0 || !heavy.is_empty() {
@@ -344,43 +340,6 @@ impl<'j> Pipeline<'j> {
         if stages > MAX_STAGES.into() {
             return Err(Gap::blocked());
         }
-        // Without places for the ends, the first stage was kept light in another way: the remainder started after it.
-        let skipped = u64::from(self.config.release < V0_1 && self.ends[0].value == 0);
-        let held = |stage: u64| {
-            let ends = u64::from(stage == 0) * self.ends[0].value
-                + u64::from(stage == stages - 1) * self.ends[1].value;
-            (each + u64::from((skipped..skipped + extra).contains(&stage))).saturating_sub(ends)
-        };
-        Ok((0..stages).map(held).collect())
+        Ok(split::even(self.config, layers.value, stages, [self.ends[0].value, self.ends[1].value]))
     }
-}
-
-fn unreadable(value: &Value) -> Gap {
-    let unknown = value.items().iter().flat_map(Value::items).find_map(|item| match item {
-        Value::Unknown(gap) => Some(gap.clone()),
-        _ => None,
-    });
-    unknown.unwrap_or_else(|| Gap::new("the stages of the explicit split", "a list in the configuration"))
-}
-
-/// The number of `layers.N` in each list of module names.
-fn listed_layers(parts: &Value) -> Result<Vec<u64>, Gap> {
-    let layers = |part: &Value| match part {
-        Value::List(_) => {
-            Some(part.to::<Vec<String>>()?.iter().filter(|name| name.starts_with("layers.")).count() as u64)
-        }
-        _ => None,
-    };
-    let counts: Option<Vec<u64>> = parts.items().iter().map(layers).collect();
-    counts.filter(|counts| !counts.is_empty()).ok_or_else(|| unreadable(parts))
-}
-
-/// The layers between split points, each of which names the first layer of a stage.
-fn cut_layers(points: &Value, layers: u64) -> Result<Vec<u64>, Gap> {
-    let index = |point: &str| {
-        point.trim().strip_prefix("layers.")?.parse::<u64>().ok().map(|index| index.min(layers))
-    };
-    let cuts: Option<Vec<u64>> = points.to_string().split(',').map(index).collect();
-    let cuts = [vec![0], cuts.ok_or_else(|| unreadable(points))?, vec![layers]].concat();
-    Ok(cuts.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect())
 }
