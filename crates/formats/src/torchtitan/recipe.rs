@@ -9,8 +9,12 @@ use crate::python::{Evaluator, Function, Held, Id, Kind, Object, Slot, Written};
 use crate::reading::Reading;
 
 /// Each section that the rules read, and the class that has its defaults.
-const SECTIONS: [(&str, &str); 4] =
-    [("parallelism", "ParallelismConfig"), ("training", "TrainingConfig"), ("debug", "DebugConfig"), ("compile", "CompileConfig")];
+const SECTIONS: [(&str, &str); 4] = [
+    ("parallelism", "ParallelismConfig"),
+    ("training", "TrainingConfig"),
+    ("debug", "DebugConfig"),
+    ("compile", "CompileConfig"),
+];
 
 /// The context length of a model that is built without `seq_len`; the debugging models of Qwen3 have 4096.
 const CONTEXTS: [(&str, i64); 4] =

@@ -69,7 +69,9 @@ impl Dialect for Fairseq {
             (Key::Microbatches, _) => flag("--pipeline-chunks", value.clone()),
             (Key::Recompute, "full") => flag("--pipeline-checkpoint", "always".into()),
             (Key::Recompute, "none") => flag("--pipeline-checkpoint", "never".into()),
-            (Key::Dtype, "fp16") => [vec![Edit::remove(Namespace::Args, "--bf16")], flag("--fp16", true.into())].concat(),
+            (Key::Dtype, "fp16") => {
+                [vec![Edit::remove(Namespace::Args, "--bf16")], flag("--fp16", true.into())].concat()
+            }
             (Key::ZeroStage, "1") => flag("--zero-sharding", "os".into()),
             // `compare` runs other schedules on the same devices.
             (Key::Schedule | Key::Chunks | Key::GroupSize, _) => return None,

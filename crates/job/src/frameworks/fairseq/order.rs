@@ -24,9 +24,11 @@ pub(super) fn build(review: &mut Review<'_>, command: &Command) -> Result<(), Re
         return Ok(());
     }
     let devices: Vec<u32> = partitions.iter().map(|part| part.1 as u32).collect();
-    let schedule = fairscale_gpipe(&devices, u32::try_from(pieces).unwrap_or(u32::MAX), trains).map_err(|error| {
-        Refusal::new(error.to_string()).at(facts.origin(Key::Microbatches).and_then(|origin| origin.span.as_ref()))
-    })?;
+    let schedule =
+        fairscale_gpipe(&devices, u32::try_from(pieces).unwrap_or(u32::MAX), trains).map_err(|error| {
+            Refusal::new(error.to_string())
+                .at(facts.origin(Key::Microbatches).and_then(|origin| origin.span.as_ref()))
+        })?;
     review.order = Ok(Order::Given(name.into(), Arc::new(schedule)));
     weigh(&mut review.facts, &partitions);
     Ok(())

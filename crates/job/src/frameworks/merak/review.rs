@@ -39,7 +39,9 @@ pub(super) fn place(job: &Job, name: &str) -> (Namespace, String) {
     match flags.and_then(|flags| flags.entries.iter().rfind(|entry| spells(&entry.key))) {
         Some(entry) => (Namespace::Args, entry.key.clone()),
         None if job.entry(Namespace::Python, name).is_some() => (Namespace::Python, name.to_owned()),
-        None if flags.is_none() && job.entry(Namespace::Python, ACCUM).is_some() => (Namespace::Python, name.to_owned()),
+        None if flags.is_none() && job.entry(Namespace::Python, ACCUM).is_some() => {
+            (Namespace::Python, name.to_owned())
+        }
         None => (Namespace::Args, format!("--{name}")),
     }
 }

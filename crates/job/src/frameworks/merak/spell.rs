@@ -39,7 +39,9 @@ pub(super) fn spell(review: &Review<'_>, key: Key, value: &Value, all: &[Change]
             let name = set("train_schedule", Merak.schedule_spelling(&text)?.into());
             [name].into_iter().chain(lacks_ratio.then(|| set(RATIO, "1.0".into()))).collect()
         }
-        Key::Recompute if text != "selective" => vec![set("activation_checkpointing", (text == "full").into())],
+        Key::Recompute if text != "selective" => {
+            vec![set("activation_checkpointing", (text == "full").into())]
+        }
         Key::RecomputeRatio => vec![set(RATIO, same)],
         Key::Dtype if text != "fp8" => {
             let switch = |name: &str| if name == text { Some(set(name, true.into())) } else { given(name) };

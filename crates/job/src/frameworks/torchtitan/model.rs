@@ -82,7 +82,8 @@ pub(super) fn with_degree(facts: &Facts, degree: Key, value: u64, reason: &str) 
         if let Some((size, count)) =
             sizes.find(|&(size, count)| global.value.is_multiple_of(product([size, count, dp])))
         {
-            let batch = [(Key::MicroBatch, size), (Key::Microbatches, count), (Key::GlobalBatch, global.value)];
+            let batch =
+                [(Key::MicroBatch, size), (Key::Microbatches, count), (Key::GlobalBatch, global.value)];
             let changes = changes.iter().cloned().chain(batch.map(|(key, value)| Change::set(key, value)));
             let and = if reason.is_empty() { "which" } else { " and" };
             proposals.push(Proposal::new(changes, format!("{reason}{and} keeps the global batch")));

@@ -76,7 +76,9 @@ fn recomputation(config: Config<'_>, mode: &str) -> Vec<Edit> {
 fn precision(config: Config<'_>, dtype: &str) -> Vec<Edit> {
     let converters = config.origin(CONVERTERS);
     let name = match dtype {
-        "fp8" if (V0_1..V0_3).contains(&config.release) => return vec![Edit::at(&converters, vec!["float8"])],
+        "fp8" if (V0_1..V0_3).contains(&config.release) => {
+            return vec![Edit::at(&converters, vec!["float8"])];
+        }
         "bf16" => "bfloat16",
         "fp32" => "float32",
         _ => return vec![],
@@ -138,7 +140,8 @@ impl Wish<'_> {
         if pp == 1 || (listed.is_none() && chunks.is_none() && self.facts.get(Key::Pp) == Some(pp)) {
             return Some(vec![]);
         }
-        let default = product([pp, split::default_chunks(Builtin::find(&self.after::<String>(Key::Schedule)?)?)]);
+        let default =
+            product([pp, split::default_chunks(Builtin::find(&self.after::<String>(Key::Schedule)?)?)]);
         let stages = chunks.map_or(default, |chunks| product([pp, chunks]));
         if listed.is_none() && stages == default {
             return Some(split::clear(config).collect());
@@ -167,7 +170,9 @@ impl Wish<'_> {
         let mut edits = match config.release >= V0_4 {
             true => self.counts(&[(TOKENS, size, 16384), (COUNT, piped.then_some(count), 1)]),
             false if !piped => self.counts(&[(LOCAL, size, 8)]),
-            false if counts_microbatches(config) => self.counts(&[(LOCAL, pass, 8), (COUNT_2024, Some(count), 0)]),
+            false if counts_microbatches(config) => {
+                self.counts(&[(LOCAL, pass, 8), (COUNT_2024, Some(count), 0)])
+            }
             false => self.counts(&[(LOCAL, pass, 8), (SIZE, size, 1)]),
         };
         if let (Some(pass), Some(dp), true) = (pass, self.after(Key::Dp), config.release >= V0_1) {
@@ -189,6 +194,8 @@ impl Wish<'_> {
         let global = self.changed(Key::GlobalBatch).map(|global| product([global, unit]));
         let wanted = [global.filter(|_| global != scaled), accum.map(|accum| product([round, accum])), held];
         let whole = wanted.into_iter().flatten().find(|step| step.is_multiple_of(round));
-        whole.or(held.map_or(Some(product([round, runs])), |held| nearest_multiples(held, round).first().copied()))
+        whole
+            .or(held
+                .map_or(Some(product([round, runs])), |held| nearest_multiples(held, round).first().copied()))
     }
 }

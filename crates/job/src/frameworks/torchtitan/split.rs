@@ -37,7 +37,9 @@ pub(super) fn even(config: Config<'_>, layers: u64, stages: u64, [first, last]: 
 
 /// The places of the two ends as they are set.
 pub(super) fn held_ends(config: Config<'_>) -> [u64; 2] {
-    ENDS.map(|name| config.peek::<u32>(name).map_or(end_weight(config), |end| end.value.into()))
+    ENDS.map(|name| {
+        config.peek::<u64>(name).map_or(end_weight(config), |end| end.value.min(crate::MAX_COUNT))
+    })
 }
 
 /// The shortest edits that give this split, where the schedule alone makes `default_stages`.
@@ -49,10 +51,13 @@ pub(super) fn spell(config: Config<'_>, wanted: &[u64], default_stages: u64) -> 
     let by_weights = [held].into_iter().chain(others).find_map(|ends| {
         let places = layers + ends[0] + ends[1];
         let each = places.div_ceil(stages).max(1);
-        let counted = places.div_ceil(each) == stages && (config.release >= V0_2 || places.is_multiple_of(each));
+        let counted =
+            places.div_ceil(each) == stages && (config.release >= V0_2 || places.is_multiple_of(each));
         let fits = ends.iter().all(|&end| end.max(1) <= places / stages);
-        let works = fits && (stages == default_stages || counted) && even(config, layers, stages, ends) == wanted;
-        let weights = (0..2).filter(|&end| ends[end] != held[end]).map(|end| config.edit(ENDS[end], ends[end]));
+        let works =
+            fits && (stages == default_stages || counted) && even(config, layers, stages, ends) == wanted;
+        let weights =
+            (0..2).filter(|&end| ends[end] != held[end]).map(|end| config.edit(ENDS[end], ends[end]));
         let count = (stages != default_stages).then(|| config.edit(PER_STAGE, each));
         works.then(|| weights.chain(count).collect())
     });

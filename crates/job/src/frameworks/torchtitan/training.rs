@@ -22,7 +22,11 @@ pub(super) fn compile_key(config: Config<'_>) -> &'static str {
 }
 
 pub(super) fn async_tp_key(config: Config<'_>) -> &'static str {
-    if config.release < V0_3 { "enable_async_tensor_parallel" } else { "compile.enable_async_tensor_parallel" }
+    if config.release < V0_3 {
+        "enable_async_tensor_parallel"
+    } else {
+        "compile.enable_async_tensor_parallel"
+    }
 }
 
 /// Fills in what the rules need: the sequence length and sequence parallelism.
@@ -42,8 +46,10 @@ pub(super) fn fill(review: &mut Review<'_>, config: Config<'_>, shard: &Known<u6
 fn fill_kernels(review: &mut Review<'_>, config: Config<'_>) {
     let is_on = |name| config.peek::<bool>(name).filter(|on| on.value);
     let converters = config.peek::<Value>(CONVERTERS);
-    let fp8 = converters.filter(|names| ["float8", "mx"].iter().any(|name| names.value.to_string().contains(name)));
-    let fp8 = fp8.map(|names| names.with("fp8")).or(is_on("float8.enable_float8_linear").map(|on| on.with("fp8")));
+    let fp8 =
+        converters.filter(|names| ["float8", "mx"].iter().any(|name| names.value.to_string().contains(name)));
+    let fp8 =
+        fp8.map(|names| names.with("fp8")).or(is_on("float8.enable_float8_linear").map(|on| on.with("fp8")));
     let precision = config.read::<String>(review, "mixed_precision_param").or("bfloat16".into());
     let dtype = precision.map(|held| held.with(if held.value == "float32" { "fp32" } else { "bf16" }));
     review.facts.fill(Key::Dtype, &fp8.map_or(dtype.map_err(supplied_by(Key::Dtype)), Ok));
@@ -92,8 +98,12 @@ fn fill_recomputation(review: &mut Review<'_>, config: Config<'_>) {
         _ if review.facts.mentions(Key::Recompute) || review.facts.mentions(Key::RecomputeRatio) => {}
         (Ok(mode @ ("full" | "none")), _) => review.facts.derive(Key::Recompute, mode),
         // One value would taper by stage, as in Merak; the last of a list is repeated.
-        (Ok("selective"), Some(every)) => review.facts.derive(Key::RecomputeRatio, vec![1.0 / f64::from(every); 2]),
+        (Ok("selective"), Some(every)) => {
+            review.facts.derive(Key::RecomputeRatio, vec![1.0 / f64::from(every); 2])
+        }
         (Ok(_), _) => review.facts.derive(Key::Recompute, "selective"),
-        (Err(gap), _) => review.facts.set::<Value>(Key::Recompute, &Err(supplied_by(Key::Recompute)(gap.clone()))),
+        (Err(gap), _) => {
+            review.facts.set::<Value>(Key::Recompute, &Err(supplied_by(Key::Recompute)(gap.clone())))
+        }
     }
 }
