@@ -13,8 +13,8 @@ pub(crate) struct Kernels {
     pub(crate) matmul: f64,
     /// The same for fused attention on long sequences.
     pub(crate) attention: f64,
-    /// Share of `matmul` that is left in fp8, against fp8's own peak.
-    pub(crate) fp8: f64,
+    /// The same for a product in fp8, against fp8's own peak.
+    pub(crate) fp8: Option<f64>,
 }
 
 /// Mean relative errors on the measured runs. Those of time are with each run's source left out of the fit.
@@ -51,6 +51,8 @@ pub struct Constants {
     pub(crate) hop_us: f64,
     /// Fixed cost of a transfer between pipeline ranks.
     pub(crate) transfer_us: f64,
+    /// Share of that transfer during which its sender computes nothing.
+    pub(crate) sender: f64,
     /// Share of a collective that still shows when it runs beside one kernel.
     pub(crate) beside_matmul: f64,
     /// The same beside a whole forward or backward.
@@ -61,7 +63,7 @@ pub struct Constants {
     pub(crate) host_backward: f64,
     /// Host time of an MoE layer, in dense layers.
     pub(crate) host_experts: f64,
-    /// Host time to launch a collective.
+    /// Host time of a collective for each doubling of its group, which waits for its slowest host.
     pub(crate) host_collective_us: f64,
     /// Fixed cost of a step: data, gradient norm, logging.
     pub(crate) host_step_ms: f64,

@@ -78,7 +78,7 @@ impl<'a> Device<'a> {
     /// outputs leaves more of the GPU idle in its last wave of tiles.
     pub(crate) fn matmul(&self, dtype: Dtype, flops: f64, depth: f64, bytes: f64) -> f64 {
         let flops = flops + 2.0 * depth.min(SPLIT_DEPTH) * self.constants.idle_outputs;
-        let share = self.kernels.matmul * if dtype == Dtype::Fp8 { self.kernels.fp8 } else { 1.0 };
+        let share = self.kernels.fp8.filter(|_| dtype == Dtype::Fp8).unwrap_or(self.kernels.matmul);
         let (arithmetic, traffic) = (flops / (self.peak(dtype) * share), bytes / self.bandwidth());
         (arithmetic + self.constants.matmul_traffic * traffic).max(traffic) + self.launches(1.0)
     }

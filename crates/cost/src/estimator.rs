@@ -67,6 +67,18 @@ pub(crate) struct StageEstimate {
     pub(crate) transient_parts: [f64; 2],
 }
 
+impl StageEstimate {
+    /// Lengthens the forward and the input-gradient pass by these seconds. A recomputation sends nothing.
+    pub(crate) fn add_sends(&mut self, forward: f64, backward: f64) {
+        let before = self.work[0].seconds();
+        self.costs.recompute *= before / (before + forward).max(f64::MIN_POSITIVE);
+        self.costs.forward += time(forward);
+        self.costs.backward += time(backward);
+        self.work[0][Activity::PipelineParallel] += forward;
+        self.work[1][Activity::PipelineParallel] += backward;
+    }
+}
+
 impl<'a> Estimator<'a> {
     /// Works out one layer of each kind. Allocates nothing.
     pub fn new(workload: &'a Workload) -> Self {

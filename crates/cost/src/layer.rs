@@ -146,7 +146,7 @@ impl Shard<'_> {
             let bytes = ring.size * rows * (widths.key + widths.value) / self.tp.size * self.element;
             let shown = |bytes, beside| exposed(ring.gather(bytes), beside, self.constants.beside_matmul);
             passes.spend(Activity::ContextParallel, shown(bytes, forward), shown(2.0 * bytes, backward));
-            self.add_collective_launches(&mut passes, ring.size - 1.0, ring.size);
+            self.add_collective_launches(&mut passes, 2.0, [ring.size - 1.0, ring.size]);
         }
         passes
     }
@@ -191,8 +191,8 @@ impl Shard<'_> {
             alone(forward),
             alone(backward_alone) + beside(backward_beside),
         );
-        let (forward_calls, backward_calls) = if split { (2.0, 3.0) } else { (1.0, 1.0) };
-        self.add_collective_launches(passes, blocks * forward_calls, blocks * backward_calls);
+        let calls = if split { [2.0, 3.0] } else { [1.0, 1.0] };
+        self.add_collective_launches(passes, self.tp.size, calls.map(|calls| blocks * calls));
     }
 
     /// Tokens go to their experts and come back, evenly spread.
@@ -206,7 +206,7 @@ impl Shard<'_> {
         passes.spend(Activity::ExpertParallel, exchange, exchange);
         let split = 2.0 * self.device.ring(Group { size: expert_tp, stride: 1.0 }).gather(bytes);
         passes.spend(Activity::TensorParallel, split, split);
-        self.add_collective_launches(passes, 2.0, 2.0);
+        self.add_collective_launches(passes, group.size, [2.0, 2.0]);
     }
 
     fn add_launches(&self, passes: &mut Passes, layers: f64) {
@@ -215,8 +215,9 @@ impl Shard<'_> {
         passes.input.host += forward * self.constants.host_backward;
     }
 
-    fn add_collective_launches(&self, passes: &mut Passes, forward: f64, backward: f64) {
-        passes.forward.host += forward * self.constants.host_collective_us * 1e-6;
-        passes.input.host += backward * self.constants.host_collective_us * 1e-6;
+    fn add_collective_launches(&self, passes: &mut Passes, members: f64, [forward, backward]: [f64; 2]) {
+        let each = members.log2() * self.constants.host_collective_us * 1e-6;
+        passes.forward.host += forward * each;
+        passes.input.host += backward * each;
     }
 }

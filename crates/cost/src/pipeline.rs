@@ -38,9 +38,13 @@ impl Estimator<'_> {
         for (rank, held) in stages_by_rank.iter().enumerate().rev() {
             held.iter().for_each(|stage| home[stage.index()] = rank);
         }
-        let delays = [false, true].map(|crosses| time(self.delay(crosses)));
-        for (stage, pair) in stages.iter_mut().zip(home.windows(2)) {
-            stage.costs.comm = delays[usize::from(self.crosses_nodes(pair[0], pair[1]))];
+        let (delays, sender) =
+            ([false, true].map(|crosses| self.delay(crosses)), self.shard.constants.sender);
+        for (index, pair) in home.windows(2).enumerate().filter(|(_, pair)| pair[0] != pair[1]) {
+            let delay = delays[usize::from(self.crosses_nodes(pair[0], pair[1]))];
+            stages[index].costs.comm = time((1.0 - sender) * delay);
+            stages[index].add_sends(sender * delay, 0.0);
+            stages[index + 1].add_sends(0.0, sender * delay);
         }
         let copies = (stages_by_rank.iter().map(Vec::len).sum::<usize>() / slices.len().max(1)).max(1) as f64;
         let mut pipeline = Pipeline { estimator: self, stages, ranks: Vec::new(), copies, trains: *trains };

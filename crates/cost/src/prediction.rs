@@ -83,8 +83,10 @@ impl Pipeline<'_> {
             let passes = self.on(rank).flat_map(|stage| &stage.work[..1 + usize::from(self.trains)]);
             let mut run = passes.fold(Work::default(), |sum, &work| sum + work) * self.runs_of_a_stage();
             // Overlapped pairs are the only cells that take less than their parts.
-            let hidden = (run.seconds() - seconds(ran.busy)).clamp(0.0, run[Activity::ExpertParallel]);
-            run[Activity::ExpertParallel] -= hidden;
+            for hidden in [Activity::ExpertParallel, Activity::PipelineParallel] {
+                let saved = (run.seconds() - seconds(ran.busy)).clamp(0.0, run[hidden]);
+                run[hidden] -= saved;
+            }
             all = all + run * self.estimator.shard.layout.repeats.into() + rank.tail;
         }
         let mut mean = all * (1.0 / self.ranks.len().max(1) as f64);

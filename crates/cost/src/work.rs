@@ -23,6 +23,8 @@ pub enum Activity {
     ContextParallel,
     /// Expert-parallel all-to-alls.
     ExpertParallel,
+    /// Sends to other pipeline ranks, as far as they hold up their sender.
+    PipelineParallel,
     /// Gradient reduction, and ZeRO's gathering of weights.
     DataParallel,
     /// Copies to and from the host.
@@ -34,7 +36,7 @@ pub enum Activity {
 }
 
 impl Activity {
-    pub(crate) const ALL: [Activity; 12] = [
+    pub(crate) const ALL: [Activity; 13] = [
         Activity::Matmul,
         Activity::Attention,
         Activity::MemoryBound,
@@ -43,6 +45,7 @@ impl Activity {
         Activity::TensorParallel,
         Activity::ContextParallel,
         Activity::ExpertParallel,
+        Activity::PipelineParallel,
         Activity::DataParallel,
         Activity::Offload,
         Activity::Optimizer,
@@ -60,6 +63,7 @@ impl Activity {
             Activity::TensorParallel => "tensor parallel",
             Activity::ContextParallel => "context parallel",
             Activity::ExpertParallel => "expert parallel",
+            Activity::PipelineParallel => "pipeline sends",
             Activity::DataParallel => "data parallel",
             Activity::Offload => "offload",
             Activity::Optimizer => "optimizer step",

@@ -39,7 +39,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     report::choices(&scored);
     println!();
     for (prior, value) in priors.priors.iter().zip(values) {
-        println!("{} = {value:.3} # expected {}", prior.name, prior.expected);
+        let decimals = (2.0 - value.log10().floor()).max(0.0) as usize;
+        println!("{} = {value:.decimals$}", prior.name);
     }
     report::uncertainty(&scored, memory);
     if let Some(path) = args.next() {

@@ -109,16 +109,18 @@ pub(crate) fn choices(scored: &[Scored<'_>]) {
     row("Source left out", |run| run.left_out);
 }
 
-/// The `[errors]` table of the constants: what users see beside a prediction. Each group counts once.
+/// The `errors` table of the constants: what users see beside a prediction. Each group counts once.
 pub(crate) fn uncertainty(scored: &[Scored<'_>], memory: f64) {
     let by_group = |runs: Vec<&Scored<'_>>| -> Vec<f64> {
         let groups = grouped(runs, |scored| &scored.run.row.group).into_iter();
         groups.map(|(_, runs)| mean_error(runs.iter().map(|run| run.left_out))).collect()
     };
-    println!("\n[errors]");
     for (generation, runs) in grouped(scored, |scored| scored.run.workload.cluster.gpu.generation) {
-        println!("{} = {:.3}", format!("{generation:?}").to_lowercase(), mean(by_group(runs)));
+        println!("errors.{} = {:.3}", format!("{generation:?}").to_lowercase(), mean(by_group(runs)));
     }
-    println!("worst_source = {:.3}", by_group(scored.iter().collect()).into_iter().fold(0.0, f64::max));
-    println!("memory = {memory:.3}");
+    println!(
+        "errors.worst_source = {:.3}",
+        by_group(scored.iter().collect()).into_iter().fold(0.0, f64::max)
+    );
+    println!("errors.memory = {memory:.3}");
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::run::{Run, grouped};
 
-const ROUNDS: usize = 16;
+const ROUNDS: usize = 12;
 /// A constant that moves by its whole spread costs as much as this mean error in one group.
 const PRIOR_WEIGHT: f64 = 0.004;
 /// Errors below this count as their square, which keeps the loss smooth.
@@ -26,6 +26,8 @@ pub(crate) struct Prior {
     pub(crate) expected: f64,
     /// The standard deviation of its logarithm.
     spread: f64,
+    /// What the hardware cannot exceed.
+    most: Option<f64>,
 }
 
 impl Priors {
@@ -80,12 +82,14 @@ impl Priors {
         let dot = |one: &[f64], other: &[f64]| {
             one.iter().zip(other).zip(weights).map(|((a, b), w)| a * b * w).sum::<f64>()
         };
-        for _ in 0..500 {
+        for _ in 0..200 {
             for (index, (prior, slope)) in self.priors.iter().zip(slopes).enumerate() {
                 let pull = 2.0 * PRIOR_WEIGHT / prior.spread.powi(2);
                 let gradient =
                     dot(slope, &errors) + pull * shifts[index] + DAMPING * (shifts[index] - start[index]);
                 let step = -gradient / (dot(slope, slope) + pull + DAMPING);
+                let step =
+                    prior.most.map_or(step, |most| step.min((most / prior.expected).ln() - shifts[index]));
                 shifts[index] += step;
                 errors.iter_mut().zip(slope).for_each(|(error, slope)| *error += step * slope);
             }

@@ -78,7 +78,7 @@ fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
     let (gpu, (rank, footprint)) = (&forecast.workload.cluster.gpu, forecast.prediction.fullest());
     let (facts, usable) = (report.facts, gpu.usable_bytes());
     let finding = report.error(format!(
-        "rank {rank} needs {} of memory, {} more than the {} usable on a {} GiB GPU",
+        "rank {rank} needs {} of memory, {} more than the {} that is usable of the GPU's {} GiB",
         gib(footprint.total()),
         gib(footprint.total() - usable),
         gib(usable),
@@ -110,7 +110,7 @@ fn close(report: &mut Reporter<'_>, forecast: &Forecast) {
     let margin = usable - footprint.total();
     report
         .warning(format!(
-            "rank {rank} fits in memory by only {} ({:.1}%): it needs {} of the {} usable on a {} GiB GPU",
+            "rank {rank} fits in memory by only {} ({:.1}%): it needs {}, and {} is usable of the GPU's {} GiB",
             gib(margin),
             100.0 * margin.0 as f64 / usable.0 as f64,
             gib(footprint.total()),
