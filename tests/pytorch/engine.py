@@ -1,5 +1,6 @@
 """What each rank does: load a schedule into torch.distributed.pipelining, then train or profile."""
 
+import contextlib
 import re
 import time
 from dataclasses import dataclass
@@ -66,6 +67,16 @@ def train(job: Job) -> Outcome:
     pipeline = Pipeline(job)
     losses = pipeline.step()
     return Outcome(losses, {index: gradient(layer) for index, layer in pipeline.layers.items()})
+
+
+def train_as_documented(code: str, folder: Path) -> dict[int, list[float]]:
+    """Runs the manual's example, with the names that it takes as given."""
+    parts = [Stage(index, Pace()) for index in range(4)]
+    inputs, targets = batch(4)
+    names = {"rank": dist.get_rank(), "device": torch.device("cpu"), "loss_fn": mse_loss}
+    with contextlib.chdir(folder):
+        exec(code, {**names, "parts": parts, "inputs": inputs, "targets": targets})
+    return {i: gradient(part) for i, part in enumerate(parts) if part.weight.grad is not None}
 
 
 def warmed_up(job: Job) -> Pipeline:

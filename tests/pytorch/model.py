@@ -21,18 +21,24 @@ class Pace:
     """The part of `backward` spent on the weight's gradient."""
 
 
+def sleep(ms: float) -> None:
+    # Even a sleep of 0 gives up the core, which a busy machine is slow to give back.
+    if ms:
+        time.sleep(ms / 1e3)
+
+
 class Pause(torch.autograd.Function):
     """The identity, slowed down in either direction."""
 
     @staticmethod
     def forward(ctx: Any, value: Tensor, forward_ms: float, backward_ms: float) -> Tensor:
-        time.sleep(forward_ms / 1e3)
+        sleep(forward_ms)
         ctx.backward_ms = backward_ms
         return value.clone()
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        time.sleep(ctx.backward_ms / 1e3)
+        sleep(ctx.backward_ms)
         return gradients[0], None, None
 
 

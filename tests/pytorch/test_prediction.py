@@ -13,6 +13,7 @@ MICROBATCHES = 4
 SIZE = ["--pp=2", f"--microbatches={MICROBATCHES}"]
 PACES = [Pace(120, 200, 90), Pace(100, 260, 140), Pace(140, 220, 100), Pace(220, 380, 160)]
 TOLERANCE = 0.10
+STEPS = 3
 
 
 def assert_recovered(scenario: Path, paces: list[Pace], names: list[str]) -> None:
@@ -33,21 +34,22 @@ def test_profile_predicts_other_schedules(ranks: Callable[[int], Ranks], tmp_pat
     report("simulate", "--schedule=interleaved-zero-bubble", "--chunks=2", *SIZE, "-o", schedule)
     profiled = schedule.read_text()
 
-    measured = report("simulate", *group.run(profile, job, tmp_path, 2), "--actions", "-o", costs)
+    traces = group.run(profile, job, tmp_path, STEPS)
+    measured = report("simulate", *traces, "--actions", "-o", costs)
     assert [",".join(rank["actions"]) for rank in measured["ranks"]] == profiled.splitlines()
     assert_recovered(costs, PACES, ["forward", "backward", "weight"])
 
     for command in ("simulate --schedule=looped-bfs", "optimize --placement=v --max-activations=2"):
         predicted = report(*command.split(), costs, "-o", schedule)["step_time_ms"]
         assert schedule.read_text() != profiled
-        actual = max(group.run(step_time_ms, job, 2))
+        actual = max(group.run(step_time_ms, job, STEPS))
         error = predicted / actual - 1
         print(f"{command}: predicted {predicted:.0f} ms, ran {actual:.0f} ms, error {error:+.1%}")
         assert abs(error) < TOLERANCE
 
 
 def test_gpipe_labels_give_stage_times(ranks: Callable[[int], Ranks], tmp_path: Path) -> None:
-    traces = ranks(3).run(profile, Job("GPipe", 3, PACES[1:]), tmp_path, 1)
+    traces = ranks(3).run(profile, Job("GPipe", 3, PACES[1:]), tmp_path, STEPS)
     report("simulate", *traces, "-o", tmp_path / "costs.toml")
     assert_recovered(tmp_path / "costs.toml", PACES[1:], ["forward", "backward"])
 

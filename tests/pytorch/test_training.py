@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from command import report
-from engine import Job, train
+from engine import Job, train, train_as_documented
 from model import Outcome, Pace, train_in_one_process
 from ranks import Ranks
 
@@ -56,6 +56,16 @@ def test_export_trains_like_one_process(
     assert mark in schedule.read_text()
     outcome = train_on(ranks(pp), schedule, stages, MICROBATCHES)
     assert_same(outcome, train_in_one_process(stages, MICROBATCHES))
+
+
+def test_the_manuals_example_trains(ranks: Callable[[int], Ranks], tmp_path: Path) -> None:
+    page = Path(__file__).parents[2] / "docs" / "custom-schedules.md"
+    code = page.read_text().split("```python\n")[1].split("```")[0]
+    size = ["--pp=2", "--microbatches=4"]
+    report("simulate", "--schedule=zbv-zero-bubble", *size, "-o", tmp_path / "schedule.csv")
+    first, second = ranks(2).run(train_as_documented, code, tmp_path)
+    expected = train_in_one_process(4, 4)
+    assert_same(Outcome(expected.losses, first | second), expected)
 
 
 def lowered(first: int, second: int) -> str:

@@ -39,7 +39,7 @@ pub(super) fn shifts(recording: &Recording, sources: &Sources) -> Result<Vec<i12
     let mut queue = std::collections::VecDeque::from([(Rank(0), Rank(0))]);
     while let Some((near, far)) = queue.pop_front() {
         if shifts[far.index()].is_none() {
-            let skew = between(links.get(&(near, far)), links.get(&(far, near)), recording.late_ends);
+            let skew = between(links.get(&(near, far)), links.get(&(far, near)), recording);
             let skew = skew.ok_or(RecordingError::Unrelated(near, far))?;
             shifts[far.index()] = Some(shifts[near.index()].unwrap_or(0) + skew);
             queue.extend(neighbours[far.index()].iter().map(|&next| (far, next)));
@@ -49,8 +49,13 @@ pub(super) fn shifts(recording: &Recording, sources: &Sources) -> Result<Vec<i12
 }
 
 /// The shift of the far rank's clock against the near one's, or `None` if no shift makes them agree.
-fn between(out: Option<&Link>, back: Option<&Link>, late_ends: bool) -> Option<i128> {
-    let margin = |link: &Link| if late_ends { link.from_start } else { link.from_end };
+fn between(out: Option<&Link>, back: Option<&Link>, recording: &Recording) -> Option<i128> {
+    let margin = |link: &Link| match (recording.on_device, recording.late_ends) {
+        // Kernels hold no wait, so a skew shows even if it is shorter than a pass.
+        (true, _) => link.lead,
+        (false, true) => link.from_start,
+        (false, false) => link.from_end,
+    };
     if out.into_iter().chain(back).all(|link| margin(link) >= 0) {
         return Some(0);
     }

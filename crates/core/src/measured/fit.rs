@@ -32,7 +32,9 @@ pub(super) fn costs(schedule: &Schedule, steps: &[Step], on_device: bool) -> Cos
         }
     }
     let comm = if on_device { delay_between_kernels(steps) } else { delay_inside_spans(&groups) };
-    let work = |pass: &Pass| pass.end - if on_device { pass.start } else { pass.begin(comm) };
+    let holds_wait =
+        |pass: &Pass| !on_device || pass.start < pass.sent && matches!(pass.cell, Cell::Single(_));
+    let work = |pass: &Pass| pass.end - if holds_wait(pass) { pass.begin(comm) } else { pass.start };
     let mut samples: BTreeMap<_, Vec<f64>> =
         groups.iter().map(|(&key, passes)| (key, passes.iter().map(|pass| work(pass)).collect())).collect();
     // Work that never runs alone gets its usual share of a pair.
@@ -122,9 +124,12 @@ fn delay_inside_spans(groups: &Groups<'_>) -> f64 {
 
 /// Kernels start once their input is there, so an idle GPU shows the delay as it is.
 fn delay_between_kernels(steps: &[Step]) -> f64 {
-    let idle = steps.iter().flat_map(Step::with_idle_since).filter(|&(pass, since)| pass.sent >= since);
+    let idle = steps
+        .iter()
+        .flat_map(Step::with_idle_since)
+        .filter(|&(pass, since)| (since..=pass.start).contains(&pass.sent));
     let mut delays: Vec<f64> = idle.map(|(pass, _)| pass.start - pass.sent).collect();
-    median(&mut delays).unwrap_or(0.0).max(0.0)
+    median(&mut delays).unwrap_or(0.0)
 }
 
 /// Of two middle values the lower, since disturbances only add time.

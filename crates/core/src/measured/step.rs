@@ -32,7 +32,8 @@ impl Step {
         for (rank, row) in (0..).zip(&mut self.0) {
             let mut idle_since = 0.0;
             for (pass, usual) in row.iter_mut().zip(usual.spans(Rank(rank))) {
-                if !on_device {
+                // FSDP copies its weights out before the pass waits for its input.
+                if !on_device || pass.start < pass.sent {
                     pass.start = begin(pass, comm, (usual.end - usual.start).as_ms());
                 }
                 let waited = pass.start - pass.sent;

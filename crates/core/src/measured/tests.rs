@@ -115,6 +115,29 @@ fn a_clock_that_contradicts_the_order_is_shifted() {
 }
 
 #[test]
+fn kernels_show_a_skew_shorter_than_a_pass() {
+    let (costs, timeline) = simulated("1f1b");
+    let mut recording = record(&timeline, true);
+    recording.steps[0][3]
+        .iter_mut()
+        .for_each(|span| (span.start, span.end) = (span.start + ms(4), span.end + ms(4)));
+    let run = MeasuredRun::recover(recording).unwrap();
+    assert_eq!(run.clock_shifts_ms, [0.0, 0.0, 0.0, -4.0]);
+    assert_eq!(times(&run.costs), times(&costs));
+}
+
+#[test]
+fn a_kernel_ahead_of_the_input_does_not_lengthen_its_pass() {
+    let (costs, timeline) = simulated("1f1b");
+    let mut recording = record(&timeline, true);
+    recording.steps[0].iter_mut().for_each(|row| row[0].start = EPOCH);
+    let run = MeasuredRun::recover(recording).unwrap();
+    assert_eq!(times(&run.costs), times(&costs));
+    assert_eq!(run.timeline.spans(Rank(3))[0].start, timeline.spans(Rank(3))[0].start);
+    assert_eq!(run.longest_overrun.1, Time::ZERO);
+}
+
+#[test]
 fn ranks_of_different_runs_are_refused() {
     let (_, timeline) = simulated("1f1b");
     let mut recording = record(&timeline, false);
