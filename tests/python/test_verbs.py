@@ -153,6 +153,5 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     pages = [(ROOT / name).read_text() for name in ("README.md", "docs/python.md")]
     examples = [block.split("```")[0] for page in pages for block in page.split("```python\n")[1:]]
     assert len(examples) > 3
-    scope = {}
-    for example in examples:
-        exec(example, scope)
+    (tmp_path / "examples.py").write_text("".join(examples))
+    runpy.run_path("examples.py")

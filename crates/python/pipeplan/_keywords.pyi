@@ -1,0 +1,193 @@
+# Generated: python crates/python/write_keywords.py > crates/python/pipeplan/_keywords.pyi
+# fmt: off
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import TypeAlias, TypedDict
+
+Order: TypeAlias = Iterable[Iterable[object]]
+
+class Keywords(TypedDict, total=False):
+    args: str | Iterable[object] | None
+    """A launch script's arguments, then the framework's own."""
+    env: Mapping[str, object] | None
+    """Variables for a launch script."""
+    launch: int | None
+    """Which job to take from a script that starts several, from 1."""
+    actions: bool | None
+    """Whether to list each rank's actions and the critical path."""
+    framework: str | PathLike[str] | None
+    """The framework whose rules apply, as `NAME` or `NAME@VERSION`; detected from files."""
+    gpus: int | Iterable[int] | None
+    """The GPU count."""
+    dp: int | Iterable[int] | None
+    """The data-parallel size."""
+    tp: int | Iterable[int] | None
+    """The tensor-parallel size."""
+    pp: int | Iterable[int] | None
+    """The number of pipeline ranks."""
+    cp: int | Iterable[int] | None
+    """The context-parallel size."""
+    ep: int | Iterable[int] | None
+    """The expert-parallel size."""
+    expert_tp: int | Iterable[int] | None
+    """The tensor-parallel size of the routed experts (default tp, or 1 with expert parallelism)."""
+    rank_order: str | Iterable[str] | None
+    """The order of the groups, from neighbouring GPUs outwards (default tp-dp-pp)."""
+    micro_batch: int | Iterable[int] | None
+    """The micro-batch size, in samples."""
+    global_batch: int | Iterable[int] | None
+    """The global batch size, in samples."""
+    microbatches: int | Iterable[int] | None
+    """The number of micro-batches in the schedule."""
+    accum: int | Iterable[int] | None
+    """The accumulation count: the micro-batches, or in torchtitan the repeats of the schedule."""
+    layers_per_stage: int | Iterable[int] | None
+    """The layers of each stage, in order."""
+    embedding_slots: bool | None
+    """Whether the embedding and the head each take a layer's place."""
+    schedule: str | Iterable[str] | Order | Mapping[str, str | Order] | None
+    """The schedule, in pipeplan's or any framework's spelling; see `pipeplan schedules`."""
+    chunks: int | Iterable[int] | None
+    """The number of stages on each rank."""
+    group_size: int | Iterable[int] | None
+    """The micro-batches that an interleaved schedule runs before it changes chunk."""
+    max_activations: float | Iterable[float] | None
+    """The activation limit of a rank, in micro-batches through 1/pp of the model; for `optimize` the default is pp, and a list gives a frontier."""
+    placement: str | Iterable[str] | None
+    """Where `optimize` lays the stages (default linear, or that of the job's schedule)."""
+    effort: float | None
+    """The work of a search, as a multiple of its default; the same answer on any machine."""
+    time_limit: float | None
+    """The seconds after which `optimize` keeps the best so far; without --effort, it searches that long."""
+    blocking_sends: bool | None
+    """Whether a send waits for its receive."""
+    forward: float | Iterable[float] | None
+    """The forward time in ms through 1/pp of the model, or a list by stage (default 1)."""
+    backward: float | Iterable[float] | None
+    """The whole backward time in ms, or a list (default twice forward)."""
+    weight: float | Iterable[float] | None
+    """The weight-gradient part of backward in ms, or a list (default half)."""
+    slices: int | Iterable[int] | None
+    """The number of equal slices of the model that a list of this length describes, whatever the stages."""
+    comm: float | None
+    """The delay between ranks in ms (default 0)."""
+    overlap: float | None
+    """The time of an overlapped pair in ms (default the sum of its parts)."""
+    weight_memory: float | None
+    """The share of an activation still held between I and W (default 1)."""
+    model: str | PathLike[str] | None
+    """The model: a preset (see `pipeplan models`) or a Hugging Face config.json."""
+    model_config: str | PathLike[str] | None
+    """The path of a Hugging Face config.json."""
+    layers: int | Iterable[int] | None
+    """The number of transformer layers."""
+    hidden: int | Iterable[int] | None
+    """The hidden size."""
+    ffn: int | Iterable[int] | None
+    """The feed-forward size."""
+    heads: int | Iterable[int] | None
+    """The number of attention heads."""
+    kv_heads: int | Iterable[int] | None
+    """The number of key/value heads."""
+    head_dim: int | Iterable[int] | None
+    """The size of one head."""
+    vocab: int | Iterable[int] | None
+    """The vocabulary size."""
+    seq: int | Iterable[int] | None
+    """The sequence length."""
+    gated_mlp: bool | None
+    """Whether the feed-forward block is gated."""
+    tied_embeddings: bool | None
+    """Whether the embedding and the head share their weights."""
+    experts: int | None
+    """The number of experts; 0 for a dense model."""
+    topk: int | Iterable[int] | None
+    """The number of experts that each token visits."""
+    expert_ffn: int | Iterable[int] | None
+    """The feed-forward size of one expert."""
+    shared_expert_ffn: int | None
+    """The feed-forward size of all shared experts together."""
+    dense_layers: int | None
+    """The number of leading layers without experts."""
+    moe_every: int | Iterable[int] | None
+    """The period of the layers that have experts (default 1)."""
+    positions: int | None
+    """The rows of a learned position embedding; 0 for rotary or ALiBi."""
+    bias: bool | None
+    """Whether linear layers and norms have biases (default true unless the feed-forward block is gated)."""
+    qkv_bias: bool | None
+    """Whether the query, key and value projections have biases."""
+    qk_norm: bool | None
+    """Whether queries and keys are normalised."""
+    dropout: bool | None
+    """Whether training uses dropout (default true unless the feed-forward block is gated)."""
+    sliding_window: int | None
+    """The length of a sliding attention window; 0 for none."""
+    kv_lora_rank: int | None
+    """The size of latent attention's compressed keys and values."""
+    q_lora_rank: int | None
+    """The size of latent attention's compressed queries."""
+    rope_head_dim: int | None
+    """The rotary part of a head in latent attention, which head_dim includes."""
+    v_head_dim: int | Iterable[int] | None
+    """The size of one value head (default head_dim)."""
+    decoder_layers: int | None
+    """The number of layers, among all, that form the decoder of an encoder-decoder model."""
+    decoder_seq: int | Iterable[int] | None
+    """The decoder's sequence length (default seq)."""
+    relative_buckets: int | None
+    """The buckets of T5's relative position bias."""
+    gpu: str | PathLike[str] | None
+    """The GPU preset; see `pipeplan gpus`."""
+    gpus_per_node: int | Iterable[int] | None
+    """The number of GPUs in a node."""
+    network_gbps: float | None
+    """The network speed of one GPU, in Gb/s."""
+    gpu_generation: str | Iterable[str] | None
+    """The GPU family whose kernel efficiencies apply."""
+    gpu_tflops: float | None
+    """The GPU's dense 16-bit peak, in TFLOP/s."""
+    gpu_fp8_tflops: float | None
+    """The GPU's dense fp8 peak, in TFLOP/s."""
+    gpu_memory_gib: float | None
+    """The GPU's memory, in GiB."""
+    gpu_memory_gbs: float | None
+    """The GPU's memory bandwidth, in GB/s."""
+    link_gbs: float | None
+    """The speed from one GPU to the others of its node, in GB/s one way."""
+    peer_gbs: float | None
+    """The speed from one GPU to a single other, in GB/s one way (default link_gbs)."""
+    host_link_gbs: float | None
+    """The speed from one GPU to its host, in GB/s one way."""
+    host_memory_gib: float | None
+    """The host memory of a node, in GiB."""
+    dtype: str | Iterable[str] | None
+    """The precision of the matrix products."""
+    recompute: str | Iterable[str] | None
+    """What a backward recomputes."""
+    recompute_ratio: float | Iterable[float] | None
+    """The recomputed share of the first stage, which tapers as in Merak, or a list by stage."""
+    sequence_parallel: bool | None
+    """Whether sequence parallelism is on."""
+    flash_attention: bool | None
+    """Whether attention is fused."""
+    fused_kernels: bool | None
+    """Whether norms and activations are fused as in Megatron, and not eager PyTorch."""
+    fused_loss: bool | None
+    """Whether the loss works on the logits in place, without fp32 copies."""
+    zero_stage: int | Iterable[int] | None
+    """The ZeRO stage."""
+    offload_optimizer: bool | None
+    """Whether the optimizer state lives on the host."""
+    offload_params: bool | None
+    """Whether ZeRO-3 keeps the weights on the host."""
+    zero_init: bool | None
+    """Whether ZeRO-3 shards the model while it is built (default true)."""
+    lora_rank: int | None
+    """The rank of LoRA adapters on every linear layer, with all else frozen; 0 trains everything."""
+    overlap_dp: bool | None
+    """Whether gradient reduction overlaps the backward pass."""
+    overlap_tp: bool | None
+    """Whether tensor-parallel collectives overlap matrix products."""
+    optimizer_sync: bool | None
+    """Whether all ranks end a step before any starts the next (default true)."""
