@@ -1,0 +1,172 @@
+//! Megatron's arguments, typed as its parser types them.
+
+use std::collections::BTreeMap;
+
+use super::flags::{self, Flag, Kind};
+use crate::rules::BAD_VALUE;
+use crate::words::list;
+use crate::{
+    Edit, FromValue, Gap, Key, Known, Lookup, MAX_COUNT, Namespace, Origin, Refusal, Review, Setting,
+    Severity, Value,
+};
+
+pub(super) struct Args {
+    values: BTreeMap<&'static str, Lookup<Value>>,
+    /// The series whose rules apply: 16 for 0.16.
+    pub(super) release: u32,
+    /// Whether they are Megatron-DeepSpeed's.
+    pub(super) fork: bool,
+}
+
+impl Args {
+    /// Reads every known flag, and reports those that the parser would refuse.
+    pub(super) fn read(review: &mut Review<'_>) -> Result<Self, Refusal> {
+        let mut values = BTreeMap::new();
+        for flag in flags::ALL {
+            let found = match flag.own {
+                Some(key) => review.read_as(key, Namespace::Args, flag.name),
+                None => review.read(Namespace::Args, flag.name),
+            };
+            values.insert(flag.name, typed(review, flag, found)?);
+        }
+        Ok(Self { values, release: super::release(review), fork: super::fork::is_meant(review) })
+    }
+
+    pub(super) fn lookup<T: FromValue>(&self, flag: &Flag) -> Lookup<T> {
+        match self.values.get(flag.name) {
+            Some(Lookup::Found(found)) => found
+                .value
+                .to()
+                .map_or(Lookup::Unknown(Gap::blocked()), |value| Lookup::Found(found.with(value))),
+            Some(Lookup::Unknown(gap)) => Lookup::Unknown(gap.clone()),
+            _ => Lookup::Absent(Origin::default_of(Namespace::Args, flag.name)),
+        }
+    }
+
+    pub(super) fn given<T: FromValue>(&self, flag: &Flag) -> Result<Option<Setting<T>>, Gap> {
+        self.lookup(flag).optional()
+    }
+
+    pub(super) fn or<T: FromValue>(&self, flag: &Flag, default: T) -> Known<T> {
+        self.lookup(flag).or(default)
+    }
+
+    /// Where the flag is given, unless pipeplan's own flag has turned it off.
+    pub(super) fn on(&self, flag: &Flag) -> Result<Option<Origin>, Gap> {
+        Ok(self
+            .given::<Value>(flag)?
+            .filter(|found| found.value != Value::Bool(false))
+            .map(|found| found.origin))
+    }
+
+    pub(super) fn has(&self, flag: &Flag) -> Result<bool, Gap> {
+        Ok(self.on(flag)?.is_some())
+    }
+
+    /// Whether any of these flags is given. If none is, the origin is the first one's.
+    pub(super) fn any(&self, flags: &[&Flag]) -> Known<bool> {
+        let found: Vec<_> = flags.iter().map(|flag| self.on(flag)).collect();
+        if let Some(origin) = found.iter().flatten().flatten().next() {
+            return Ok(Setting { value: true, origin: origin.clone() });
+        }
+        found.into_iter().try_for_each(|found| found.map(drop))?;
+        Ok(Setting { value: false, origin: Origin::default_of(Namespace::Args, flags[0].name) })
+    }
+
+    /// Whether the flag has one of these values.
+    pub(super) fn is(&self, flag: &Flag, words: &[&str]) -> Result<bool, Gap> {
+        Ok(self.given::<String>(flag)?.is_some_and(|word| words.contains(&word.value.as_str())))
+    }
+
+    /// The first of two spellings that is given.
+    pub(super) fn either<T: FromValue>(&self, first: &Flag, second: &Flag) -> Lookup<T> {
+        match (self.lookup(first), self.lookup(second)) {
+            (Lookup::Found(found), _) | (_, Lookup::Found(found)) => Lookup::Found(found),
+            (Lookup::Absent(_), Lookup::Unknown(gap)) => Lookup::Unknown(gap),
+            (other, _) => other,
+        }
+    }
+}
+
+impl Flag {
+    pub(super) fn set(&self, value: impl Into<Value>) -> Edit {
+        Edit::set(Namespace::Args, self.name, value)
+    }
+
+    pub(super) fn remove(&self) -> Edit {
+        Edit::remove(Namespace::Args, self.name)
+    }
+}
+
+fn typed(review: &mut Review<'_>, flag: &Flag, found: Lookup<Value>) -> Result<Lookup<Value>, Refusal> {
+    let Lookup::Found(Setting { value, origin }) = &found else { return Ok(found) };
+    if origin.namespace.is_own() {
+        return Ok(found);
+    }
+    // A word that is not known may as well be further flags, so it spoils only a flag that it could be a value of.
+    let is_known = |item: &&Value| !matches!(item, Value::Unknown(_));
+    let known: Vec<Value> = value.items().iter().take_while(is_known).cloned().collect();
+    let several = matches!(flag.kind, Kind::Integers | Kind::Words);
+    if let Some(Value::Unknown(gap)) = value.items().get(known.len()).filter(|_| several || known.is_empty())
+    {
+        return Ok(Lookup::Unknown(flag.own.map_or(gap.clone(), |key: Key| Gap::new(&gap.what, key.flag()))));
+    }
+    let expected = match convert(flag.kind, &known) {
+        Ok(value) if is_beyond_counting(flag, &value) => {
+            let message =
+                format!("{} {value} is more than the {MAX_COUNT} that pipeplan counts to", flag.name);
+            return Err(Refusal::new(message).at(&origin.span));
+        }
+        Ok(value) => return Ok(Lookup::Found(Setting { value, origin: origin.clone() })),
+        Err(expected) => expected,
+    };
+    let message = match value {
+        Value::Bool(true) => format!("{} takes {expected}, but has no value", flag.name),
+        _ => {
+            let words: Vec<String> = known.iter().map(Value::to_string).collect();
+            format!("{} takes {expected}, not `{}`", flag.name, words.join(" "))
+        }
+    };
+    let finding = review.report(&BAD_VALUE, Severity::Error, message).at(origin, "");
+    if flag.kind == Kind::Switch {
+        finding.fix([flag.set(true)], "with no value, to turn it on").fix([flag.remove()], "to turn it off");
+    } else if known.len() > 1 && !several {
+        finding.note(
+            "a value with spaces needs quotes, and a variable that holds it must be expanded in quotes too",
+        );
+    }
+    Ok(Lookup::Unknown(Gap::blocked()))
+}
+
+/// Only the lengths of a run and of its ramp-up are ever larger than a count.
+fn is_beyond_counting(flag: &Flag, value: &Value) -> bool {
+    let is_length =
+        [flags::RAMPUP, flags::TRAIN_SAMPLES, flags::TRAIN_ITERS].iter().any(|one| one.name == flag.name);
+    !is_length && value.items().iter().any(|item| matches!(item, Value::Int(n) if *n > MAX_COUNT as i64))
+}
+
+/// The value, or what the flag takes instead.
+fn convert(kind: Kind, words: &[Value]) -> Result<Value, String> {
+    let is_text = |word: &Value| word.to::<String>().is_some();
+    let (value, expected) = match (kind, words) {
+        (Kind::Switch, [Value::Bool(true)]) => return Ok(Value::Bool(true)),
+        (Kind::Switch, _) => (None, "no value"),
+        (Kind::Count, [word]) => {
+            (word.to::<i64>().filter(|&n| n > 0).map(Value::from), "a whole number above 0")
+        }
+        (Kind::Integer, [word]) => (word.to::<i64>().map(Value::from), "a whole number"),
+        (Kind::Count | Kind::Integer, _) => (None, "one whole number"),
+        (Kind::Integers, [word]) => (word.to::<i64>().map(Value::from), "a whole number"),
+        (Kind::Integers, _) => {
+            (Value::List(words.to_vec()).to::<Vec<i64>>().map(Value::from), "whole numbers")
+        }
+        (Kind::Word, [word]) if is_text(word) => return Ok(word.clone()),
+        (Kind::Word, _) => (None, "one word"),
+        (Kind::Words, _) => (words.iter().all(is_text).then(|| Value::List(words.to_vec())), "a value"),
+        (Kind::Choice(choices), [word]) if choices.contains(&word.to_string().as_str()) => {
+            return Ok(word.clone());
+        }
+        (Kind::Choice(choices), _) => return Err(list(choices, "or")),
+    };
+    value.ok_or_else(|| expected.to_owned())
+}

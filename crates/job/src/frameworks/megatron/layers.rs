@@ -1,0 +1,259 @@
+//! How the layers are laid over the stages, and how many chunks that gives each rank.
+
+use pipeplan_core::Builtin;
+
+use super::args::Args;
+use super::flags::*;
+use super::split::{self, stage_count};
+use super::{ARGUMENTS, fork, layout, settle, uneven};
+use crate::numbers::{nearest_divisors, product};
+use crate::words::count;
+use crate::{Change, Edit, Facts, Gap, Key, Known, Origin, Proposal, Refusal, Review, Setting};
+
+rules! {
+    LAYERS_PP "layers-pp" ARGUMENTS,
+        "The layers divide evenly over the pipeline ranks, unless flags lay them out otherwise."
+        "Each --account-for-... switch adds one to the count. Some releases build the rounded-down number of \
+         layers without a word, and train a smaller model. Uneven ends exist from 0.9, the switches from 0.11 \
+         and layout strings from 0.13."
+        "30 layers fail on 4 ranks; 32 run, and so do 30 with 7 on the first and the last.";
+    LAYERS_VPP "layers-vpp" ARGUMENTS,
+        "The layers of a rank divide evenly into its chunks."
+        "All virtual stages have one size. When the number of chunks is given, the failure comes only as the \
+         model is built."
+        "24 layers on 4 ranks fail with 4 chunks, and run with 2 or 3.";
+}
+
+/// The chunks of a rank, and the transformer layers of each stage.
+pub(super) struct Stages {
+    pub(super) chunks: Known<u64>,
+    pub(super) split: Result<Vec<u64>, Gap>,
+}
+
+impl Stages {
+    pub(super) fn unknown(gap: Gap) -> Self {
+        Self { chunks: Err(gap.clone()), split: Err(gap) }
+    }
+}
+
+/// Fills the chunks, the split and the schedule.
+pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal> {
+    let wanted = stated_chunks(review);
+    let stages = if let Some(stages) = stated_split(review, wanted.clone()) {
+        stages
+    } else if let Some(stages) = fork::stages(review, args) {
+        stages
+    } else if let Some(stages) = layout::stages(review, args, wanted.as_ref())? {
+        stages
+    } else if let Some(stages) = uneven::encoder_decoder(review, args) {
+        stages
+    } else {
+        by_counts(review, args, wanted).unwrap_or_else(Stages::unknown)
+    };
+    let is_encoder_decoder = args.has(DECODER_LAYERS) == Ok(true);
+    let split = stages.split.map(|split| match split[..] {
+        [_] if is_encoder_decoder => vec![review.facts.get(Key::Layers).unwrap_or(split[0])],
+        _ => split,
+    });
+    review.facts.fill(Key::LayersPerStage, &split.map(|split| Setting::derived("layers per stage", split)));
+    review.facts.fill(Key::Chunks, &stages.chunks);
+    if args.lookup::<u64>(GROUP_SIZE).optional() != Ok(None) {
+        review.facts.fill(Key::GroupSize, &args.or(GROUP_SIZE, 1_u64));
+    }
+    if let (Ok(Some(origin)), Some(2..)) = (args.on(EP_OVERLAP), review.facts.get::<u64>(Key::Chunks)) {
+        review.facts.fill(Key::Schedule, &Ok(Setting { value: "interleaved-overlap", origin }));
+    }
+    Ok(())
+}
+
+/// The chunks that pipeplan's own settings ask for, by their number or by a schedule without any.
+fn stated_chunks(review: &Review<'_>) -> Option<Setting<u64>> {
+    if review.job.stated(Key::Chunks).is_some() {
+        return review.facts.need(Key::Chunks).ok();
+    }
+    let name = review.facts.need::<String>(Key::Schedule).ok()?;
+    let chunks = Builtin::find(&name.value)?.chunks.default_count();
+    let has_own = [CHUNKS, CHUNK_LAYERS, LAYOUT]
+        .iter()
+        .any(|flag| review.job.entry(crate::Namespace::Args, flag.name).is_some());
+    let origin = Origin::default_of(crate::Namespace::Flags, Key::Chunks.name());
+    (chunks == 1 || !has_own).then_some(Setting { value: chunks.into(), origin })
+}
+
+fn stated_split(review: &mut Review<'_>, wanted: Option<Setting<u64>>) -> Option<Stages> {
+    review.job.stated(Key::LayersPerStage)?;
+    check_expressible(review);
+    let split = review.facts.get::<Vec<u64>>(Key::LayersPerStage)?;
+    let listed = || {
+        Ok(Setting::derived("chunks", (split.len() as u64 / review.facts.need::<u64>(Key::Pp)?.value).max(1)))
+    };
+    Some(Stages { chunks: wanted.map_or_else(listed, Ok), split: Ok(split) })
+}
+
+fn check_expressible(review: &mut Review<'_>) {
+    let (release, named) = (super::release(review), review.release());
+    let is_fork = fork::is_meant(review);
+    review.check(&LAYERS_PP, |report| {
+        let split = report.facts.need::<Vec<u64>>(Key::LayersPerStage)?;
+        let pp = report.facts.need::<u64>(Key::Pp)?.value;
+        if !is_fork
+            && (split.value.len() as u64).is_multiple_of(pp)
+            && split::form(&split.value, pp, release).is_none()
+        {
+            report
+                .error(format!("no flags of Megatron {named} give the stages of {}", split.origin.name()))
+                .at(&split.origin, "")
+                .note(format!("{} takes any split, from 0.13", LAYOUT.name));
+        }
+        Ok(())
+    });
+}
+
+/// The same rules for a job that has pipeplan's settings only.
+pub(super) fn check_neutral(review: &mut Review<'_>) {
+    if review.job.stated(Key::LayersPerStage).is_some() {
+        check_expressible(review);
+    } else if review.facts.mentions(Key::Layers) && !fork::is_meant(review) && !review.job.optimizing {
+        let chunks = stated_chunks(review).unwrap_or(Setting::derived("chunks", 1));
+        let slots = review.facts.need::<bool>(Key::EmbeddingSlots).ok().filter(|slots| slots.value);
+        let slots = slots.map(|slots| slots.origin);
+        let layers = review.facts.need(Key::Layers);
+        even(review, &layers, &Cut::Chunks(chunks), &[slots.clone(), slots], false);
+    }
+}
+
+/// What cuts a rank's layers into chunks.
+enum Cut {
+    Chunks(Setting<u64>),
+    LayersEach(Setting<u64>),
+}
+
+fn by_counts(review: &mut Review<'_>, args: &Args, wanted: Option<Setting<u64>>) -> Result<Stages, Gap> {
+    let cut = match (wanted, args.given(CHUNKS)?, args.given(CHUNK_LAYERS)?) {
+        (Some(chunks), ..) | (_, Some(chunks), _) => Cut::Chunks(chunks),
+        (.., Some(layers)) => Cut::LayersEach(layers),
+        _ => Cut::Chunks(args.or(CHUNKS, 1)?),
+    };
+    let layers = match args.given(ENCODER_LAYERS)? {
+        Some(encoder) if args.has(DECODER_LAYERS)? => Ok(encoder),
+        _ => review.facts.need(Key::Layers),
+    };
+    Ok(match (args.any(&[FIRST, LAST])?.value, cut) {
+        (true, Cut::Chunks(chunks)) => {
+            Stages { split: uneven::ends(review, args, &layers, &chunks), chunks: Ok(chunks) }
+        }
+        (true, Cut::LayersEach(_)) => Stages::unknown(Gap::blocked()),
+        (false, cut) => {
+            let slots = [args.on(EMBEDDING_SLOT)?, args.on(LOSS_SLOT)?];
+            even(review, &layers, &cut, &slots, args.has(STANDALONE_EMBEDDING)?)
+        }
+    })
+}
+
+/// `slots` are the switches that give the embedding and the loss a layer's place.
+fn even(
+    review: &mut Review<'_>,
+    layers: &Known<u64>,
+    cut: &Cut,
+    slots: &[Option<Origin>; 2],
+    standalone: bool,
+) -> Stages {
+    let release = super::release(review);
+    let per_rank = settle(review, &LAYERS_PP, |report| {
+        let (layers, pp) = (layers.clone()?, report.facts.need::<u64>(Key::Pp)?);
+        let places = layers.value + slots.iter().flatten().count() as u64;
+        let ranks = if standalone { (pp.value - 1).max(1) } else { pp.value };
+        if places.is_multiple_of(ranks) {
+            return Ok(places / ranks);
+        }
+        let extra = match places - layers.value {
+            0 => String::new(),
+            _ => format!(", counted as {places},"),
+        };
+        let facts = report.facts;
+        let less = if standalone { ", less the embedding's rank" } else { "" };
+        let finding = report.error(format!("{layers}{extra} does not divide evenly over {pp}{less}"));
+        finding.at(&layers.origin, format!("{} left over", count(places % ranks, "layer")));
+        finding.at(&pp.origin, count(pp.value, "pipeline rank"));
+        for origin in slots.iter().flatten() {
+            finding.at(origin, "counts as a layer");
+        }
+        let chunks = match cut {
+            Cut::Chunks(chunks) => chunks.value,
+            Cut::LayersEach(each) => places.div_ceil(product([ranks, each.value])),
+        };
+        if release < FIRST.releases.start {
+            finding.note("uneven stages arrive in Megatron 0.9");
+        }
+        split::propose(finding, facts, layers.value, pp.value, chunks);
+        Err(Gap::blocked())
+    });
+    let cut_up = match cut {
+        Cut::Chunks(chunks) if chunks.value == 1 => per_rank.map(|layers| (chunks.clone(), layers)),
+        _ => settle(review, &LAYERS_VPP, |report| into_chunks(report, per_rank?, layers.clone()?.value, cut)),
+    };
+    let split = cut_up
+        .clone()
+        .and_then(|(chunks, each)| listed(&review.facts, chunks.value, each, slots, standalone));
+    let chunks = match cut {
+        Cut::Chunks(chunks) => Ok(chunks.clone()),
+        Cut::LayersEach(_) => cut_up.map(|(chunks, _)| chunks),
+    };
+    Stages { chunks, split }
+}
+
+/// The chunks, and the layers of each.
+fn into_chunks(
+    report: &mut crate::Reporter<'_>,
+    per_rank: u64,
+    layers: u64,
+    cut: &Cut,
+) -> Result<(Setting<u64>, u64), Gap> {
+    let (Cut::Chunks(divisor) | Cut::LayersEach(divisor)) = cut;
+    let quotient = per_rank / divisor.value;
+    if per_rank.is_multiple_of(divisor.value) {
+        return Ok(match cut {
+            Cut::Chunks(chunks) => (chunks.clone(), quotient),
+            Cut::LayersEach(each) => (
+                Setting { value: quotient, origin: Origin { key: "chunks".into(), ..each.origin.clone() } },
+                each.value,
+            ),
+        });
+    }
+    let facts = report.facts;
+    let pp = facts.need::<u64>(Key::Pp)?;
+    let finding =
+        report.error(format!("{divisor} does not divide the {} of each rank", count(per_rank, "layer")));
+    finding
+        .at(&divisor.origin, "")
+        .at(&pp.origin, format!("leaves {per_rank} of the {layers} layers on a rank"));
+    finding.fix_first_of(nearest_divisors(per_rank, divisor.value).into_iter().map(|value| {
+        let change = match cut {
+            Cut::Chunks(_) => Change::set(Key::Chunks, value),
+            Cut::LayersEach(each) => Edit::at(&each.origin, value).into(),
+        };
+        Proposal::new([change], format!("which divides {per_rank}"))
+    }));
+    if let Cut::Chunks(chunks) = cut {
+        split::propose(finding, facts, layers, pp.value, chunks.value);
+    }
+    Err(Gap::blocked())
+}
+
+fn listed(
+    facts: &Facts,
+    chunks: u64,
+    each: u64,
+    slots: &[Option<Origin>; 2],
+    standalone: bool,
+) -> Result<Vec<u64>, Gap> {
+    let pp = facts.need::<u64>(Key::Pp)?.value;
+    let mut split = vec![each; stage_count(pp, chunks)?];
+    for (stage, slot) in [0, split.len() - 1].into_iter().zip(slots) {
+        split[stage] = split[stage].saturating_sub(slot.is_some().into());
+    }
+    if standalone && pp > 1 {
+        split.iter_mut().step_by(pp as usize).for_each(|layers| *layers = 0);
+    }
+    Ok(split)
+}

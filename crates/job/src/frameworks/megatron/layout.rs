@@ -1,0 +1,216 @@
+//! Strings that lay out every stage: --pipeline-model-parallel-layout, and the pattern of a hybrid model.
+
+use super::args::Args;
+use super::flags::*;
+use super::layers::Stages;
+use super::pattern::{MOST_ITEMS, TooLong, expand_layout};
+use super::{ARGUMENTS, settle, split};
+use crate::numbers::nearest_divisors;
+use crate::rules::shape::with_degree;
+use crate::words::count;
+use crate::{Facts, Finding, Gap, Key, Known, Origin, Proposal, Refusal, Review, Rule, Setting};
+
+const SOURCE: &str = "Megatron-LM: megatron/core/transformer/pipeline_parallel_layer_layout.py";
+
+rules! {
+    SYNTAX "layout-syntax" SOURCE,
+        "A layout holds only E, t, m, L and |, once its commas and repetitions are expanded."
+        "They stand for the embedding, a transformer layer, a multi-token-prediction layer, the loss and the end \
+         of a stage. (text)*n and x*n repeat; groups do not nest. Case matters, and spaces are errors. From 0.13."
+        "'E(t*6|)*3t*6L' runs; 'E (t*6|)*3 t*6L' fails.";
+    STAGES "layout-stages" ARGUMENTS,
+        "The number of stages in a layout, or of segments in a hybrid pattern, is a multiple of pp."
+        "Each rank holds the same number of chunks. Empty stages count."
+        "'Et|tt|tL' fails on 2 ranks and runs on 3.";
+    ENDS "layout-ends" SOURCE,
+        "A layout starts with its only E and ends with its only L."
+        "The embedding comes before every layer and the loss after them."
+        "'tt|ttL' fails and 'Ett|ttL' runs.";
+    LAYER_COUNT "layout-layers" SOURCE,
+        "A layout has one t for each layer of the model."
+        "The layout places the layers; --num-layers still sets their number."
+        "For 61 layers, 'Et|(tt|)*29|L' fails and 'Et|(tt|)*30L' runs.";
+    MTP "layout-mtp" SOURCE,
+        "A layout has --mtp-num-layers of m, after every t, in one stage that is its rank's last."
+        "Multi-token prediction works on the output of the last layer."
+        "With 2 prediction layers, 'Ett|ttm|mL' fails and 'Ett|tt|mmL' runs.";
+}
+
+/// The stages, where a string lays them out and the job is not to have other `wanted` chunks.
+pub(super) fn stages(
+    review: &mut Review<'_>,
+    args: &Args,
+    wanted: Option<&Setting<u64>>,
+) -> Result<Option<Stages>, Refusal> {
+    if let Ok(Some(pattern)) = args.either::<String>(HYBRID_PATTERN, HYBRID_OVERRIDE).optional() {
+        let split = hybrid_segments(&pattern.value);
+        return Ok((split.len() > 1)
+            .then(|| Stages { chunks: chunks(review, &pattern.origin, split.len()), split: Ok(split) }));
+    }
+    let layout = match args.given::<String>(LAYOUT) {
+        Ok(Some(layout)) => layout,
+        Ok(None) => return Ok(None),
+        Err(gap) => {
+            review.skip(&STAGES, &gap);
+            return Ok(Some(Stages::unknown(gap)));
+        }
+    };
+    let text = expand_layout(&layout.value).map_err(|TooLong| {
+        Refusal::new(format!(
+            "the layout expands to more than the {MOST_ITEMS} characters that pipeplan reads"
+        ))
+        .at(&layout.origin.span)
+    })?;
+    let split: Vec<u64> = text.split('|').map(|stage| stage.matches('t').count() as u64).collect();
+    if let (Some(wanted), Some(pp)) = (wanted, review.facts.get::<u64>(Key::Pp))
+        && wanted.value.saturating_mul(pp) != split.len() as u64
+    {
+        return Ok(None);
+    }
+    let origin = &layout.origin;
+    if let Err(gap) = check_syntax(review, &layout, &text) {
+        return Ok(Some(Stages::unknown(gap)));
+    }
+    let chunks = chunks(review, origin, split.len());
+    let ends = fault(review, &ENDS, origin, &split, |_| {
+        let is_right = text.trim_matches('|').strip_prefix('E').and_then(|rest| rest.strip_suffix('L'));
+        let is_right = is_right.is_some_and(|inner| !inner.contains(['E', 'L']));
+        Ok((!is_right).then(|| "does not start with its only E and end with its only L".to_owned()))
+    });
+    let mtp = fault(review, &MTP, origin, &split, |facts| mtp_fault(facts, args, &text));
+    let layers = check_layers(review, origin, &split);
+    Ok(Some(Stages { split: chunks.clone().and(ends).and(mtp).and(layers).map(|()| split), chunks }))
+}
+
+/// The layers of each segment of a hybrid pattern. What follows a `/` is multi-token prediction.
+pub(super) fn hybrid_segments(pattern: &str) -> Vec<u64> {
+    pattern.split('/').next().unwrap_or_default().split('|').map(|segment| segment.len() as u64).collect()
+}
+
+fn check_syntax(review: &mut Review<'_>, layout: &Setting<String>, text: &str) -> Result<(), Gap> {
+    settle(review, &SYNTAX, |report| {
+        let Some(stray) = text.chars().find(|&c| !"EtmL|".contains(c)) else { return Ok(()) };
+        let finding =
+            report.error(format!("{} holds {stray:?}, which is none of E, t, m, L and |", LAYOUT.name));
+        finding.at(&layout.origin, "");
+        match stray {
+            '"' | '\'' | '\\' => finding.note("quotes inside a variable reach Megatron as characters"),
+            '(' | ')' | '*' => finding.note("(text)*n and x*n repeat, and groups do not nest"),
+            _ => finding,
+        };
+        let mend = |c: char| match c {
+            'e' | 'l' => Some(c.to_ascii_uppercase()),
+            'T' | 'M' => Some(c.to_ascii_lowercase()),
+            _ => (!c.is_whitespace() && !"\"'\\".contains(c)).then_some(c),
+        };
+        finding.fix([LAYOUT.set(layout.value.chars().filter_map(mend).collect::<String>())], "");
+        Err(Gap::blocked())
+    })
+}
+
+fn chunks(review: &mut Review<'_>, origin: &Origin, stages: usize) -> Known<u64> {
+    settle(review, &STAGES, |report| {
+        let (facts, stages) = (report.facts, stages as u64);
+        let pp = facts.need::<u64>(Key::Pp)?;
+        if stages.is_multiple_of(pp.value) {
+            return Ok(Setting {
+                value: stages / pp.value,
+                origin: Origin { key: "chunks".into(), ..origin.clone() },
+            });
+        }
+        let finding = report.error(format!(
+            "{} has {}, which is not a multiple of {pp}",
+            origin.key,
+            count(stages, "stage")
+        ));
+        finding.at(origin, count(stages, "stage")).at(&pp.origin, "");
+        let sizes = nearest_divisors(stages, pp.value).into_iter().filter(|&size| size > 1);
+        finding.fix_first_of(
+            sizes.map(|size| Proposal::new(with_degree(facts, Key::Pp, size), "which keeps the stages")),
+        );
+        if let Some(layers) = facts.get(Key::Layers) {
+            split::propose(finding, facts, layers, pp.value, ((stages + pp.value / 2) / pp.value).max(1));
+        }
+        Err(Gap::blocked())
+    })
+}
+
+/// Reports what `find` says of the layout, with the same stages written anew as the fix.
+fn fault(
+    review: &mut Review<'_>,
+    rule: &'static Rule,
+    origin: &Origin,
+    split: &[u64],
+    find: impl FnOnce(&Facts) -> Result<Option<String>, Gap>,
+) -> Result<(), Gap> {
+    let rewritten = LAYOUT.set(super::spell::layout(review, split));
+    settle(review, rule, |report| {
+        let Some(clause) = find(report.facts)? else { return Ok(()) };
+        report.error(format!("{} {clause}", LAYOUT.name)).at(origin, "").fix([rewritten], "");
+        Err(Gap::blocked())
+    })
+}
+
+fn mtp_fault(facts: &Facts, args: &Args, text: &str) -> Result<Option<String>, Gap> {
+    let (wanted, held) = (args.or::<u64>(MTP_LAYERS, 0)?, text.matches('m').count() as u64);
+    if held != wanted.value {
+        return Ok(Some(format!("holds {held} m, but the job has {wanted}")));
+    }
+    let Some((before, after)) = text.split_once('m') else { return Ok(None) };
+    let later_stages = after.matches('|').count() as u64;
+    let clause = if after.contains('t') {
+        "has a t after an m".into()
+    } else if after.split('|').skip(1).any(|stage| stage.contains('m')) {
+        "spreads its m over several stages".into()
+    } else if later_stages >= facts.need(Key::Pp)?.value {
+        format!("has m in stage {}, which is not its rank's last", before.matches('|').count())
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(clause))
+}
+
+fn check_layers(review: &mut Review<'_>, origin: &Origin, split: &[u64]) -> Result<(), Gap> {
+    settle(review, &LAYER_COUNT, |report| {
+        let (facts, held) = (report.facts, split.iter().sum::<u64>());
+        let layers = facts.need::<u64>(Key::Layers)?;
+        if held == layers.value {
+            return Ok(());
+        }
+        let finding = report.error(format!(
+            "{} holds {}, but the model has {layers}",
+            LAYOUT.name,
+            count(held, "layer")
+        ));
+        finding
+            .at(origin, format!("{held} t in {}", count(split.len() as u64, "stage")))
+            .at(&layers.origin, "");
+        propose_adjusted(finding, split, layers.value);
+        let pp = facts.need::<u64>(Key::Pp)?.value;
+        split::propose(finding, facts, layers.value, pp, (split.len() as u64 / pp).max(1));
+        Err(Gap::blocked())
+    })
+}
+
+/// Adds a few layers to the lightest stages, or takes them from the heaviest. An end counts as one layer more.
+fn propose_adjusted(finding: &mut Finding, split: &[u64], layers: u64) {
+    const FEW: u64 = 64;
+    let (mut split, held) = (split.to_vec(), split.iter().sum::<u64>());
+    if held.abs_diff(layers) > FEW {
+        return;
+    }
+    for _ in 0..held.abs_diff(layers) {
+        let load = |&stage: &usize| {
+            let is_end = stage == 0 || stage == split.len() - 1;
+            (split[stage] + u64::from(is_end), is_end)
+        };
+        let stages = 0..split.len();
+        let stage = match held < layers {
+            true => stages.min_by_key(load),
+            false => stages.filter(|&stage| split[stage] > 0).max_by_key(load),
+        };
+        let stage = stage.unwrap_or(0);
+        split[stage] = if held < layers { split[stage] + 1 } else { split[stage] - 1 };
+    }
+    finding.fix_first_of([split::proposal(split)]);
+}

@@ -1,0 +1,174 @@
+//! The model that the arguments describe.
+
+use super::args::Args;
+use super::flags::*;
+use super::layout::hybrid_segments;
+use super::pattern::expert_layers;
+use super::usage::required;
+use crate::{Facts, Gap, Key, Known, Lookup, Review, Setting, Value};
+
+/// The vocabulary of GPT-2's tokenizer, which the examples use.
+const GPT2_VOCAB: u64 = 50257;
+
+struct Filler<'f> {
+    facts: &'f mut Facts,
+    /// Whether `--model` describes the model, so that Megatron's defaults do not.
+    has_preset: bool,
+}
+
+impl Filler<'_> {
+    fn put<T: Clone + Into<Value>>(&mut self, key: Key, known: Known<T>) {
+        if !self.has_preset || known.as_ref().is_ok_and(|setting| setting.origin.is_given()) {
+            self.facts.fill(key, &known);
+        }
+    }
+
+    fn put_given(&mut self, key: Key, found: Lookup<u64>) {
+        found.optional().transpose().into_iter().for_each(|known| self.put(key, known));
+    }
+}
+
+fn negated(known: Known<bool>) -> Known<bool> {
+    known.map(|setting| setting.with(!setting.value))
+}
+
+pub(super) fn fill(review: &mut Review<'_>, args: &Args) {
+    let needed = [
+        (Key::Layers, layers(args)),
+        (Key::Hidden, args.lookup(HIDDEN)),
+        (Key::Heads, args.lookup(HEADS)),
+        (Key::Seq, args.either(SEQ, ENCODER_SEQ)),
+    ];
+    for (key, found) in needed {
+        let known = required(review, args, key, found);
+        review.facts.fill(key, &known);
+    }
+    let has_preset = [Key::Model, Key::ModelConfig].iter().any(|&key| review.job.stated(key).is_some());
+    let mut model = Filler { facts: &mut review.facts, has_preset };
+    model.put(Key::GatedMlp, args.any(&[SWIGLU, QUICK_GEGLU, GLU]));
+    model.put(Key::Ffn, ffn(model.facts, args));
+    model.put(Key::Vocab, vocab(args));
+    model.put(Key::TiedEmbeddings, negated(args.any(&[UNTIED])));
+    model.put(Key::Bias, negated(args.any(&[NO_BIAS])));
+    model.put(Key::QkvBias, args.any(&[QKV_BIAS]));
+    model.put(Key::QkNorm, args.any(&[QK_NORM]));
+    model.put(Key::Dropout, dropout(args));
+    model.put(Key::Positions, positions(args));
+    model.put_given(Key::DecoderLayers, args.lookup(DECODER_LAYERS));
+    model.put_given(Key::DecoderSeq, args.lookup(DECODER_SEQ));
+    attention(&mut model, args);
+    experts(&mut model, args);
+    if args.any(&[HYBRID_PATTERN, HYBRID_OVERRIDE]).is_ok_and(|hybrid| hybrid.value) {
+        let gap = Gap::new(
+            "the cost of a hybrid model's layers, which pipeplan does not predict",
+            Key::Forward.flag(),
+        );
+        model.facts.set::<bool>(Key::GatedMlp, &Err(gap));
+    }
+}
+
+fn layers(args: &Args) -> Lookup<u64> {
+    if let Lookup::Found(pattern) = args.either::<String>(HYBRID_PATTERN, HYBRID_OVERRIDE) {
+        return Lookup::Found(Setting {
+            value: hybrid_segments(&pattern.value).iter().sum::<u64>().max(1),
+            origin: crate::Origin { key: "the pattern's layer count".into(), ..pattern.origin },
+        });
+    }
+    match (args.either::<u64>(LAYERS, ENCODER_LAYERS), args.lookup::<u64>(DECODER_LAYERS)) {
+        (Lookup::Found(encoder), Lookup::Found(decoder)) => {
+            Lookup::Found(Setting::derived("layers", encoder.value + decoder.value))
+        }
+        (layers, _) => layers,
+    }
+}
+
+fn ffn(facts: &Facts, args: &Args) -> Known<u64> {
+    if let Some(given) = args.given(FFN)? {
+        return Ok(given);
+    }
+    let hidden = facts.need::<u64>(Key::Hidden)?.value;
+    args.or(FFN, if args.has(SWIGLU)? { hidden * 8 / 3 / 64 * 64 } else { 4 * hidden })
+}
+
+fn vocab(args: &Args) -> Known<u64> {
+    if let Some(given) = args.either(PADDED_VOCAB, VOCAB).optional().ok().flatten() {
+        return Ok(given);
+    }
+    let is_gpt2 = match args.given::<String>(TOKENIZER) {
+        Ok(Some(tokenizer)) => tokenizer.value == "GPT2BPETokenizer",
+        _ => args
+            .given::<Vec<String>>(VOCAB_FILE)
+            .is_ok_and(|path| path.is_some_and(|path| path.value.concat().contains("gpt2"))),
+    };
+    if is_gpt2 { args.or(VOCAB, GPT2_VOCAB) } else { Err(Key::Vocab.gap()) }
+}
+
+fn dropout(args: &Args) -> Known<bool> {
+    let (attention, hidden) = (args.or(ATTENTION_DROPOUT, 0.1_f64)?, args.or(HIDDEN_DROPOUT, 0.1_f64)?);
+    Ok(hidden.with(attention.value > 0.0 || hidden.value > 0.0))
+}
+
+fn positions(args: &Args) -> Known<u64> {
+    let kind = args.or(POSITION_TYPE, "learned_absolute".to_owned())?;
+    if kind.value.ends_with("absolute") && !args.any(&[ROTARY, NO_POSITIONS])?.value {
+        return args.or(MAX_POSITIONS, 0).map(|rows| kind.with(rows.value));
+    }
+    Ok(kind.with(0))
+}
+
+fn attention(model: &mut Filler<'_>, args: &Args) {
+    model.put_given(Key::HeadDim, args.lookup(HEAD_DIM));
+    match args.has(GQA) {
+        Ok(true) => model.put(Key::KvHeads, args.or(QUERY_GROUPS, 1_u64)),
+        Ok(false) => model.put_given(Key::KvHeads, args.lookup(KV_HEADS)),
+        Err(gap) => model.put::<u64>(Key::KvHeads, Err(gap)),
+    }
+    if args.has(MLA) == Ok(true) {
+        let rope = args.or(ROPE_HEAD_DIM, 64_u64);
+        let whole =
+            args.or(QK_HEAD_DIM, 128_u64).and_then(|plain| Ok(plain.with(plain.value + rope.clone()?.value)));
+        model.put(Key::HeadDim, whole);
+        model.put(Key::RopeHeadDim, rope);
+        model.put(Key::VHeadDim, args.or(V_HEAD_DIM, 128_u64));
+        model.put(Key::KvLoraRank, args.or(KV_LORA_RANK, 32_u64));
+        model.put_given(Key::QLoraRank, args.lookup(Q_LORA_RANK));
+    }
+}
+
+fn experts(model: &mut Filler<'_>, args: &Args) {
+    // Megatron-DeepSpeed takes a count for each layer, and 1 for a dense model.
+    let least = if args.fork { 2 } else { 1 };
+    let experts = args.or::<Vec<u64>>(EXPERTS, vec![]);
+    let experts = experts
+        .map(|counts| counts.with(counts.value.iter().copied().filter(|&n| n >= least).max().unwrap_or(0)));
+    model.put(Key::Experts, experts);
+    if model.facts.get::<u64>(Key::Experts).is_none_or(|experts| experts == 0) {
+        return;
+    }
+    model.put_given(Key::ExpertFfn, args.lookup(EXPERT_FFN));
+    model.put_given(Key::SharedExpertFfn, args.lookup(SHARED_EXPERT_FFN));
+    if args.fork {
+        model.put(Key::Topk, args.or(FORK_TOPK, 1_u64));
+        model.put(Key::MoeEvery, args.or(EXPERT_INTERVAL, 2_u64));
+        return;
+    }
+    model.put(Key::Topk, args.or(TOPK, 2_u64));
+    match args.given::<String>(MOE_LAYERS) {
+        Ok(None) => {}
+        Ok(Some(text)) => {
+            let (dense, every) = match expert_layers(&text.value) {
+                Some(layers) => rhythm(&layers),
+                None => (0, text.value.parse().unwrap_or(1)),
+            };
+            model.put(Key::DenseLayers, Ok(text.with(dense)));
+            model.put(Key::MoeEvery, Ok(text.with(every)));
+        }
+        Err(gap) => model.put::<u64>(Key::MoeEvery, Err(gap)),
+    }
+}
+
+/// The leading dense layers and the period that come nearest to a list of layers with experts.
+fn rhythm(layers: &[bool]) -> (u64, u64) {
+    let (all, sparse) = (layers.len() as u64, layers.iter().filter(|&&has| has).count() as u64);
+    if sparse > 0 && all.is_multiple_of(sparse) { (0, all / sparse) } else { (all - sparse, 1) }
+}

@@ -1,0 +1,264 @@
+//! Batches that grow: the ramp-up of releases up to 0.17, and the step schedule after them.
+
+use super::args::Args;
+use super::flags::*;
+use super::{ARGUMENTS, CALCULATOR, settle};
+use crate::numbers::{divisors, product};
+use crate::{Edit, Finding, Gap, Key, Known, Proposal, Review, Setting, Severity};
+
+rules! {
+    RAMPUP_IGNORED "rampup-ignored" ARGUMENTS,
+        "--rampup-batch-size is not relied on from 0.18."
+        "The flag still parses, but the job trains with the full batch from its first step."
+        "--rampup-batch-size 16 16 100000 ramps up in 0.17, and does nothing in 0.18.";
+    RAMPUP_SAMPLES "rampup-needs-samples" ARGUMENTS,
+        "With a ramp-up, the length of the run is given in samples."
+        "The number of iterations depends on the ramp, so Megatron refuses --train-iters. Up to 0.17."
+        "--train-iters 1000 fails and --train-samples 512000 runs.";
+    RAMPUP_RANGE "rampup-range" CALCULATOR,
+        "A ramp-up is a start, an increment and a number of samples, and starts below the global batch."
+        "A larger start fails an assertion, and an equal one divides by zero. Up to 0.17."
+        "With a global batch of 32, a start of 32 fails and 16 runs.";
+    RAMPUP_INCREMENT "rampup-increment" CALCULATOR,
+        "The increment of a ramp-up divides the distance from its start to the global batch."
+        "The last increment has to land on the global batch. Up to 0.17."
+        "From 16 to 72, an increment of 16 fails and 8 runs.";
+    RAMPUP_DIVISIBLE "rampup-divisible" CALCULATOR,
+        "Every batch of a ramp-up is a multiple of micro-batch size x dp."
+        "Each size is tested only when training reaches it, so the job can die hours in. \
+         --decrease-batch-size-if-needed rounds each down instead. Up to 0.17."
+        "With micro-batch size 1 and dp 8, a ramp from 8 by 4 fails and one from 8 by 8 runs.";
+    STEP_EXCLUSIVE "step-exclusive" ARGUMENTS,
+        "--step-batch-size-schedule comes without --global-batch-size and --decrease-batch-size-if-needed."
+        "The schedule alone sets the batch. From 0.18."
+        "'0:96 1B:192' fails with --global-batch-size 96, and runs without it.";
+    STEP_FORMAT "step-format" CALCULATOR,
+        "A step schedule is tokens:batch entries, one of them at 0 and no two at the same sample."
+        "Numbers take decimals and K, M, B or T. Megatron divides the tokens by the sequence length, so \
+         thresholds less than one sequence apart can collide."
+        "'0:16 1B:32' runs; '1B:16 2B:32' fails, and so does '0:16 1000:32' with sequences of 2048.";
+    STEP_DIVISIBLE "megatron-step-divisible" CALCULATOR,
+        "Every batch of a step schedule is a multiple of micro-batch size x dp."
+        "Each entry is tested only when training reaches it, so the job can die days in."
+        "With micro-batch size 2 and dp 6, '0:12 1B:25' fails and '0:12 1B:24' runs.";
+    BATCH_GROWS "batch-grows" "",
+        "The layout and the times of a job whose batch grows are those of its first step."
+        "The rules are applied to every batch that the job reaches, but only one can be simulated."
+        "For a ramp from 4 to 64 micro-batches, --microbatches 64 simulates the last.";
+}
+
+/// Divisibility repeats with a period far below this, so later sizes of a longer ramp tell nothing new.
+const MOST_SIZES: usize = 4096;
+
+type Sizes = Result<Option<Vec<Setting<u64>>>, Gap>;
+
+/// The batches in the order reached, if they change. `round` is one micro-batch on every replica.
+pub(super) fn batches(
+    review: &mut Review<'_>,
+    args: &Args,
+    global: &Known<u64>,
+    round: &Result<u64, Gap>,
+) -> Sizes {
+    // Arguments that are not known are taken to hold neither flag, so that the plain batch is still checked.
+    let written = |flag: &Flag| review.job.entry(crate::Namespace::Args, flag.name).is_some();
+    let sizes = match (written(STEP_SCHEDULE), written(RAMPUP)) {
+        (true, _) => steps(review, args, round)?,
+        (_, true) if args.release < 18 => rampup(review, args, global, round)?,
+        (_, true) => {
+            if let Ok(Some(origin)) = args.on(RAMPUP) {
+                review
+                    .report(
+                        &RAMPUP_IGNORED,
+                        Severity::Warning,
+                        format!("{} has no effect from 0.18", RAMPUP.name),
+                    )
+                    .at(&origin, "")
+                    .note(format!("{} replaces it", STEP_SCHEDULE.name))
+                    .note("to check the ramp-up, name an older release: --framework megatron@0.17");
+            }
+            return Ok(None);
+        }
+        _ => return Ok(None),
+    };
+    if let ([first, .., last], Ok(round)) = (sizes.as_slice(), round) {
+        let message = format!(
+            "the batch goes from {} to {}; the layout and times are the first step's",
+            first.value, last.value
+        );
+        let finding = review.report(&BATCH_GROWS, Severity::Note, message);
+        finding.note(format!("--microbatches {} gives those of the last", last.value / round));
+    }
+    Ok(Some(sizes))
+}
+
+fn rampup(
+    review: &mut Review<'_>,
+    args: &Args,
+    global: &Known<u64>,
+    round: &Result<u64, Gap>,
+) -> Result<Vec<Setting<u64>>, Gap> {
+    let ramp = args.or::<Vec<i64>>(RAMPUP, vec![]);
+    review.check(&RAMPUP_SAMPLES, |report| {
+        if let Some(iterations) = args.given::<u64>(TRAIN_ITERS)?.filter(|iterations| iterations.value > 0) {
+            let finding =
+                report.error(format!("{} needs {}, not {iterations}", RAMPUP.name, TRAIN_SAMPLES.name));
+            finding.at(&iterations.origin, "").at(&ramp.clone()?.origin, "");
+            if let Ok(global) = global {
+                let samples = TRAIN_SAMPLES.set(product([iterations.value, global.value]));
+                finding
+                    .fix([TRAIN_ITERS.remove(), samples], "with the learning-rate schedule in samples too");
+            }
+            finding.fix([RAMPUP.remove()], "");
+        }
+        Ok(())
+    });
+    let (start, increment) = settle(review, &RAMPUP_RANGE, |report| {
+        let (ramp, global) = (ramp.clone()?, global.clone()?);
+        let message = match ramp.value[..] {
+            [start @ (1..), increment @ (1..), (0..)] if start.unsigned_abs() < global.value => {
+                return Ok((start.unsigned_abs(), increment.unsigned_abs()));
+            }
+            [start @ (1..), (1..), (0..)] => {
+                format!("the ramp-up starts at {start}, which is not below {global}")
+            }
+            _ => format!("{} takes a start and an increment above 0, and a number of samples", RAMPUP.name),
+        };
+        report.error(message).at(&ramp.origin, "").at(&global.origin, "").fix([RAMPUP.remove()], "");
+        Err(Gap::blocked())
+    })?;
+    let (ramp, global) = (ramp?, global.clone()?);
+    settle(review, &RAMPUP_INCREMENT, |report| {
+        let distance = global.value - start;
+        if distance.is_multiple_of(increment) {
+            return Ok(());
+        }
+        let finding = report.error(format!(
+            "increments of {increment} do not add up to the {distance} from {start} to {global}"
+        ));
+        propose(finding.at(&ramp.origin, "").at(&global.origin, ""), args, round.clone().unwrap_or(1));
+        Err(Gap::blocked())
+    })?;
+    settle(review, &RAMPUP_DIVISIBLE, |report| {
+        let round = round.clone()?;
+        let rising = (start..global.value).step_by(usize::try_from(increment).unwrap_or(usize::MAX));
+        let sizes: Vec<u64> = rising.take(MOST_SIZES).chain([global.value]).collect();
+        let rounds_down = args.has(DECREASE_BATCH).unwrap_or(false);
+        let Some(size) =
+            sizes.iter().find(|&&size| size < round || !(rounds_down || size.is_multiple_of(round)))
+        else {
+            return Ok(sizes.iter().map(|size| ramp.with(size / round * round)).collect());
+        };
+        let verb = if *size == start { "starts at" } else { "reaches" };
+        let finding = report.error(format!(
+            "the ramp-up {verb} a batch of {size}, which is not a multiple of micro-batch size x dp = {round}"
+        ));
+        propose(finding.at(&ramp.origin, ""), args, round);
+        Err(Gap::blocked())
+    })
+}
+
+/// Proposes the nearest ramp-up or step schedule whose batches are multiples of `unit`, or of several of them.
+pub(super) fn propose(finding: &mut Finding, args: &Args, unit: u64) {
+    let nearest = |size: u64, unit: u64| (size.saturating_add(unit / 2) / unit).max(1).saturating_mul(unit);
+    let pp = args.or::<u64>(PP, 1).map_or(1, |pp| pp.value);
+    let units = [unit, product([unit, pp])];
+    if let Ok(Some(schedule)) = args.given::<String>(STEP_SCHEDULE) {
+        finding.fix_first_of(units.map(|unit| {
+            let entry = |(tokens, batch): (&str, &str)| {
+                format!("{tokens}:{}", nearest(number(batch).unwrap_or(0).max(0).unsigned_abs(), unit))
+            };
+            let rounded: Vec<String> =
+                entries(&schedule.value).filter_map(|text| text.split_once(':')).map(entry).collect();
+            Proposal::new([STEP_SCHEDULE.set(rounded.join(" "))], "")
+        }));
+    } else if let (Ok(Some(ramp)), Ok(Some(global))) =
+        (args.given::<Vec<u64>>(RAMPUP), args.given::<u64>(GLOBAL_BATCH))
+        && let [start, increment, samples] = ramp.value[..]
+    {
+        finding.fix_first_of(units.into_iter().filter_map(|unit| {
+            let start = nearest(start, unit);
+            let steps = divisors(global.value.checked_sub(start)? / unit).into_iter();
+            let increment = steps.map(|steps| steps * unit).min_by_key(|step| step.abs_diff(increment))?;
+            Some(Proposal::new([RAMPUP.set(vec![start, increment, samples])], "which keeps the global batch"))
+        }));
+        finding.fix([RAMPUP.remove()], "");
+    }
+}
+
+fn entries(schedule: &str) -> impl Iterator<Item = &str> {
+    schedule.split(|c: char| c == ',' || c.is_whitespace()).filter(|entry| !entry.is_empty())
+}
+
+/// `1.5B` and the like, cut to a whole number.
+fn number(text: &str) -> Option<i64> {
+    let text = text.to_uppercase().replace('_', "");
+    let scales = [('K', 1e3), ('M', 1e6), ('B', 1e9), ('T', 1e12)];
+    let scaled = scales.into_iter().find_map(|(suffix, scale)| Some((text.strip_suffix(suffix)?, scale)));
+    let (digits, scale) = scaled.unwrap_or((&text, 1.0));
+    digits.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| (number * scale) as i64)
+}
+
+/// The batches in order, or what is wrong with the text.
+fn parse_steps(schedule: &str, seq: u64) -> Result<Vec<u64>, String> {
+    let mut steps = vec![];
+    for entry in entries(schedule) {
+        let numbers = entry.split_once(':').and_then(|(tokens, batch)| number(tokens).zip(number(batch)));
+        match numbers {
+            Some((tokens, batch @ 1..)) => {
+                steps.push((tokens.div_euclid(seq as i64), batch.unsigned_abs(), entry))
+            }
+            Some(_) => return Err(format!("has a batch below 1 in `{entry}`")),
+            None => return Err(format!("has `{entry}`, which is not tokens:batch")),
+        }
+    }
+    steps.sort_by_key(|&(sample, ..)| sample);
+    if steps.first().is_none_or(|&(sample, ..)| sample != 0) {
+        return Err("does not start at 0 tokens".into());
+    }
+    match steps.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        Some(pair) => Err(format!(
+            "has `{}` and `{}` at the same sample, with sequences of {seq}",
+            pair[0].2, pair[1].2
+        )),
+        None => Ok(steps.into_iter().map(|(_, batch, _)| batch).collect()),
+    }
+}
+
+fn steps(review: &mut Review<'_>, args: &Args, round: &Result<u64, Gap>) -> Result<Vec<Setting<u64>>, Gap> {
+    let schedule = args.or(STEP_SCHEDULE, String::new());
+    review.check(&STEP_EXCLUSIVE, |report| {
+        for flag in [GLOBAL_BATCH, DECREASE_BATCH] {
+            let Some(origin) = args.on(flag)? else { continue };
+            report
+                .error(format!("{} cannot go with {}", STEP_SCHEDULE.name, origin.name()))
+                .at(&origin, "")
+                .at(&schedule.clone()?.origin, "sets the batch")
+                .fix([Edit::drop(&origin)], "")
+                .fix([STEP_SCHEDULE.remove()], "");
+        }
+        Ok(())
+    });
+    let sizes = settle(review, &STEP_FORMAT, |report| {
+        let schedule = schedule.clone()?;
+        parse_steps(&schedule.value, report.facts.need(Key::Seq)?.value).map_err(|fault| {
+            let finding = report.error(format!("{} {fault}", STEP_SCHEDULE.name));
+            finding.at(&schedule.origin, "").note("a schedule looks like '0:768 250B:1536 500B:3072'");
+            Gap::blocked()
+        })
+    });
+    settle(review, &STEP_DIVISIBLE, |report| {
+        let (sizes, round, schedule) = (sizes?, round.clone()?, schedule?);
+        let Some(size) = sizes.iter().find(|size| !size.is_multiple_of(round)) else {
+            return Ok(sizes.into_iter().map(|size| schedule.with(size)).collect());
+        };
+        let finding = report.error(format!(
+            "the scheduled batch of {size} is not a multiple of micro-batch size x dp = {round}"
+        ));
+        propose(
+            finding.at(&schedule.origin, "").note("the job dies when it reaches that batch"),
+            args,
+            round,
+        );
+        Err(Gap::blocked())
+    })
+}
