@@ -1,0 +1,150 @@
+//! fp16, bf16 and the type that gradients accumulate in.
+
+use super::config::{Config, Held, is_auto, json, lax_bool, literal};
+use super::{Engine, TYPED_PRECISION};
+use crate::{Edit, Gap, Known, Namespace, Origin, Review, Rule, Setting, Severity, Value, Version};
+
+static BARE_WORD: Rule = Rule {
+    id: "bare-word",
+    summary: "fp16.enabled and bf16.enabled are true or false, not text.",
+    why: "Hjson reads Python's False as text up to the end of the line. Before 0.17.1 any text turns the precision on. \
+          Later, False means off, and `False,` with its comma is refused.",
+    example: "`\"enabled\": False` trains in fp16 under 0.16.9.",
+    upstream: "DeepSpeed: deepspeed/runtime/config.py and precision_config.py",
+};
+
+static FP16_AND_BF16: Rule = Rule {
+    id: "fp16-and-bf16",
+    summary: "At most one of fp16 and bf16 is enabled.",
+    why: "The model has one 16-bit type. Before 0.17.1, an \"auto\" that nothing fills in counts as enabled.",
+    example: "`\"fp16\": {\"enabled\": true}` with `\"bf16\": {\"enabled\": true}` fails.",
+    upstream: "DeepSpeed: deepspeed/runtime/config.py, _initialize_params",
+};
+
+static BF16_NEEDS_ZERO: Rule = Rule {
+    id: "bf16-needs-zero",
+    summary: "In DeepSpeed 0.5.5 to 0.6.1, bf16 comes with ZeRO.",
+    why: "The first releases with bf16 have it only in the ZeRO optimizers: stage 2, and from 0.6.0 stages 1 to 3.",
+    example: "bf16 at stage 0 fails in 0.6.1.",
+    upstream: "DeepSpeed 0.6.1: deepspeed/runtime/config.py, _initialize_params",
+};
+
+static ACCUM_DTYPE: Rule = Rule {
+    id: "accum-dtype",
+    summary: "data_types.grad_accum_dtype is one that the optimizer in use supports.",
+    why: "Without ZeRO it must be the model's type from 0.17.6; earlier, a bf16 model needs fp32 there. \
+          With ZeRO any type passes from 0.10.1.",
+    example: "bf16 with fp32 accumulation fails at stage 0 and runs at stage 1.",
+    upstream: "DeepSpeed: deepspeed/runtime/engine.py, _do_optimizer_sanity_check",
+};
+
+pub(super) static RULES: [&Rule; 4] = [&BARE_WORD, &FP16_AND_BF16, &BF16_NEEDS_ZERO, &ACCUM_DTYPE];
+
+const BF16_SINCE: Version = Version(0, 5, 5);
+
+/// `bfloat16` is an old name, read only where `bf16` is absent.
+pub(super) fn bf16_section(config: &Config) -> &'static str {
+    if config.has_section("bfloat16") && !config.has_section("bf16") { "bfloat16" } else { "bf16" }
+}
+
+/// The model's type, `fp32`, `fp16` or `bf16`, with the key that enables it.
+pub(super) fn dtype(review: &mut Review<'_>, config: &Config) -> Known<&'static str> {
+    let fp16 = enabled(review, config, "fp16");
+    let bf16 = enabled(review, config, bf16_section(config)).map(|held| held.filter(|_| config.release >= BF16_SINCE));
+    review.check(&FP16_AND_BF16, |report| {
+        if let (Some(fp16), Some(bf16)) = (fp16.clone()?, bf16.clone()?) {
+            let finding = report.error("fp16 and bf16 are both enabled");
+            for held in [fp16, bf16] {
+                finding.at(&held.origin, if is_auto(held) { "counts as true before 0.17.1" } else { "enabled" });
+            }
+            finding.fix([Edit::at(&fp16.origin, false)], "to train in bf16");
+            finding.fix([Edit::at(&bf16.origin, false)], "to train in fp16");
+        }
+        Ok(())
+    });
+    match (fp16?, bf16?) {
+        (Some(_), Some(_)) => Err(Gap::blocked()),
+        (Some(held), None) => Ok(held.with("fp16")),
+        (None, Some(held)) => Ok(held.with("bf16")),
+        (None, None) => Ok(Setting { value: "fp32", origin: Origin::default_of(Namespace::Json, "bf16.enabled") }),
+    }
+}
+
+fn enabled<'c>(review: &mut Review<'_>, config: &'c Config, section: &str) -> Result<Option<&'c Held>, Gap> {
+    let key = format!("{section}.enabled");
+    let Some(held) = config.known(&key)? else { return Ok(None) };
+    let word = held.value.to_string();
+    let meant = lax_bool(&word.trim_end_matches(',').into());
+    let mend = meant.map(|truth| Edit::at(&held.origin, truth));
+    let written = literal(&held.value);
+    if config.release < TYPED_PRECISION {
+        if matches!(held.value, Value::Text(_)) && meant == Some(false) {
+            review
+                .report(&BARE_WORD, Severity::Warning, format!("{key} is the text {written}, which turns {section} on"))
+                .at(&held.origin, "text, so it counts as true")
+                .note(format!("before {TYPED_PRECISION}, DeepSpeed takes any text here as true"))
+                .fix(mend, "");
+        }
+        return config.truthy(&key);
+    }
+    match lax_bool(&held.value) {
+        Some(truth) => Ok(truth.then_some(held)),
+        None if is_auto(held) => Ok(None),
+        None => {
+            review
+                .report(&BARE_WORD, Severity::Error, format!("{key} must be true or false, not {written}"))
+                .at(&held.origin, "")
+                .note(format!("DeepSpeed refuses this from {TYPED_PRECISION}; earlier it turns {section} on"))
+                .fix(mend, "");
+            Err(Gap::blocked())
+        }
+    }
+}
+
+pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
+    let release = engine.config.release;
+    if (BF16_SINCE..=Version(0, 6, 1)).contains(&release) {
+        review.check(&BF16_NEEDS_ZERO, |report| {
+            let (dtype, stage) = (engine.dtype.as_ref()?, engine.stage.as_ref()?);
+            if dtype.value == "bf16" && (stage.value == 0 || (stage.value != 2 && release < Version(0, 6, 0))) {
+                report
+                    .error(format!("DeepSpeed {release} has no bf16 at ZeRO stage {}", stage.value))
+                    .at(&dtype.origin, "")
+                    .at(&stage.origin, "")
+                    .fix([Edit::at(&stage.origin, 2_u64)], "");
+            }
+            Ok(())
+        });
+    }
+    review.check(&ACCUM_DTYPE, |report| {
+        let Some(held) = engine.config.known("data_types.grad_accum_dtype")? else { return Ok(()) };
+        let (model, stage) = (engine.dtype.as_ref()?, engine.stage.as_ref()?);
+        let word = held.value.to_string();
+        let accum = match word.trim_start_matches("torch.") {
+            "float32" | "float" => "fp32",
+            "float16" | "half" => "fp16",
+            "bfloat16" => "bf16",
+            other => other,
+        };
+        let widens = (model.value, accum) == ("bf16", "fp32");
+        let holds = match stage.value {
+            _ if release < Version(0, 7, 6) => true,
+            0 if release >= Version(0, 17, 6) => accum == model.value,
+            0 => widens || (accum == model.value && (accum != "bf16" || engine.pipeline.is_some())),
+            _ => accum == model.value || release >= Version(0, 10, 1) || (widens && stage.value == 1 && release >= Version(0, 8, 1)),
+        };
+        if !holds {
+            report
+                .error(format!(
+                    "at ZeRO stage {}, DeepSpeed {release} cannot accumulate the gradients of a model in {} as {accum}",
+                    stage.value, model.value
+                ))
+                .at(&held.origin, "")
+                .at(&model.origin, "the model's type")
+                .at(&stage.origin, "")
+                .fix([json(super::config::STAGE, 1_u64)], "which keeps both types")
+                .fix([Edit::drop(&held.origin)], "");
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,213 @@
+//! Keys that DeepSpeed does not know: refused in the typed sections, ignored elsewhere, or withdrawn.
+
+use super::config::{Config, Held, ZERO, is_auto, lax_bool, literal, names, removal, renamed, underline};
+use super::keys::{self, Fields, Kind, among};
+use super::{TYPED_PRECISION, TYPED_ZERO};
+use crate::rules::BAD_VALUE;
+use crate::words::nearest;
+use crate::{Edit, Finding, Review, Rule, Severity, Value, Version};
+
+static UNKNOWN_TOP_KEY: Rule = Rule {
+    id: "unknown-top-key",
+    summary: "Every key at the top of the DeepSpeed configuration, and in its untyped sections, is one that it reads.",
+    why: "DeepSpeed ignores any other without a word, so a misspelt setting keeps its default.",
+    example: "With `gradient_clip` for `gradient_clipping`, the job trains without the clipping that was meant.",
+    upstream: "DeepSpeed: deepspeed/runtime/config.py, _initialize_params",
+};
+
+static REMOVED_KEY: Rule = Rule {
+    id: "removed-key",
+    summary: "The DeepSpeed configuration has no key of a feature that was withdrawn.",
+    why: "Such a key is refused whatever its value. 0.19.7 withdrew quantize_training, compression_training, nebula, \
+          sparse_attention and MiCS; 0.19.8 withdrew amp, sparse_gradients, eigenvalue, elasticity, graph_harvesting, \
+          curriculum_learning, progressive_layer_drop and zeropp_loco_param.",
+    example: "`\"amp\": {\"enabled\": false}` fails in 0.20.3.",
+    upstream: "DeepSpeed: deepspeed/runtime/config.py, _reject_removed_config_keys",
+};
+
+static ZERO_UNKNOWN_KEY: Rule = Rule {
+    id: "zero-unknown-key",
+    summary: "zero_optimization and its offload sections have only keys of the release.",
+    why: "From 0.7.0 any other is refused. The list grows often, so unless the release is named, a key that resembles \
+          no known one is a warning.",
+    example: "`overlap_com` fails; `overlap_comm` holds.",
+    upstream: "DeepSpeed: deepspeed/runtime/config_utils.py, DeepSpeedConfigModel",
+};
+
+static PRECISION_UNKNOWN_KEY: Rule = Rule {
+    id: "precision-unknown-key",
+    summary: "The fp16 and bf16 sections have only their own keys.",
+    why: "From 0.17.1 any other is refused; earlier it is ignored. The usual case is fp16's loss scaling copied under bf16.",
+    example: "`\"bf16\": {\"enabled\": true, \"loss_scale\": 0}` fails.",
+    upstream: "DeepSpeed: deepspeed/runtime/precision_config.py",
+};
+
+pub(crate) static INT_FRACTION: Rule = Rule {
+    id: "int-fraction",
+    summary: "A size in a typed section is a whole number.",
+    why: "From 0.15.0 a fraction is refused. Whole numbers may be written as floats.",
+    example: "A stage3_prefetch_bucket_size of 15099494.4, which is 0.9 x 4096^2, fails; 5e7 holds.",
+    upstream: "DeepSpeed: deepspeed/runtime/zero/config.py",
+};
+
+pub(super) static RULES: [&Rule; 5] =
+    [&UNKNOWN_TOP_KEY, &REMOVED_KEY, &ZERO_UNKNOWN_KEY, &PRECISION_UNKNOWN_KEY, &INT_FRACTION];
+
+pub(crate) const WHOLE_SIZES: Version = Version(0, 15, 0);
+
+pub(super) fn check(review: &mut Review<'_>, config: &Config) {
+    removed(review, config);
+    let zero = |name, fields| Typed { name, fields, rule: &ZERO_UNKNOWN_KEY, since: TYPED_ZERO };
+    let precision = |name, fields| Typed { name, fields, rule: &PRECISION_UNKNOWN_KEY, since: TYPED_PRECISION };
+    for section in [
+        zero(ZERO, keys::ZERO),
+        zero("zero_optimization.offload_optimizer", keys::OFFLOAD_OPTIMIZER),
+        zero("zero_optimization.offload_param", keys::OFFLOAD_PARAM),
+        precision("fp16", keys::FP16),
+        precision(super::precision::bf16_section(config), keys::BF16),
+    ] {
+        section.check(review, config);
+    }
+    for (section, known) in
+        [("", keys::TOP), ("aio", keys::AIO), ("pipeline", keys::PIPELINE), ("quantize_training", keys::QUANTIZE)]
+    {
+        ignored(review, config, section, known);
+    }
+}
+
+fn removed(review: &mut Review<'_>, config: &Config) {
+    let refused = keys::REMOVED.into_iter().filter(|&(_, since)| config.release >= since);
+    for (key, since) in refused.flat_map(|(keys, since)| keys.split(' ').map(move |key| (key, since))) {
+        let Some(held) = config.written(key) else { continue };
+        let message = format!("`{key}` was withdrawn, and DeepSpeed refuses it from {since}, whatever its value");
+        let finding = review.report(&REMOVED_KEY, Severity::Error, message);
+        finding.at(&held.origin, "withdrawn").fix([Edit::drop(&held.origin)], "");
+        if key == "quantize_training" {
+            finding.note(super::quantize::BY_RELEASE);
+        }
+        finding.note(super::NAME_THE_RELEASE);
+    }
+}
+
+fn ignored(review: &mut Review<'_>, config: &Config, section: &str, known: &'static str) {
+    let mut strays = config.members(section);
+    // JSON has no comments, and such keys stand in for them.
+    strays.retain(|(name, _)| !among(known, name) && !name.starts_with(['_', '#', '/', '$']));
+    if !strays.is_empty() {
+        let place = if section.is_empty() { String::new() } else { format!(" in {section}") };
+        let message = format!("DeepSpeed ignores {}{place}", names(&strays));
+        let finding = review.report(&UNKNOWN_TOP_KEY, Severity::Warning, message);
+        suggest(finding, &strays, &known.split(' ').collect::<Vec<_>>());
+    }
+}
+
+/// The known key that `name` is a slip for, or the start of.
+fn meant<'k>(name: &str, known: &[&'k str]) -> Option<&'k str> {
+    let continues = || known.iter().copied().find(|key| name.len() >= 8 && key.starts_with(name));
+    continues().or_else(|| nearest(name, known.iter().copied()))
+}
+
+/// Underlines stray keys, and proposes the keys that were meant or else their removal.
+pub(crate) fn suggest(finding: &mut Finding, strays: &[(&str, &Held)], known: &[&str]) {
+    let mut edits = vec![];
+    for (&(name, held), removal) in strays.iter().zip(removal(strays)) {
+        let Some(key) = meant(name, known) else {
+            finding.at(&held.origin, "unknown key");
+            edits.push(removal);
+            continue;
+        };
+        finding.at(&held.origin, format!("did you mean `{key}`?"));
+        edits.extend(renamed(held, name, key));
+    }
+    finding.fix(edits, "");
+}
+
+/// A section that pydantic validates.
+struct Typed {
+    name: &'static str,
+    fields: &'static Fields,
+    rule: &'static Rule,
+    /// The first release that does.
+    since: Version,
+}
+
+impl Typed {
+    fn check(&self, review: &mut Review<'_>, config: &Config) {
+        let is_typed = config.release >= self.since;
+        if let Some(held) = config.get(self.name) {
+            let is_old_switch = self.name == ZERO && matches!(held.value, Value::Bool(_));
+            let is_dropped = self.name.contains('.') && is_auto(held);
+            if !matches!(held.value, Value::Table | Value::Unknown(_)) && !is_old_switch && !is_dropped {
+                let message = format!("{} must be a section in braces, not {}", self.name, literal(&held.value));
+                review.report(&BAD_VALUE, Severity::Error, message).at(&held.origin, "");
+            }
+        }
+        let mut strays = vec![];
+        for (name, held) in config.members(self.name).into_iter().filter(|(_, held)| !is_auto(held)) {
+            match keys::each(self.fields).find(|field| field.0 == name) {
+                Some((_, _, since)) if is_typed && config.release < since => {
+                    let message = format!("`{name}` came with DeepSpeed {since}, and {} refuses it", config.release);
+                    let finding = review.report(self.rule, Severity::Error, message);
+                    finding.at(&held.origin, "too new").fix([Edit::drop(&held.origin)], "");
+                }
+                Some((_, kind, _)) if is_typed => check_value(review, config, held, kind),
+                Some(_) => {}
+                None => strays.push((name, held)),
+            }
+        }
+        if !strays.is_empty() {
+            self.report(review, config, &strays);
+        }
+    }
+
+    fn report(&self, review: &mut Review<'_>, config: &Config, strays: &[(&str, &Held)]) {
+        let known: Vec<&str> = keys::each(self.fields).map(|field| field.0).collect();
+        let is_elsewhere = |name: &str| {
+            let sections = [keys::ZERO, keys::OFFLOAD_OPTIMIZER, keys::OFFLOAD_PARAM, keys::FP16];
+            among(keys::TOP, name) || sections.into_iter().flat_map(keys::each).any(|field| field.0 == name)
+        };
+        let is_sure = config.pinned
+            || self.since == TYPED_PRECISION
+            || strays.iter().take(20).any(|(name, _)| is_elsewhere(name) || meant(name, &known).is_some());
+        let (section, since, release, named) = (self.name, self.since, config.release, names(strays));
+        let (severity, verb, note) = match (release >= since, is_sure) {
+            (false, _) => (Severity::Warning, "ignores", format!("from {since} it refuses the file")),
+            (true, true) => (Severity::Error, "refuses", format!("releases before {since} ignore an unknown key here")),
+            (true, false) => (Severity::Warning, "refuses", "a later release or a fork may know more keys".into()),
+        };
+        let finding = review.report(self.rule, severity, format!("DeepSpeed {release} {verb} {named} in {section}"));
+        finding.note(note);
+        if strays.iter().all(|(name, _)| is_elsewhere(name)) {
+            let is_bf16 = section.starts_with("bf");
+            let text = if is_bf16 { "bf16 has no such key" } else { "belongs in another section" };
+            underline(finding, strays, text).fix(removal(strays), "");
+        } else {
+            suggest(finding, strays, &known);
+        }
+    }
+}
+
+fn check_value(review: &mut Review<'_>, config: &Config, held: &Held, kind: Kind) {
+    let (name, number) = (held.origin.name(), held.value.to::<f64>());
+    let least = if name.ends_with(".reduce_bucket_size") && config.release >= Version(0, 20, 0) { 1.0 } else { 0.0 };
+    let expected = match (kind, number) {
+        _ if matches!(held.value, Value::Null | Value::Unknown(_)) => return,
+        (Kind::Switch, _) if lax_bool(&held.value).is_none() => "true or false".into(),
+        (Kind::Share, _) if !number.is_some_and(|share| (0.0..=1.0).contains(&share)) => "a number from 0 to 1".into(),
+        (Kind::Size, Some(size)) if size >= least => {
+            if size.fract() != 0.0 && config.release >= WHOLE_SIZES {
+                let since = if name.starts_with(ZERO) { WHOLE_SIZES } else { TYPED_PRECISION };
+                review
+                    .report(&INT_FRACTION, Severity::Error, format!("{held} is not a whole number"))
+                    .at(&held.origin, "has a fraction")
+                    .note(format!("DeepSpeed refuses a fraction here from {since}"))
+                    .fix([Edit::at(&held.origin, (size as u64).max(1))], "");
+            }
+            return;
+        }
+        (Kind::Size, _) if !matches!(held.value, Value::Bool(_)) => format!("a whole number, {least} or more"),
+        _ => return,
+    };
+    let message = format!("{name} must be {expected}, not {}", literal(&held.value));
+    review.report(&BAD_VALUE, Severity::Error, message).at(&held.origin, "");
+}
