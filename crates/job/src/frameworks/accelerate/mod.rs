@@ -1,8 +1,19 @@
-//! Accelerate.
+//! Accelerate, and the Transformers Trainer over it.
 
-use super::{Dialect, Offer};
-use crate::Version;
+mod grids;
+mod launcher;
+mod options;
+mod plugin;
+mod prepare;
+mod trainer;
+
+use self::options::{Backend, Options};
+use self::trainer::Trainer;
+use super::deepspeed::config::{ACCUM, Held};
+use super::{Dialect, Offer, deepspeed};
 use crate::rules::limit::Limit;
+use crate::rules::{self, shape};
+use crate::{Change, Edit, Gap, Job, Key, Known, Namespace, Refusal, Review, Rule, Setting, Value, Version};
 
 pub(crate) struct Accelerate;
 
@@ -24,5 +35,116 @@ impl Dialect for Accelerate {
 
     fn limits(&self) -> &'static [Limit] {
         &super::megatron::limits::LIMITS
+    }
+
+    fn rules(&self) -> Vec<&'static Rule> {
+        let json = &deepspeed::file::ACCELERATE_RULES;
+        [&launcher::RULES[..], json, &plugin::RULES, &prepare::RULES, &[&trainer::MISMATCH], &grids::RULES].concat()
+    }
+
+    fn review(&self, review: &mut Review<'_>) -> Result<(), Refusal> {
+        if !review.job.has_native() {
+            rules::check_neutral(review);
+            return Ok(());
+        }
+        let options = Options::of(review.job);
+        let (backend, trainer) = (options.backend(), Trainer::of(review));
+        launcher::check(review, options);
+        launcher::processes(review, options);
+        grids::parallelism(review, options);
+        trainer::fill_costs(review);
+        let is_launched = backend == Ok(Some(Backend::DeepSpeed));
+        let has_file = review.job.document(Namespace::Json).is_some();
+        if backend == Ok(Some(Backend::Megatron)) {
+            grids::megatron(review, options);
+        } else {
+            deepspeed::layout::grid(review);
+        }
+        if is_launched || (has_file && (trainer::file(review.job).is_some() || !matches!(backend, Ok(Some(_))))) {
+            prepare::review(review, options, trainer.as_ref(), is_launched);
+        } else {
+            without_deepspeed(review, options, trainer.as_ref());
+        }
+        shape::check(review);
+        Ok(())
+    }
+
+    fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {
+        let options = Options::of(review.job);
+        let origin = review.facts.origin(key);
+        let is_json = origin.is_none_or(|origin| origin.namespace == Namespace::Json);
+        let device = if value.to() == Some(true) { "cpu" } else { "none" };
+        let option = |name, value: Value| Some(vec![options.edit(plugin::BLOCK, name, value)]);
+        match key {
+            Key::Recompute if trainer::shows(review.job).is_some() && value.to_string() != "selective" => {
+                Some(vec![Edit::set(Namespace::Args, "--gradient_checkpointing", value.to_string() == "full")])
+            }
+            _ if review.job.document(Namespace::Json).is_some() => {
+                deepspeed::spell::spell(review, key, value, all).filter(|_| is_json)
+            }
+            Key::Dtype => Some(vec![options.edit("", "mixed_precision", value.to_string().replace("fp32", "no"))]),
+            _ if options.backend() != Ok(Some(Backend::DeepSpeed)) => None,
+            Key::OffloadOptimizer => option("offload_optimizer_device", device.into()),
+            Key::OffloadParams => option("offload_param_device", device.into()),
+            Key::ZeroInit => option("zero3_init_flag", value.clone()),
+            _ => None,
+        }
+    }
+}
+
+/// Whether Accelerate or the Trainer stands between a job's files and DeepSpeed.
+pub(super) fn is_in_front(job: &Job) -> bool {
+    job.document(Namespace::Yaml).is_some()
+        || trainer::file(job).is_some()
+        || options::flag(job, Namespace::Launcher, "use_deepspeed").is_some()
+}
+
+/// A value for a key of the DeepSpeed configuration, which may be known only when the job runs.
+fn or_unknown(known: Known<Value>, key: &str) -> Held {
+    known.unwrap_or_else(|gap| Setting::derived(key, Value::Unknown(gap)))
+}
+
+/// Records the batch, the precision and the sharding under the other backends, which check none of them.
+fn without_deepspeed(review: &mut Review<'_>, options: Options<'_>, trainer: Option<&Trainer>) {
+    let backend = options.backend();
+    if backend == Ok(None) && review.job.document(Namespace::Yaml).is_none() {
+        let gap = Gap::new("the Accelerate or DeepSpeed configuration", "that file as an argument");
+        return review.skip(&launcher::UNKNOWN_KEY, &gap);
+    }
+    let micro = trainer.map_or_else(|| prepare::loader(review, options), |trainer| trainer.micro.clone());
+    if micro.is_ok() {
+        review.facts.fill(Key::MicroBatch, &micro);
+    }
+    let written = options.of_program(ACCUM).or_else(|| options.on_command(ACCUM));
+    let written = written.and_then(|held| Some(Ok(held.with(held.value.to::<u64>()?))));
+    if let Some(accum) = trainer.map(|trainer| trainer.accum.clone()).or(written)
+        && backend != Ok(Some(Backend::Megatron))
+    {
+        review.facts.fill(Key::Accum, &accum);
+    }
+    rules::layout::check_accum(review);
+    if review.facts.mentions(Key::GlobalBatch) {
+        rules::layout::check_batch(review, false);
+    }
+    let asked = trainer.and_then(Trainer::mixed_precision).map_or_else(|| options.mixed_precision(), |own| Ok(Some(own)));
+    let dtype = asked.map(|asked| match asked {
+        Some(asked) if ["fp16", "bf16", "fp8"].contains(&asked.value.as_str()) => asked,
+        _ => Setting { value: "fp32".into(), origin: options.place("", "mixed_precision") },
+    });
+    review.facts.fill(Key::Dtype, &dtype);
+    if backend == Ok(Some(Backend::Fsdp)) {
+        let strategy = ["fsdp_sharding_strategy", "fsdp_reshard_after_forward"].into_iter().find_map(|name| options.get(name).ok()?);
+        let stage = match strategy.map(|held| held.value.to_string()).as_deref() {
+            Some("NO_SHARD" | "3") => 0_u64,
+            Some("SHARD_GRAD_OP" | "2" | "false") => 2,
+            _ => 3,
+        };
+        review.facts.fill(Key::ZeroStage, &Ok(Setting::derived("FSDP's sharding", stage)));
+        if let Some(on) = options.switch("fsdp_activation_checkpointing").filter(|on| on.value) {
+            review.facts.fill(Key::Recompute, &Ok(on.with("full")));
+        }
+        if let Some(on) = options.switch("fsdp_offload_params") {
+            [Key::OffloadParams, Key::OffloadOptimizer].into_iter().for_each(|key| review.facts.fill(key, &Ok(on.clone())));
+        }
     }
 }

@@ -1,0 +1,235 @@
+//! The DeepSpeed plugin: the configuration that it makes up or opens, and the launcher's options beside it.
+
+use super::options::Options;
+use super::or_unknown;
+use crate::frameworks::deepspeed::config::{
+    ACCUM, AUTO, Config, GLOBAL, Held, MICRO, OPTIMIZER_DEVICE, PARAM_DEVICE, STAGE, ZERO, is_auto, json, lax_bool, names,
+    removal, says, underline,
+};
+use crate::{Edit, Key, Namespace, Origin, Review, Rule, Setting, Severity, Value, Version};
+
+static YAML_JSON_CONFLICT: Rule = Rule {
+    id: "yaml-json-conflict",
+    summary: "Beside a DeepSpeed JSON, the Accelerate configuration sets nothing that the JSON sets.",
+    why: "From 0.16.0 it refuses accumulation, clipping, the stage, offloading and zero3_save_16bit_model in the YAML, and a \
+          top-level mixed_precision, even 'no'. Equal values do not help. The same options on the command line are allowed.",
+    example: "deepspeed_config_file with `mixed_precision: bf16` fails; with `zero3_init_flag: true` it runs.",
+    upstream: "Accelerate: utils/dataclasses.py, DeepSpeedPlugin._deepspeed_config_checks",
+};
+
+static ZERO_SECTION: Rule = Rule {
+    id: "zero-section",
+    summary: "A DeepSpeed configuration for Accelerate has a zero_optimization section.",
+    why: "The plugin refuses a file without one, though DeepSpeed alone would take stage 0.",
+    example: "Add `\"zero_optimization\": {\"stage\": 0}` to train without ZeRO.",
+    upstream: "Accelerate: utils/dataclasses.py, DeepSpeedPlugin.__post_init__",
+};
+
+static NVME_PATH_DROPPED: Rule = Rule {
+    id: "nvme-path-dropped",
+    summary: "An NVMe path is set in a DeepSpeed JSON, not as an option of the launcher.",
+    why: "The launcher never passes the path on to the workers, and DeepSpeed gets a directory called `none`.",
+    example: "`offload_optimizer_nvme_path: /scratch` swaps into ./none.",
+    upstream: "Accelerate: utils/launch.py, prepare_deepspeed_cmd_env",
+};
+
+static ZERO3_INIT_STAGE: Rule = Rule {
+    id: "zero3-init-stage",
+    summary: "zero3_init_flag comes with ZeRO stage 3.",
+    why: "At a lower stage the plugin turns it off, and each process builds the whole model.",
+    example: "`zero3_init_flag: true` does nothing with `zero_stage: 2`.",
+    upstream: "Accelerate: utils/dataclasses.py, DeepSpeedPlugin.__post_init__",
+};
+
+static ACCUM_OVERRIDDEN: Rule = Rule {
+    id: "accum-overridden",
+    summary: "--gradient_accumulation_steps meets \"auto\" in the DeepSpeed JSON.",
+    why: "Otherwise the JSON's number wins, and where the key is left out, 1 does.",
+    example: "--gradient_accumulation_steps 4 with a JSON that lacks the key accumulates 1.",
+    upstream: "Accelerate: accelerator.py, _prepare_deepspeed",
+};
+
+static PRECISION_CONFLICT: Rule = Rule {
+    id: "precision-conflict",
+    summary: "--mixed_precision does not name one 16-bit type while the DeepSpeed JSON enables the other.",
+    why: "The plugin refuses the pair.",
+    example: "--mixed_precision fp16 fails with `\"bf16\": {\"enabled\": true}`.",
+    upstream: "Accelerate: utils/dataclasses.py, DeepSpeedPlugin.set_mixed_precision",
+};
+
+static PRECISION_OVERRIDDEN: Rule = Rule {
+    id: "precision-overridden",
+    summary: "The DeepSpeed JSON does not disable the type that --mixed_precision names.",
+    why: "The JSON wins in what DeepSpeed receives.",
+    example: "--mixed_precision fp16 with `\"fp16\": {\"enabled\": false}` trains in fp32.",
+    upstream: "Accelerate: utils/dataclasses.py, DeepSpeedPlugin.set_mixed_precision",
+};
+
+pub(super) static RULES: [&Rule; 7] = [
+    &YAML_JSON_CONFLICT,
+    &ZERO_SECTION,
+    &NVME_PATH_DROPPED,
+    &ZERO3_INIT_STAGE,
+    &ACCUM_OVERRIDDEN,
+    &PRECISION_CONFLICT,
+    &PRECISION_OVERRIDDEN,
+];
+
+pub(super) const BLOCK: &str = "deepspeed_config";
+
+/// The launcher's options that stand for keys of the JSON, with their defaults.
+const OPTIONS: [(&str, &str, &str); 6] = [
+    (ACCUM, ACCUM, AUTO),
+    ("gradient_clipping", "gradient_clipping", AUTO),
+    ("zero_stage", STAGE, "2"),
+    ("offload_optimizer_device", OPTIMIZER_DEVICE, "none"),
+    ("offload_param_device", PARAM_DEVICE, "none"),
+    ("zero3_save_16bit_model", "zero_optimization.stage3_gather_16bit_weights_on_model_save", "false"),
+];
+
+const PATHS: [(&str, &str, &str); 2] = [
+    ("offload_optimizer_nvme_path", "zero_optimization.offload_optimizer.nvme_path", OPTIMIZER_DEVICE),
+    ("offload_param_nvme_path", "zero_optimization.offload_param.nvme_path", PARAM_DEVICE),
+];
+
+/// The configuration of a job without a JSON, before it is filled in.
+pub(super) fn made_up(options: Options<'_>) -> Config {
+    let mut config = Config::new(options.job);
+    let keys = OPTIONS.iter().chain(&PATHS).map(|(_, key, _)| *key).chain([GLOBAL, MICRO]);
+    keys.for_each(|key| config.set(key, Setting::derived(key, AUTO.into())));
+    config
+}
+
+/// Checks a JSON against the YAML beside it.
+pub(super) fn check_file(review: &mut Review<'_>, options: Options<'_>, config: &Config, is_launched: bool) {
+    if !config.has_section(ZERO) {
+        let finding = review.report(&ZERO_SECTION, Severity::Error, format!("Accelerate needs a {ZERO} section in the DeepSpeed configuration"));
+        config.lacks(finding, ZERO).fix([json(STAGE, 0_u64)], "to train without ZeRO");
+    }
+    let mut both: Vec<(&str, Held)> = vec![];
+    for name in OPTIONS.iter().chain(&PATHS).map(|(name, ..)| *name).chain(["mixed_precision"]) {
+        let entry = options.job.entry(Namespace::Yaml, &format!("{BLOCK}.{name}"));
+        both.extend(entry.map(|entry| (name, super::options::held(Namespace::Yaml, entry))));
+    }
+    let top = options.in_yaml("mixed_precision").filter(|_| options.on_command("mixed_precision").is_none());
+    both.extend(top.map(|held| ("mixed_precision", held)));
+    let both: Vec<(&str, &Held)> = both.iter().map(|(name, held)| (*name, held)).collect();
+    if both.is_empty() || !is_launched || options.release < Version(0, 16, 0) {
+        return;
+    }
+    let message = format!("beside a DeepSpeed JSON, Accelerate refuses {} in its own configuration", names(&both));
+    let finding = underline(review.report(&YAML_JSON_CONFLICT, Severity::Error, message), &both, "belongs in the JSON");
+    let file = super::trainer::file(options.job).map(|entry| Origin::given(Namespace::Args, entry));
+    if let Some(file) = file.or(options.nested("deepspeed_config_file").map(|held| held.origin)) {
+        finding.at(&file, "the JSON");
+    }
+    // What only the YAML said moves into the JSON.
+    let moved = both.iter().filter_map(|(name, held)| {
+        let word = held.value.to_string();
+        let (key, value) = match OPTIONS.iter().chain(&PATHS).find(|option| option.0 == *name) {
+            Some((_, key, default)) if word != *default => ((*key).to_owned(), held.value.clone()),
+            None if word == "bf16" || word == "fp16" => (format!("{word}.enabled"), true.into()),
+            _ => return None,
+        };
+        let is_open = config.get(&key).is_none_or(|written| is_auto(written) && super::trainer::shows(options.job).is_none());
+        is_open.then(|| json(&key, value))
+    });
+    finding
+        .note("equal values do not help, but the same options are allowed on the launcher's command line")
+        .fix_first_of([
+            crate::Proposal::new(removal(&both).into_iter().chain(moved), ""),
+            crate::Proposal::new(removal(&both), ""),
+        ]);
+}
+
+/// Fills in `"auto"` from the launcher's options.
+pub(super) fn fill(review: &mut Review<'_>, options: Options<'_>, config: &mut Config) {
+    if config.written(ACCUM).is_none() {
+        config.set(ACCUM, Setting { value: 1_u64.into(), origin: Origin::default_of(Namespace::Json, ACCUM) });
+    }
+    for (name, key, default) in OPTIONS {
+        if config.get(key).is_some_and(is_auto) {
+            let mut option = or_unknown(options.or(BLOCK, name, default), key);
+            // The options travel to the workers as text in lower case.
+            let text = || Value::from(option.value.to_string().to_lowercase());
+            if !matches!(option.value, Value::Unknown(_)) {
+                option.value = option.value.to::<i64>().map_or_else(text, Value::from);
+            }
+            if !option.origin.is_given() && options.job.document(Namespace::Json).is_some() {
+                option.origin = config.get(key).map_or(option.origin, |auto| auto.origin.clone());
+            }
+            config.set(key, option);
+        }
+    }
+    for (name, key, device) in PATHS {
+        let Some(auto) = config.get(key).filter(|held| is_auto(held)) else { continue };
+        let none = auto.with("none".into());
+        if let Some(device) = config.get(device).filter(|held| says(held, "nvme")) {
+            let finding = review.report(&NVME_PATH_DROPPED, Severity::Warning, format!("{name} never reaches the workers, so DeepSpeed swaps into a directory called `none`"));
+            if let Ok(Some(path)) = options.get(name) {
+                finding.at(&path.origin, "dropped by the launcher");
+            }
+            finding.at(&device.origin, "").note(format!("write the path as {key} in a JSON that deepspeed_config_file names"));
+        }
+        config.set(key, none);
+    }
+}
+
+/// Reports an accumulation count that the JSON overrides.
+pub(super) fn check_accum(review: &mut Review<'_>, options: Options<'_>, config: &Config) {
+    let asked = options.on_command(ACCUM).or_else(|| options.of_program(ACCUM));
+    let (Some(asked), Some(used)) = (asked, config.get(ACCUM)) else { return };
+    if asked.value.to::<u64>().zip(used.value.to::<u64>()).is_some_and(|(asked, used)| asked != used) {
+        let finding = review.report(&ACCUM_OVERRIDDEN, Severity::Warning, format!("{asked} is ignored: DeepSpeed accumulates {}", used.value));
+        finding.at(&asked.origin, "ignored").at(&used.origin, "this counts");
+        if !used.origin.is_given() {
+            finding.note(format!("Accelerate sets a missing {ACCUM} to 1"));
+        }
+        let follow = if used.origin.namespace == Namespace::Json { AUTO.into() } else { asked.value.to::<u64>().map_or(Value::Null, Value::from) };
+        finding.fix([Edit::at(&used.origin, follow)], "to follow the command");
+    }
+}
+
+/// Switches on the precision that is asked for, where the JSON leaves that open. The Trainer has its own check.
+pub(super) fn set_precision(review: &mut Review<'_>, config: &mut Config, asked: Option<&Setting<String>>, is_trainers: bool) {
+    let named = asked.filter(|asked| ["fp16", "bf16", "fp8"].contains(&asked.value.as_str()));
+    if let Some(asked) = named {
+        let (wanted, other) = if asked.value == "fp16" { ("fp16", "bf16") } else { ("bf16", "fp16") };
+        let key = format!("{wanted}.enabled");
+        let set_to = |key: &str, truth| config.get(key).filter(|held| lax_bool(&held.value) == Some(truth));
+        let (rival, off) = (set_to(&format!("{other}.enabled"), true), set_to(&key, false));
+        let (rule, severity, held, message) = match (rival, off) {
+            (Some(held), _) => (&PRECISION_CONFLICT, Severity::Error, Some(held), format!("{asked} conflicts with {other} in the DeepSpeed configuration")),
+            (None, held) => (&PRECISION_OVERRIDDEN, Severity::Warning, held, format!("{asked} is ignored: the DeepSpeed configuration disables {wanted}")),
+        };
+        if let Some(held) = held.filter(|held| !is_trainers && held.origin.namespace == Namespace::Json) {
+            review
+                .report(rule, severity, message)
+                .at(&asked.origin, "")
+                .at(&held.origin, "")
+                .fix([Edit::at(&held.origin, AUTO)], format!("to train in {wanted}"))
+                .fix([Edit::drop(&asked.origin)], "to follow the JSON");
+        } else if rival.is_none() && (!config.has_section(wanted) || config.get(&key).is_some_and(is_auto)) {
+            config.set(&key, asked.with(true.into()));
+        }
+    }
+    for key in ["fp16.enabled", "bf16.enabled"] {
+        if config.get(key).is_some_and(is_auto) {
+            config.remove(key);
+        }
+    }
+}
+
+/// Records whether the model is sharded while it is built.
+pub(super) fn check_init(review: &mut Review<'_>, options: Options<'_>) {
+    let (Some(init), Ok(stage)) = (options.switch("zero3_init_flag"), review.facts.need::<u64>(Key::ZeroStage)) else { return };
+    if stage.value == 3 {
+        review.facts.fill(Key::ZeroInit, &Ok(init));
+    } else if init.value {
+        review
+            .report(&ZERO3_INIT_STAGE, Severity::Warning, format!("zero3_init_flag is turned off at ZeRO stage {}", stage.value))
+            .at(&init.origin, "has no effect")
+            .at(&stage.origin, "")
+            .fix([Edit::drop(&init.origin)], "");
+    }
+}

@@ -1,0 +1,187 @@
+//! The Transformers Trainer, which fills `"auto"` from its own arguments and refuses any other value that differs.
+
+use super::options::{flag, held};
+use crate::frameworks::deepspeed::config::{ACCUM, AUTO, Config, GLOBAL, Held, MICRO, is_auto, literal};
+use crate::frameworks::deepspeed::layout::dp;
+use crate::numbers::product;
+use crate::{Edit, Entry, FromValue, Gap, Job, Key, Known, Namespace, Origin, Review, Rule, Setting, Severity, Value};
+
+pub(super) static MISMATCH: Rule = Rule {
+    id: "trainer-mismatch",
+    summary: "Under the Trainer, a DeepSpeed value is \"auto\" or equal to the Trainer's own.",
+    why: "The Trainer compares the batch sizes, accumulation, clipping, precision, and the optimizer's and scheduler's \
+          settings with its arguments, their defaults included, and stops on a difference. pipeplan assumes the Trainer \
+          from --deepspeed FILE or from flags such as --per_device_train_batch_size, except for *_no_trainer.py.",
+    example: "gradient_accumulation_steps 4 in the file fails with --gradient_accumulation_steps 2.",
+    upstream: "Transformers: integrations/deepspeed.py, HfTrainerDeepSpeedConfig.fill_match",
+};
+
+/// Keys that it fills and Accelerate does not.
+pub(super) const ALSO_FILLS: &str = "optimizer.params.betas optimizer.params.eps amp.enabled amp.opt_level";
+
+const PER_DEVICE: &str = "per_device_train_batch_size";
+
+/// The `--deepspeed` flag, if it names a file. For other scripts it is a switch.
+pub(super) fn file(job: &Job) -> Option<&Entry> {
+    let entry = job.entry(Namespace::Args, "--deepspeed").filter(|entry| entry.value.to::<bool>().is_none());
+    entry.filter(|_| flag(job, Namespace::Args, "deepspeed_config").is_none())
+}
+
+/// The flag that shows that the program uses the Trainer.
+pub(super) fn shows(job: &Job) -> Option<&Entry> {
+    let program = job.entry(Namespace::Launcher, "program");
+    let is_not = program.is_some_and(|program| program.value.to_string().contains("no_trainer"))
+        || job.entry(Namespace::Args, "--deepspeed").is_some();
+    let own = [PER_DEVICE, "do_train", "save_strategy", "eval_strategy", "evaluation_strategy"];
+    file(job).or_else(|| own.into_iter().find_map(|name| flag(job, Namespace::Args, name)).filter(|_| !is_not))
+}
+
+/// Whether the program takes its arguments from a file of its own, as TRL's recipes do.
+pub(super) fn has_recipe(job: &Job) -> bool {
+    let is_file = |entry: &Entry| [".yaml", ".yml", ".json"].iter().any(|end| entry.value.to_string().ends_with(end));
+    ["", "--config", "--config_file", "--config_path"].iter().any(|key| job.entry(Namespace::Args, key).is_some_and(is_file))
+}
+
+/// One of the Trainer's arguments, or its default.
+fn argument<T: FromValue>(review: &mut Review<'_>, name: &str, default: T) -> Known<T> {
+    let key = flag(review.job, Namespace::Args, name).map_or(format!("--{name}"), |entry| entry.key.clone());
+    let setting = review.read(Namespace::Args, &key).or(default)?;
+    match setting.origin.is_given() || !has_recipe(review.job) {
+        true => Ok(setting),
+        false => Err(Gap::new(format!("{key}, which the program's own configuration file may set"), format!("{key} after --"))),
+    }
+}
+
+fn overridden(review: &mut Review<'_>, own: Key, name: &str, default: u64) -> Known<u64> {
+    match review.job.stated(own) {
+        Some(_) => review.facts.need(own),
+        None => argument(review, name, default),
+    }
+}
+
+/// The arguments that bear on DeepSpeed.
+pub(super) struct Trainer {
+    /// The flag that gave it away.
+    shown_by: Origin,
+    pub(super) micro: Known<u64>,
+    pub(super) accum: Known<u64>,
+    fp16: Known<bool>,
+    bf16: Known<bool>,
+}
+
+impl Trainer {
+    pub(super) fn of(review: &mut Review<'_>) -> Option<Self> {
+        let shown_by = held(Namespace::Args, shows(review.job)?).origin;
+        let mut precision = |name: &str| {
+            let eval = argument(review, &format!("{name}_full_eval"), false).ok().filter(|eval| eval.value);
+            eval.map_or_else(|| argument(review, name, false), Ok)
+        };
+        let (fp16, bf16) = (precision("fp16"), precision("bf16"));
+        let micro = overridden(review, Key::MicroBatch, PER_DEVICE, 8);
+        Some(Self { shown_by, micro, accum: overridden(review, Key::Accum, ACCUM, 1), fp16, bf16 })
+    }
+
+    /// The 16-bit type that its flags ask for.
+    pub(super) fn mixed_precision(&self) -> Option<Setting<String>> {
+        let asked = |switch: &Known<bool>, name: &str| switch.as_ref().ok().filter(|on| on.value).map(|on| on.with(name.into()));
+        asked(&self.fp16, "fp16").or_else(|| asked(&self.bf16, "bf16"))
+    }
+
+    /// Fills in `"auto"`, and reports every other value that is not the Trainer's.
+    pub(super) fn process(&self, review: &mut Review<'_>, config: &mut Config) {
+        let global = dp(&review.facts).and_then(|dp| {
+            let factors = [self.micro.as_ref()?.value, self.accum.as_ref()?.value, dp.value];
+            Ok(Setting::derived(GLOBAL, product(factors)))
+        });
+        let finds_batch = argument(review, "auto_find_batch_size", false).is_ok_and(|on| on.value);
+        let mut number = |name, default: f64| untyped(&argument(review, name, default));
+        let rate = number("learning_rate", 5e-5);
+        let betas = number("adam_beta1", 0.9).and_then(|first| {
+            let second = number("adam_beta2", 0.999)?;
+            let origin = if first.origin.is_given() { first.origin.clone() } else { second.origin.clone() };
+            Ok(Setting { value: Value::List(vec![first.value, second.value]), origin })
+        });
+        let pairs = [
+            (MICRO, untyped(&self.micro)),
+            (ACCUM, untyped(&self.accum)),
+            (GLOBAL, untyped(&global)),
+            ("gradient_clipping", number("max_grad_norm", 1.0)),
+            ("fp16.enabled", untyped(&self.fp16)),
+            ("bf16.enabled", untyped(&self.bf16)),
+            ("optimizer.params.lr", rate.clone()),
+            ("optimizer.params.betas", betas),
+            ("optimizer.params.eps", number("adam_epsilon", 1e-8)),
+            ("optimizer.params.weight_decay", number("weight_decay", 0.0)),
+            ("scheduler.params.warmup_max_lr", rate),
+        ];
+        // With a ratio, or without either, the warm-up follows from the data.
+        let warmup = number("warmup_steps", 0.0).ok().filter(|steps| steps.value.to::<u64>() > Some(0));
+        for (key, own) in pairs.into_iter().chain(warmup.map(|steps| ("scheduler.params.warmup_num_steps", Ok(steps)))) {
+            match config.get(key) {
+                Some(written) if is_auto(written) => config.set(key, super::or_unknown(own, key)),
+                Some(_) if !(finds_batch && [MICRO, GLOBAL].contains(&key)) => self.compare(review, config, key, own),
+                _ => {}
+            }
+        }
+    }
+
+    fn compare(&self, review: &mut Review<'_>, config: &Config, key: &str, own: Known<Value>) {
+        let (written, own) = match config.known(key).and_then(|written| Ok((written, own?))) {
+            Ok((Some(written), own)) => (written, own),
+            Ok((None, _)) => return,
+            Err(gap) => return review.skip(&MISMATCH, &gap),
+        };
+        review.checked += 1;
+        let comparable = |value: &Value| match value {
+            Value::Bool(truth) => Some(vec![f64::from(*truth)]),
+            Value::Text(_) if written.origin.namespace == Namespace::Json => None,
+            other => other.to::<Vec<f64>>(),
+        };
+        // A precision that the launcher or a flag switched on is the one that the Trainer is given.
+        let is_passed_on = key.ends_with(".enabled") && written.origin.key != key;
+        if comparable(&written.value) == comparable(&own.value) || is_passed_on {
+            return;
+        }
+        let is_default = own.origin.provenance == crate::Provenance::Default;
+        // Programs often have defaults of their own for these.
+        let severity = if is_default && key.contains(".params.") { Severity::Warning } else { Severity::Error };
+        let theirs = match (key, is_default) {
+            (GLOBAL, _) => format!("the Trainer's arguments make {}", own.value),
+            (_, true) => format!("the Trainer's {} defaults to {}", own.origin.name(), literal(&own.value)),
+            (_, false) => format!("the Trainer has {own}"),
+        };
+        let ours = if written.origin.is_given() { "is" } else { "is left out and so becomes" };
+        let finding = review.report(&MISMATCH, severity, format!("DeepSpeed's {key} {ours} {}, but {theirs}", literal(&written.value)));
+        finding.at(&written.origin, "DeepSpeed's value").at(&own.origin, "the Trainer's");
+        if key == GLOBAL {
+            for factor in [&self.micro, &self.accum].into_iter().flatten() {
+                finding.at(&factor.origin, format!("a factor of {}", factor.value));
+            }
+        }
+        finding.note(format!("this assumes the Transformers Trainer, since the command has {}", self.shown_by.name()));
+        let follow = match written.origin.namespace {
+            Namespace::Json => Edit::at(&written.origin, AUTO),
+            _ => Edit::at(&written.origin, own.value.to::<u64>().map_or(own.value.clone(), Value::from)),
+        };
+        finding.fix([follow], "to follow the Trainer");
+        finding.fix((key != GLOBAL).then(|| Edit::at(&own.origin, written.value.clone())), "to follow DeepSpeed");
+    }
+}
+
+fn untyped<T: Clone + Into<Value>>(known: &Known<T>) -> Result<Held, Gap> {
+    known.as_ref().map(|setting| setting.with(setting.value.clone().into())).map_err(Gap::from)
+}
+
+/// Records what the program's flags tell the cost model.
+pub(super) fn fill_costs(review: &mut Review<'_>) {
+    let first = |names: &[&str]| names.iter().find_map(|name| flag(review.job, Namespace::Args, name));
+    let lengths = ["model_max_length", "max_seq_length", "max_length", "block_size", "cutoff_len"];
+    for (key, entry) in [(Key::Seq, first(&lengths)), (Key::LoraRank, first(&["lora_r", "lora_rank"]))] {
+        if let Some(size) = entry.and_then(|entry| Some(held(Namespace::Args, entry).with(entry.value.to::<u64>()?))) {
+            review.facts.fill(key, &Ok(size));
+        }
+    }
+    if let Some(entry) = first(&["gradient_checkpointing"]).filter(|entry| entry.value.to() == Some(true)) {
+        review.facts.fill(Key::Recompute, &Ok(held(Namespace::Args, entry).with("full")));
+    }
+}
