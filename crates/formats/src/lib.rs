@@ -2,11 +2,11 @@
 
 mod args;
 mod fairseq;
+mod configuration;
 mod foreign;
 mod inputs;
 mod merak;
 mod model;
-#[allow(dead_code)]
 mod nested;
 mod python;
 mod reading;

@@ -45,6 +45,7 @@ pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
     for (name, ranks) in &inputs.schedules {
         reading.job.add_order(schedule_csv::from_lists(name, ranks)?);
     }
+    reading.detect_configurations();
     reading.refuse_unrecognised()?;
     reading.framework_args()?;
     reading.follow()?;
@@ -85,6 +86,8 @@ impl Reading<'_> {
         }
         match extension.as_str() {
             "toml" => self.toml(path),
+            "json" | "hjson" | "jsonc" => self.configuration(&load(path, MAX_FILE_BYTES)?, false),
+            "yaml" | "yml" => self.configuration(&load(path, MAX_FILE_BYTES)?, true),
             "csv" | "tsv" => schedule_csv::read(path).map(|given| self.job.add_order(given)),
             _ => {
                 let text = load(path, MAX_FILE_BYTES)?;
@@ -137,6 +140,7 @@ impl Reading<'_> {
     /// Reads the files that the framework's arguments and configurations name.
     fn follow(&mut self) -> Result<(), Refusal> {
         let Some(target) = self.job.target else { return Ok(()) };
+        self.follow_configurations(target.framework)?;
         match target.framework {
             Framework::Fairseq => {
                 fairseq::follow(self);

@@ -14,8 +14,8 @@ pub const MAX_FILE_BYTES: u64 = 4 << 20;
 pub(crate) struct Text {
     pub(crate) source: Arc<Source>,
     /// Whether it starts with a byte order mark, which `source` no longer has.
-    #[allow(dead_code)]
     pub(crate) has_bom: bool,
+    pub(crate) is_utf16: bool,
     /// Where its parts come from, if a script wrote it.
     pub(crate) expanded: Option<crate::script::Expanded>,
 }
@@ -32,7 +32,7 @@ pub(crate) fn load(path: &Path, limit: u64) -> Result<Text, Refusal> {
             limit >> 20
         )));
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
     let has_bom = encoding_rs::Encoding::for_bom(&bytes).is_some();
-    Ok(Text { source: Source::new(path.display().to_string(), text), has_bom, expanded: None })
+    Ok(Text { source: Source::new(path.display().to_string(), text), has_bom, is_utf16: encoding != encoding_rs::UTF_8, expanded: None })
 }

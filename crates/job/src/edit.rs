@@ -74,7 +74,15 @@ impl fmt::Display for Edit {
                 write!(f, "{key} {}", value.items().iter().map(shell_word).collect::<Vec<_>>().join(" "))
             }
             (Namespace::Env, _) => write!(f, "{key}={}", shell_word(value)),
-            (Namespace::Json | Namespace::Yaml, _) => write!(f, "{key}: {}", literal()),
+            // Pasted as it is, a dotted path would be one unknown key.
+            (Namespace::Json, _) => match self.key.rsplit_once('.') {
+                Some((section, name)) => write!(f, "\"{name}\": {} in \"{section}\"", literal()),
+                None => write!(f, "{key}: {}", literal()),
+            },
+            (Namespace::Yaml, _) => match self.key.rsplit_once('.') {
+                Some((section, name)) => write!(f, "{name}: {} in {section}", literal()),
+                None => write!(f, "{key}: {}", literal()),
+            },
             (Namespace::Python, Value::Bool(truth)) => {
                 write!(f, "{key}={}", if *truth { "True" } else { "False" })
             }

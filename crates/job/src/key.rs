@@ -97,6 +97,8 @@ keys! {
         Microbatches "microbatches" Count, "The number of micro-batches in the schedule";
         Accum "accum" Count, "The accumulation count: the micro-batches, or in torchtitan the repeats of the schedule";
         LayersPerStage "layers_per_stage" Wholes, "The layers of each stage, in order";
+        PartitionMethod "partition_method" Word, "How DeepSpeed cuts the layers into stages: uniform, parameters (the default) or type:REGEX";
+        LayerWeights "layer_weights" Wholes, "The weight of each layer for DeepSpeed's partitioner: its parameters, or 1 where type:REGEX matches and else 0";
         EmbeddingSlots "embedding_slots" Switch, "Whether the embedding and the head each take a layer's place";
     }
     Schedule {

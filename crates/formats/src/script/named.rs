@@ -43,7 +43,6 @@ impl Written {
 
 impl Reading<'_> {
     /// The file whose path is the entry's value, or the gap if it is not here.
-    #[allow(dead_code)]
     pub(crate) fn named(&self, entry: &Entry) -> Result<Result<Text, Gap>, Refusal> {
         let written = self.written.as_ref();
         let word = match &entry.value {
@@ -91,19 +90,17 @@ impl Expanded {
             content.replace_range(range.clone(), &format!("1{}", " ".repeat(range.len() - 1)));
         }
         let expanded = Some(Self { text: text.clone(), disk: disk.clone() });
-        Ok(Text { source: Source::new(name, content), has_bom: false, expanded })
+        Ok(Text { source: Source::new(name, content), has_bom: false, is_utf16: false, expanded })
     }
 }
 
 impl Text {
     /// Why a file that a script wrote may differ from this text, so that a syntax error in it proves nothing.
-    #[allow(dead_code)]
     pub(crate) fn gap(&self) -> Option<Gap> {
         Some(gap(self.source.name(), self.expanded.as_ref()?.text.unknown()?))
     }
 
     /// For a file that a script wrote: points the entries at the script, and marks the values that are unknown.
-    #[allow(dead_code)]
     pub(crate) fn place(&self, document: &mut Document) {
         let Some(Expanded { text, disk }) = &self.expanded else { return };
         for entry in &mut document.entries {
