@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use pipeplan_job::{Document, Entry, Flaw, FlawKind, Framework, GIVE_FLAGS, Key, Namespace, Refusal, Source, Value};
+use pipeplan_job::{
+    Document, Entry, Flaw, FlawKind, Framework, GIVE_FLAGS, Key, Namespace, Refusal, Source, Value,
+};
 
 use crate::nested;
 use crate::reading::Reading;
@@ -22,10 +24,12 @@ const DEEPSPEED: [&str; 11] = [
     "fp16.enabled",
     "bf16.enabled",
 ];
-const ACCELERATE: [&str; 3] = ["distributed_type", "compute_environment", "deepspeed_config.deepspeed_config_file"];
+const ACCELERATE: [&str; 3] =
+    ["distributed_type", "compute_environment", "deepspeed_config.deepspeed_config_file"];
 
 /// Keys of the Trainer's own argument files, which share gradient_accumulation_steps with DeepSpeed's.
-const TRAINER: [&str; 4] = ["per_device_train_batch_size", "output_dir", "model_name_or_path", "learning_rate"];
+const TRAINER: [&str; 4] =
+    ["per_device_train_batch_size", "output_dir", "model_name_or_path", "learning_rate"];
 
 type Parser = fn(&Arc<Source>) -> Result<Document, Refusal>;
 
@@ -34,9 +38,15 @@ fn parse(text: &Text, parser: Parser) -> Result<Document, Refusal> {
     let mut document = parser(&text.source)?;
     let start = text.source.span(0..0);
     if text.is_utf16 {
-        document.flaws.push(Flaw::new(FlawKind::Mended, "it is saved as UTF-16", start, "save the file as UTF-8"));
+        document.flaws.push(Flaw::new(
+            FlawKind::Mended,
+            "it is saved as UTF-16",
+            start,
+            "save the file as UTF-8",
+        ));
     } else if text.has_bom && document.namespace == Namespace::Json {
-        let flaw = Flaw::new(FlawKind::NotJson, "a byte order mark", start, "save the file as UTF-8 without one");
+        let flaw =
+            Flaw::new(FlawKind::NotJson, "a byte order mark", start, "save the file as UTF-8 without one");
         document.flaws.push(flaw);
     }
     // What a script leaves open may be the very part that makes the text whole.
@@ -63,7 +73,8 @@ impl Reading<'_> {
         let has = |keys: &[&str]| has_any(&document, text, keys);
         let is_accelerates = has(&ACCELERATE)
             || (is_yaml && (named == Some(Framework::Accelerate) || has(&["num_processes", "num_machines"])));
-        let is_deepspeeds = matches!(named, Some(Framework::DeepSpeed | Framework::Accelerate)) || has(&DEEPSPEED);
+        let is_deepspeeds =
+            matches!(named, Some(Framework::DeepSpeed | Framework::Accelerate)) || has(&DEEPSPEED);
         let is_model = has(&["model_type", "architectures", "num_hidden_layers"]);
         document.namespace = if is_accelerates && !has(&TRAINER) {
             Namespace::Yaml
@@ -72,9 +83,11 @@ impl Reading<'_> {
         } else {
             let is_model = is_model && !is_yaml;
             nested::well_formed(document)?;
-            return Err(Refusal::new(format!("{name} is neither a DeepSpeed nor an Accelerate configuration"))
-                .help(is_model.then(|| format!("to use it as the model, give --model {name}")))
-                .help(format!("for another framework, {GIVE_FLAGS}")));
+            return Err(Refusal::new(format!(
+                "{name} is neither a DeepSpeed nor an Accelerate configuration"
+            ))
+            .help(is_model.then(|| format!("to use it as the model, give --model {name}")))
+            .help(format!("for another framework, {GIVE_FLAGS}")));
         };
         if self.job.document(document.namespace).is_some() {
             let refusal = Refusal::new(format!("{name} is a second configuration of its kind"));
@@ -106,7 +119,8 @@ impl Reading<'_> {
 
     /// The Trainer's `--deepspeed FILE`. Elsewhere that flag is a switch.
     fn trainers_file(&self) -> Option<Entry> {
-        let entry = self.flag(Namespace::Args, "deepspeed").filter(|entry| entry.value.to::<bool>().is_none());
+        let entry =
+            self.flag(Namespace::Args, "deepspeed").filter(|entry| entry.value.to::<bool>().is_none());
         entry.filter(|_| self.flag(Namespace::Args, "deepspeed_config").is_none())
     }
 
@@ -114,18 +128,28 @@ impl Reading<'_> {
     pub(crate) fn follow_configurations(&mut self, framework: Framework) -> Result<(), Refusal> {
         let own = self.flag(Namespace::Args, "deepspeed_config");
         if !matches!(framework, Framework::Accelerate | Framework::DeepSpeed) {
-            return self.follow_one(own.filter(|_| framework == Framework::Megatron), Namespace::Json, nested::json);
+            return self.follow_one(
+                own.filter(|_| framework == Framework::Megatron),
+                Namespace::Json,
+                nested::json,
+            );
         }
         // Without a script, the words after `--` are the launcher's.
         let launcher = if self.program.is_some() { Namespace::Launcher } else { Namespace::Args };
         self.follow_one(self.flag(launcher, "config_file"), Namespace::Yaml, nested::yaml)?;
         let in_yaml = self.job.entry(Namespace::Yaml, "deepspeed_config.deepspeed_config_file");
-        let in_yaml = in_yaml.filter(|entry| entry.value != Value::Null && entry.value != "none".into()).cloned();
+        let in_yaml =
+            in_yaml.filter(|entry| entry.value != Value::Null && entry.value != "none".into()).cloned();
         let named = self.trainers_file().or(self.flag(launcher, "deepspeed_config_file")).or(in_yaml).or(own);
         self.follow_one(named, Namespace::Json, nested::json)
     }
 
-    fn follow_one(&mut self, entry: Option<Entry>, namespace: Namespace, parser: Parser) -> Result<(), Refusal> {
+    fn follow_one(
+        &mut self,
+        entry: Option<Entry>,
+        namespace: Namespace,
+        parser: Parser,
+    ) -> Result<(), Refusal> {
         let (Some(entry), None) = (entry, self.job.document(namespace)) else { return Ok(()) };
         let mut document = Document::new(namespace, vec![]);
         match self.named(&entry)? {

@@ -1,8 +1,8 @@
 //! Readers and writers of users' files. [`read`] turns everything that a user gave into a job.
 
 mod args;
-mod fairseq;
 mod configuration;
+mod fairseq;
 mod foreign;
 mod inputs;
 mod merak;

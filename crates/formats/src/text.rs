@@ -34,5 +34,10 @@ pub(crate) fn load(path: &Path, limit: u64) -> Result<Text, Refusal> {
     }
     let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
     let has_bom = encoding_rs::Encoding::for_bom(&bytes).is_some();
-    Ok(Text { source: Source::new(path.display().to_string(), text), has_bom, is_utf16: encoding != encoding_rs::UTF_8, expanded: None })
+    Ok(Text {
+        source: Source::new(path.display().to_string(), text),
+        has_bom,
+        is_utf16: encoding != encoding_rs::UTF_8,
+        expanded: None,
+    })
 }

@@ -4,7 +4,9 @@ use super::options::{Backend, Options};
 use crate::frameworks::deepspeed::config::literal;
 use crate::numbers::{nearest_divisors, product};
 use crate::rules::BAD_VALUE;
-use crate::{Edit, Gap, Key, Known, MAX_COUNT, Namespace, Proposal, Reporter, Review, Rule, Setting, Severity, Version};
+use crate::{
+    Edit, Gap, Key, Known, MAX_COUNT, Namespace, Proposal, Reporter, Review, Rule, Setting, Severity, Version,
+};
 
 static MEGATRON_WORLD: Rule = Rule {
     id: "megatron-world",
@@ -78,17 +80,35 @@ static CLI: Rule = Rule {
     upstream: "Accelerate: commands/launch.py, _validate_launch_command",
 };
 
-pub(super) static RULES: [&Rule; 9] =
-    [&MEGATRON_WORLD, &ONE_MICROBATCH, &CP_DEFAULT, &POSITIVE, &PRODUCT, &CP_SP, &CP_REPLICATE, &FSDP_UNSHARDED, &CLI];
+pub(super) static RULES: [&Rule; 9] = [
+    &MEGATRON_WORLD,
+    &ONE_MICROBATCH,
+    &CP_DEFAULT,
+    &POSITIVE,
+    &PRODUCT,
+    &CP_SP,
+    &CP_REPLICATE,
+    &FSDP_UNSHARDED,
+    &CLI,
+];
 
 /// A size that is 1 by default. `rule` reports one that is less.
-fn size(review: &mut Review<'_>, options: Options<'_>, block: &str, name: &str, rule: &'static Rule) -> Known<u64> {
+fn size(
+    review: &mut Review<'_>,
+    options: Options<'_>,
+    block: &str,
+    name: &str,
+    rule: &'static Rule,
+) -> Known<u64> {
     let held = options.or(block, name, 1_u64)?;
     if let Some(size @ 1..=MAX_COUNT) = held.value.to::<u64>() {
         return Ok(held.with(size));
     }
     let message = format!("{name} must be a count of at least 1, not {}", literal(&held.value));
-    review.report(rule, Severity::Error, message).at(&held.origin, "").fix([Edit::at(&held.origin, 1_u64)], "");
+    review
+        .report(rule, Severity::Error, message)
+        .at(&held.origin, "")
+        .fix([Edit::at(&held.origin, 1_u64)], "");
     Err(Gap::blocked())
 }
 
@@ -103,7 +123,12 @@ fn equation(sizes: &[&Setting<u64>]) -> String {
 
 pub(super) fn megatron(review: &mut Review<'_>, options: Options<'_>) {
     const BLOCK: &str = "megatron_lm_config";
-    let counts = [(Key::Tp, "tp_degree"), (Key::Pp, "pp_degree"), (Key::Ep, "expert_model_parallel_size"), (Key::Microbatches, "num_micro_batches")];
+    let counts = [
+        (Key::Tp, "tp_degree"),
+        (Key::Pp, "pp_degree"),
+        (Key::Ep, "expert_model_parallel_size"),
+        (Key::Microbatches, "num_micro_batches"),
+    ];
     for (key, name) in counts {
         let count = size(review, options, BLOCK, &format!("megatron_lm_{name}"), &BAD_VALUE);
         review.facts.fill(key, &count);
@@ -112,16 +137,26 @@ pub(super) fn megatron(review: &mut Review<'_>, options: Options<'_>) {
     let switch = |name: &str| options.switch(&format!("megatron_lm_{name}")).filter(|on| on.value);
     switch("sequence_parallelism").inspect(|on| review.facts.fill(Key::SequenceParallel, &Ok(on.clone())));
     switch("use_distributed_optimizer").inspect(|on| review.facts.fill(Key::ZeroStage, &Ok(on.with(1_u64))));
-    switch("recompute_activations").inspect(|on| review.facts.fill(Key::Recompute, &Ok(on.with("selective"))));
+    switch("recompute_activations")
+        .inspect(|on| review.facts.fill(Key::Recompute, &Ok(on.with("selective"))));
     review.check(&MEGATRON_WORLD, |report| {
         let need = |key| report.facts.need::<u64>(key);
         let (gpus, tp, pp) = (need(Key::Gpus)?, need(Key::Tp)?, need(Key::Pp)?);
         if !gpus.value.is_multiple_of(product([tp.value, pp.value])) {
-            let finding = report.error(format!("{} does not divide the {} processes", equation(&[&tp, &pp]), gpus.value));
+            let finding = report.error(format!(
+                "{} does not divide the {} processes",
+                equation(&[&tp, &pp]),
+                gpus.value
+            ));
             finding.at(&gpus.origin, "").at(&tp.origin, "").at(&pp.origin, "");
-            for (degree, other) in [(&pp, &tp), (&tp, &pp)].into_iter().filter(|(_, other)| gpus.value.is_multiple_of(other.value)) {
+            for (degree, other) in [(&pp, &tp), (&tp, &pp)]
+                .into_iter()
+                .filter(|(_, other)| gpus.value.is_multiple_of(other.value))
+            {
                 let sizes = nearest_divisors(gpus.value / other.value, degree.value).into_iter();
-                finding.fix_first_of(sizes.map(|size| Proposal::new([Edit::at(&degree.origin, size)], "which keeps the processes")));
+                finding.fix_first_of(sizes.map(|size| {
+                    Proposal::new([Edit::at(&degree.origin, size)], "which keeps the processes")
+                }));
             }
         }
         Ok(())
@@ -139,9 +174,14 @@ pub(super) fn megatron(review: &mut Review<'_>, options: Options<'_>) {
     });
     const CP: &str = "megatron_lm_context_parallel_size";
     if options.release >= Version(1, 13, 0) && options.get(CP) == Ok(None) {
-        let finding = review.report(&CP_DEFAULT, Severity::Warning, format!("{CP} is left out, and so becomes 2"));
-        options.in_yaml(BLOCK).inspect(|block| _ = finding.at(&block.origin, "no context-parallel size here"));
-        finding.note("Accelerate's own formula for dp leaves it out").fix([options.edit(BLOCK, CP, 1_u64)], "");
+        let finding =
+            review.report(&CP_DEFAULT, Severity::Warning, format!("{CP} is left out, and so becomes 2"));
+        options
+            .in_yaml(BLOCK)
+            .inspect(|block| _ = finding.at(&block.origin, "no context-parallel size here"));
+        finding
+            .note("Accelerate's own formula for dp leaves it out")
+            .fix([options.edit(BLOCK, CP, 1_u64)], "");
     }
 }
 
@@ -153,37 +193,62 @@ pub(super) fn parallelism(review: &mut Review<'_>, options: Options<'_>) {
     if flag.is_none() && !keys.any(|entry| entry.key.starts_with("parallelism_config.")) {
         return;
     }
-    let is_second = options.get("fsdp_version").is_ok_and(|version| version.is_some_and(|held| held.value.to() == Some(2_u64)));
+    let is_second = options
+        .get("fsdp_version")
+        .is_ok_and(|version| version.is_some_and(|held| held.value.to() == Some(2_u64)));
     if let Some(flag) = flag.filter(|_| options.on_command("use_fsdp").is_none() || !is_second) {
-        let needed = [Edit::set(flag.origin.namespace, "--use_fsdp", true), Edit::set(flag.origin.namespace, "--fsdp_version", 2_u64)];
+        let needed = [
+            Edit::set(flag.origin.namespace, "--use_fsdp", true),
+            Edit::set(flag.origin.namespace, "--fsdp_version", 2_u64),
+        ];
         review
             .report(&CLI, Severity::Error, "--use_parallelism_config needs --use_fsdp and --fsdp_version 2")
             .at(&flag.origin, "")
             .fix(needed, "")
             .fix([Edit::drop(&flag.origin)], "");
     }
-    let read = ["dp_replicate", "dp_shard", "tp", "cp", "sp"].map(|name| size(review, options, BLOCK, &format!("{BLOCK}_{name}_size"), &POSITIVE));
+    let read = ["dp_replicate", "dp_shard", "tp", "cp", "sp"]
+        .map(|name| size(review, options, BLOCK, &format!("{BLOCK}_{name}_size"), &POSITIVE));
     let [Ok(replicate), Ok(shard), Ok(tp), Ok(cp), Ok(sp)] = &read else {
         return read.iter().filter_map(|size| size.as_ref().err()).for_each(|gap| review.skip(&PRODUCT, gap));
     };
     let before = review.findings.len();
     review.check(&PRODUCT, |report| check_product(report, [replicate, shard, tp, cp], sp));
     if cp.value > 1 && sp.value > 1 {
-        let finding = review.report(&CP_SP, Severity::Error, "context parallelism and sequence parallelism exclude each other");
-        finding.at(&cp.origin, "").at(&sp.origin, "").fix([Edit::at(&sp.origin, 1_u64)], "").fix([Edit::at(&cp.origin, 1_u64)], "");
+        let finding = review.report(
+            &CP_SP,
+            Severity::Error,
+            "context parallelism and sequence parallelism exclude each other",
+        );
+        finding
+            .at(&cp.origin, "")
+            .at(&sp.origin, "")
+            .fix([Edit::at(&sp.origin, 1_u64)], "")
+            .fix([Edit::at(&cp.origin, 1_u64)], "");
     }
     let into_shards = [Edit::at(&replicate.origin, 1_u64), Edit::at(&shard.origin, replicate.value)];
-    let split = [Some(cp), (options.release <= Version(1, 14, 0)).then_some(tp)].into_iter().flatten().find(|size| size.value > 1);
+    let split = [Some(cp), (options.release <= Version(1, 14, 0)).then_some(tp)]
+        .into_iter()
+        .flatten()
+        .find(|size| size.value > 1);
     if let Some(split) = split.filter(|_| replicate.value > 1 && shard.value == 1) {
         review
-            .report(&CP_REPLICATE, Severity::Error, format!("{split} cannot run with replicas that are not sharded"))
+            .report(
+                &CP_REPLICATE,
+                Severity::Error,
+                format!("{split} cannot run with replicas that are not sharded"),
+            )
             .at(&split.origin, "")
             .at(&replicate.origin, "plain data parallelism")
             .fix(into_shards, "");
     } else if is_second && options.backend() == Ok(Some(Backend::Fsdp)) && shard.value == 1 && cp.value == 1 {
         let all = review.facts.get::<u64>(Key::Gpus).map_or(replicate.value, |gpus| gpus / tp.value);
         review
-            .report(&FSDP_UNSHARDED, Severity::Error, "FSDP 2 has nothing to shard over: dp_shard_size and cp_size are both 1")
+            .report(
+                &FSDP_UNSHARDED,
+                Severity::Error,
+                "FSDP 2 has nothing to shard over: dp_shard_size and cp_size are both 1",
+            )
             .at(&shard.origin, "")
             .at(&cp.origin, "")
             .fix([Edit::at(&replicate.origin, 1_u64), Edit::at(&shard.origin, all)], "");
@@ -191,7 +256,9 @@ pub(super) fn parallelism(review: &mut Review<'_>, options: Options<'_>) {
     if review.findings.len() > before {
         return review.facts.fill::<u64>(Key::Dp, &Err(Gap::blocked()));
     }
-    for (key, size) in [(Key::Tp, tp), (Key::Cp, cp), (Key::Cp, sp)].into_iter().filter(|(_, size)| size.value > 1) {
+    for (key, size) in
+        [(Key::Tp, tp), (Key::Cp, cp), (Key::Cp, sp)].into_iter().filter(|(_, size)| size.value > 1)
+    {
         review.facts.fill(key, &Ok(size.clone()));
     }
 }
@@ -204,13 +271,18 @@ fn check_product(report: &mut Reporter<'_>, sizes: [&Setting<u64>; 4], sp: &Sett
     let gpus = report.facts.need::<u64>(Key::Gpus)?;
     if total != gpus.value {
         let finding = report.error(format!("{}, but {} processes start", equation(&sizes), gpus.value));
-        finding.at(&gpus.origin, format!("{} in all", gpus.value)).note("Accelerate does not fill the gap with replicas");
+        finding
+            .at(&gpus.origin, format!("{} in all", gpus.value))
+            .note("Accelerate does not fill the gap with replicas");
         for size in sizes {
             let others = total / size.value;
             if size.value > 1 {
                 finding.at(&size.origin, format!("a factor of {}", size.value));
             }
-            finding.fix(gpus.value.is_multiple_of(others).then(|| Edit::at(&size.origin, gpus.value / others)), "which keeps the processes");
+            finding.fix(
+                gpus.value.is_multiple_of(others).then(|| Edit::at(&size.origin, gpus.value / others)),
+                "which keeps the processes",
+            );
         }
     }
     Ok(())

@@ -28,7 +28,8 @@ pub(super) static UNKNOWN_KEY: Rule = Rule {
 static MISSING_KEY: Rule = Rule {
     id: "accelerate-missing-key",
     summary: "The Accelerate configuration has distributed_type, and it or the command has num_processes.",
-    why: "The launcher has no default for either, but type NO runs one process. num_processes counts all machines.",
+    why: "The launcher has no default for either, but type NO runs one process. num_processes counts all machines, and \
+          before 0.34.0 it must be in the file.",
     example: "`distributed_type: DEEPSPEED` alone fails.",
     upstream: "Accelerate: commands/config/config_args.py, process_config; commands/launch.py",
 };
@@ -57,7 +58,8 @@ static ONE_BACKEND: Rule = Rule {
     upstream: "Accelerate: commands/launch.py, _validate_launch_command",
 };
 
-pub(super) static RULES: [&Rule; 6] = [&YAML_SYNTAX, &UNKNOWN_KEY, &MISSING_KEY, &NESTED_KEY_IGNORED, &YAML_NO, &ONE_BACKEND];
+pub(super) static RULES: [&Rule; 6] =
+    [&YAML_SYNTAX, &UNKNOWN_KEY, &MISSING_KEY, &NESTED_KEY_IGNORED, &YAML_NO, &ONE_BACKEND];
 
 const BOOLEAN_NO_CRASHES: Version = Version(0, 34, 0);
 
@@ -125,7 +127,9 @@ pub(super) fn check(review: &mut Review<'_>, options: Options<'_>) {
     review.checked += 1;
     for flaw in &yaml.flaws {
         let (severity, message) = match flaw.kind {
-            FlawKind::Duplicate => (Severity::Warning, format!("`{}` is set twice, and the last value counts", flaw.what)),
+            FlawKind::Duplicate => {
+                (Severity::Warning, format!("`{}` is set twice, and the last value counts", flaw.what))
+            }
             _ => (Severity::Error, format!("the Accelerate configuration does not parse: {}", flaw.what)),
         };
         point(review.report(&YAML_SYNTAX, severity, message), flaw);
@@ -146,11 +150,18 @@ fn command(review: &mut Review<'_>, options: Options<'_>) {
     let single = options.on_command("multi_gpu").and(options.on_command("num_processes")).filter(is_one);
     review.check(&ONE_BACKEND, |report| {
         let message = match &single {
-            _ if given.len() > 1 => format!("{} exclude each other", list(given.iter().map(|flag| flag.origin.name()), "and")),
-            Some(processes) => format!("{} needs at least 2 processes, but has {processes}", first.origin.name()),
+            _ if given.len() > 1 => {
+                format!("{} exclude each other", list(given.iter().map(|flag| flag.origin.name()), "and"))
+            }
+            Some(processes) => {
+                format!("{} needs at least 2 processes, but has {processes}", first.origin.name())
+            }
             None => return Ok(()),
         };
-        let finding = given.iter().chain(&single).fold(report.error(message), |finding, flag| finding.at(&flag.origin, ""));
+        let finding = given
+            .iter()
+            .chain(&single)
+            .fold(report.error(message), |finding, flag| finding.at(&flag.origin, ""));
         finding.fix([Edit::drop(&first.origin)], "");
         Ok(())
     });
@@ -182,7 +193,9 @@ fn top_level(review: &mut Review<'_>, options: Options<'_>, yaml: &Document) {
         finding.note(format!("{key} came with {since}"));
     }
     if unknown.iter().all(|(name, _)| among(DEEPSPEED_OPTIONS, name)) {
-        let moved = unknown.iter().map(|(name, held)| Edit::set(Namespace::Yaml, format!("deepspeed_config.{name}"), held.value.clone()));
+        let moved = unknown.iter().map(|(name, held)| {
+            Edit::set(Namespace::Yaml, format!("deepspeed_config.{name}"), held.value.clone())
+        });
         underline(finding, &unknown, "belongs under deepspeed_config")
             .fix(removal(&unknown).into_iter().chain(moved), "")
             .fix(removal(&unknown), "");
@@ -193,17 +206,28 @@ fn top_level(review: &mut Review<'_>, options: Options<'_>, yaml: &Document) {
 
 fn required(review: &mut Review<'_>, options: Options<'_>, yaml: &Document) {
     let kind = options.in_yaml("distributed_type");
-    let has_count = options.get("num_processes") != Ok(None)
-        || review.job.stated(Key::Gpus).is_some()
+    let has_other = options.on_command("num_processes").is_some()
         || kind.as_ref().is_some_and(|kind| kind.value.to_string() == "NO");
+    let has_count = options.in_yaml("num_processes").is_some()
+        || review.job.stated(Key::Gpus).is_some()
+        || (has_other && options.release >= Version(0, 34, 0));
     let likely = if options.in_yaml("deepspeed_config").is_some() { "DEEPSPEED" } else { "MULTI_GPU" };
     let machines = options.in_yaml("num_machines").and_then(|held| held.value.to::<u64>()).unwrap_or(1);
     let needed = [
         (kind.is_some(), "distributed_type", Value::from(likely), ""),
-        (has_count, "num_processes", machines.saturating_mul(8).into(), "or however many GPUs all machines have"),
+        (
+            has_count,
+            "num_processes",
+            machines.saturating_mul(8).into(),
+            "or however many GPUs all machines have",
+        ),
     ];
     for (_, key, value, reason) in needed.into_iter().filter(|(is_there, ..)| !is_there) {
-        let finding = review.report(&MISSING_KEY, Severity::Error, format!("the Accelerate configuration has no {key}"));
+        let finding = review.report(
+            &MISSING_KEY,
+            Severity::Error,
+            format!("the Accelerate configuration has no {key}"),
+        );
         finding.fix([Edit::set(Namespace::Yaml, key, value)], reason);
         if let Some(start) = &yaml.span {
             finding.label(start, format!("no {key} in this file"));
@@ -217,7 +241,11 @@ fn values(review: &mut Review<'_>, options: Options<'_>) {
         && options.release >= BOOLEAN_NO_CRASHES
     {
         review
-            .report(&YAML_NO, Severity::Error, "mixed_precision is the truth value false, on which the launcher crashes")
+            .report(
+                &YAML_NO,
+                Severity::Error,
+                "mixed_precision is the truth value false, on which the launcher crashes",
+            )
             .at(&held.origin, "YAML 1.1 reads this as false")
             .note(format!("releases before {BOOLEAN_NO_CRASHES} take it"))
             .fix([Edit::at(&held.origin, "no")], "in quotes")
@@ -230,7 +258,11 @@ fn values(review: &mut Review<'_>, options: Options<'_>) {
         if !among(choices, &word) && word != "false" {
             let meant = nearest(&word, choices.split(' ')).filter(|_| word != "fp32");
             review
-                .report(&BAD_VALUE, Severity::Error, format!("Accelerate has no {} {}", held.origin.name(), literal(&held.value)))
+                .report(
+                    &BAD_VALUE,
+                    Severity::Error,
+                    format!("Accelerate has no {} {}", held.origin.name(), literal(&held.value)),
+                )
                 .at(&held.origin, "")
                 .note(format!("it has {}", list(choices.split(' '), "and")))
                 .fix([Edit::at(&held.origin, meant.unwrap_or("no"))], "");
@@ -239,15 +271,19 @@ fn values(review: &mut Review<'_>, options: Options<'_>) {
 }
 
 fn blocks(review: &mut Review<'_>, options: Options<'_>, yaml: &Document) {
-    let prefixed = PREFIXED.iter().flat_map(|(prefix, names)| names.split(' ').map(move |name| format!("{prefix}{name}")));
+    let prefixed = PREFIXED
+        .iter()
+        .flat_map(|(prefix, names)| names.split(' ').map(move |name| format!("{prefix}{name}")));
     let plain = DEEPSPEED_OPTIONS.split(' ').chain(TOP[0].0.split(' ').filter(|&key| key != "fp16"));
     let known: Vec<String> = prefixed.chain(plain.map(str::to_owned)).collect();
     let known: Vec<&str> = known.iter().map(String::as_str).collect();
     for (block, prefix) in BLOCKS {
-        let is_known = |name: &str| known.iter().any(|key| *key == name || key.strip_prefix(prefix) == Some(name));
+        let is_known =
+            |name: &str| known.iter().any(|key| *key == name || key.strip_prefix(prefix) == Some(name));
         let all = strays(yaml, &format!("{block}."), is_known);
         let is_precision = |name: &str| name.starts_with("bf16") || name.starts_with("fp16");
-        let (precisions, others): (Vec<_>, Vec<_>) = borrowed(&all).into_iter().partition(|(name, _)| is_precision(name));
+        let (precisions, others): (Vec<_>, Vec<_>) =
+            borrowed(&all).into_iter().partition(|(name, _)| is_precision(name));
         if !precisions.is_empty() {
             no_precision(review, options, block, &precisions);
         }
@@ -257,11 +293,16 @@ fn blocks(review: &mut Review<'_>, options: Options<'_>, yaml: &Document) {
         }
     }
     let is_set = yaml.entries.iter().any(|entry| entry.key.starts_with("deepspeed_config."));
-    if let (Some(block), Some(kind), true) = (options.in_yaml("deepspeed_config"), options.in_yaml("distributed_type"), is_set)
+    if let (Some(block), Some(kind), true) =
+        (options.in_yaml("deepspeed_config"), options.in_yaml("distributed_type"), is_set)
         && options.backend().is_ok_and(|backend| backend != Some(Backend::DeepSpeed))
     {
         review
-            .report(&NESTED_KEY_IGNORED, Severity::Warning, "deepspeed_config does nothing, since the backend is not DeepSpeed")
+            .report(
+                &NESTED_KEY_IGNORED,
+                Severity::Warning,
+                "deepspeed_config does nothing, since the backend is not DeepSpeed",
+            )
             .at(&block.origin, "ignored")
             .at(&kind.origin, "")
             .fix([Edit::at(&kind.origin, "DEEPSPEED")], "");
@@ -286,10 +327,15 @@ fn no_precision(review: &mut Review<'_>, options: Options<'_>, block: &str, keys
 pub(super) fn processes(review: &mut Review<'_>, options: Options<'_>) {
     let count = match options.get("num_processes") {
         _ if options.backend() == Ok(Some(Backend::Single)) => Ok(crate::Setting::derived("one process", 1)),
-        Ok(Some(held)) => match held.value.to::<u64>().filter(|count| (1..=crate::MAX_COUNT).contains(count)) {
+        Ok(Some(held)) => match held.value.to::<u64>().filter(|count| (1..=crate::MAX_COUNT).contains(count))
+        {
             Some(count) => Ok(held.with(count)),
             None => {
-                let message = format!("{} must be a count of processes, not {}", held.origin.name(), literal(&held.value));
+                let message = format!(
+                    "{} must be a count of processes, not {}",
+                    held.origin.name(),
+                    literal(&held.value)
+                );
                 review.report(&BAD_VALUE, Severity::Error, message).at(&held.origin, "");
                 Err(Gap::blocked())
             }
@@ -300,7 +346,8 @@ pub(super) fn processes(review: &mut Review<'_>, options: Options<'_>) {
     if options.on_command("num_processes").is_some() || !review.facts.mentions(Key::Gpus) {
         review.facts.fill(Key::Gpus, &count);
     }
-    let machines = options.get("num_machines").ok().flatten().and_then(|held| Some(held.with(held.value.to::<u64>()?)));
+    let machines =
+        options.get("num_machines").ok().flatten().and_then(|held| Some(held.with(held.value.to::<u64>()?)));
     if let (Some(machines), Ok(count)) = (machines, count)
         && machines.value > 1
         && count.value.is_multiple_of(machines.value)

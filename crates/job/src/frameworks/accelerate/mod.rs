@@ -39,7 +39,8 @@ impl Dialect for Accelerate {
 
     fn rules(&self) -> Vec<&'static Rule> {
         let json = &deepspeed::file::ACCELERATE_RULES;
-        [&launcher::RULES[..], json, &plugin::RULES, &prepare::RULES, &[&trainer::MISMATCH], &grids::RULES].concat()
+        [&launcher::RULES[..], json, &plugin::RULES, &prepare::RULES, &[&trainer::MISMATCH], &grids::RULES]
+            .concat()
     }
 
     fn review(&self, review: &mut Review<'_>) -> Result<(), Refusal> {
@@ -60,7 +61,9 @@ impl Dialect for Accelerate {
         } else {
             deepspeed::layout::grid(review);
         }
-        if is_launched || (has_file && (trainer::file(review.job).is_some() || !matches!(backend, Ok(Some(_))))) {
+        if is_launched
+            || (has_file && (trainer::file(review.job).is_some() || !matches!(backend, Ok(Some(_)))))
+        {
             prepare::review(review, options, trainer.as_ref(), is_launched);
         } else {
             without_deepspeed(review, options, trainer.as_ref());
@@ -77,12 +80,18 @@ impl Dialect for Accelerate {
         let option = |name, value: Value| Some(vec![options.edit(plugin::BLOCK, name, value)]);
         match key {
             Key::Recompute if trainer::shows(review.job).is_some() && value.to_string() != "selective" => {
-                Some(vec![Edit::set(Namespace::Args, "--gradient_checkpointing", value.to_string() == "full")])
+                Some(vec![Edit::set(
+                    Namespace::Args,
+                    "--gradient_checkpointing",
+                    value.to_string() == "full",
+                )])
             }
             _ if review.job.document(Namespace::Json).is_some() => {
                 deepspeed::spell::spell(review, key, value, all).filter(|_| is_json)
             }
-            Key::Dtype => Some(vec![options.edit("", "mixed_precision", value.to_string().replace("fp32", "no"))]),
+            Key::Dtype => {
+                Some(vec![options.edit("", "mixed_precision", value.to_string().replace("fp32", "no"))])
+            }
             _ if options.backend() != Ok(Some(Backend::DeepSpeed)) => None,
             Key::OffloadOptimizer => option("offload_optimizer_device", device.into()),
             Key::OffloadParams => option("offload_param_device", device.into()),
@@ -126,14 +135,18 @@ fn without_deepspeed(review: &mut Review<'_>, options: Options<'_>, trainer: Opt
     if review.facts.mentions(Key::GlobalBatch) {
         rules::layout::check_batch(review, false);
     }
-    let asked = trainer.and_then(Trainer::mixed_precision).map_or_else(|| options.mixed_precision(), |own| Ok(Some(own)));
+    let asked = trainer
+        .and_then(Trainer::mixed_precision)
+        .map_or_else(|| options.mixed_precision(), |own| Ok(Some(own)));
     let dtype = asked.map(|asked| match asked {
         Some(asked) if ["fp16", "bf16", "fp8"].contains(&asked.value.as_str()) => asked,
         _ => Setting { value: "fp32".into(), origin: options.place("", "mixed_precision") },
     });
     review.facts.fill(Key::Dtype, &dtype);
     if backend == Ok(Some(Backend::Fsdp)) {
-        let strategy = ["fsdp_sharding_strategy", "fsdp_reshard_after_forward"].into_iter().find_map(|name| options.get(name).ok()?);
+        let strategy = ["fsdp_sharding_strategy", "fsdp_reshard_after_forward"]
+            .into_iter()
+            .find_map(|name| options.get(name).ok()?);
         let stage = match strategy.map(|held| held.value.to_string()).as_deref() {
             Some("NO_SHARD" | "3") => 0_u64,
             Some("SHARD_GRAD_OP" | "2" | "false") => 2,
@@ -144,7 +157,9 @@ fn without_deepspeed(review: &mut Review<'_>, options: Options<'_>, trainer: Opt
             review.facts.fill(Key::Recompute, &Ok(on.with("full")));
         }
         if let Some(on) = options.switch("fsdp_offload_params") {
-            [Key::OffloadParams, Key::OffloadOptimizer].into_iter().for_each(|key| review.facts.fill(key, &Ok(on.clone())));
+            [Key::OffloadParams, Key::OffloadOptimizer]
+                .into_iter()
+                .for_each(|key| review.facts.fill(key, &Ok(on.clone())));
         }
     }
 }

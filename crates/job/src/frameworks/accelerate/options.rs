@@ -103,7 +103,9 @@ impl<'j> Options<'j> {
     }
 
     pub(super) fn or(self, block: &str, name: &str, default: impl Into<Value>) -> Result<Held, Gap> {
-        Ok(self.get(name)?.unwrap_or_else(|| Setting { value: default.into(), origin: self.place(block, name) }))
+        Ok(self
+            .get(name)?
+            .unwrap_or_else(|| Setting { value: default.into(), origin: self.place(block, name) }))
     }
 
     pub(super) fn edit(self, block: &str, name: &str, value: impl Into<Value>) -> Edit {
@@ -118,7 +120,11 @@ impl<'j> Options<'j> {
 
     /// `no`, `fp16`, `bf16` or `fp8`, if any is asked for.
     pub(super) fn mixed_precision(self) -> Result<Option<Setting<String>>, Gap> {
-        let old = || self.in_yaml("fp16").filter(|held| held.value == Value::Bool(true)).map(|held| held.with("fp16".into()));
+        let old = || {
+            self.in_yaml("fp16")
+                .filter(|held| held.value == Value::Bool(true))
+                .map(|held| held.with("fp16".into()))
+        };
         Ok(self.get("mixed_precision")?.or_else(old).map(|held| match held.value {
             Value::Bool(false) => held.with("no".into()),
             _ => held.with(held.value.to_string().to_lowercase()),

@@ -3,8 +3,8 @@
 use super::options::Options;
 use super::or_unknown;
 use crate::frameworks::deepspeed::config::{
-    ACCUM, AUTO, Config, GLOBAL, Held, MICRO, OPTIMIZER_DEVICE, PARAM_DEVICE, STAGE, ZERO, is_auto, json, lax_bool, names,
-    removal, says, underline,
+    ACCUM, AUTO, Config, GLOBAL, Held, MICRO, OPTIMIZER_DEVICE, PARAM_DEVICE, STAGE, ZERO, is_auto, json,
+    lax_bool, names, removal, says, underline,
 };
 use crate::{Edit, Key, Namespace, Origin, Review, Rule, Setting, Severity, Value, Version};
 
@@ -103,7 +103,11 @@ pub(super) fn made_up(options: Options<'_>) -> Config {
 /// Checks a JSON against the YAML beside it.
 pub(super) fn check_file(review: &mut Review<'_>, options: Options<'_>, config: &Config, is_launched: bool) {
     if !config.has_section(ZERO) {
-        let finding = review.report(&ZERO_SECTION, Severity::Error, format!("Accelerate needs a {ZERO} section in the DeepSpeed configuration"));
+        let finding = review.report(
+            &ZERO_SECTION,
+            Severity::Error,
+            format!("Accelerate needs a {ZERO} section in the DeepSpeed configuration"),
+        );
         config.lacks(finding, ZERO).fix([json(STAGE, 0_u64)], "to train without ZeRO");
     }
     let mut both: Vec<(&str, Held)> = vec![];
@@ -117,8 +121,10 @@ pub(super) fn check_file(review: &mut Review<'_>, options: Options<'_>, config: 
     if both.is_empty() || !is_launched || options.release < Version(0, 16, 0) {
         return;
     }
-    let message = format!("beside a DeepSpeed JSON, Accelerate refuses {} in its own configuration", names(&both));
-    let finding = underline(review.report(&YAML_JSON_CONFLICT, Severity::Error, message), &both, "belongs in the JSON");
+    let message =
+        format!("beside a DeepSpeed JSON, Accelerate refuses {} in its own configuration", names(&both));
+    let finding =
+        underline(review.report(&YAML_JSON_CONFLICT, Severity::Error, message), &both, "belongs in the JSON");
     let file = super::trainer::file(options.job).map(|entry| Origin::given(Namespace::Args, entry));
     if let Some(file) = file.or(options.nested("deepspeed_config_file").map(|held| held.origin)) {
         finding.at(&file, "the JSON");
@@ -131,7 +137,9 @@ pub(super) fn check_file(review: &mut Review<'_>, options: Options<'_>, config: 
             None if word == "bf16" || word == "fp16" => (format!("{word}.enabled"), true.into()),
             _ => return None,
         };
-        let is_open = config.get(&key).is_none_or(|written| is_auto(written) && super::trainer::shows(options.job).is_none());
+        let is_open = config
+            .get(&key)
+            .is_none_or(|written| is_auto(written) && super::trainer::shows(options.job).is_none());
         is_open.then(|| json(&key, value))
     });
     finding
@@ -145,7 +153,8 @@ pub(super) fn check_file(review: &mut Review<'_>, options: Options<'_>, config: 
 /// Fills in `"auto"` from the launcher's options.
 pub(super) fn fill(review: &mut Review<'_>, options: Options<'_>, config: &mut Config) {
     if config.written(ACCUM).is_none() {
-        config.set(ACCUM, Setting { value: 1_u64.into(), origin: Origin::default_of(Namespace::Json, ACCUM) });
+        config
+            .set(ACCUM, Setting { value: 1_u64.into(), origin: Origin::default_of(Namespace::Json, ACCUM) });
     }
     for (name, key, default) in OPTIONS {
         if config.get(key).is_some_and(is_auto) {
@@ -165,11 +174,19 @@ pub(super) fn fill(review: &mut Review<'_>, options: Options<'_>, config: &mut C
         let Some(auto) = config.get(key).filter(|held| is_auto(held)) else { continue };
         let none = auto.with("none".into());
         if let Some(device) = config.get(device).filter(|held| says(held, "nvme")) {
-            let finding = review.report(&NVME_PATH_DROPPED, Severity::Warning, format!("{name} never reaches the workers, so DeepSpeed swaps into a directory called `none`"));
+            let finding = review.report(
+                &NVME_PATH_DROPPED,
+                Severity::Warning,
+                format!(
+                    "{name} never reaches the workers, so DeepSpeed swaps into a directory called `none`"
+                ),
+            );
             if let Ok(Some(path)) = options.get(name) {
                 finding.at(&path.origin, "dropped by the launcher");
             }
-            finding.at(&device.origin, "").note(format!("write the path as {key} in a JSON that deepspeed_config_file names"));
+            finding
+                .at(&device.origin, "")
+                .note(format!("write the path as {key} in a JSON that deepspeed_config_file names"));
         }
         config.set(key, none);
     }
@@ -180,18 +197,31 @@ pub(super) fn check_accum(review: &mut Review<'_>, options: Options<'_>, config:
     let asked = options.on_command(ACCUM).or_else(|| options.of_program(ACCUM));
     let (Some(asked), Some(used)) = (asked, config.get(ACCUM)) else { return };
     if asked.value.to::<u64>().zip(used.value.to::<u64>()).is_some_and(|(asked, used)| asked != used) {
-        let finding = review.report(&ACCUM_OVERRIDDEN, Severity::Warning, format!("{asked} is ignored: DeepSpeed accumulates {}", used.value));
+        let finding = review.report(
+            &ACCUM_OVERRIDDEN,
+            Severity::Warning,
+            format!("{asked} is ignored: DeepSpeed accumulates {}", used.value),
+        );
         finding.at(&asked.origin, "ignored").at(&used.origin, "this counts");
         if !used.origin.is_given() {
             finding.note(format!("Accelerate sets a missing {ACCUM} to 1"));
         }
-        let follow = if used.origin.namespace == Namespace::Json { AUTO.into() } else { asked.value.to::<u64>().map_or(Value::Null, Value::from) };
+        let follow = if used.origin.namespace == Namespace::Json {
+            AUTO.into()
+        } else {
+            asked.value.to::<u64>().map_or(Value::Null, Value::from)
+        };
         finding.fix([Edit::at(&used.origin, follow)], "to follow the command");
     }
 }
 
 /// Switches on the precision that is asked for, where the JSON leaves that open. The Trainer has its own check.
-pub(super) fn set_precision(review: &mut Review<'_>, config: &mut Config, asked: Option<&Setting<String>>, is_trainers: bool) {
+pub(super) fn set_precision(
+    review: &mut Review<'_>,
+    config: &mut Config,
+    asked: Option<&Setting<String>>,
+    is_trainers: bool,
+) {
     let named = asked.filter(|asked| ["fp16", "bf16", "fp8"].contains(&asked.value.as_str()));
     if let Some(asked) = named {
         let (wanted, other) = if asked.value == "fp16" { ("fp16", "bf16") } else { ("bf16", "fp16") };
@@ -199,8 +229,18 @@ pub(super) fn set_precision(review: &mut Review<'_>, config: &mut Config, asked:
         let set_to = |key: &str, truth| config.get(key).filter(|held| lax_bool(&held.value) == Some(truth));
         let (rival, off) = (set_to(&format!("{other}.enabled"), true), set_to(&key, false));
         let (rule, severity, held, message) = match (rival, off) {
-            (Some(held), _) => (&PRECISION_CONFLICT, Severity::Error, Some(held), format!("{asked} conflicts with {other} in the DeepSpeed configuration")),
-            (None, held) => (&PRECISION_OVERRIDDEN, Severity::Warning, held, format!("{asked} is ignored: the DeepSpeed configuration disables {wanted}")),
+            (Some(held), _) => (
+                &PRECISION_CONFLICT,
+                Severity::Error,
+                Some(held),
+                format!("{asked} conflicts with {other} in the DeepSpeed configuration"),
+            ),
+            (None, held) => (
+                &PRECISION_OVERRIDDEN,
+                Severity::Warning,
+                held,
+                format!("{asked} is ignored: the DeepSpeed configuration disables {wanted}"),
+            ),
         };
         if let Some(held) = held.filter(|held| !is_trainers && held.origin.namespace == Namespace::Json) {
             review
@@ -222,12 +262,20 @@ pub(super) fn set_precision(review: &mut Review<'_>, config: &mut Config, asked:
 
 /// Records whether the model is sharded while it is built.
 pub(super) fn check_init(review: &mut Review<'_>, options: Options<'_>) {
-    let (Some(init), Ok(stage)) = (options.switch("zero3_init_flag"), review.facts.need::<u64>(Key::ZeroStage)) else { return };
+    let (Some(init), Ok(stage)) =
+        (options.switch("zero3_init_flag"), review.facts.need::<u64>(Key::ZeroStage))
+    else {
+        return;
+    };
     if stage.value == 3 {
         review.facts.fill(Key::ZeroInit, &Ok(init));
     } else if init.value {
         review
-            .report(&ZERO3_INIT_STAGE, Severity::Warning, format!("zero3_init_flag is turned off at ZeRO stage {}", stage.value))
+            .report(
+                &ZERO3_INIT_STAGE,
+                Severity::Warning,
+                format!("zero3_init_flag is turned off at ZeRO stage {}", stage.value),
+            )
             .at(&init.origin, "has no effect")
             .at(&stage.origin, "")
             .fix([Edit::drop(&init.origin)], "");

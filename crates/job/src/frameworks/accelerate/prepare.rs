@@ -4,7 +4,9 @@ use super::options::Options;
 use super::trainer::{self, Trainer};
 use super::{or_unknown, plugin};
 use crate::frameworks::deepspeed::batch::{self, Triple};
-use crate::frameworks::deepspeed::config::{ACCUM, AUTO, Config, GLOBAL, MICRO, is_auto, json, names, removal, underline};
+use crate::frameworks::deepspeed::config::{
+    ACCUM, AUTO, Config, GLOBAL, MICRO, is_auto, json, names, removal, underline,
+};
 use crate::frameworks::deepspeed::file::{self, Opener};
 use crate::frameworks::deepspeed::keys::among;
 use crate::frameworks::deepspeed::layout::dp;
@@ -56,7 +58,8 @@ static OPTIMIZER_TWICE: Rule = Rule {
     upstream: "Accelerate: accelerator.py, _prepare_deepspeed",
 };
 
-pub(super) static RULES: [&Rule; 5] = [&MICRO_BATCH_MISSING, &ACCUM_FORCED, &MICRO_VS_LOADER, &AUTO_UNFILLABLE, &OPTIMIZER_TWICE];
+pub(super) static RULES: [&Rule; 5] =
+    [&MICRO_BATCH_MISSING, &ACCUM_FORCED, &MICRO_VS_LOADER, &AUTO_UNFILLABLE, &OPTIMIZER_TWICE];
 
 const PREFETCH: &str = "zero_optimization.stage3_prefetch_bucket_size";
 
@@ -67,7 +70,12 @@ const FROM_SCRIPT: &str = "train_batch_size gradient_clipping zero_optimization.
     scheduler.params.warmup_num_steps scheduler.params.total_num_steps";
 
 /// Judges a job whose workers start DeepSpeed. It `is_launched` if the launcher itself chose that backend.
-pub(super) fn review(review: &mut Review<'_>, options: Options<'_>, trainer: Option<&Trainer>, is_launched: bool) {
+pub(super) fn review(
+    review: &mut Review<'_>,
+    options: Options<'_>,
+    trainer: Option<&Trainer>,
+    is_launched: bool,
+) {
     let job = review.job;
     let mut config = match job.document(Namespace::Json).map(|_| file::open(review, Opener::Accelerate)) {
         Some(Ok(config)) => {
@@ -112,18 +120,30 @@ pub(super) fn loader(review: &Review<'_>, options: Options<'_>) -> Known<u64> {
 
 fn fill_batch(review: &mut Review<'_>, options: Options<'_>, config: &mut Config, is_trainer: bool) {
     if let Some(auto) = config.get(ACCUM).filter(|held| is_auto(held)) {
-        let number = |held: &Setting<Value>| held.with(held.value.to::<i64>().map_or(held.value.clone(), Value::from));
+        let number =
+            |held: &Setting<Value>| held.with(held.value.to::<i64>().map_or(held.value.clone(), Value::from));
         let mut one = auto.with(1_u64.into());
         one.origin.provenance = crate::Provenance::Default;
         config.set(ACCUM, options.of_program(ACCUM).as_ref().map_or(one, number));
     }
     let loader = loader(review, options);
     match config.get(MICRO) {
-        Some(held) if is_auto(held) => config.set(MICRO, or_unknown(loader.map(|size| size.with(size.value.into())), MICRO)),
+        Some(held) if is_auto(held) => {
+            config.set(MICRO, or_unknown(loader.map(|size| size.with(size.value.into())), MICRO))
+        }
         Some(held) if !is_trainer => {
-            if let Some(loader) = loader.ok().filter(|loader| held.value.to::<u64>().is_some_and(|size| size != loader.value)) {
+            if let Some(loader) =
+                loader.ok().filter(|loader| held.value.to::<u64>().is_some_and(|size| size != loader.value))
+            {
                 review
-                    .report(&MICRO_VS_LOADER, Severity::Note, format!("DeepSpeed counts by {held}, but the data loader has batches of {}", loader.value))
+                    .report(
+                        &MICRO_VS_LOADER,
+                        Severity::Note,
+                        format!(
+                            "DeepSpeed counts by {held}, but the data loader has batches of {}",
+                            loader.value
+                        ),
+                    )
                     .at(&held.origin, "never compared with the loader")
                     .at(&loader.origin, "")
                     .fix([Edit::at(&held.origin, AUTO)], "to follow the loader");
@@ -135,8 +155,15 @@ fn fill_batch(review: &mut Review<'_>, options: Options<'_>, config: &mut Config
         plugin::check_accum(review, options, config);
     }
     if config.get(GLOBAL).is_some_and(is_auto) && config.get(MICRO).is_some() {
-        let factor = |key| config.known(key)?.and_then(|held| held.value.to::<u64>()).filter(|&n| n > 0).ok_or_else(Gap::blocked);
-        let global = factor(MICRO).and_then(|micro| Ok(product([micro, factor(ACCUM)?, dp(&review.facts)?.value])));
+        let factor = |key| {
+            config
+                .known(key)?
+                .and_then(|held| held.value.to::<u64>())
+                .filter(|&n| n > 0)
+                .ok_or_else(Gap::blocked)
+        };
+        let global =
+            factor(MICRO).and_then(|micro| Ok(product([micro, factor(ACCUM)?, dp(&review.facts)?.value])));
         config.set(GLOBAL, or_unknown(global.map(|global| Setting::derived(GLOBAL, global.into())), GLOBAL));
     }
 }
@@ -162,20 +189,29 @@ fn check_batch(review: &mut Review<'_>, options: Options<'_>, config: &Config, i
         if config.get("zero_optimization.offload_optimizer.nvme_path").is_some() {
             finding.note("the NVMe offload is not the cause");
         }
-        finding.fix([json(MICRO, AUTO)], if is_trainer { "to follow the Trainer" } else { "to follow the data loader" });
+        finding.fix(
+            [json(MICRO, AUTO)],
+            if is_trainer { "to follow the Trainer" } else { "to follow the data loader" },
+        );
         return Triple::as_written(config, &Gap::blocked());
     }
     let before = review.findings.len();
     let triple = batch::check(review, config);
-    let is_forced = config.get(ACCUM).is_some_and(|held| !held.origin.is_given() && held.origin.namespace == Namespace::Json);
-    let is_short = |accum: u64| accum > 1;
+    let is_forced = config
+        .get(ACCUM)
+        .is_some_and(|held| !held.origin.is_given() && held.origin.namespace == Namespace::Json);
     let number = |key| config.get(key).and_then(|held| held.value.to::<u64>());
     let step = number(MICRO).zip(review.facts.get(Key::Dp)).map(|(micro, dp)| product([micro, dp]));
-    let needed = number(GLOBAL).zip(step).filter(|(global, step)| global.is_multiple_of(*step)).and_then(|(global, step)| global.checked_div(step));
-    if let Some(needed) = needed.filter(|&accum| is_forced && is_short(accum)) {
+    let needed = number(GLOBAL)
+        .zip(step)
+        .filter(|(global, step)| global.is_multiple_of(*step))
+        .and_then(|(global, step)| global.checked_div(step));
+    if let Some(needed) = needed.filter(|&accum| is_forced && accum > 1) {
         for finding in &mut review.findings[before..] {
             finding.rule = ACCUM_FORCED.id;
-            finding.note(format!("Accelerate makes a missing or \"auto\" {ACCUM} 1, before DeepSpeed could work out {needed}"));
+            finding.note(format!(
+                "Accelerate makes a missing or \"auto\" {ACCUM} 1, before DeepSpeed could work out {needed}"
+            ));
         }
     }
     triple
@@ -186,28 +222,47 @@ fn check_autos(review: &mut Review<'_>, options: Options<'_>, config: &Config, i
     let may_be_trainer = is_trainer || trainer::has_recipe(job) || options.backend() == Ok(None);
     let mut left = config.autos();
     left.retain(|(key, _)| {
-        !(among(FROM_SCRIPT, key) || key.ends_with("16.enabled") || (may_be_trainer && among(trainer::ALSO_FILLS, key)))
+        !(among(FROM_SCRIPT, key)
+            || key.ends_with("16.enabled")
+            || (may_be_trainer && among(trainer::ALSO_FILLS, key)))
     });
     if !left.is_empty() {
-        let (severity, who) = if may_be_trainer { (Severity::Warning, "neither the Trainer nor Accelerate fills") } else { (Severity::Error, "Accelerate cannot fill") };
-        let finding = review.report(&AUTO_UNFILLABLE, severity, format!("{who} in \"auto\" for {}", names(&left)));
+        let (severity, who) = if may_be_trainer {
+            (Severity::Warning, "neither the Trainer nor Accelerate fills")
+        } else {
+            (Severity::Error, "Accelerate cannot fill")
+        };
+        let finding =
+            review.report(&AUTO_UNFILLABLE, severity, format!("{who} in \"auto\" for {}", names(&left)));
         underline(finding, &left, "needs a value").fix(removal(&left), "for the default");
         if left.iter().all(|(key, _)| among(trainer::ALSO_FILLS, key)) {
-            finding.note("the Transformers Trainer does fill this in; if the job uses it, check the launch script");
+            finding.note(
+                "the Transformers Trainer does fill this in; if the job uses it, check the launch script",
+            );
         }
     }
     let prefetch = config.get(PREFETCH).filter(|held| is_auto(held) && !may_be_trainer);
     if let Some(held) = prefetch.filter(|_| options.release < Version(0, 31, 0)) {
         review
-            .report(&INT_FRACTION, Severity::Warning, format!("Accelerate {} fills this in as 0.9 x hidden^2, without rounding", options.release))
+            .report(
+                &INT_FRACTION,
+                Severity::Warning,
+                format!("Accelerate {} fills this in as 0.9 x hidden^2, without rounding", options.release),
+            )
             .at(&held.origin, "")
-            .note(format!("DeepSpeed refuses a fraction from {WHOLE_SIZES}; Accelerate rounds it from 0.31.0"))
+            .note(format!(
+                "DeepSpeed refuses a fraction from {WHOLE_SIZES}; Accelerate rounds it from 0.31.0"
+            ))
             .fix([Edit::drop(&held.origin)], "for the default");
     }
     let sections = [("optimizer", "DummyOptim"), ("scheduler", "DummyScheduler")];
-    let defined: Vec<_> = sections.into_iter().filter_map(|(key, dummy)| Some((dummy, config.get(key)?))).collect();
+    let defined: Vec<_> =
+        sections.into_iter().filter_map(|(key, dummy)| Some((dummy, config.get(key)?))).collect();
     if !defined.is_empty() && !may_be_trainer {
-        let message = format!("the script must pass {} to prepare(), since the JSON defines the real one", names(&defined));
+        let message = format!(
+            "the script must pass {} to prepare(), since the JSON defines the real one",
+            names(&defined)
+        );
         underline(review.report(&OPTIMIZER_TWICE, Severity::Note, message), &defined, "");
     }
 }

@@ -4,7 +4,9 @@ use super::options::{flag, held};
 use crate::frameworks::deepspeed::config::{ACCUM, AUTO, Config, GLOBAL, Held, MICRO, is_auto, literal};
 use crate::frameworks::deepspeed::layout::dp;
 use crate::numbers::product;
-use crate::{Edit, Entry, FromValue, Gap, Job, Key, Known, Namespace, Origin, Review, Rule, Setting, Severity, Value};
+use crate::{
+    Edit, Entry, FromValue, Gap, Job, Key, Known, Namespace, Origin, Review, Rule, Setting, Severity, Value,
+};
 
 pub(super) static MISMATCH: Rule = Rule {
     id: "trainer-mismatch",
@@ -33,13 +35,17 @@ pub(super) fn shows(job: &Job) -> Option<&Entry> {
     let is_not = program.is_some_and(|program| program.value.to_string().contains("no_trainer"))
         || job.entry(Namespace::Args, "--deepspeed").is_some();
     let own = [PER_DEVICE, "do_train", "save_strategy", "eval_strategy", "evaluation_strategy"];
-    file(job).or_else(|| own.into_iter().find_map(|name| flag(job, Namespace::Args, name)).filter(|_| !is_not))
+    file(job)
+        .or_else(|| own.into_iter().find_map(|name| flag(job, Namespace::Args, name)).filter(|_| !is_not))
 }
 
 /// Whether the program takes its arguments from a file of its own, as TRL's recipes do.
 pub(super) fn has_recipe(job: &Job) -> bool {
-    let is_file = |entry: &Entry| [".yaml", ".yml", ".json"].iter().any(|end| entry.value.to_string().ends_with(end));
-    ["", "--config", "--config_file", "--config_path"].iter().any(|key| job.entry(Namespace::Args, key).is_some_and(is_file))
+    let is_file =
+        |entry: &Entry| [".yaml", ".yml", ".json"].iter().any(|end| entry.value.to_string().ends_with(end));
+    ["", "--config", "--config_file", "--config_path"]
+        .iter()
+        .any(|key| job.entry(Namespace::Args, key).is_some_and(is_file))
 }
 
 /// One of the Trainer's arguments, or its default.
@@ -48,7 +54,10 @@ fn argument<T: FromValue>(review: &mut Review<'_>, name: &str, default: T) -> Kn
     let setting = review.read(Namespace::Args, &key).or(default)?;
     match setting.origin.is_given() || !has_recipe(review.job) {
         true => Ok(setting),
-        false => Err(Gap::new(format!("{key}, which the program's own configuration file may set"), format!("{key} after --"))),
+        false => Err(Gap::new(
+            format!("{key}, which the program's own configuration file may set"),
+            format!("{key} after --"),
+        )),
     }
 }
 
@@ -83,7 +92,9 @@ impl Trainer {
 
     /// The 16-bit type that its flags ask for.
     pub(super) fn mixed_precision(&self) -> Option<Setting<String>> {
-        let asked = |switch: &Known<bool>, name: &str| switch.as_ref().ok().filter(|on| on.value).map(|on| on.with(name.into()));
+        let asked = |switch: &Known<bool>, name: &str| {
+            switch.as_ref().ok().filter(|on| on.value).map(|on| on.with(name.into()))
+        };
         asked(&self.fp16, "fp16").or_else(|| asked(&self.bf16, "bf16"))
     }
 
@@ -116,10 +127,14 @@ impl Trainer {
         ];
         // With a ratio, or without either, the warm-up follows from the data.
         let warmup = number("warmup_steps", 0.0).ok().filter(|steps| steps.value.to::<u64>() > Some(0));
-        for (key, own) in pairs.into_iter().chain(warmup.map(|steps| ("scheduler.params.warmup_num_steps", Ok(steps)))) {
+        for (key, own) in
+            pairs.into_iter().chain(warmup.map(|steps| ("scheduler.params.warmup_num_steps", Ok(steps))))
+        {
             match config.get(key) {
                 Some(written) if is_auto(written) => config.set(key, super::or_unknown(own, key)),
-                Some(_) if !(finds_batch && [MICRO, GLOBAL].contains(&key)) => self.compare(review, config, key, own),
+                Some(_) if !(finds_batch && [MICRO, GLOBAL].contains(&key)) => {
+                    self.compare(review, config, key, own)
+                }
                 _ => {}
             }
         }
@@ -144,27 +159,38 @@ impl Trainer {
         }
         let is_default = own.origin.provenance == crate::Provenance::Default;
         // Programs often have defaults of their own for these.
-        let severity = if is_default && key.contains(".params.") { Severity::Warning } else { Severity::Error };
+        let severity =
+            if is_default && key.contains(".params.") { Severity::Warning } else { Severity::Error };
         let theirs = match (key, is_default) {
             (GLOBAL, _) => format!("the Trainer's arguments make {}", own.value),
             (_, true) => format!("the Trainer's {} defaults to {}", own.origin.name(), literal(&own.value)),
             (_, false) => format!("the Trainer has {own}"),
         };
         let ours = if written.origin.is_given() { "is" } else { "is left out and so becomes" };
-        let finding = review.report(&MISMATCH, severity, format!("DeepSpeed's {key} {ours} {}, but {theirs}", literal(&written.value)));
+        let finding = review.report(
+            &MISMATCH,
+            severity,
+            format!("DeepSpeed's {key} {ours} {}, but {theirs}", literal(&written.value)),
+        );
         finding.at(&written.origin, "DeepSpeed's value").at(&own.origin, "the Trainer's");
         if key == GLOBAL {
             for factor in [&self.micro, &self.accum].into_iter().flatten() {
                 finding.at(&factor.origin, format!("a factor of {}", factor.value));
             }
         }
-        finding.note(format!("this assumes the Transformers Trainer, since the command has {}", self.shown_by.name()));
+        finding.note(format!(
+            "this assumes the Transformers Trainer, since the command has {}",
+            self.shown_by.name()
+        ));
         let follow = match written.origin.namespace {
             Namespace::Json => Edit::at(&written.origin, AUTO),
             _ => Edit::at(&written.origin, own.value.to::<u64>().map_or(own.value.clone(), Value::from)),
         };
         finding.fix([follow], "to follow the Trainer");
-        finding.fix((key != GLOBAL).then(|| Edit::at(&own.origin, written.value.clone())), "to follow DeepSpeed");
+        finding.fix(
+            (key != GLOBAL).then(|| Edit::at(&own.origin, written.value.clone())),
+            "to follow DeepSpeed",
+        );
     }
 }
 
@@ -177,7 +203,9 @@ pub(super) fn fill_costs(review: &mut Review<'_>) {
     let first = |names: &[&str]| names.iter().find_map(|name| flag(review.job, Namespace::Args, name));
     let lengths = ["model_max_length", "max_seq_length", "max_length", "block_size", "cutoff_len"];
     for (key, entry) in [(Key::Seq, first(&lengths)), (Key::LoraRank, first(&["lora_r", "lora_rank"]))] {
-        if let Some(size) = entry.and_then(|entry| Some(held(Namespace::Args, entry).with(entry.value.to::<u64>()?))) {
+        if let Some(size) =
+            entry.and_then(|entry| Some(held(Namespace::Args, entry).with(entry.value.to::<u64>()?)))
+        {
             review.facts.fill(key, &Ok(size));
         }
     }

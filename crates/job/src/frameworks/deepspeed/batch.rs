@@ -4,8 +4,8 @@ use super::config::{ACCUM, Config, GLOBAL, Held, MICRO, is_auto, json, literal, 
 use crate::numbers::{divisors, nearest_divisors, nearest_multiples, product};
 use crate::words::{count, list};
 use crate::{
-    Change, Edit, Facts, Finding, Gap, Key, Known, Namespace, Origin, Proposal, Review, Rule, Setting, Severity,
-    Value,
+    Change, Edit, Facts, Finding, Gap, Key, Known, Namespace, Origin, Proposal, Review, Rule, Setting,
+    Severity, Value,
 };
 
 static MISSING: Rule = Rule {
@@ -101,8 +101,11 @@ fn read(review: &mut Review<'_>, config: &Config) -> Result<Given, Gap> {
     }
     let before = review.findings.len();
     if config.get(GLOBAL).or(config.get(MICRO)).is_none() {
-        let finding = review.report(&MISSING, Severity::Error, format!("neither {GLOBAL} nor {MICRO} is set"));
-        config.lacks(finding, "batch size").fix([json(MICRO, 1_u64)], "or the batch size of your data loader");
+        let finding =
+            review.report(&MISSING, Severity::Error, format!("neither {GLOBAL} nor {MICRO} is set"));
+        config
+            .lacks(finding, "batch size")
+            .fix([json(MICRO, 1_u64)], "or the batch size of your data loader");
     }
     let written = [GLOBAL, MICRO, ACCUM].into_iter().filter_map(|key| Some((key, config.known(key).ok()??)));
     let (autos, others): (Vec<_>, Vec<_>) = written.partition(|(_, held)| is_auto(held));
@@ -149,10 +152,11 @@ fn resolve(review: &mut Review<'_>, given: &Given) -> Result<Triple, Gap> {
     let global = value(&given.global).unwrap_or(product([step, dp]));
     let rest = global / step / dp;
     let micro = given.micro.clone().unwrap_or_else(|| Setting::derived(MICRO, rest));
-    let accum = given.accum.clone().unwrap_or_else(|| match given.micro.as_ref().and(given.global.as_ref()) {
-        Some(_) => Setting::derived(ACCUM, rest),
-        None => one_step(),
-    });
+    let accum =
+        given.accum.clone().unwrap_or_else(|| match given.micro.as_ref().and(given.global.as_ref()) {
+            Some(_) => Setting::derived(ACCUM, rest),
+            None => one_step(),
+        });
     let global = given.global.clone().unwrap_or_else(|| Setting::derived(GLOBAL, global));
     review.checked += 1;
     if product([micro.value, accum.value, dp]) == global.value {
@@ -200,12 +204,22 @@ impl Broken<'_> {
         if let Ok(gpus) = facts.need::<u64>(Key::Gpus) {
             finding.at(&gpus.origin, count(gpus.value, "GPU"));
             if gpus.value != dp {
-                finding.note(format!("each copy of the model takes {} of the {} GPUs", gpus.value / dp, gpus.value));
+                finding.note(format!(
+                    "each copy of the model takes {} of the {} GPUs",
+                    gpus.value / dp,
+                    gpus.value
+                ));
             }
         }
-        if let Some(filled) = [micro, accum].into_iter().find(|factor| factor.origin.namespace == Namespace::Implied) {
+        if let Some(filled) =
+            [micro, accum].into_iter().find(|factor| factor.origin.namespace == Namespace::Implied)
+        {
             let made = product([micro.value, accum.value, dp]);
-            finding.note(format!("DeepSpeed rounds {} down to {}, which makes {made}", filled.origin.name(), filled.value));
+            finding.note(format!(
+                "DeepSpeed rounds {} down to {}, which makes {made}",
+                filled.origin.name(),
+                filled.value
+            ));
         }
         if global.value.is_multiple_of(step) {
             let most = global.value / step;
@@ -228,7 +242,8 @@ impl Broken<'_> {
             let mut sizes = nearest_divisors(each, micro.value);
             // A larger micro-batch may not fit in memory.
             sizes.sort_by_key(|&size| size > micro.value);
-            let same = [Some(micro.value), each.is_multiple_of(accum.value).then(|| each / accum.value.max(1))];
+            let same =
+                [Some(micro.value), each.is_multiple_of(accum.value).then(|| each / accum.value.max(1))];
             let same = same.into_iter().flatten().filter(|&size| each.is_multiple_of(size));
             let keep = |size: u64| {
                 let edits = [edit(&given.micro, size), edit(&given.accum, each / size)];
@@ -241,7 +256,8 @@ impl Broken<'_> {
         for batch in if exact { vec![unit] } else { nearest_multiples(global.value, unit) } {
             finding.fix(edit(&given.global, batch), "");
         }
-        let gpus = facts.need::<u64>(Key::Gpus).ok().filter(|gpus| gpus.origin.namespace != Namespace::Implied);
+        let gpus =
+            facts.need::<u64>(Key::Gpus).ok().filter(|gpus| gpus.origin.namespace != Namespace::Implied);
         if let Some(gpus) = gpus.filter(|_| global.value.is_multiple_of(step)) {
             let most = global.value / step;
             let sizes = if exact { vec![most] } else { nearest_divisors(most, dp) };

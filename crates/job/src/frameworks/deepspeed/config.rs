@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::words::list;
-use crate::{Document, Edit, Finding, Framework, Gap, Job, Key, Namespace, Origin, Setting, Span, Value, Version};
+use crate::{
+    Document, Edit, Finding, Framework, Gap, Job, Key, Namespace, Origin, Setting, Span, Value, Version,
+};
 
 pub(crate) const GLOBAL: &str = "train_batch_size";
 pub(crate) const MICRO: &str = "train_micro_batch_size_per_gpu";
@@ -34,7 +36,10 @@ impl Config {
     /// An empty configuration, for the job's release of DeepSpeed.
     pub(crate) fn new(job: &Job) -> Self {
         let newest = Framework::DeepSpeed.newest();
-        let named = job.target.filter(|target| target.framework == Framework::DeepSpeed).and_then(|target| target.version);
+        let named = job
+            .target
+            .filter(|target| target.framework == Framework::DeepSpeed)
+            .and_then(|target| target.version);
         let pinned = named.is_some_and(|release| release <= newest);
         Self { values: BTreeMap::new(), start: None, release: named.unwrap_or(newest), pinned }
     }

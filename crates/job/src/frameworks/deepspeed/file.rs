@@ -77,17 +77,27 @@ fn report(review: &mut Review<'_>, flaw: &Flaw, opener: Opener, release: Version
     let twice = format!("`{what}` is set twice");
     let broken = format!("the DeepSpeed configuration does not parse: {what}");
     let (rule, severity, message, note) = match (flaw.kind, opener) {
-        (FlawKind::NotJson, Opener::Accelerate) => {
-            (&JSON_SYNTAX, Error, has, "Accelerate and the Trainer read strict JSON; only DeepSpeed alone reads Hjson")
+        (FlawKind::NotJson, Opener::Accelerate) => (
+            &JSON_SYNTAX,
+            Error,
+            has,
+            "Accelerate and the Trainer read strict JSON; only DeepSpeed alone reads Hjson",
+        ),
+        (FlawKind::NotJson, _) if release < HJSON => {
+            (&SYNTAX, Error, has, "DeepSpeed reads Hjson only from 0.8.1")
         }
-        (FlawKind::NotJson, _) if release < HJSON => (&SYNTAX, Error, has, "DeepSpeed reads Hjson only from 0.8.1"),
-        (FlawKind::NotJson, _) => {
-            (&HJSON_ONLY, Warning, has, "DeepSpeed takes it from 0.8.1; Accelerate and the Trainer would stop on it")
-        }
+        (FlawKind::NotJson, _) => (
+            &HJSON_ONLY,
+            Warning,
+            has,
+            "DeepSpeed takes it from 0.8.1; Accelerate and the Trainer would stop on it",
+        ),
         (FlawKind::Duplicate, Opener::Accelerate) => {
             (&JSON_DUPLICATE, Warning, twice, "the last value counts, and the first is lost")
         }
-        (FlawKind::Duplicate, _) => (&DUPLICATE_KEY, Error, twice, "DeepSpeed refuses a repeated key; keep one"),
+        (FlawKind::Duplicate, _) => {
+            (&DUPLICATE_KEY, Error, twice, "DeepSpeed refuses a repeated key; keep one")
+        }
         (_, Opener::Accelerate) => (&JSON_SYNTAX, Error, broken, ""),
         _ => (&SYNTAX, Error, broken, ""),
     };

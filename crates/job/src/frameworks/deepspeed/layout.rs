@@ -9,7 +9,8 @@ const TENSOR: [&str; 2] = ["model-parallel-size", "tensor-parallel-size"];
 const METHOD: [&str; 2] = ["partition-method", "pipe-partition-method"];
 
 fn argument<T: crate::FromValue>(review: &mut Review<'_>, names: &[&str]) -> Option<Known<T>> {
-    let mut flags = names.iter().flat_map(|name| [format!("--{name}"), format!("--{}", name.replace('-', "_"))]);
+    let mut flags =
+        names.iter().flat_map(|name| [format!("--{name}"), format!("--{}", name.replace('-', "_"))]);
     let flag = flags.find(|flag| review.job.entry(Namespace::Args, flag).is_some())?;
     match review.read(Namespace::Args, &flag) {
         Lookup::Absent(_) => None,

@@ -23,7 +23,9 @@ pub(crate) use self::host::review_under;
 use super::{Dialect, Offer, accelerate, pytorch};
 use crate::rules::limit::Limit;
 use crate::rules::{layout as shared, shape};
-use crate::{Change, Edit, Gap, Key, Known, Namespace, Origin, Refusal, Review, Rule, Severity, Value, Version};
+use crate::{
+    Change, Edit, Gap, Key, Known, Namespace, Origin, Refusal, Review, Rule, Severity, Value, Version,
+};
 
 static AUTO_UNFILLED: Rule = Rule {
     id: "auto-unfilled",
@@ -120,13 +122,20 @@ impl Dialect for DeepSpeed {
 
 /// Judges a configuration that the script hands to DeepSpeed as it is.
 fn alone(review: &mut Review<'_>, mut config: Config, host: &Host) {
-    for (own, key) in [(Key::GlobalBatch, GLOBAL), (Key::MicroBatch, MICRO), (Key::Microbatches, ACCUM), (Key::Accum, ACCUM)] {
+    for (own, key) in [
+        (Key::GlobalBatch, GLOBAL),
+        (Key::MicroBatch, MICRO),
+        (Key::Microbatches, ACCUM),
+        (Key::Accum, ACCUM),
+    ] {
         config.override_with(review.job, own, key);
     }
     let before = review.findings.len();
     batch::check(review, &config).record(&mut review.facts);
     let is_plain = host.pipeline.is_none() && review.facts.get::<u64>(Key::Dp) == review.facts.get(Key::Gpus);
-    for finding in review.findings[before..].iter_mut().filter(|finding| is_plain && finding.rule == batch::PRODUCT.id) {
+    for finding in
+        review.findings[before..].iter_mut().filter(|finding| is_plain && finding.rule == batch::PRODUCT.id)
+    {
         finding.note("if the script splits the model over GPUs, say so with --pp or --tp");
     }
     let autos = config.autos();
@@ -139,7 +148,10 @@ fn alone(review: &mut Review<'_>, mut config: Config, host: &Host) {
     }
     engine(review, &mut config, host, false);
     if host.pipeline.is_none() && review.facts.get::<u64>(Key::ZeroStage) >= Some(2) {
-        review.skip(&pipeline::PIPE_ZERO, &Gap::new("the stage count, if the model is a PipelineModule", Key::Pp.flag()));
+        review.skip(
+            &pipeline::PIPE_ZERO,
+            &Gap::new("the stage count, if the model is a PipelineModule", Key::Pp.flag()),
+        );
     }
 }
 

@@ -63,8 +63,15 @@ static EMPTY_PARAM_GROUP: Rule = Rule {
     upstream: "DeepSpeed: deepspeed/runtime/zero/stage3.py and stage_1_and_2.py",
 };
 
-pub(super) static RULES: [&Rule; 7] =
-    [&UNKNOWN, &UNTESTED, &MAX_GRAD_NORM, &LAMB_LOSS_SCALE, &SCHEDULER_UNKNOWN, &CLIENT_OPTIMIZER, &EMPTY_PARAM_GROUP];
+pub(super) static RULES: [&Rule; 7] = [
+    &UNKNOWN,
+    &UNTESTED,
+    &MAX_GRAD_NORM,
+    &LAMB_LOSS_SCALE,
+    &SCHEDULER_UNKNOWN,
+    &CLIENT_OPTIMIZER,
+    &EMPTY_PARAM_GROUP,
+];
 
 const TORCH_OPTIMIZERS: &str =
     "Adadelta Adafactor Adagrad Adam AdamW Adamax ASGD LBFGS Muon NAdam RAdam RMSprop Rprop SGD SparseAdam";
@@ -85,7 +92,12 @@ fn own_optimizers(release: Version) -> impl Iterator<Item = &'static str> {
     has.into_iter().filter(|(_, has)| *has).flat_map(|(names, _)| names.split(' '))
 }
 
-fn unknown<'r>(report: &'r mut Reporter<'_>, held: &Held, what: &str, meant: Option<&str>) -> &'r mut Finding {
+fn unknown<'r>(
+    report: &'r mut Reporter<'_>,
+    held: &Held,
+    what: &str,
+    meant: Option<&str>,
+) -> &'r mut Finding {
     report
         .error(format!("neither DeepSpeed nor PyTorch has the {what} {}", literal(&held.value)))
         .at(&held.origin, "")
@@ -118,9 +130,14 @@ fn named(review: &mut Review<'_>, engine: &Engine<'_>, held: &Held) {
     review.check(&UNKNOWN, |report| {
         if !is_known {
             let own: Vec<&str> = own_optimizers(config.release).collect();
-            unknown(report, held, "optimizer", nearest(&name, TORCH_OPTIMIZERS.split(' ').chain(own.iter().copied())))
-                .note(format!("DeepSpeed {} has {}", config.release, crate::words::list(&own, "and")))
-                .note("an optimizer that the script passes to deepspeed.initialize takes this one's place");
+            unknown(
+                report,
+                held,
+                "optimizer",
+                nearest(&name, TORCH_OPTIMIZERS.split(' ').chain(own.iter().copied())),
+            )
+            .note(format!("DeepSpeed {} has {}", config.release, crate::words::list(&own, "and")))
+            .note("an optimizer that the script passes to deepspeed.initialize takes this one's place");
         }
         Ok(())
     });
@@ -138,9 +155,14 @@ fn named(review: &mut Review<'_>, engine: &Engine<'_>, held: &Held) {
         Ok(())
     });
     if let Some(norm) = config.written("optimizer.params.max_grad_norm") {
-        let clipping = config.get("gradient_clipping").is_none().then(|| json("gradient_clipping", norm.value.clone()));
+        let clipping =
+            config.get("gradient_clipping").is_none().then(|| json("gradient_clipping", norm.value.clone()));
         review
-            .report(&MAX_GRAD_NORM, Severity::Error, "DeepSpeed refuses max_grad_norm among the optimizer's params")
+            .report(
+                &MAX_GRAD_NORM,
+                Severity::Error,
+                "DeepSpeed refuses max_grad_norm among the optimizer's params",
+            )
             .at(&norm.origin, "DeepSpeed clips by gradient_clipping")
             .fix([Edit::drop(&norm.origin)].into_iter().chain(clipping), "");
     }
@@ -152,7 +174,9 @@ fn named(review: &mut Review<'_>, engine: &Engine<'_>, held: &Held) {
 fn lamb(report: &mut Reporter<'_>, engine: &Engine<'_>, optimizer: &Held) -> Result<(), Gap> {
     let (config, dtype) = (engine.config, engine.dtype.as_ref()?);
     let is_typed = config.release >= TYPED_PRECISION;
-    let fixed = config.known("fp16.loss_scale")?.filter(|held| held.value.to::<f64>().is_some_and(|scale| scale != 0.0));
+    let fixed = config
+        .known("fp16.loss_scale")?
+        .filter(|held| held.value.to::<f64>().is_some_and(|scale| scale != 0.0));
     if let Some(scale) = fixed.filter(|_| is_typed || dtype.value == "fp16") {
         report
             .error(format!("{} needs dynamic loss scaling, but {scale} fixes the scale", optimizer.value))
@@ -171,14 +195,16 @@ fn lamb(report: &mut Reporter<'_>, engine: &Engine<'_>, optimizer: &Held) -> Res
 
 fn from_script(review: &mut Review<'_>, engine: &Engine<'_>) {
     let config = engine.config;
-    let is_forced = config.get("zero_force_ds_cpu_optimizer").is_none_or(|held| held.value.to() != Some(false));
+    let is_forced =
+        config.get("zero_force_ds_cpu_optimizer").is_none_or(|held| held.value.to() != Some(false));
     if let Ok(Some(asked)) = zero::OPTIMIZER.asked(config)
         && is_forced
         && !engine.is_wrapped
         && config.release >= Version(0, 8, 3)
         && review.facts.get(Key::OffloadOptimizer) == Some(true)
     {
-        let message = "with optimizer offload, the script's optimizer must be DeepSpeedCPUAdam or DeepSpeedCPULion";
+        let message =
+            "with optimizer offload, the script's optimizer must be DeepSpeedCPUAdam or DeepSpeedCPULion";
         review
             .report(&CLIENT_OPTIMIZER, Severity::Note, message)
             .at(&asked.origin, "and the file names no optimizer")
@@ -189,7 +215,8 @@ fn from_script(review: &mut Review<'_>, engine: &Engine<'_>) {
 /// No file shows the groups, so the note goes to the jobs that are at risk: LoRA, or stage 3, where it is usual.
 fn empty_group(review: &mut Review<'_>, engine: &Engine<'_>) {
     let Ok(stage) = &engine.stage else { return };
-    let mut arguments = review.job.document(Namespace::Args).into_iter().flat_map(|document| &document.entries);
+    let mut arguments =
+        review.job.document(Namespace::Args).into_iter().flat_map(|document| &document.entries);
     let is_lora = review.facts.get::<u64>(Key::LoraRank) > Some(0)
         || arguments.any(|entry| entry.key.contains("lora") || entry.key.contains("peft"));
     let is_old = engine.config.release < Version(0, 10, 3);
@@ -197,7 +224,9 @@ fn empty_group(review: &mut Review<'_>, engine: &Engine<'_>) {
     let fate = match stage.value {
         2 if is_lora => "ZeRO stage 2 dies on it",
         3 if is_old => "ZeRO stage 3 dies on it with an empty sequence",
-        3 if (is_lora || may_be_lora) && !engine.config.pinned => "ZeRO stage 3 dies on it up to DeepSpeed 0.10.2",
+        3 if (is_lora || may_be_lora) && !engine.config.pinned => {
+            "ZeRO stage 3 dies on it up to DeepSpeed 0.10.2"
+        }
         _ => return,
     };
     let message = format!("LoRA tends to leave a parameter group empty or all frozen, and {fate}");

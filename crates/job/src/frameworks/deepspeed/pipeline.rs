@@ -95,7 +95,8 @@ pub(super) fn check_keys(review: &mut Review<'_>, config: &Config, is_pipeline: 
             .note("the script passes num_stages and partition_method to PipelineModule; tell pipeplan with --pp and --partition-method")
             .fix(removal(&unread), "");
     }
-    let overlap = config.get("zero_optimization.overlap_comm").and_then(|held| Some(held.with(lax_bool(&held.value)?)));
+    let overlap =
+        config.get("zero_optimization.overlap_comm").and_then(|held| Some(held.with(lax_bool(&held.value)?)));
     let stage = review.facts.get::<u64>(Key::ZeroStage);
     if let Some(asked) = overlap.as_ref().filter(|asked| asked.value && is_pipeline && stage == Some(1)) {
         review
@@ -126,7 +127,11 @@ fn method(review: &mut Review<'_>) -> Result<Method, Gap> {
         name if name.starts_with("type:") => Ok(Method::Type),
         _ => {
             review
-                .report(&PARTITION_METHOD, Severity::Error, format!("PipelineModule has no partition method `{}`", named.value))
+                .report(
+                    &PARTITION_METHOD,
+                    Severity::Error,
+                    format!("PipelineModule has no partition method `{}`", named.value),
+                )
                 .at(&named.origin, "")
                 .note("it has uniform, parameters and type:REGEX")
                 .fix([Change::set(Key::PartitionMethod, "parameters")], "the default");
@@ -154,8 +159,12 @@ fn weights(facts: &Facts, method: Method) -> Result<Option<(Vec<u64>, bool)>, Re
         let entries = given.value.len() as u64;
         return match layers {
             Some(layers) if entries != layers && entries != layers + 2 => {
-                let message = format!("{} has {entries} entries, but the model has {layers} layers", given.origin.name());
-                Err(Refusal::new(message).help("give one for each layer, or two more for the embedding and the head".to_owned()))
+                let message = format!(
+                    "{} has {entries} entries, but the model has {layers} layers",
+                    given.origin.name()
+                );
+                Err(Refusal::new(message)
+                    .help("give one for each layer, or two more for the embedding and the head".to_owned()))
             }
             _ => Ok(Some((given.value, layers.is_some_and(|layers| entries > layers)))),
         };
@@ -173,11 +182,17 @@ fn weights(facts: &Facts, method: Method) -> Result<Option<(Vec<u64>, bool)>, Re
 pub(super) fn split(review: &mut Review<'_>, release: Version) -> Result<(), Refusal> {
     let Ok(method) = method(review) else { return Ok(()) };
     let facts = &review.facts;
-    let is_v = facts.get::<String>(Key::Schedule).is_some_and(|name| name.to_lowercase().contains("dualpipe"));
-    let is_chunked = is_v || facts.get::<u64>(Key::Chunks) > Some(1) || review.job.optimizing || !review.job.given.is_empty();
-    let (Ok(pp), Some((weights, has_ends)), false) =
-        (facts.need::<u64>(Key::Pp), weights(facts, method)?, is_chunked || facts.mentions(Key::LayersPerStage))
-    else {
+    let is_v =
+        facts.get::<String>(Key::Schedule).is_some_and(|name| name.to_lowercase().contains("dualpipe"));
+    let is_chunked = is_v
+        || facts.get::<u64>(Key::Chunks) > Some(1)
+        || review.job.optimizing
+        || !review.job.given.is_empty();
+    let (Ok(pp), Some((weights, has_ends)), false) = (
+        facts.need::<u64>(Key::Pp),
+        weights(facts, method)?,
+        is_chunked || facts.mentions(Key::LayersPerStage),
+    ) else {
         return Ok(());
     };
     let layers = weights.len();
@@ -194,7 +209,10 @@ pub(super) fn split(review: &mut Review<'_>, release: Version) -> Result<(), Ref
         if empty > 0 {
             let cut = count(layers as u64, "layer");
             report
-                .warning(format!("DeepSpeed cuts {cut} so that it leaves {empty} of the {} stages empty", pp.value))
+                .warning(format!(
+                    "DeepSpeed cuts {cut} so that it leaves {empty} of the {} stages empty",
+                    pp.value
+                ))
                 .at(&pp.origin, "")
                 .fix([Edit::flag(Key::PartitionMethod, "uniform")], "");
         }

@@ -50,12 +50,14 @@ pub(super) fn bf16_section(config: &Config) -> &'static str {
 /// The model's type, `fp32`, `fp16` or `bf16`, with the key that enables it.
 pub(super) fn dtype(review: &mut Review<'_>, config: &Config) -> Known<&'static str> {
     let fp16 = enabled(review, config, "fp16");
-    let bf16 = enabled(review, config, bf16_section(config)).map(|held| held.filter(|_| config.release >= BF16_SINCE));
+    let bf16 = enabled(review, config, bf16_section(config))
+        .map(|held| held.filter(|_| config.release >= BF16_SINCE));
     review.check(&FP16_AND_BF16, |report| {
         if let (Some(fp16), Some(bf16)) = (fp16.clone()?, bf16.clone()?) {
             let finding = report.error("fp16 and bf16 are both enabled");
             for held in [fp16, bf16] {
-                finding.at(&held.origin, if is_auto(held) { "counts as true before 0.17.1" } else { "enabled" });
+                finding
+                    .at(&held.origin, if is_auto(held) { "counts as true before 0.17.1" } else { "enabled" });
             }
             finding.fix([Edit::at(&fp16.origin, false)], "to train in bf16");
             finding.fix([Edit::at(&bf16.origin, false)], "to train in fp16");
@@ -66,7 +68,9 @@ pub(super) fn dtype(review: &mut Review<'_>, config: &Config) -> Known<&'static 
         (Some(_), Some(_)) => Err(Gap::blocked()),
         (Some(held), None) => Ok(held.with("fp16")),
         (None, Some(held)) => Ok(held.with("bf16")),
-        (None, None) => Ok(Setting { value: "fp32", origin: Origin::default_of(Namespace::Json, "bf16.enabled") }),
+        (None, None) => {
+            Ok(Setting { value: "fp32", origin: Origin::default_of(Namespace::Json, "bf16.enabled") })
+        }
     }
 }
 
@@ -80,7 +84,11 @@ fn enabled<'c>(review: &mut Review<'_>, config: &'c Config, section: &str) -> Re
     if config.release < TYPED_PRECISION {
         if matches!(held.value, Value::Text(_)) && meant == Some(false) {
             review
-                .report(&BARE_WORD, Severity::Warning, format!("{key} is the text {written}, which turns {section} on"))
+                .report(
+                    &BARE_WORD,
+                    Severity::Warning,
+                    format!("{key} is the text {written}, which turns {section} on"),
+                )
                 .at(&held.origin, "text, so it counts as true")
                 .note(format!("before {TYPED_PRECISION}, DeepSpeed takes any text here as true"))
                 .fix(mend, "");
@@ -106,7 +114,8 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
     if (BF16_SINCE..=Version(0, 6, 1)).contains(&release) {
         review.check(&BF16_NEEDS_ZERO, |report| {
             let (dtype, stage) = (engine.dtype.as_ref()?, engine.stage.as_ref()?);
-            if dtype.value == "bf16" && (stage.value == 0 || (stage.value != 2 && release < Version(0, 6, 0))) {
+            if dtype.value == "bf16" && (stage.value == 0 || (stage.value != 2 && release < Version(0, 6, 0)))
+            {
                 report
                     .error(format!("DeepSpeed {release} has no bf16 at ZeRO stage {}", stage.value))
                     .at(&dtype.origin, "")

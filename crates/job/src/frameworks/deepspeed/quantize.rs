@@ -42,7 +42,10 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
         review.check(&IGNORED, |report| {
             if let Some(held) = enabled()? {
                 report
-                    .warning(format!("DeepSpeed {} ignores {SECTION}, so the model trains unquantized", config.release))
+                    .warning(format!(
+                        "DeepSpeed {} ignores {SECTION}, so the model trains unquantized",
+                        config.release
+                    ))
                     .at(&held.origin, "switches nothing on")
                     .note("to quantize, move to compression_training.weight_quantization, with fp16 enabled")
                     .note(BY_RELEASE)
@@ -53,14 +56,21 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
         review.check(&NEEDS_FP16, |report| {
             let in_forward = config.truthy(&format!("{SUCCESSOR}.quantize_weight_in_forward"))?;
             match (config.truthy(&format!("{SUCCESSOR}.enabled"))?, in_forward) {
-                (Some(held), None) => needs_fp16(report, engine, held, "compression_training.weight_quantization"),
+                (Some(held), None) => {
+                    needs_fp16(report, engine, held, "compression_training.weight_quantization")
+                }
                 _ => Ok(()),
             }
         });
     }
 }
 
-fn needs_fp16(report: &mut Reporter<'_>, engine: &Engine<'_>, enabled: &Held, section: &str) -> Result<(), Gap> {
+fn needs_fp16(
+    report: &mut Reporter<'_>,
+    engine: &Engine<'_>,
+    enabled: &Held,
+    section: &str,
+) -> Result<(), Gap> {
     let dtype = engine.dtype.as_ref()?;
     if dtype.value == "fp16" {
         return Ok(());

@@ -58,7 +58,8 @@ pub(crate) const WHOLE_SIZES: Version = Version(0, 15, 0);
 pub(super) fn check(review: &mut Review<'_>, config: &Config) {
     removed(review, config);
     let zero = |name, fields| Typed { name, fields, rule: &ZERO_UNKNOWN_KEY, since: TYPED_ZERO };
-    let precision = |name, fields| Typed { name, fields, rule: &PRECISION_UNKNOWN_KEY, since: TYPED_PRECISION };
+    let precision =
+        |name, fields| Typed { name, fields, rule: &PRECISION_UNKNOWN_KEY, since: TYPED_PRECISION };
     for section in [
         zero(ZERO, keys::ZERO),
         zero("zero_optimization.offload_optimizer", keys::OFFLOAD_OPTIMIZER),
@@ -68,9 +69,12 @@ pub(super) fn check(review: &mut Review<'_>, config: &Config) {
     ] {
         section.check(review, config);
     }
-    for (section, known) in
-        [("", keys::TOP), ("aio", keys::AIO), ("pipeline", keys::PIPELINE), ("quantize_training", keys::QUANTIZE)]
-    {
+    for (section, known) in [
+        ("", keys::TOP),
+        ("aio", keys::AIO),
+        ("pipeline", keys::PIPELINE),
+        ("quantize_training", keys::QUANTIZE),
+    ] {
         ignored(review, config, section, known);
     }
 }
@@ -79,7 +83,8 @@ fn removed(review: &mut Review<'_>, config: &Config) {
     let refused = keys::REMOVED.into_iter().filter(|&(_, since)| config.release >= since);
     for (key, since) in refused.flat_map(|(keys, since)| keys.split(' ').map(move |key| (key, since))) {
         let Some(held) = config.written(key) else { continue };
-        let message = format!("`{key}` was withdrawn, and DeepSpeed refuses it from {since}, whatever its value");
+        let message =
+            format!("`{key}` was withdrawn, and DeepSpeed refuses it from {since}, whatever its value");
         let finding = review.report(&REMOVED_KEY, Severity::Error, message);
         finding.at(&held.origin, "withdrawn").fix([Edit::drop(&held.origin)], "");
         if key == "quantize_training" {
@@ -138,7 +143,8 @@ impl Typed {
             let is_old_switch = self.name == ZERO && matches!(held.value, Value::Bool(_));
             let is_dropped = self.name.contains('.') && is_auto(held);
             if !matches!(held.value, Value::Table | Value::Unknown(_)) && !is_old_switch && !is_dropped {
-                let message = format!("{} must be a section in braces, not {}", self.name, literal(&held.value));
+                let message =
+                    format!("{} must be a section in braces, not {}", self.name, literal(&held.value));
                 review.report(&BAD_VALUE, Severity::Error, message).at(&held.origin, "");
             }
         }
@@ -146,7 +152,8 @@ impl Typed {
         for (name, held) in config.members(self.name).into_iter().filter(|(_, held)| !is_auto(held)) {
             match keys::each(self.fields).find(|field| field.0 == name) {
                 Some((_, _, since)) if is_typed && config.release < since => {
-                    let message = format!("`{name}` came with DeepSpeed {since}, and {} refuses it", config.release);
+                    let message =
+                        format!("`{name}` came with DeepSpeed {since}, and {} refuses it", config.release);
                     let finding = review.report(self.rule, Severity::Error, message);
                     finding.at(&held.origin, "too new").fix([Edit::drop(&held.origin)], "");
                 }
@@ -172,10 +179,15 @@ impl Typed {
         let (section, since, release, named) = (self.name, self.since, config.release, names(strays));
         let (severity, verb, note) = match (release >= since, is_sure) {
             (false, _) => (Severity::Warning, "ignores", format!("from {since} it refuses the file")),
-            (true, true) => (Severity::Error, "refuses", format!("releases before {since} ignore an unknown key here")),
-            (true, false) => (Severity::Warning, "refuses", "a later release or a fork may know more keys".into()),
+            (true, true) => {
+                (Severity::Error, "refuses", format!("releases before {since} ignore an unknown key here"))
+            }
+            (true, false) => {
+                (Severity::Warning, "refuses", "a later release or a fork may know more keys".into())
+            }
         };
-        let finding = review.report(self.rule, severity, format!("DeepSpeed {release} {verb} {named} in {section}"));
+        let finding =
+            review.report(self.rule, severity, format!("DeepSpeed {release} {verb} {named} in {section}"));
         finding.note(note);
         if strays.iter().all(|(name, _)| is_elsewhere(name)) {
             let is_bf16 = section.starts_with("bf");
@@ -189,11 +201,14 @@ impl Typed {
 
 fn check_value(review: &mut Review<'_>, config: &Config, held: &Held, kind: Kind) {
     let (name, number) = (held.origin.name(), held.value.to::<f64>());
-    let least = if name.ends_with(".reduce_bucket_size") && config.release >= Version(0, 20, 0) { 1.0 } else { 0.0 };
+    let least =
+        if name.ends_with(".reduce_bucket_size") && config.release >= Version(0, 20, 0) { 1.0 } else { 0.0 };
     let expected = match (kind, number) {
         _ if matches!(held.value, Value::Null | Value::Unknown(_)) => return,
         (Kind::Switch, _) if lax_bool(&held.value).is_none() => "true or false".into(),
-        (Kind::Share, _) if !number.is_some_and(|share| (0.0..=1.0).contains(&share)) => "a number from 0 to 1".into(),
+        (Kind::Share, _) if !number.is_some_and(|share| (0.0..=1.0).contains(&share)) => {
+            "a number from 0 to 1".into()
+        }
         (Kind::Size, Some(size)) if size >= least => {
             if size.fract() != 0.0 && config.release >= WHOLE_SIZES {
                 let since = if name.starts_with(ZERO) { WHOLE_SIZES } else { TYPED_PRECISION };
@@ -205,7 +220,9 @@ fn check_value(review: &mut Review<'_>, config: &Config, held: &Held, kind: Kind
             }
             return;
         }
-        (Kind::Size, _) if !matches!(held.value, Value::Bool(_)) => format!("a whole number, {least} or more"),
+        (Kind::Size, _) if !matches!(held.value, Value::Bool(_)) => {
+            format!("a whole number, {least} or more")
+        }
         _ => return,
     };
     let message = format!("{name} must be {expected}, not {}", literal(&held.value));

@@ -8,7 +8,9 @@ pub(crate) fn spell(review: &Review<'_>, key: Key, value: &Value, all: &[Change]
     let device = || if value.to() == Some(true) { "cpu" } else { "none" };
     match key {
         Key::GlobalBatch => set(GLOBAL),
-        Key::MicroBatch => Some([json(MICRO, value.clone())].into_iter().chain(accumulation(review, value, all)).collect()),
+        Key::MicroBatch => {
+            Some([json(MICRO, value.clone())].into_iter().chain(accumulation(review, value, all)).collect())
+        }
         Key::Microbatches | Key::Accum => set(ACCUM),
         Key::ZeroStage => set(STAGE),
         Key::OverlapDp => set("zero_optimization.overlap_comm"),
@@ -22,7 +24,10 @@ pub(crate) fn spell(review: &Review<'_>, key: Key, value: &Value, all: &[Change]
             Some(["fp16", "bf16"].into_iter().filter_map(switch).collect())
         }
         Key::Recompute if value.to_string() != "selective" && review.facts.get::<u64>(Key::Pp) > Some(1) => {
-            Some(vec![json("pipeline.activation_checkpoint_interval", u64::from(value.to_string() == "full"))])
+            Some(vec![json(
+                "pipeline.activation_checkpoint_interval",
+                u64::from(value.to_string() == "full"),
+            )])
         }
         _ => None,
     }
@@ -30,9 +35,11 @@ pub(crate) fn spell(review: &Review<'_>, key: Key, value: &Value, all: &[Change]
 
 /// The accumulation that keeps the global batch under a new micro-batch size, unless the fix sets either.
 fn accumulation(review: &Review<'_>, micro: &Value, all: &[Change]) -> Option<Edit> {
-    let is_settled =
-        all.iter().any(|change| matches!(change, Change::Set(Key::GlobalBatch | Key::Microbatches | Key::Accum, _)));
-    let samples = review.facts.get::<u64>(Key::MicroBatch)?.checked_mul(review.facts.get(Key::Microbatches)?)?;
+    let is_settled = all
+        .iter()
+        .any(|change| matches!(change, Change::Set(Key::GlobalBatch | Key::Microbatches | Key::Accum, _)));
+    let samples =
+        review.facts.get::<u64>(Key::MicroBatch)?.checked_mul(review.facts.get(Key::Microbatches)?)?;
     let micro = micro.to::<u64>().filter(|&micro| micro > 0 && samples.is_multiple_of(micro))?;
     (!is_settled).then(|| json(ACCUM, samples / micro))
 }

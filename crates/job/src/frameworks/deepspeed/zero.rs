@@ -62,8 +62,15 @@ static DEPRECATED_AND_NEW: Rule = Rule {
     upstream: "DeepSpeed: deepspeed/runtime/config_utils.py, _process_deprecated_field",
 };
 
-pub(super) static RULES: [&Rule; 7] =
-    [&STAGE_RANGE, &OFFLOAD_DEVICE, &NVME_PATH, &NVME_STAGE, &OFFLOAD_PARAM_STAGE, &OFFLOAD_RATIO, &DEPRECATED_AND_NEW];
+pub(super) static RULES: [&Rule; 7] = [
+    &STAGE_RANGE,
+    &OFFLOAD_DEVICE,
+    &NVME_PATH,
+    &NVME_STAGE,
+    &OFFLOAD_PARAM_STAGE,
+    &OFFLOAD_RATIO,
+    &DEPRECATED_AND_NEW,
+];
 
 /// One thing that can be offloaded.
 pub(super) struct Offload {
@@ -103,8 +110,10 @@ impl Offload {
 
     /// The key that asks for it, if one does.
     pub(super) fn asked<'c>(&self, config: &'c Config) -> Result<Option<&'c Held>, Gap> {
-        let device = config.typed(&self.key("device"))?.filter(|held| says(held, "cpu") || says(held, "nvme"));
-        let old = config.typed(&format!("{ZERO}.{}", self.old))?.filter(|held| lax_bool(&held.value) == Some(true));
+        let device =
+            config.typed(&self.key("device"))?.filter(|held| says(held, "cpu") || says(held, "nvme"));
+        let old =
+            config.typed(&format!("{ZERO}.{}", self.old))?.filter(|held| lax_bool(&held.value) == Some(true));
         Ok(device.or(old))
     }
 
@@ -116,7 +125,11 @@ impl Offload {
             if let Some(held) = device.filter(|held| !DEVICES.iter().any(|device| says(held, device))) {
                 let meant = nearest(&held.value.to_string(), DEVICES).filter(|_| !says(held, "gpu"));
                 report
-                    .error(format!("{} must be none, cpu or nvme, not {}", held.origin.name(), literal(&held.value)))
+                    .error(format!(
+                        "{} must be none, cpu or nvme, not {}",
+                        held.origin.name(),
+                        literal(&held.value)
+                    ))
                     .at(&held.origin, "")
                     .fix([Edit::at(&held.origin, meant.unwrap_or("none"))], "");
             }
@@ -124,7 +137,10 @@ impl Offload {
         });
         let both = self.asked(config).and_then(|asked| Ok((asked, engine.stage.as_ref()?)));
         let offloads = both.as_ref().map_err(Gap::from).map(|(asked, stage)| {
-            let origin = asked.map_or_else(|| Origin::default_of(Namespace::Json, self.key("device")), |held| held.origin.clone());
+            let origin = asked.map_or_else(
+                || Origin::default_of(Namespace::Json, self.key("device")),
+                |held| held.origin.clone(),
+            );
             Setting { value: asked.is_some() && stage.value >= self.least_stage, origin }
         });
         review.facts.fill(self.fact, &offloads);
@@ -137,7 +153,11 @@ impl Offload {
         let path = config.typed(&self.key("nvme_path"));
         if level < self.least_stage {
             review
-                .report(&OFFLOAD_PARAM_STAGE, Severity::Warning, format!("{section} does nothing at ZeRO stage {level}"))
+                .report(
+                    &OFFLOAD_PARAM_STAGE,
+                    Severity::Warning,
+                    format!("{section} does nothing at ZeRO stage {level}"),
+                )
                 .at(&asked.origin, "not offloaded")
                 .at(&stage.origin, "")
                 .fix([Edit::at(&stage.origin, self.least_stage)], "to offload");
@@ -164,7 +184,8 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
     OPTIMIZER.check(review, engine);
     PARAMS.check(review, engine);
     review.check(&OFFLOAD_RATIO, |report| {
-        let is_partial = |held: &&Held| held.value.to::<f64>().is_some_and(|ratio| (0.0..1.0).contains(&ratio));
+        let is_partial =
+            |held: &&Held| held.value.to::<f64>().is_some_and(|ratio| (0.0..1.0).contains(&ratio));
         let ratio = config.typed(&OPTIMIZER.key("ratio"))?.filter(is_partial);
         let Some(ratio) = ratio.filter(|_| config.release >= Version(0, 12, 3)) else { return Ok(()) };
         let stage = engine.stage.as_ref()?;
@@ -186,10 +207,15 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
         (gather, "gather_16bit_weights_on_model_save"),
     ];
     for (old, new) in successors.into_iter().filter(|_| config.release >= TYPED_ZERO) {
-        let held = |name| config.written(&format!("{ZERO}.{name}")).filter(|held| !super::config::is_auto(held));
+        let held =
+            |name| config.written(&format!("{ZERO}.{name}")).filter(|held| !super::config::is_auto(held));
         if let (Some(first), Some(second)) = (held(old), held(new)) {
             review
-                .report(&DEPRECATED_AND_NEW, Severity::Error, format!("{old} and its successor {new} are both set"))
+                .report(
+                    &DEPRECATED_AND_NEW,
+                    Severity::Error,
+                    format!("{old} and its successor {new} are both set"),
+                )
                 .at(&first.origin, "the old key")
                 .at(&second.origin, "its successor")
                 .fix([Edit::drop(&first.origin)], "");
