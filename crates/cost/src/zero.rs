@@ -107,7 +107,8 @@ impl ZeroJob {
         // While the model is built, each process holds it in fp32: whole, or one module at a time.
         let building =
             4.0 * self.gpus_per_node * if self.zero_init { self.largest_module } else { self.parameters };
-        let offloaded = on_host * self.parameters / self.nodes;
+        // In DeepSpeed's order of operations, so that it rounds to the same byte.
+        let offloaded = self.parameters * on_host * self.nodes.recip();
         self.estimate(gpu, if self.zero_init && on_host > 0.0 { offloaded } else { offloaded.max(building) })
     }
 
