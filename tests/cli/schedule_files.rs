@@ -74,6 +74,18 @@ fn findings_point_at_the_row_and_the_cell() {
 }
 
 #[test]
+fn a_long_row_is_shown_around_its_labels() {
+    let passes = |stage, kind| (0..500).map(|id| format!("{stage}{kind}{id},")).collect::<String>();
+    let text = format!("{}{}\r{}{}1F3\r", passes(0, 'F'), passes(0, 'B'), passes(1, 'F'), passes(1, 'B'));
+    let outcome = run_in(folder(&[("mine.csv", &text)]), "check mine.csv");
+    for expected in ["1B498,1B499,1F3\n", "^^^ row 2, cell 1001: again here", "--- row 2, cell 4: first here"]
+    {
+        assert!(outcome.stdout.contains(expected), "{outcome:?}");
+    }
+    assert!(outcome.stdout.lines().all(|line| line.len() <= 120), "{outcome:?}");
+}
+
+#[test]
 fn a_deadlock_is_drawn_up_to_its_stall() {
     let scratch = folder(&[("hangs.csv", "0F0,0B0,0F1,0B1\n1F0,1F1,1B0,1B1\n")]);
     assert_eq!(run_in(&scratch, "simulate hangs.csv -o stall.svg -o copy.csv").status, 1);

@@ -1,11 +1,13 @@
 //! Findings and refusals in the manner of rustc.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::Style;
 use pipeplan_job::{Finding, Label, Refusal, Severity, Skipped};
 
+use super::excerpts::{self, Excerpt};
 use super::{ASIDE, BOLD, GOOD, printable};
 
 /// A message that quotes a user's value is cut here.
@@ -53,14 +55,27 @@ fn snippets<'a>(mut group: Group<'a>, labels: &'a [Label]) -> String {
         if labels[..index].iter().any(|earlier| same_file(earlier, first)) {
             continue;
         }
-        let marks =
-            labels.iter().enumerate().filter(|(_, label)| same_file(label, first)).map(|(index, label)| {
-                let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-                kind.span(label.span.bytes()).label((!label.text.is_empty()).then(|| clipped(&label.text)))
-            });
-        let source = first.span.source();
-        group =
-            group.element(Snippet::source(source.text()).path(printable(source.name())).annotations(marks));
+        let own: Vec<&Label> = labels.iter().filter(|label| same_file(label, first)).collect();
+        let mark = |(at, bytes): (usize, Range<usize>)| {
+            let kind = if index + at == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+            kind.span(bytes).label((!own[at].text.is_empty()).then(|| clipped(&own[at].text)))
+        };
+        let (source, spans) = (first.span.source(), Vec::from_iter(own.iter().map(|label| &label.span)));
+        let path = printable(source.name());
+        group = match excerpts::of(&spans) {
+            None => {
+                let marks = spans.iter().map(|span| span.bytes()).enumerate().map(mark);
+                group.element(Snippet::source(source.text()).path(path).annotations(marks))
+            }
+            Some(excerpts) => {
+                let (line, column) = first.span.position();
+                let snippet = |Excerpt { line, text, marks }| {
+                    Snippet::source(text).line_start(line).annotations(marks.into_iter().map(mark))
+                };
+                let origin = Origin::path(path).line(line).char_column(column);
+                group.element(origin).elements(excerpts.into_iter().map(snippet))
+            }
+        };
     }
     Renderer::styled().term_width(120).render(&[group]) + "\n"
 }

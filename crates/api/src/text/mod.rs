@@ -1,5 +1,6 @@
 //! Results as text for a terminal. Styles are ANSI codes, which the printer strips where they are not wanted.
 
+mod excerpts;
 mod findings;
 mod github;
 mod measured;

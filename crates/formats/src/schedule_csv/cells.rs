@@ -32,14 +32,11 @@ pub(super) struct Line<'t> {
     pub(super) start: usize,
 }
 
-/// The lines of a text that ends them with LF, CRLF or CR.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let mut next = 0;
-    std::iter::from_fn(move || {
-        let (start, rest) = (next, text.get(next..).filter(|rest| !rest.is_empty())?);
-        let length = rest.find(['\r', '\n']).unwrap_or(rest.len());
-        next += length + if rest[length..].starts_with("\r\n") { 2 } else { 1 };
-        Some(Line { text: &rest[..length], start })
+    text.split_terminator('\n').scan(0, |next, text| {
+        let start = *next;
+        *next += text.len() + 1;
+        Some(Line { text, start })
     })
 }
 

@@ -26,7 +26,10 @@ const QUOTED: usize = 40;
 
 pub(crate) fn read(path: &Path) -> Result<GivenOrder, Refusal> {
     let text = load(path, MAX_BYTES)?;
-    let (source, mut rows) = (&text.source, Rows::read(text.source.text()));
+    // A finding counts rows by their line feeds, and old Macs end a line with CR alone.
+    let source =
+        &Source::new(text.source.name(), text.source.text().replace("\r\n", "\n").replace('\r', "\n"));
+    let mut rows = Rows::read(source.text());
     if text.has_bom {
         rows.seen.note(Dress::ByteOrderMark, 0..0);
     }
