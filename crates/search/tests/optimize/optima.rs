@@ -48,14 +48,25 @@ proptest! {
 /// OR-Tools CP-SAT proved.
 type Proven = (Placement, [u32; 2], &'static [f64], f64, f64, f64);
 
-const PROVEN: &[Proven] = &[];
+const PROVEN: &[Proven] = &[
+    (Placement::V, [2, 5], &[12.0, 8.0, 12.0, 12.0], 3.0, 2.0, 352.0),
+    (Placement::Linear, [4, 8], &[8.0, 8.0, 15.0, 8.0], 1.0, 3.0, 362.0),
+    (Placement::Linear, [5, 8], &[15.0, 10.0, 10.0, 10.0, 15.0], 1.0, 5.0, 406.0),
+    (Placement::Linear, [5, 8], &[15.0, 15.0, 10.0, 12.0, 8.0], 1.0, 4.0, 431.0),
+    (Placement::V, [3, 5], &[12.0, 15.0, 8.0, 10.0, 10.0, 15.0], 3.0, 3.0, 398.0),
+    (Placement::V, [3, 4], &[10.0, 8.0, 15.0, 10.0, 10.0, 10.0], 0.0, 2.0, 335.0),
+    (Placement::Linear, [4, 6], &[15.0, 12.0, 15.0, 10.0], 3.0, 4.0, 325.0),
+    (Placement::Linear, [3, 10], &[12.0, 10.0, 12.0], 3.0, 3.0, 400.0),
+    (Placement::Linear, [3, 10], &[15.0, 8.0, 12.0], 0.0, 2.0, 473.0),
+];
 
 #[test]
 fn small_pipelines_reach_their_proven_optima() {
     for &(placement, size, forward, comm, limit, optimum) in PROVEN {
-        let scaled =
-            |by: f64, plus: f64| forward.iter().map(|ms| (ms * by + plus).round()).collect::<Vec<_>>();
-        let problem = timed(placement, size, [forward, &scaled(1.85, 0.6), &scaled(0.75, 0.0)], comm, limit);
+        let (input, weight) = (|ms: f64| (1.15 * ms).round(), |ms: f64| (0.75 * ms).round());
+        let (backward, weight): (Vec<_>, Vec<_>) =
+            forward.iter().map(|&ms| (input(ms) + weight(ms), weight(ms))).unzip();
+        let problem = timed(placement, size, [forward, &backward, &weight], comm, limit);
         let found = solve(&problem);
         assert_eq!(found.summary.step_time.as_ms(), optimum, "{forward:?}");
         assert!(found.lower_bound.as_ms() <= optimum, "{forward:?}");
