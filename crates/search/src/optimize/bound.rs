@@ -125,25 +125,36 @@ fn area_bound(model: &Model, rank: usize, tails: &[Ticks]) -> Ticks {
     model.first_start[stages[0]] + (until_input + after(Pass::Input)).max(until_weight + after(Pass::Weight))
 }
 
+/// What must have freed memory before a forward of `stage`: a lane, and how many micro-batches earlier.
+pub(super) fn memory_waits(model: &Model, stage: usize) -> Vec<(usize, usize)> {
+    let stages = model.stages_of(model.lanes()[stage].rank);
+    let depth = stages.partition_point(|&other| other <= stage);
+    let spare = ((model.capacity / SLOT) as usize).saturating_sub(depth);
+    // A micro-batch that still holds a rank's n-th stage holds those before it too.
+    let mut waits: Vec<_> =
+        [1, depth].map(|nth| (model.lane(stages[nth - 1], Pass::Input), spare / nth + 1)).into();
+    waits.dedup();
+    let weight = model.lane(stage, Pass::Weight);
+    let deferred = (model.capacity - depth as i64 * SLOT).checked_div(-model.lanes()[weight].memory);
+    waits.extend(deferred.map(|deferred| (weight, deferred.min(model.microbatches as i64) as usize + 1)));
+    waits
+}
+
 /// The longest path when each lane has a device to itself, but forwards still wait for memory.
 fn path_bound(model: &Model) -> Ticks {
+    let waits: Vec<_> = (0..model.stages).map(|stage| memory_waits(model, stage)).collect();
     let mut ends = Vec::new();
     model.clear(&mut ends);
     let mut bound = 0;
     for batch in 0..model.microbatches {
         for (index, lane) in model.lanes().iter().enumerate() {
-            let earlier = |lane, distance: i64| {
-                let batch = usize::try_from(batch as i64 - distance);
-                batch.map_or(0, |batch| ends[model.step(lane, batch).cell()])
-            };
             let step = model.step(index, batch);
-            let mut start = step.latest(&lane.inputs, &ends).max(earlier(index, 1));
-            if lane.pass == Pass::Forward {
-                let [input, weight] = [Pass::Input, Pass::Weight].map(|pass| model.lane(index, pass));
-                start = start.max(earlier(input, model.capacity / SLOT));
-                let deferred = (model.capacity - SLOT).checked_div(-model.lanes()[weight].memory);
-                start = start.max(deferred.map_or(0, |deferred| earlier(weight, deferred + 1)));
-            }
+            let earlier = waits.get(index).into_iter().flatten().copied().chain([(index, 1)]);
+            let start = earlier
+                .filter_map(|(lane, distance)| {
+                    Some(ends[model.step(lane, batch.checked_sub(distance)?).cell()])
+                })
+                .fold(step.latest(&lane.inputs, &ends), Ticks::max);
             ends[step.cell()] = start + lane.time;
             bound = bound.max(start + lane.time + model.ahead.delivery[lane.rank]);
         }

@@ -15,6 +15,7 @@
 
 mod agenda;
 mod bound;
+mod exact;
 mod greedy;
 mod model;
 mod pattern;
@@ -22,6 +23,7 @@ mod problem;
 mod refine;
 mod rivals;
 mod sweep;
+mod tails;
 mod tournament;
 mod translate;
 
@@ -114,7 +116,7 @@ fn improve(
     let report = |work| report((work as f64 / budget as f64).min(1.0).max(clock()));
     let interrupted = || watcher.interrupted() || clock() >= 1.0;
     let given: Vec<_> = rivals.iter().map(|rival| translation.order(&rival.schedule)).collect();
-    let order =
+    let (order, bound) =
         tournament::play(model, &given, Rules { bound, budget, interrupted: &interrupted, report: &report });
 
     let searched = translation.schedule(&order).and_then(|schedule| Candidate::run(problem, schedule, None));

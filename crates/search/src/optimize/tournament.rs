@@ -6,6 +6,7 @@
 use fastrand::Rng;
 use rayon::prelude::*;
 
+use super::exact::Exact;
 use super::greedy::{self, Genes};
 use super::model::{Model, NEVER, Order, Ticks};
 use super::pattern::{self, Block};
@@ -62,8 +63,9 @@ enum Recipe<'a> {
     Greedy(Genes),
 }
 
-/// The best order found. Even with no budget, it is no worse than those `given`.
-pub(super) fn play(model: &Model, given: &[Order], rules: Rules) -> Order {
+/// The best order found, and the bound, which a proof may have raised. Even with no budget, the order is
+/// no worse than those `given`.
+pub(super) fn play(model: &Model, given: &[Order], rules: Rules) -> (Order, Ticks) {
     let blocks = pattern::blocks(model);
     let mut dice = Rng::with_seed(0);
     let champion = Walk::new(model, greedy::build(model, Genes::random(&mut dice)));
@@ -75,15 +77,20 @@ pub(super) fn play(model: &Model, given: &[Order], rules: Rules) -> Order {
     tournament.audition_all(&recipes, &mut fixed);
 
     let mut fixed = fixed.into_iter().map(|(_, recipe)| recipe).cycle();
+    let mut exact = Exact::new(model);
     for round in std::iter::once(OPENING).chain(later_rounds()) {
         if tournament.is_over() {
             break;
         }
+        let before = tournament.work;
         let mut recipes = tournament.breed(&round);
         recipes.extend(fixed.by_ref().take(FIXED));
         tournament.play(&recipes, &round);
+        if let Some(exact) = exact.as_mut().filter(|_| !tournament.is_over()) {
+            tournament.prove(exact, tournament.work - before);
+        }
     }
-    tournament.champion.order()
+    (tournament.champion.order(), tournament.rules.bound)
 }
 
 /// Recipes with their lengths: shortest first, and one for each length.
@@ -187,6 +194,16 @@ impl Tournament<'_> {
         let cut = work.iter().any(|&work| work > allowance);
         self.work = if cut { self.rules.budget } else { self.work + work.iter().sum::<u64>() };
         field
+    }
+
+    /// Gives the exact search up to `allowance` of work to beat the champion, or to show that nothing can.
+    fn prove(&mut self, exact: &mut Exact, allowance: u64) {
+        let outcome = exact.search(self.champion.length, allowance.min(self.rules.budget - self.work));
+        self.work += outcome.work;
+        self.crown(outcome.shorter.map(|order| Walk::new(self.model, order)).as_slice());
+        if outcome.closed {
+            self.rules.bound = self.champion.length;
+        }
     }
 
     fn crown(&mut self, field: &[Walk]) {
