@@ -54,6 +54,12 @@ impl Shard<'_> {
             saved,
             checkpoint: match self.training.recompute {
                 Recompute::None => saved,
+                Recompute::Selective if self.training.selective_ops => {
+                    // The input, the queries and values, attention's output, and the MLP's first and last product.
+                    let widths = model.widths();
+                    let heads = tokens.inner * (widths.query + widths.value + widths.output) / self.tp.size;
+                    (element * (2.0 * stream + heads + mlp + dispatched)).min(saved)
+                }
                 Recompute::Selective => saved - dropped,
                 Recompute::Full => stream * element,
             },

@@ -43,6 +43,12 @@ impl Shard<'_> {
         self.add_expert_parallel(&mut passes, tokens.routed);
         passes.redo = match self.training.recompute {
             Recompute::None => Work::default(),
+            Recompute::Selective if self.training.selective_ops => {
+                let mut redo = passes.forward * 0.5;
+                (redo[Activity::Attention], redo[Activity::ContextParallel]) = (0.0, 0.0);
+                redo[Activity::MemoryBound] = passes.forward[Activity::MemoryBound];
+                redo
+            }
             Recompute::Selective => attention.forward,
             Recompute::Full => passes.forward,
         };

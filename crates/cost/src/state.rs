@@ -18,16 +18,19 @@ impl Shard<'_> {
         let sharded_from =
             |least: u32, counts: [f64; 2]| if stage >= least { self.own(counts) } else { total(counts) };
         let resident = if self.offloads_params() { 0.0 } else { self.element * sharded_from(3, held.all) };
-        // The cast and its transpose are kept for a whole step, unless ZeRO-3 gathers the weights each time.
-        let casts = if training.dtype == Dtype::Fp8 && stage < 3 { 2.0 * held.linear } else { 0.0 };
+        // An fp8 weight and its transpose take the room of the 16-bit one, or stay beside it for a whole step.
+        let has_casts = training.dtype == Dtype::Fp8 && !training.fp8_params && stage < 3;
+        let casts = if has_casts { 2.0 * held.linear } else { 0.0 };
         let mixed = f64::from(u8::from(training.dtype != Dtype::Fp32));
         let (gradients, optimizer) = if training.offload_optimizer {
             (if stage >= 2 { 0.0 } else { self.element * total(held.trained) }, 0.0)
         } else {
-            // Gradients add up in fp32. ZeRO-2 keeps a 16-bit shard as well.
-            let gradient = 4.0 + if stage == 2 { 2.0 * mixed } else { 0.0 };
+            // The optimizer needs its own share in fp32. ZeRO-2 keeps a 16-bit shard as well.
+            let is_narrow = stage == 2 || (stage < 2 && !training.fp32_gradients);
+            let narrow = if is_narrow { 2.0 * mixed } else { 0.0 };
+            let wide_from = if narrow > 0.0 { 1 } else { 2 };
             (
-                gradient * sharded_from(2, held.trained),
+                narrow * sharded_from(2, held.trained) + 4.0 * sharded_from(wide_from, held.trained),
                 (MOMENT_BYTES + 4.0 * mixed) * sharded_from(1, held.trained),
             )
         };
@@ -84,9 +87,10 @@ impl Shard<'_> {
         tail
     }
 
-    /// Bytes of a gradient on the wire. bf16 has too few digits to add up in, so it travels as fp32.
+    /// Bytes of a gradient on the wire. Where bf16 ones add up in fp32, they travel so too.
     pub(crate) fn gradient_bytes(&self) -> f64 {
-        if self.training.dtype == Dtype::Fp16 { 2.0 } else { 4.0 }
+        let is_wide = self.training.fp32_gradients && self.training.dtype != Dtype::Fp16;
+        if is_wide { 4.0 } else { self.element }
     }
 
     pub(crate) fn offloads_params(&self) -> bool {

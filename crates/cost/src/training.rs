@@ -40,7 +40,7 @@ impl Dtype {
 pub enum Recompute {
     /// Nothing.
     None,
-    /// Attention's scores.
+    /// Attention's scores, or what [`Training::selective_ops`] says.
     Selective,
     /// All but its input.
     Full,
@@ -54,6 +54,12 @@ pub struct Training {
     pub dtype: Dtype,
     /// What is recomputed.
     pub recompute: Recompute,
+    /// Whether selective recomputation keeps attention and every second matrix product, and redoes the rest.
+    pub selective_ops: bool,
+    /// Whether gradients add up in fp32 and not in 16 bits.
+    pub fp32_gradients: bool,
+    /// Whether fp8 weights replace the 16-bit ones.
+    pub fp8_params: bool,
     /// Whether norms and dropout are split over the tensor-parallel group too.
     pub sequence_parallel: bool,
     /// Whether attention is one kernel that stores no scores.
@@ -92,6 +98,9 @@ impl Training {
         Training {
             dtype: if gpu.supports(Dtype::Bf16) { Dtype::Bf16 } else { Dtype::Fp16 },
             recompute: Recompute::None,
+            selective_ops: false,
+            fp32_gradients: true,
+            fp8_params: true,
             sequence_parallel: false,
             flash_attention,
             fused_kernels: true,
@@ -118,10 +127,14 @@ impl Training {
         let fused_kernels =
             read.or(Key::FusedKernels, matches!(framework, None | Some(Framework::Megatron)))?;
         let zero_stage = read.size_or(Key::ZeroStage, 0)?.min(3);
+        let is_deepspeed = matches!(framework, Some(Framework::DeepSpeed | Framework::Accelerate));
         let implied = if facts.mentions(Key::RecomputeRatio) { Recompute::Full } else { Recompute::None };
         Ok(Training {
             dtype: read.choice(Key::Dtype, DTYPES)?.unwrap_or(usual.dtype),
             recompute: read.choice(Key::Recompute, RECOMPUTES)?.unwrap_or(implied),
+            selective_ops: read.or(Key::SelectiveOps, framework == Some(Framework::Torchtitan))?,
+            fp32_gradients: read.or(Key::Fp32Gradients, !is_deepspeed)?,
+            fp8_params: read.or(Key::Fp8Params, usual.fp8_params)?,
             sequence_parallel: read.or(Key::SequenceParallel, false)?,
             flash_attention,
             fused_kernels,

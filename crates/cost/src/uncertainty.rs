@@ -1,6 +1,6 @@
 //! How far a prediction can be trusted.
 
-use crate::{Constants, Dtype, Generation, Workload};
+use crate::{Constants, Dtype, Generation, Recompute, Workload};
 
 impl Workload {
     /// The mean relative error of step times on this generation of GPUs, each source of measured runs left out
@@ -35,6 +35,10 @@ impl Workload {
             (!training.fused_kernels, "eager kernels"),
             (training.zero_stage >= 2 && layout.pp == 1, "ZeRO-2 or ZeRO-3"),
             (training.offload_optimizer || training.offload_params, "offload"),
+            (
+                training.selective_ops && training.recompute == Recompute::Selective,
+                "recomputation by operator",
+            ),
             (training.lora_rank > 0, "LoRA"),
             (model.kv_lora_rank > 0, "latent attention"),
             (model.decoder_layers > 0, "an encoder"),

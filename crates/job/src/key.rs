@@ -175,6 +175,9 @@ keys! {
         FlashAttention "flash_attention" Switch, "Whether attention is fused";
         FusedKernels "fused_kernels" Switch, "Whether norms and activations are fused as in Megatron, and not eager PyTorch";
         FusedLoss "fused_loss" Switch, "Whether the loss works on the logits in place, without fp32 copies";
+        SelectiveOps "selective_ops" Switch, "Whether selective recomputation keeps attention and every second matrix product and redoes the rest, as torchtitan's does";
+        Fp32Gradients "fp32_gradients" Switch, "Whether gradients add up in fp32 and not in 16 bits (default true, except under DeepSpeed and Accelerate)";
+        Fp8Params "fp8_params" Switch, "Whether fp8 weights replace the 16-bit ones and are not copies of them (default true)";
         ZeroStage "zero_stage" Level(3), "The ZeRO stage";
         OffloadOptimizer "offload_optimizer" Switch, "Whether the optimizer state lives on the host";
         OffloadParams "offload_params" Switch, "Whether ZeRO-3 keeps the weights on the host";

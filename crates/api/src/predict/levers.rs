@@ -1,7 +1,7 @@
 //! The changes that can take memory off a GPU. All keep the model, the sequence and the global batch.
 
 use pipeplan_cost::{Layout, Recompute, Workload};
-use pipeplan_job::{Change, Edit, Facts, Key, Value};
+use pipeplan_job::{Change, Edit, Facts, Framework, Key, Value};
 
 /// Values of one degree that are tried, from the next one up.
 const STEPS: usize = 3;
@@ -12,7 +12,7 @@ const REACH: u32 = 64;
 pub(super) type Pull = (Key, u32);
 
 /// For each setting that could help, its values from the mildest on.
-pub(super) fn levers(workload: &Workload, is_plain: bool) -> Vec<Vec<Pull>> {
+pub(super) fn levers(workload: &Workload, framework: Option<Framework>, is_plain: bool) -> Vec<Vec<Pull>> {
     let Workload { model, cluster, training, layout, .. } = workload;
     let off = |is_on: bool| Vec::from_iter((!is_on).then_some(1));
     let above = |now: u32, most: u32, whole: u32| -> Vec<u32> {
@@ -34,7 +34,7 @@ pub(super) fn levers(workload: &Workload, is_plain: bool) -> Vec<Vec<Pull>> {
         .collect();
     smaller.extend((samples > 1 && !smaller.contains(&1)).then_some(1));
     let recomputes = match training.recompute {
-        Recompute::None if !training.flash_attention => vec![1, 2],
+        Recompute::None if training.selective_ops || !training.flash_attention => vec![1, 2],
         Recompute::Full => vec![],
         _ => vec![2],
     };
@@ -55,7 +55,11 @@ pub(super) fn levers(workload: &Workload, is_plain: bool) -> Vec<Vec<Pull>> {
     ];
     let pulls =
         |(key, values): (Key, Vec<u32>)| values.into_iter().map(|value| (key, value)).collect::<Vec<_>>();
-    all.into_iter().map(pulls).filter(|lever| !lever.is_empty()).collect()
+    // Under these, only the user's own model code could split a layer.
+    let splits_layers =
+        !matches!(framework, Some(Framework::DeepSpeed | Framework::Accelerate | Framework::Fairseq));
+    let is_offered = |key: Key| splits_layers || ![Key::Tp, Key::Cp, Key::SequenceParallel].contains(&key);
+    all.into_iter().filter(|&(key, _)| is_offered(key)).map(pulls).filter(|lever| !lever.is_empty()).collect()
 }
 
 pub(super) fn gpus(layout: &Layout) -> u64 {

@@ -49,8 +49,11 @@ pub(crate) fn remedies(
     let ranks = run.and_then(|run| run.summary.as_ref()).map(|summary| summary.ranks.as_slice());
     let held = ranks.unwrap_or_default().iter().map(|rank| rank.peak_activations).collect();
     let mut search = Search { review, forecast, held, stages_left: MOST_STAGES_SIFTED };
-    let levers =
-        levers(&forecast.workload, review.order.as_ref().ok().is_none_or(|order| order.name() == "1f1b"));
+    let levers = levers(
+        &forecast.workload,
+        review.job.target.map(|target| target.framework),
+        review.order.as_ref().ok().is_none_or(|order| order.name() == "1f1b"),
+    );
     let mut found: Vec<Remedy> = Vec::new();
     for size in 1..=USUAL_PULLS + 1 {
         if size > USUAL_PULLS && !found.is_empty() {

@@ -87,6 +87,7 @@ impl Speller<'_> {
             Key::SequenceParallel if on => vec![SEQUENCE_PARALLEL.set(true), DISTRIBUTE_ACTIVATIONS.remove()],
             Key::SequenceParallel => vec![SEQUENCE_PARALLEL.remove(), TP_OVERLAP.remove()],
             Key::FlashAttention => self.attention(on),
+            Key::Fp8Params if !self.fork => vec![switch(FP8_PARAMS, on)],
             Key::FusedLoss if !self.fork => vec![switch(FUSED_LOSS, on)],
             Key::OverlapTp if !self.fork => vec![switch(TP_OVERLAP, on)],
             Key::ZeroStage if self.has(DEEPSPEED) => {

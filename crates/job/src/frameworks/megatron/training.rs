@@ -15,6 +15,8 @@ pub(super) fn fill(review: &mut Review<'_>, args: &Args) {
     facts.fill(Key::OverlapTp, &args.any(&[TP_OVERLAP]));
     facts.fill(Key::OffloadOptimizer, &args.any(&[OFFLOAD_OPTIMIZER]));
     facts.fill(Key::FusedLoss, &args.any(&[FUSED_LOSS]));
+    facts.fill(Key::Fp8Params, &args.any(&[FP8_PARAMS]));
+    facts.fill(Key::Fp32Gradients, &args.any(&[BF16_GRADIENTS]).map(|narrow| narrow.with(!narrow.value)));
     let order = args.any(&[TP_PP_DP]).map(|on| on.with(if on.value { "tp-pp-dp" } else { "tp-dp-pp" }));
     facts.fill(Key::RankOrder, &order);
     let unmodelled =
