@@ -82,7 +82,7 @@ fn a_long_row_is_shown_around_its_labels() {
     {
         assert!(outcome.stdout.contains(expected), "{outcome:?}");
     }
-    assert!(outcome.stdout.lines().all(|line| line.len() <= 120), "{outcome:?}");
+    assert!(outcome.stdout.lines().all(|line| line.len() <= 120 && !line.contains(":::")), "{outcome:?}");
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn what_pytorch_cannot_express_is_not_exported() {
 
 #[test]
 fn files_without_actions_or_past_a_limit_are_refused() {
-    let diagonal: String = (0..9000).map(|id| format!("{id}F{id},")).collect();
+    let diagonal: String = (0..12_000).map(|id| format!("{id}F{id},")).collect();
     let cases = [
         ("", "no actions"),
         ("a,b\n1,2\n", "no actions"),

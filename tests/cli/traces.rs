@@ -147,7 +147,10 @@ fn the_picture_has_measured_above_simulated() {
 
 #[test]
 fn one_pipeline_of_a_larger_job_is_read() {
-    let document = json_in(profile(&[0, 0, 1, 1].map(|stage| labels(&ON_HOST[stage]))), "simulate .");
+    let scratch = profile(&[0, 0, 1, 1].map(|stage| labels(&ON_HOST[stage])));
+    assert_refused(&scratch, "simulate rank1.json rank3.json", &["ranks 0 and 2 are missing", "add --pp 2"]);
+    assert_known_times(&json_in(&scratch, "simulate rank1.json rank3.json --pp 2")["measured"]);
+    let document = json_in(&scratch, "simulate .");
     assert_known_times(&document["measured"]);
     assert!(document["findings"][0]["message"].as_str().unwrap().ends_with("ranks 0 and 2"));
 }

@@ -34,13 +34,8 @@ pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
         args: &inputs.args,
     };
     reading.add_own(flags(inputs)?)?;
-    let mut traces = Vec::new();
-    for path in &inputs.files {
-        match trace::find(path)? {
-            found if found.is_empty() => reading.file(path)?,
-            found => traces.extend(found),
-        }
-    }
+    let (traces, others) = trace::separate(&inputs.files)?;
+    others.into_iter().try_for_each(|path| reading.file(path))?;
     trace::add(&mut reading.job, &traces)?;
     for (name, ranks) in &inputs.schedules {
         reading.job.add_order(schedule_csv::from_lists(name, ranks)?);

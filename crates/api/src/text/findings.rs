@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use anstyle::Style;
+use anstyle::{Reset, Style};
 use pipeplan_job::{Finding, Label, Refusal, Severity, Skipped};
 
 use super::excerpts::{self, Excerpt};
@@ -77,7 +77,10 @@ fn snippets<'a>(mut group: Group<'a>, labels: &'a [Label]) -> String {
             }
         };
     }
-    Renderer::styled().term_width(120).render(&[group]) + "\n"
+    // The renderer heads each excerpt with an empty file name.
+    let nameless = format!("::: {Reset}");
+    let text = Renderer::styled().term_width(120).render(&[group]);
+    text.lines().filter(|line| !line.ends_with(&nameless)).flat_map(|line| [line, "\n"]).collect()
 }
 
 /// What the skipped checks want, as `give --gpus (the GPU count)`, each with the rules that want it.

@@ -24,8 +24,32 @@ const MAX_SPANS: usize = 2_000_000;
 /// How far into a file the keys that mark a trace are sought.
 const OPENING_BYTES: u64 = 64 << 10;
 
+/// A file that is cut off before this many bytes may lack those keys.
+const STUB_BYTES: u64 = 32;
+
+/// The traces among a user's files and in their folders, and the other files.
+pub(crate) fn separate(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<&PathBuf>), Refusal> {
+    let (mut traces, mut others) = (Vec::new(), Vec::new());
+    for path in paths {
+        let found = find(path)?;
+        others.extend(found.is_empty().then_some(path));
+        traces.extend(found);
+    }
+    if !traces.is_empty() {
+        traces.extend(others.extract_if(.., |path| is_stub(path)).cloned());
+    }
+    Ok((traces, others))
+}
+
+/// What a rank leaves that is killed as it starts to write.
+fn is_stub(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+        && path.metadata().is_ok_and(|file| file.is_file() && file.len() < STUB_BYTES)
+        && std::fs::read(path).is_ok_and(|text| !text.contains(&b'}'))
+}
+
 /// The traces that a path stands for: itself, or those in a folder. Empty for anything else.
-pub(crate) fn find(path: &Path) -> Result<Vec<PathBuf>, Refusal> {
+fn find(path: &Path) -> Result<Vec<PathBuf>, Refusal> {
     let Ok(entries) = path.read_dir() else {
         return Ok(Vec::from_iter(is_trace(path).then(|| path.to_owned())));
     };
@@ -122,21 +146,19 @@ fn refuse(error: &RecordingError, traces: &[RankTrace<'_>]) -> Refusal {
             let help = "give the traces of one pipeline, from one profile; for ScheduleGPipe with data parallelism, add --pp";
             Refusal::new(message).help(help.to_owned())
         }
-        _ => Refusal::new(format!("cannot use the traces: {error}")),
+        _ => Refusal::new(format!("cannot use the traces: {error}"))
+            .help("labels number the stages and the micro-batches of each step from 0".to_owned()),
     }
 }
 
 /// What was left out of `files` traces.
 fn remarks(traces: &[RankTrace<'_>], files: usize) -> Vec<Finding> {
     let mut remarks = Vec::new();
-    let world = traces
-        .iter()
-        .find_map(|trace| trace.header.distributed.world_size)
-        .map_or(files, |world| world as usize);
-    if world.max(files) > traces.len() {
+    let world = files.max(pipeline::world(traces) as usize);
+    if world > traces.len() {
         let ranks = list(traces.iter().filter_map(|trace| trace.header.distributed.rank), "and");
-        remarks
-            .push(format!("the job had {world} ranks; the pipeline that is read is that of ranks {ranks}"));
+        let noun = if traces.len() == 1 { "rank" } else { "ranks" };
+        remarks.push(format!("the job had {world} ranks; pipeplan reads the pipeline of {noun} {ranks}"));
     }
     if let Some(others) = traces.iter().map(|trace| trace.other_steps).max().filter(|&others| others > 0) {
         remarks.push(format!(

@@ -17,7 +17,11 @@ const ONE_FILE_EACH: &str = "give one trace for each pipeline rank; every rank h
 pub(super) fn pick(mut traces: Vec<RankTrace<'_>>, pp: Option<u32>) -> Result<Vec<RankTrace<'_>>, Refusal> {
     traces.sort_by_key(|trace| (trace.header.distributed.rank, stages(trace).first().copied()));
     check_one_run(&traces)?;
-    if traces.iter().all(|trace| trace.names_stages) { by_stages(traces) } else { by_position(traces, pp) }
+    if traces.iter().all(|trace| trace.names_stages) {
+        by_stages(traces, pp)
+    } else {
+        by_position(traces, pp)
+    }
 }
 
 fn stages(trace: &RankTrace<'_>) -> BTreeSet<Stage> {
@@ -42,7 +46,7 @@ fn check_one_run(traces: &[RankTrace<'_>]) -> Result<(), Refusal> {
 }
 
 /// Of the ranks that run the same stages, the lowest stays. Those lie in one pipeline.
-fn by_stages(traces: Vec<RankTrace<'_>>) -> Result<Vec<RankTrace<'_>>, Refusal> {
+fn by_stages(traces: Vec<RankTrace<'_>>, pp: Option<u32>) -> Result<Vec<RankTrace<'_>>, Refusal> {
     let held: BTreeSet<Stage> = traces.iter().flat_map(stages).collect();
     let last = traces
         .iter()
@@ -57,29 +61,27 @@ fn by_stages(traces: Vec<RankTrace<'_>>) -> Result<Vec<RankTrace<'_>>, Refusal> 
             Refusal::new(format!("{}: {stages}", missing_ranks(&traces))).help(ONE_FILE_EACH.to_owned())
         );
     }
+    // Only the label of a transfer shows that no stage follows the last one here.
+    if pp.is_none()
+        && traces.iter().all(|trace| trace.highest_peer.is_none())
+        && (traces.len() as u32) < world(&traces)
+    {
+        return Err(incomplete(&traces));
+    }
     let mut seen = BTreeSet::new();
     Ok(traces.into_iter().filter(|trace| seen.insert(stages(trace))).collect())
 }
 
 /// `Forward 3` does not name its stage, so a rank's stage is its place among the ranks.
 fn by_position(mut traces: Vec<RankTrace<'_>>, pp: Option<u32>) -> Result<Vec<RankTrace<'_>>, Refusal> {
-    let given = traces.len() as u32;
-    let world = traces.first().and_then(|trace| trace.header.distributed.world_size).unwrap_or(given);
+    let (given, world) = (traces.len() as u32, world(&traces));
     match pp {
         Some(pp) if pp == given => {}
         Some(pp) if given == world && world.is_multiple_of(pp) => {
             traces = traces.into_iter().step_by((world / pp) as usize).collect()
         }
         _ if given == world => {}
-        _ => {
-            let message = format!("{}: the job had {}", missing_ranks(&traces), count(world.into(), "rank"));
-            let whole = format!(
-                "if these are one whole pipeline of a job with data or tensor parallelism, add --pp {given}"
-            );
-            return Err(Refusal::new(message)
-                .help(ONE_FILE_EACH.to_owned())
-                .help((given > 1 && world.is_multiple_of(given)).then_some(whole)));
-        }
+        _ => return Err(incomplete(&traces)),
     }
     for (stage, trace) in (0..).zip(&mut traces) {
         trace
@@ -90,10 +92,24 @@ fn by_position(mut traces: Vec<RankTrace<'_>>, pp: Option<u32>) -> Result<Vec<Ra
     Ok(traces)
 }
 
+/// The number of ranks in the job.
+pub(super) fn world(traces: &[RankTrace<'_>]) -> u32 {
+    traces.iter().find_map(|trace| trace.header.distributed.world_size).unwrap_or(traces.len() as u32)
+}
+
+fn incomplete(traces: &[RankTrace<'_>]) -> Refusal {
+    let (given, world) = (traces.len() as u32, world(traces));
+    let whole =
+        format!("if these are one whole pipeline of a job with data or tensor parallelism, add --pp {given}");
+    Refusal::new(format!("{}: the job had {}", missing_ranks(traces), count(world.into(), "rank")))
+        .help(ONE_FILE_EACH.to_owned())
+        .help((given > 1 && world.is_multiple_of(given)).then_some(whole))
+}
+
 fn missing_ranks(traces: &[RankTrace<'_>]) -> String {
     let present: BTreeSet<u32> = traces.iter().filter_map(|trace| trace.header.distributed.rank).collect();
-    let world = traces.iter().find_map(|trace| trace.header.distributed.world_size).unwrap_or(0);
-    let absent: Vec<u32> = (0..world).filter(|rank| !present.contains(rank)).take(NAMED + 1).collect();
+    let known = if present.is_empty() { 0 } else { world(traces) };
+    let absent: Vec<u32> = (0..known).filter(|rank| !present.contains(rank)).take(NAMED + 1).collect();
     match absent.as_slice() {
         [rank] => format!("the trace of rank {rank} is missing"),
         ranks if (2..=NAMED).contains(&ranks.len()) => {
