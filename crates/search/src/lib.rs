@@ -1,3 +1,4 @@
 //! Searches that build on the executor.
 
 pub mod optimize;
+pub mod plan;

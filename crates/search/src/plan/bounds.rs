@@ -1,0 +1,140 @@
+//! What a layout takes at the least, known without running its schedule.
+
+use pipeplan_core::{Builtin, Bytes, Placement, Rank, Time};
+use pipeplan_cost::{Backwards, Estimator, Partition, Slice, Workload};
+
+use super::Cut;
+
+/// Lower bounds on a step and on the fullest rank.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Bounds {
+    pub(super) time: Time,
+    pub(super) bytes: Bytes,
+}
+
+/// Covers the rounding of each stage's figures.
+const ROUNDING: f64 = 1.0 - 1e-6;
+
+impl Bounds {
+    /// Under any schedule and split, some rank has at least the mean share of the work, and some of the bytes.
+    /// `spared` says whether a schedule may spare a stage its recomputation.
+    pub(super) fn of_workload(workload: &Workload, spared: bool) -> Self {
+        let (estimator, layers, layout) = (Estimator::new(workload), workload.model.layers, workload.layout);
+        let whole = estimator.stage(&Slice::new(0..layers, true, true));
+        let redone = if spared { Time::ZERO } else { whole.forward.scaled(whole.recompute) };
+        let passes = whole.forward + whole.backward + redone;
+        let hidden = whole.overlap.map_or(Time::ZERO, |pair| whole.forward + whole.backward + whole.forward.scaled(whole.recompute) - pair);
+        let share = ROUNDING / f64::from(layout.pp);
+        let unsplit = estimator.pipeline(&Partition::new(&[layers], Placement::Linear, 1));
+        Self {
+            time: (passes - hidden).scaled(f64::from(layout.microbatches) * f64::from(layout.repeats) * share),
+            bytes: unsplit.least_peak_bytes().scaled(share),
+        }
+    }
+
+    /// `group_size` is one that the job sets.
+    pub(super) fn of_layout(estimator: &Estimator<'_>, workload: &Workload, cut: &Cut, group_size: Option<u32>) -> Self {
+        let (schedule, pp, microbatches) = (cut.schedule, workload.layout.pp, workload.layout.microbatches);
+        let mut shares = vec![1.0; cut.layers.len()];
+        if let (true, Some(last)) = (schedule.recompute.spares_last_stage(), shares.last_mut()) {
+            *last = 0.0;
+        }
+        let pipeline = estimator.pipeline(&Partition::new(&cut.layers, schedule.placement, pp).recomputing(&shares));
+        let time = pipeline.least_step_time(backwards(schedule));
+        if schedule.placement == Placement::Bidirectional {
+            return Self { time, bytes: pipeline.least_peak_bytes() };
+        }
+        let (costs, group) = (pipeline.costs(), group_size.unwrap_or(pp).min(microbatches));
+        let peak = |(rank, fixed): (u32, Bytes)| {
+            let stages = schedule.placement.stages_on(Rank(rank), pp, cut.chunks);
+            let held = || stages.iter().map(|stage| costs.stages[stage.index()].held);
+            let WarmUp { first, inner, more } = WarmUp::of(cut, pp - 1 - rank, group, microbatches);
+            let count = |chunk: u32| match chunk {
+                0 => first,
+                _ if chunk + 1 < cut.chunks => inner,
+                _ if schedule.grouped || schedule.placement == Placement::V => 1,
+                _ => inner,
+            };
+            let stored: Bytes = (0..).zip(held()).map(|(chunk, held)| held.stored.scaled(count(chunk).into())).sum();
+            let lightest = held().map(|held| held.stored).min().unwrap_or_default();
+            // An early recomputation takes its room before the warm-up ends.
+            let backward = held().last().filter(|_| !schedule.recompute.by_default()).map(|held| held.transient);
+            fixed + stored + lightest.scaled(more.into()) + backward.unwrap_or_default()
+        };
+        let bytes = (0..).zip(pipeline.fixed_bytes()).map(peak).max().unwrap_or_default();
+        Self { time, bytes: bytes.scaled(ROUNDING) }
+    }
+}
+
+fn backwards(schedule: &Builtin) -> Backwards {
+    match schedule.name {
+        "gpipe" | "1f1b" | "interleaved" | "looped-bfs" => Backwards::Whole,
+        _ if schedule.recompute.by_default() => Backwards::Whole,
+        _ => Backwards::Any,
+    }
+}
+
+/// The micro-batches that a rank holds at the least when its first backward starts.
+struct WarmUp {
+    /// In its first chunk.
+    first: u32,
+    /// In each later one. The last of a grouped or V schedule is sure of only one.
+    inner: u32,
+    /// Besides those, in any chunk.
+    more: u32,
+}
+
+impl WarmUp {
+    fn of(cut: &Cut, ranks_after: u32, group: u32, microbatches: u32) -> Self {
+        match cut.schedule.name {
+            "gpipe" | "looped-bfs" => Self { first: microbatches, inner: microbatches, more: 0 },
+            name if cut.schedule.grouped && cut.chunks > 1 => {
+                let lead = ranks_after * if name == "interleaved-zero-bubble" { 1 } else { 2 };
+                let left = cut.chunks.saturating_mul(microbatches) - (cut.chunks - 1) * group - 1;
+                Self { first: group, inner: group, more: lead.min(left) }
+            }
+            _ => Self { first: microbatches.min(ranks_after + 1), inner: 1, more: 0 },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pipeplan_core::{Chunks, Executor, Shape};
+    use pipeplan_cost::{Cluster, Model, Recompute};
+
+    use super::*;
+    use crate::plan::split::Weights;
+
+    #[test]
+    fn no_simulated_layout_beats_its_bounds() {
+        let (mut random, mut executor, mut ran) = (fastrand::Rng::with_seed(8), Executor::new(), 0);
+        for _ in 0..4000 {
+            let model = ["gpt2-xl", "llama3-8b", "mixtral-8x7b", "deepseek-v2-lite"][random.usize(..4)];
+            let mut workload = Workload::new(Model::preset(model).unwrap(), Cluster::preset("h100").unwrap());
+            let Workload { layout, training, model, .. } = &mut workload;
+            (layout.dp, layout.tp, layout.pp) = (8, 1 << random.u32(..3), random.u32(1..9));
+            (layout.microbatches, layout.repeats) = (random.u32(1..40), random.u32(1..3));
+            layout.ep = if model.experts > 0 { 1 << random.u32(..4) } else { 1 };
+            training.recompute = [Recompute::None, Recompute::Selective, Recompute::Full][random.usize(..3)];
+            (training.flash_attention, training.zero_stage) = (random.bool(), random.u32(..4));
+            training.optimizer_sync = random.u32(..4) > 0;
+            let (pp, schedule) = (layout.pp, &Builtin::all()[random.usize(..Builtin::all().len())]);
+            let chunks = if let Chunks::Exactly(count) = schedule.chunks { count } else { random.u32(1..4) };
+            let shape = Shape::new(pp, layout.microbatches).with_chunks(chunks);
+            let Some(order) = schedule.generate(shape).ok().filter(|order| order.trains()) else { continue };
+            let layers = random.choice(Weights::of(&workload).splits(schedule.placement, pp, chunks)).unwrap();
+            let estimator = Estimator::new(&workload);
+            let pipeline = estimator.pipeline(&Partition::of(&layers, &[], &order));
+            let Ok(summary) = executor.summary(&order, &pipeline.costs()) else { continue };
+            let (real, cut) = (pipeline.predict(&summary), Cut { schedule, chunks, layers });
+            let loose = Bounds::of_workload(&workload, schedule.recompute.spares_last_stage());
+            for bounds in [loose, Bounds::of_layout(&estimator, &workload, &cut, None)] {
+                let holds = bounds.time <= real.step_time && bounds.bytes <= real.peak_bytes();
+                assert!(holds, "{bounds:?} (of {loose:?}) above {:?} {:?}: {} {:?} {workload:?}", real.step_time, real.peak_bytes(), schedule.name, cut.layers);
+            }
+            ran += 1;
+        }
+        assert!(ran > 2000, "{ran}");
+    }
+}

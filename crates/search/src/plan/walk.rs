@@ -1,0 +1,204 @@
+//! The search itself: best first, in rounds of a fixed size, so that threads cannot change what is pruned.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::sync::Arc;
+
+use pipeplan_core::Executor;
+use pipeplan_cost::{Estimator, Layout, Recompute, Workload};
+use rayon::prelude::*;
+
+use super::bounds::Bounds;
+use super::standings::Standings;
+use super::{Cut, Goal, Objection, Outcome, Referee, Space, TooMany, Trial};
+use crate::optimize::Watcher;
+
+/// The nodes that are opened side by side.
+const ROUND: usize = 64;
+
+/// A workload under every cut, or under one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Node {
+    priority: u64,
+    workload: usize,
+    cut: Option<usize>,
+    bounds: Bounds,
+}
+
+enum Opened {
+    Branches(Vec<(usize, Bounds)>),
+    Ran(Trial),
+    Broke(Objection),
+}
+
+/// The space, laid out.
+struct Tree<'a> {
+    space: &'a Space,
+    referee: &'a dyn Referee,
+    workloads: Vec<Arc<Workload>>,
+    /// By pp.
+    cuts: BTreeMap<u32, Vec<Arc<Cut>>>,
+}
+
+struct Walk<'a> {
+    tree: Tree<'a>,
+    queue: BinaryHeap<Reverse<Node>>,
+    standings: Standings,
+    outcome: Outcome,
+}
+
+pub(super) fn run(space: &Space, referee: &dyn Referee, goal: Goal, watcher: &dyn Watcher) -> Result<Outcome, TooMany> {
+    let grids = space.grids()?;
+    let depths: BTreeSet<u32> = grids.iter().map(|grid| grid.pp).collect();
+    let cuts = depths.into_par_iter().map(|pp| (pp, space.cuts(pp, referee))).collect();
+    let mut walk = Walk {
+        tree: Tree { space, referee, workloads: Vec::new(), cuts },
+        queue: BinaryHeap::new(),
+        standings: Standings::new(goal, space.base.cluster.gpu.usable_bytes()),
+        outcome: Outcome::default(),
+    };
+    // Screening serves the tally, which the search for any layout has no use for.
+    let screens = !space.exhaustive && goal != Goal::Any;
+    let roots: Vec<_> = grids.par_iter().map(|grid| walk.tree.roots(grid, screens)).collect();
+    roots.into_iter().flatten().for_each(|(workload, bounds)| walk.plant(workload, bounds));
+    while !walk.queue.is_empty() && !watcher.interrupted() {
+        walk.round();
+        watcher.progress(walk.settled() as f64 / walk.outcome.searched.max(1) as f64);
+    }
+    let Walk { standings: Standings { best, frontier, .. }, mut outcome, queue, .. } = walk;
+    outcome.broken.sort_by_key(|(objection, count)| (Reverse(*count), objection.rule));
+    Ok(Outcome { best, frontier, interrupted: !queue.is_empty(), ..outcome })
+}
+
+impl Tree<'_> {
+    /// A grid's workloads, each with its bounds or the rule that it breaks.
+    fn roots(&self, grid: &Layout, screens: bool) -> Vec<(Arc<Workload>, Result<Bounds, Objection>)> {
+        let (batch, mut screened) = (self.space.global_batch, None);
+        let spared = self.space.schedules.iter().any(|schedule| schedule.recompute.spares_last_stage());
+        let mut judge = |workload: &Workload| {
+            let Layout { dp, micro_batch, .. } = workload.layout;
+            if !batch.is_multiple_of(dp.saturating_mul(micro_batch)) {
+                let message = format!("the global batch of {batch} is not a multiple of dp {dp} x micro-batch {micro_batch}");
+                return Err(Objection { rule: "batch-divisible", message });
+            }
+            if screens {
+                screened.get_or_insert_with(|| self.referee.screen(workload)).clone()?;
+            }
+            Ok(Bounds::of_workload(workload, spared))
+        };
+        let root = |workload| {
+            let bounds = judge(&workload);
+            (Arc::new(workload), bounds)
+        };
+        self.space.workloads(grid, self.referee).into_iter().map(root).collect()
+    }
+
+    /// A schedule that exists to move recomputation goes only with it, unless it is the only one.
+    fn cuts(&self, workload: &Workload) -> impl Iterator<Item = (usize, &Arc<Cut>)> {
+        let takes_all = workload.training.recompute == Recompute::Full || self.space.schedules.len() == 1;
+        let cuts = self.cuts[&workload.layout.pp].iter().enumerate();
+        cuts.filter(move |(_, cut)| takes_all || !cut.schedule.recompute.by_default())
+    }
+
+    fn open(&self, node: &Node, executor: &mut Executor) -> Opened {
+        let workload = &self.workloads[node.workload];
+        match node.cut {
+            Some(cut) => self.simulate((node.workload, cut), executor).map_or_else(Opened::Broke, Opened::Ran),
+            None => {
+                let estimator = Estimator::new(workload);
+                let bounds = |cut| Bounds::of_layout(&estimator, workload, cut, self.space.group_size);
+                Opened::Branches(self.cuts(workload).map(|(index, cut)| (index, bounds(cut))).collect())
+            }
+        }
+    }
+
+    fn simulate(&self, place: (usize, usize), executor: &mut Executor) -> Result<Trial, Objection> {
+        let workload = Arc::clone(&self.workloads[place.0]);
+        let cut = Arc::clone(&self.cuts[&workload.layout.pp][place.1]);
+        let (admitted, partition, schedule) = self.referee.admit(&workload, &cut)?;
+        let estimator = Estimator::new(&admitted);
+        let pipeline = estimator.pipeline(&partition);
+        let summary = executor
+            .summary(&schedule, &pipeline.costs())
+            .map_err(|error| Objection { rule: "deadlock", message: error.to_string() })?;
+        let prediction = pipeline.predict(&summary);
+        Ok(Trial { workload, cut, step_time: prediction.step_time, peak_bytes: prediction.peak_bytes(), place })
+    }
+}
+
+impl Walk<'_> {
+    fn plant(&mut self, workload: Arc<Workload>, bounds: Result<Bounds, Objection>) {
+        let layouts = self.tree.cuts(&workload).count() as u64;
+        self.outcome.searched += layouts;
+        match bounds {
+            _ if layouts == 0 => {}
+            Err(objection) => self.object(objection, layouts),
+            Ok(bounds) => {
+                self.tree.workloads.push(workload);
+                self.push(self.tree.workloads.len() - 1, None, bounds);
+            }
+        }
+    }
+
+    fn push(&mut self, workload: usize, cut: Option<usize>, bounds: Bounds) {
+        let node = Node { priority: self.standings.priority(bounds), workload, cut, bounds };
+        if self.survives(&node) {
+            self.queue.push(Reverse(node));
+        }
+    }
+
+    /// Counts the layouts of a node that does not.
+    fn survives(&mut self, node: &Node) -> bool {
+        let workload = &self.tree.workloads[node.workload];
+        let tally = match node.bounds {
+            _ if self.tree.space.exhaustive => return true,
+            bounds if bounds.bytes > self.standings.room => &mut self.outcome.too_large,
+            bounds if !self.standings.has_chance(&workload.layout, bounds) => &mut self.outcome.pruned,
+            _ => return true,
+        };
+        *tally += if node.cut.is_some() { 1 } else { self.tree.cuts(workload).count() as u64 };
+        false
+    }
+
+    fn round(&mut self) {
+        let mut nodes = Vec::with_capacity(ROUND);
+        while nodes.len() < ROUND
+            && let Some(Reverse(node)) = self.queue.pop()
+        {
+            nodes.extend(self.survives(&node).then_some(node));
+        }
+        let opened: Vec<Opened> =
+            nodes.par_iter().map_init(Executor::new, |executor, node| self.tree.open(node, executor)).collect();
+        for (node, opened) in nodes.iter().zip(opened) {
+            match opened {
+                Opened::Branches(cuts) => {
+                    cuts.into_iter().for_each(|(cut, bounds)| self.push(node.workload, Some(cut), bounds));
+                }
+                Opened::Broke(objection) => self.object(objection, 1),
+                Opened::Ran(trial) => self.record(trial),
+            }
+        }
+    }
+
+    fn record(&mut self, trial: Trial) {
+        self.outcome.simulated += 1;
+        if trial.peak_bytes > self.standings.room {
+            self.outcome.too_large += 1;
+        } else {
+            self.standings.enter(&trial);
+            self.outcome.fitting.push(trial);
+        }
+    }
+
+    fn object(&mut self, objection: Objection, layouts: u64) {
+        match self.outcome.broken.iter_mut().find(|(held, _)| held.rule == objection.rule) {
+            Some((_, count)) => *count += layouts,
+            None => self.outcome.broken.push((objection, layouts)),
+        }
+    }
+
+    fn settled(&self) -> u64 {
+        let Outcome { broken, too_large, pruned, fitting, .. } = &self.outcome;
+        broken.iter().map(|(_, count)| count).sum::<u64>() + too_large + pruned + fitting.len() as u64
+    }
+}
