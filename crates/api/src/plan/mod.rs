@@ -1,0 +1,219 @@
+//! `plan`: which layouts of this model on these GPUs are fastest?
+
+mod candidate;
+mod megatron;
+mod referee;
+mod request;
+mod seed;
+mod shortfall;
+mod show;
+mod start;
+mod words;
+
+use pipeplan_cost::Fit;
+use pipeplan_formats::{FORMAT, Inputs, read};
+use pipeplan_job::{Finding, Job, Key, Refusal, Review, Rule};
+use pipeplan_search::plan::{Goal, Outcome, Space, TooMany, Trial};
+use serde::Serialize;
+
+use crate::evaluate::refuse;
+use crate::{Export, Options, Report, View};
+pub use candidate::Candidate;
+use referee::{Rules, Writer};
+use start::Start;
+pub use words::{LineChange, Words};
+
+const USUAL_CANDIDATES: u64 = 5;
+const MAX_CANDIDATES: u64 = 100;
+
+static NO_LAYOUT: Rule = Rule {
+    id: "no-layout",
+    summary: "A plan has a layout that the framework accepts and that fits in memory.",
+    why: "Otherwise there is nothing to run on these GPUs. The plan then gives the nearest miss, and the fewest GPUs \
+          that would do.",
+    example: "Llama 3 70B has no layout on 8 H100s: its weights, gradients and optimizer state alone are too large.",
+    upstream: "",
+};
+
+static NOT_EXPRESSIBLE: Rule = Rule {
+    id: "not-expressible",
+    summary: "A planned layout can be said in the framework's settings.",
+    why: "A plan reads back what it writes, and drops a layout that would run as another or that it cannot follow.",
+    example: "Megatron's distributed optimizer is ZeRO-1, so --zero-stage 3 has no arguments there.",
+    upstream: "",
+};
+
+pub(crate) static RULES: [&Rule; 2] = [&NO_LAYOUT, &NOT_EXPRESSIBLE];
+
+/// The best layouts, and what became of the others.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The version of this document.
+    pub format: u32,
+    /// Whether there is a candidate, and the fastest runs.
+    pub valid: bool,
+    /// The rules that were applied, as `name@release`.
+    pub framework: Option<String>,
+    /// Why there is no candidate, or why the fastest does not run.
+    pub findings: Vec<Finding>,
+    /// The fastest layout of each of the best grids, the fastest first. If each is a close fit, the fastest layout
+    /// that is not comes last.
+    pub candidates: Vec<Candidate>,
+    /// The job as the framework's own files have it, if it has a prediction.
+    pub current: Option<Candidate>,
+    /// The layouts that none beats in both time and memory, the fastest first.
+    pub frontier: Vec<Candidate>,
+    /// Where nothing fits, the layout that takes the least memory.
+    pub nearest_miss: Option<Candidate>,
+    /// Where there is no candidate, the fewest GPUs that have one.
+    pub fewest_gpus: Option<u64>,
+    /// The layouts of the space: those that broke a rule, were too large, were pruned, or fit.
+    pub searched: u64,
+    /// Those that fell to each rule, the most first.
+    pub rejected: Vec<Rejection>,
+    /// Those that do not fit.
+    pub too_large: u64,
+    /// Those whose lower bounds left them no chance.
+    pub pruned: u64,
+    /// Those that were simulated and fit.
+    pub fitting: u64,
+    /// What a job may allocate on one GPU.
+    pub usable_bytes: u64,
+    /// The mean relative error of step times on measured runs.
+    pub uncertainty: f64,
+    /// What the fastest candidate does that no measured run did.
+    pub unmeasured: Vec<&'static str>,
+    /// Whether [`Options::cancel`] ended the search.
+    pub interrupted: bool,
+    /// Why a job with the framework's own files has no `current`.
+    #[serde(skip)]
+    current_failure: Option<String>,
+    /// The peak in bytes and the step in ms of each fitting layout.
+    #[serde(skip)]
+    cloud: Vec<(u64, f64)>,
+}
+
+/// The layouts that fell to one rule.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Rejection {
+    /// The rule's id.
+    pub rule: &'static str,
+    /// How many they are.
+    pub layouts: u64,
+    /// What was wrong with the first.
+    pub example: String,
+}
+
+/// Searches the layouts that the job's framework accepts and that memory allows. A setting that is given is kept,
+/// and a list narrows it.
+pub fn plan(inputs: &Inputs, options: &Options) -> Result<Plan, Refusal> {
+    Plan::of(&read(inputs)?, options, false)
+}
+
+/// The same without pruning, to test it.
+#[doc(hidden)]
+pub fn plan_exhaustively(inputs: &Inputs, options: &Options) -> Result<Plan, Refusal> {
+    Plan::of(&read(inputs)?, options, true)
+}
+
+fn search(space: &Space, rules: &Rules<'_>, goal: Goal, options: &Options) -> Result<Outcome, Refusal> {
+    let narrow = |error: TooMany| refuse(error).help("narrow it with lists, as in --tp 4,8 --micro-batch 1,2".to_owned());
+    pipeplan_search::plan::plan(space, rules, goal, options).map_err(narrow)
+}
+
+impl Plan {
+    fn of(asked: &Job, options: &Options, exhaustive: bool) -> Result<Self, Refusal> {
+        let written = request::opened(asked)?;
+        let Start { blank, mut space } = Start::of(asked, &written)?;
+        space.exhaustive = exhaustive;
+        let writer = Writer { review: Review::of(&blank)?, group_size: space.group_size };
+        let rules = Rules::new(&writer, asked, &space);
+        let places = writer.review.facts.get(Key::Candidates).unwrap_or(USUAL_CANDIDATES);
+        if places > MAX_CANDIDATES {
+            return Err(Refusal::new(format!("a plan lists at most {MAX_CANDIDATES} candidates, not {places}")));
+        }
+        let outcome = search(&space, &rules, Goal::Fastest(places as usize), options)?;
+
+        let gpu = &space.base.cluster.gpu;
+        let has_room = |trial: &&Trial| gpu.fit(trial.peak_bytes) == Fit::Comfortable;
+        let safe = outcome.frontier.iter().find(has_room).filter(|_| !outcome.best.iter().any(|best| has_room(&best)));
+        let describe = |trial: &Trial| Candidate::of(&writer.job(&trial.workload, &trial.cut), &written);
+        let current = written.has_native().then(|| start::current(&written)).transpose();
+        let rejection = |(objection, layouts): &(pipeplan_search::plan::Objection, u64)| Rejection {
+            rule: objection.rule,
+            layouts: *layouts,
+            example: objection.message.clone(),
+        };
+        let mut plan = Self {
+            format: FORMAT,
+            valid: false,
+            framework: blank.target.map(|target| format!("{}@{}", target.framework.name(), target.release())),
+            findings: vec![],
+            candidates: outcome.best.iter().chain(safe).map(describe).collect::<Result<_, _>>()?,
+            current_failure: current.as_ref().err().cloned(),
+            current: current.ok().flatten(),
+            frontier: outcome.frontier.iter().map(describe).collect::<Result<_, _>>()?,
+            nearest_miss: None,
+            fewest_gpus: None,
+            searched: outcome.searched,
+            rejected: outcome.broken.iter().map(rejection).collect(),
+            too_large: outcome.too_large,
+            pruned: outcome.pruned,
+            fitting: outcome.fitting.len() as u64,
+            usable_bytes: gpu.usable_bytes().0,
+            uncertainty: space.base.time_uncertainty(),
+            unmeasured: outcome.best.first().map(|best| best.workload.unmeasured()).unwrap_or_default(),
+            interrupted: outcome.interrupted,
+            cloud: outcome.fitting.iter().map(|trial| (trial.peak_bytes.0, trial.step_time.as_ms())).collect(),
+        };
+        match plan.candidates.first() {
+            Some(fastest) => plan.findings.extend(fastest.error().cloned()),
+            None if plan.interrupted => return Err(Refusal::new("the search was interrupted before any layout fitted")),
+            None => {
+                let smallest = search(&space, &rules, Goal::Smallest, options)?;
+                plan.nearest_miss = smallest.best.first().map(describe).transpose()?;
+                plan.fewest_gpus = shortfall::fewest_gpus(&space, &rules, options).map(u64::from);
+                plan.findings.push(shortfall::finding(&plan, &space));
+            }
+        }
+        plan.valid = plan.findings.is_empty();
+        plan.relate();
+        Ok(plan)
+    }
+
+    /// Holds each layout against the fastest, and against the job as written.
+    fn relate(&mut self) {
+        let Some(fastest) = self.candidates.first().map(|fastest| fastest.step_time_ms) else { return };
+        let now = self.current.as_ref().filter(|current| current.error().is_none()).map(|current| current.tokens_per_second);
+        for candidate in self.candidates.iter_mut().chain(&mut self.frontier).chain(&mut self.current) {
+            candidate.within_error = (candidate.step_time_ms / fastest - 1.0).abs() <= self.uncertainty;
+            candidate.gain = now.map(|now| candidate.tokens_per_second / now - 1.0);
+        }
+    }
+}
+
+impl Report for Plan {
+    fn valid(&self) -> bool {
+        self.valid
+    }
+
+    fn findings(&self) -> Vec<&Finding> {
+        self.findings.iter().collect()
+    }
+
+    fn text(&self) -> String {
+        show::text(self)
+    }
+
+    fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        match export {
+            Export::Markdown | Export::Csv | Export::Picture(_) if self.candidates.is_empty() => Ok(None),
+            Export::Markdown => Ok(Some(show::table(self).markdown().into_bytes())),
+            Export::Csv => show::flat_table(self).csv().map(Some),
+            Export::Picture(format) => show::chart(self, view).render(format).map(Some).map_err(refuse),
+            _ => Err(export.refuse("a plan")),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! A plan without a candidate: why, and how many GPUs would have one.
+
+use pipeplan_core::Bytes;
+use pipeplan_job::words::count;
+use pipeplan_job::{Edit, Finding, Fix, Key, Severity};
+use pipeplan_search::plan::{Goal, Space};
+
+use super::referee::Rules;
+use super::request::MAX_GPUS;
+use super::{NO_LAYOUT, Plan, search, show};
+use crate::Options;
+use crate::predict::text::gib;
+
+/// Every count of nodes is tried up to this one. Above it, the steps grow with the count.
+const COUNTED_NODES: u32 = 256;
+
+/// The fewest GPUs with a layout that fits: a part of a node, or whole nodes.
+pub(super) fn fewest_gpus(space: &Space, rules: &Rules<'_>, options: &Options) -> Option<u32> {
+    let node = space.base.cluster.gpus_per_node.min(MAX_GPUS);
+    let next = |&gpus: &u32| match gpus / node {
+        0 => Some(if gpus < COUNTED_NODES { gpus + 1 } else { node }),
+        nodes if nodes < COUNTED_NODES => Some(gpus + node),
+        nodes => Some(gpus + node * (1 << (nodes.ilog2() - 2))),
+    };
+    let mut space = space.clone();
+    let counts = std::iter::successors(Some(1), next).take_while(|&gpus| gpus <= MAX_GPUS && !options.is_cancelled());
+    let quiet = Options { progress: None, ..options.clone() };
+    counts.into_iter().find(|&gpus| {
+        space.gpus = gpus;
+        search(&space, rules, Goal::Any, &quiet).is_ok_and(|outcome| !outcome.best.is_empty())
+    })
+}
+
+pub(super) fn finding(plan: &Plan, space: &Space) -> Finding {
+    let gpus = count(space.gpus.into(), "GPU");
+    let message = match (&plan.nearest_miss, plan.rejected.first()) {
+        (Some(miss), _) => format!(
+            "no layout fits in memory on {gpus}: the nearest needs {}, and {} is usable",
+            gib(Bytes(miss.peak_memory_bytes)),
+            gib(Bytes(plan.usable_bytes))
+        ),
+        (None, _) if plan.searched > 0 => format!("every layout on {gpus} breaks a rule"),
+        (None, _) => format!("the settings that are given leave no layout on {gpus}"),
+    };
+    let mut finding = Finding::new(&NO_LAYOUT, Severity::Error, message);
+    match &plan.nearest_miss {
+        Some(miss) => finding.note(format!("the nearest miss is {}", show::outline(miss))),
+        None if plan.searched > 0 => &mut finding,
+        None => finding.note("dp x tp x pp x cp must be the GPU count, and the schedule must suit the chunks and the layers"),
+    };
+    match plan.fewest_gpus {
+        Some(fewest) => finding.fixes.push(Fix::new(vec![Edit::flag(Key::Gpus, fewest)], "the fewest that would do", true, None)),
+        None => drop(finding.note("no other number of GPUs would do")),
+    }
+    finding
+}
