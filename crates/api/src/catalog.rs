@@ -30,6 +30,7 @@ pub fn rules() -> RuleBook {
     let own = [
         ("Any framework".to_owned(), shared_rules()),
         ("Memory and GPUs".to_owned(), crate::predict::RULES.to_vec()),
+        ("Plans".to_owned(), crate::plan::RULES.to_vec()),
         ("Comparisons".to_owned(), vec![&crate::compare::NOT_SIMULATED]),
     ];
     let mut seen: Vec<&Rule> = Vec::new();

@@ -22,6 +22,7 @@ mod optimize;
 mod options;
 mod output;
 mod pictures;
+mod plan;
 mod predict;
 mod report;
 mod schedule_list;
@@ -40,6 +41,9 @@ pub use output::{Export, OutputFile};
 pub use pipeplan_formats::{Inputs, scenario_schema};
 pub use pipeplan_job::{Domain, Edit, Finding, Fix, Key, Label, Refusal, Severity, Skipped, Table, Value};
 pub use pipeplan_render::{Ranks, View, Window};
+#[doc(hidden)]
+pub use plan::plan_exhaustively;
+pub use plan::{Candidate, LineChange, Plan, Rejection, Words, plan};
 #[doc(hidden)]
 pub use predict::workload;
 pub use predict::{GpuList, Memory, MemoryParts, ModelList, Performance, Spent, ZeroEstimate, gpus, models};

@@ -47,6 +47,12 @@ pub(crate) enum Verb {
         pipeplan optimize --pp 8 --microbatches 32 --placement v --max-activations 3,4,6,8 -o frontier.svg\n\n\
         Ctrl-C ends the search and keeps the best schedule so far.")]
     Optimize(Job),
+    /// Find the fastest layouts of a model on these GPUs, in the framework's own words
+    #[command(after_help = "Examples:\n  \
+        pipeplan plan --model llama3-70b --gpu h100 --gpus 256 --global-batch 1024 --seq 8192 --framework megatron\n  \
+        pipeplan plan train.sh --gpu h100 --tp 4,8 -o plan.svg\n\n\
+        A setting that is given is kept, and a list narrows it. Ctrl-C ends the search and keeps the best so far.")]
+    Plan(Job),
     /// List the schedules with their frameworks, limits and formulas
     #[command(after_help = "Example:\n  pipeplan schedules --format json")]
     Schedules(Output),

@@ -67,6 +67,7 @@ fn call(verb: Verb) -> Result<bool, Refusal> {
         Verb::Simulate(job) => job.run(api::simulate),
         Verb::Compare(job) => job.run(api::compare),
         Verb::Optimize(job) => job.run(|inputs, options| api::optimize(inputs, &interrupt::cancels(options))),
+        Verb::Plan(job) => job.run(|inputs, options| api::plan(inputs, &interrupt::cancels(options))),
         Verb::Schedules(output) => output.deliver(|| Ok(api::schedules())),
         Verb::Models(output) => output.deliver(api::models),
         Verb::Gpus(output) => output.deliver(api::gpus),

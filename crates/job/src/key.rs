@@ -100,6 +100,7 @@ keys! {
         PartitionMethod "partition_method" Word, "How DeepSpeed cuts the layers into stages: uniform, parameters (the default) or type:REGEX";
         LayerWeights "layer_weights" Wholes, "The weight of each layer for DeepSpeed's partitioner: its parameters, or 1 where type:REGEX matches and else 0";
         EmbeddingSlots "embedding_slots" Switch, "Whether the embedding and the head each take a layer's place";
+        Candidates "candidates" Count, "The number of layouts that `plan` lists (default 5)";
     }
     Schedule {
         Schedule "schedule" Name, "The schedule, in pipeplan's or any framework's spelling; see `pipeplan schedules`";

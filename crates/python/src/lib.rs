@@ -32,6 +32,7 @@ fn call(py: Python<'_>, verb: &str, request: Request<'_>) -> PyResult<Report> {
         "simulate" => |inputs, options| api::simulate(inputs, options).map(Report::new),
         "compare" => |inputs, options| api::compare(inputs, options).map(Report::new),
         "optimize" => |inputs, options| api::optimize(inputs, options).map(Report::new),
+        "plan" => |inputs, options| api::plan(inputs, options).map(Report::new),
         _ => return Err(PyValueError::new_err(format!("there is no verb `{verb}`"))),
     };
     waiting::interruptible(py, options, |options| verb(&inputs, options))?.map_err(raise)

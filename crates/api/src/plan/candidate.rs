@@ -52,7 +52,8 @@ impl Candidate {
     pub(super) fn of(job: &Job, written: &Job) -> Result<Self, Refusal> {
         let evaluation = evaluate(job, &mut Executor::new())?;
         let forecast = evaluation.forecast.map_err(refusal)?;
-        let (review, prediction, training) = (evaluation.review, &forecast.prediction, &forecast.workload.training);
+        let (review, prediction, training) =
+            (evaluation.review, &forecast.prediction, &forecast.workload.training);
         let run = evaluation.run.ok_or_else(|| refusal(pipeplan_job::Key::Microbatches.gap()))?;
         let (peak, usable) = (prediction.peak_bytes().0, forecast.workload.cluster.gpu.usable_bytes().0);
         let mut findings = review.findings;

@@ -22,7 +22,10 @@ struct Flags(Vec<Edit>);
 
 impl Flags {
     fn put(&mut self, flag: &str, value: Option<impl Into<Value>>) {
-        self.0.push(value.map_or_else(|| Edit::remove(Namespace::Args, flag), |value| Edit::set(Namespace::Args, flag, value)));
+        self.0.push(value.map_or_else(
+            || Edit::remove(Namespace::Args, flag),
+            |value| Edit::set(Namespace::Args, flag, value),
+        ));
     }
 
     fn count(&mut self, flag: &str, count: Option<u32>) {
@@ -51,14 +54,22 @@ pub(super) fn training(training: &Training) -> Vec<Edit> {
     flags.0
 }
 
-pub(super) fn layout(job: &Job, release: Version, workload: &Workload, cut: &Cut, group_size: Option<u32>) -> Vec<Edit> {
+pub(super) fn layout(
+    job: &Job,
+    release: Version,
+    workload: &Workload,
+    cut: &Cut,
+    group_size: Option<u32>,
+) -> Vec<Edit> {
     let Workload { layout, training, .. } = workload;
     let batch = [layout.dp, layout.micro_batch, layout.microbatches].map(u64::from).iter().product::<u64>();
     let mut flags = Flags::default();
     let written = |flag| job.entry(Namespace::Args, flag).is_some();
     flags.count("--tensor-model-parallel-size", Some(layout.tp));
     flags.count("--pipeline-model-parallel-size", Some(layout.pp));
-    for (flag, degree) in [("--context-parallel-size", layout.cp), ("--expert-model-parallel-size", layout.ep)] {
+    for (flag, degree) in
+        [("--context-parallel-size", layout.cp), ("--expert-model-parallel-size", layout.ep)]
+    {
         flags.count(flag, (degree > 1 || written(flag)).then_some(degree));
     }
     flags.count("--expert-tensor-parallel-size", layout.expert_tp.filter(|_| release >= EXPERT_TP));
@@ -129,7 +140,9 @@ impl Form {
         match () {
             () if first == last && is_level(first) => Self::Even,
             () if first == last && is_level(first + 1) && release >= SLOTS => Self::Slots,
-            () if first.min(last) > 0 && is_level(layers[1]) && release >= FIRST_AND_LAST => Self::Ends([first, last]),
+            () if first.min(last) > 0 && is_level(layers[1]) && release >= FIRST_AND_LAST => {
+                Self::Ends([first, last])
+            }
             () => Self::Listed,
         }
     }
@@ -158,7 +171,9 @@ fn split(flags: &mut Flags, release: Version, pp: u32, cut: &Cut) {
 /// `Et*2|(t*3|)*6tL`.
 fn listed(layers: &[u32]) -> String {
     let stage = |&held: &u32| if held > 2 { format!("t*{held}") } else { "t".repeat(held as usize) };
-    let [first, inner @ .., last] = layers else { return format!("E{}L", layers.iter().map(stage).collect::<String>()) };
+    let [first, inner @ .., last] = layers else {
+        return format!("E{}L", layers.iter().map(stage).collect::<String>());
+    };
     let run = |run: &[u32]| match run.len() {
         1 => format!("{}|", stage(&run[0])),
         stages => format!("({}|)*{stages}", stage(&run[0])),

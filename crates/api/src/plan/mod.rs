@@ -119,7 +119,9 @@ pub fn plan_exhaustively(inputs: &Inputs, options: &Options) -> Result<Plan, Ref
 }
 
 fn search(space: &Space, rules: &Rules<'_>, goal: Goal, options: &Options) -> Result<Outcome, Refusal> {
-    let narrow = |error: TooMany| refuse(error).help("narrow it with lists, as in --tp 4,8 --micro-batch 1,2".to_owned());
+    let narrow = |error: TooMany| {
+        refuse(error).help("narrow it with lists, as in --tp 4,8 --micro-batch 1,2".to_owned())
+    };
     pipeplan_search::plan::plan(space, rules, goal, options).map_err(narrow)
 }
 
@@ -132,13 +134,19 @@ impl Plan {
         let rules = Rules::new(&writer, asked, &space);
         let places = writer.review.facts.get(Key::Candidates).unwrap_or(USUAL_CANDIDATES);
         if places > MAX_CANDIDATES {
-            return Err(Refusal::new(format!("a plan lists at most {MAX_CANDIDATES} candidates, not {places}")));
+            return Err(Refusal::new(format!(
+                "a plan lists at most {MAX_CANDIDATES} candidates, not {places}"
+            )));
         }
         let outcome = search(&space, &rules, Goal::Fastest(places as usize), options)?;
 
         let gpu = &space.base.cluster.gpu;
         let has_room = |trial: &&Trial| gpu.fit(trial.peak_bytes) == Fit::Comfortable;
-        let safe = outcome.frontier.iter().find(has_room).filter(|_| !outcome.best.iter().any(|best| has_room(&best)));
+        let safe = outcome
+            .frontier
+            .iter()
+            .find(has_room)
+            .filter(|_| !outcome.best.iter().any(|best| has_room(&best)));
         let describe = |trial: &Trial| Candidate::of(&writer.job(&trial.workload, &trial.cut), &written);
         let current = written.has_native().then(|| start::current(&written)).transpose();
         let rejection = |(objection, layouts): &(pipeplan_search::plan::Objection, u64)| Rejection {
@@ -166,11 +174,17 @@ impl Plan {
             uncertainty: space.base.time_uncertainty(),
             unmeasured: outcome.best.first().map(|best| best.workload.unmeasured()).unwrap_or_default(),
             interrupted: outcome.interrupted,
-            cloud: outcome.fitting.iter().map(|trial| (trial.peak_bytes.0, trial.step_time.as_ms())).collect(),
+            cloud: outcome
+                .fitting
+                .iter()
+                .map(|trial| (trial.peak_bytes.0, trial.step_time.as_ms()))
+                .collect(),
         };
         match plan.candidates.first() {
             Some(fastest) => plan.findings.extend(fastest.error().cloned()),
-            None if plan.interrupted => return Err(Refusal::new("the search was interrupted before any layout fitted")),
+            None if plan.interrupted => {
+                return Err(Refusal::new("the search was interrupted before any layout fitted"));
+            }
             None => {
                 let smallest = search(&space, &rules, Goal::Smallest, options)?;
                 plan.nearest_miss = smallest.best.first().map(describe).transpose()?;
@@ -186,7 +200,11 @@ impl Plan {
     /// Holds each layout against the fastest, and against the job as written.
     fn relate(&mut self) {
         let Some(fastest) = self.candidates.first().map(|fastest| fastest.step_time_ms) else { return };
-        let now = self.current.as_ref().filter(|current| current.error().is_none()).map(|current| current.tokens_per_second);
+        let now = self
+            .current
+            .as_ref()
+            .filter(|current| current.error().is_none())
+            .map(|current| current.tokens_per_second);
         for candidate in self.candidates.iter_mut().chain(&mut self.frontier).chain(&mut self.current) {
             candidate.within_error = (candidate.step_time_ms / fastest - 1.0).abs() <= self.uncertainty;
             candidate.gain = now.map(|now| candidate.tokens_per_second / now - 1.0);

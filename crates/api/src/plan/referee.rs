@@ -24,19 +24,27 @@ impl Writer<'_> {
 
     /// Whether the framework's settings can say any split of the layers.
     fn takes_splits(&self) -> bool {
-        matches!(self.framework(), None | Some(Framework::Megatron | Framework::Torchtitan | Framework::PyTorch))
+        matches!(
+            self.framework(),
+            None | Some(Framework::Megatron | Framework::Torchtitan | Framework::PyTorch)
+        )
     }
 
     /// The job under this layout.
     pub(super) fn job(&self, workload: &Workload, cut: &Cut) -> Job {
         let (job, Layout { dp, tp, pp, cp, .. }) = (self.review.job, workload.layout);
         let mut edits = match self.framework() {
-            Some(Framework::Megatron) => megatron::layout(job, self.review.release(), workload, cut, self.group_size),
+            Some(Framework::Megatron) => {
+                megatron::layout(job, self.review.release(), workload, cut, self.group_size)
+            }
             _ if job.has_native() => {
-                let changes = self.settings(workload, cut).into_iter().map(|(key, value)| Change::Set(key, value));
+                let changes =
+                    self.settings(workload, cut).into_iter().map(|(key, value)| Change::Set(key, value));
                 self.review.spell(&changes.collect::<Vec<_>>())
             }
-            _ => self.settings(workload, cut).into_iter().map(|(key, value)| Edit::flag(key, value)).collect(),
+            _ => {
+                self.settings(workload, cut).into_iter().map(|(key, value)| Edit::flag(key, value)).collect()
+            }
         };
         edits.push(Edit::flag(Key::Gpus, [dp, tp, pp, cp].map(u64::from).iter().product::<u64>()));
         job.edited(&edits)
@@ -48,7 +56,9 @@ impl Writer<'_> {
         // Without a pipeline, every framework's count is that of the whole step.
         let microbatches = layout.microbatches * if is_piped { 1 } else { layout.repeats };
         let batch = layout.dp * layout.micro_batch * layout.microbatches * layout.repeats;
-        let unless_one = |key, degree: u32| (degree > 1 || self.review.facts.get(key) > Some(1_u64)).then_some((key, degree));
+        let unless_one = |key, degree: u32| {
+            (degree > 1 || self.review.facts.get(key) > Some(1_u64)).then_some((key, degree))
+        };
         let counts = [
             Some((Key::Dp, layout.dp)),
             unless_one(Key::Tp, layout.tp),
@@ -62,17 +72,24 @@ impl Writer<'_> {
             unless_one(Key::Chunks, cut.chunks),
             self.group_size.filter(|_| cut.schedule.grouped).map(|size| (Key::GroupSize, size)),
         ];
-        let mut settings: Vec<_> = counts.into_iter().flatten().map(|(key, count)| (key, u64::from(count).into())).collect();
+        let mut settings: Vec<_> =
+            counts.into_iter().flatten().map(|(key, count)| (key, u64::from(count).into())).collect();
         settings.push((Key::Recompute, recompute_name(training.recompute).into()));
         if is_piped || self.review.facts.get(Key::Pp) > Some(1_u64) {
             settings.push((Key::Schedule, cut.schedule.name.into()));
         }
         if is_piped && self.takes_splits() {
-            settings.push((Key::LayersPerStage, cut.layers.iter().map(|&held| u64::from(held)).collect::<Vec<_>>().into()));
+            settings.push((
+                Key::LayersPerStage,
+                cut.layers.iter().map(|&held| u64::from(held)).collect::<Vec<_>>().into(),
+            ));
         }
         if is_own && self.takes_splits() {
-            let switches = [(Key::SequenceParallel, training.sequence_parallel), (Key::OverlapDp, training.overlap_dp)];
-            settings.extend(switches.into_iter().filter(|&(_, is_on)| is_on).map(|(key, is_on)| (key, is_on.into())));
+            let switches =
+                [(Key::SequenceParallel, training.sequence_parallel), (Key::OverlapDp, training.overlap_dp)];
+            settings.extend(
+                switches.into_iter().filter(|&(_, is_on)| is_on).map(|(key, is_on)| (key, is_on.into())),
+            );
         }
         settings
     }
@@ -81,7 +98,8 @@ impl Writer<'_> {
     pub(super) fn single_rank(&self, workload: &Workload, global_batch: u32) -> Option<Job> {
         let mut workload = workload.clone();
         let layout = &mut workload.layout;
-        (layout.pp, layout.micro_batch, layout.microbatches, layout.repeats) = (1, 1, global_batch / layout.dp, 1);
+        (layout.pp, layout.micro_batch, layout.microbatches, layout.repeats) =
+            (1, 1, global_batch / layout.dp, 1);
         let plain = Cut { schedule: Builtin::find("1f1b")?, chunks: 1, layers: vec![workload.model.layers] };
         Some(self.job(&workload, &plain))
     }
@@ -115,14 +133,20 @@ impl<'a> Rules<'a> {
             sequence_parallel: switch(Key::SequenceParallel),
             broken_anyway: vec![],
         };
-        rules.broken_anyway = rules.errors_on_one_rank(&space.base).iter().map(|objection| objection.rule).collect();
+        rules.broken_anyway =
+            rules.errors_on_one_rank(&space.base).iter().map(|objection| objection.rule).collect();
         rules
     }
 
     fn errors_on_one_rank(&self, workload: &Workload) -> Vec<Objection> {
         let job = self.writer.single_rank(workload, self.global_batch);
         let review = job.as_ref().and_then(|job| Review::of(job).ok());
-        review.into_iter().flat_map(|review| review.findings).filter(Finding::is_error).map(objection).collect()
+        review
+            .into_iter()
+            .flat_map(|review| review.findings)
+            .filter(Finding::is_error)
+            .map(objection)
+            .collect()
     }
 
     /// A stage that changes nothing at these degrees is left to the one that it equals.
@@ -143,18 +167,30 @@ impl<'a> Rules<'a> {
 impl Referee for Rules<'_> {
     fn workload(&self, mut layout: Layout, recompute: Recompute, zero_stage: u32) -> Option<Workload> {
         let (framework, mut workload) = (self.writer.framework(), self.base.clone());
-        let allows = |given: &Option<Vec<u32>>, count| given.as_ref().is_none_or(|given| given.contains(&count));
+        let allows =
+            |given: &Option<Vec<u32>>, count| given.as_ref().is_none_or(|given| given.contains(&count));
         let mut accum = layout.microbatches;
         if framework == Some(Framework::Torchtitan) {
             // The fewest repeats make the smallest bubble. Without a pipeline there is nothing but repeats.
             let (all, open) = (accum, self.microbatches.is_none() && self.accum.is_none());
             let suits = |&repeats: &u32| {
-                all.is_multiple_of(repeats) && allows(&self.accum, repeats) && allows(&self.microbatches, all / repeats)
+                all.is_multiple_of(repeats)
+                    && allows(&self.accum, repeats)
+                    && allows(&self.microbatches, all / repeats)
             };
-            accum = if layout.pp == 1 { all } else if open { 1 } else { (1..=all).find(suits)? };
+            accum = if layout.pp == 1 {
+                all
+            } else if open {
+                1
+            } else {
+                (1..=all).find(suits)?
+            };
             (layout.microbatches, layout.repeats) = (all / accum, accum);
         }
-        if !(allows(&self.microbatches, layout.microbatches) && allows(&self.accum, accum) && self.offers(&layout, zero_stage)) {
+        if !(allows(&self.microbatches, layout.microbatches)
+            && allows(&self.accum, accum)
+            && self.offers(&layout, zero_stage))
+        {
             return None;
         }
         let training = &mut workload.training;
@@ -183,7 +219,9 @@ impl Referee for Rules<'_> {
             return Some(vec![Partition::even_layers(layers, stages, slots)]);
         }
         match self.writer.framework() {
-            Some(Framework::Megatron) => return megatron::splits(self.writer.review.release(), layers, pp, chunks),
+            Some(Framework::Megatron) => {
+                return megatron::splits(self.writer.review.release(), layers, pp, chunks);
+            }
             _ if self.writer.takes_splits() => return None,
             _ => {}
         }
@@ -199,7 +237,11 @@ impl Referee for Rules<'_> {
         errors.find(|error| !self.broken_anyway.contains(&error.rule)).map_or(Ok(()), Err)
     }
 
-    fn admit(&self, workload: &Workload, cut: &Cut) -> Result<(Workload, Partition, Arc<Schedule>), Objection> {
+    fn admit(
+        &self,
+        workload: &Workload,
+        cut: &Cut,
+    ) -> Result<(Workload, Partition, Arc<Schedule>), Objection> {
         let job = self.writer.job(workload, cut);
         let review = Review::of(&job).map_err(|refusal| inexpressible(refusal.message))?;
         if let Some(error) = review.findings.iter().find(|finding| finding.is_error()) {
@@ -207,13 +249,17 @@ impl Referee for Rules<'_> {
         }
         let order = review.order.as_ref().map_err(|gap| inexpressible(format!("it lacks {}", gap.what)))?;
         let schedule = order.schedule().map_err(|error| inexpressible(error.to_string()))?;
-        let (read, partition) =
-            Workload::scheduled(&review, &schedule).map_err(|error| inexpressible(Refusal::from(error).message))?;
+        let (read, partition) = Workload::scheduled(&review, &schedule)
+            .map_err(|error| inexpressible(Refusal::from(error).message))?;
         let choices = |Workload { layout, training, .. }: &Workload| {
             let Layout { dp, tp, pp, cp, ep, micro_batch, microbatches, repeats, .. } = *layout;
-            ([dp, tp, pp, cp, ep, micro_batch, microbatches.saturating_mul(repeats), training.zero_stage], training.recompute)
+            (
+                [dp, tp, pp, cp, ep, micro_batch, microbatches.saturating_mul(repeats), training.zero_stage],
+                training.recompute,
+            )
         };
-        let is_same_order = schedule.ranks() == 1 || (order.name(), schedule.chunks()) == (cut.schedule.name, cut.chunks);
+        let is_same_order =
+            schedule.ranks() == 1 || (order.name(), schedule.chunks()) == (cut.schedule.name, cut.chunks);
         if choices(&read) != choices(workload) || !is_same_order {
             return Err(inexpressible("the framework's settings would run another layout".to_owned()));
         }

@@ -52,7 +52,9 @@ pub(super) fn recompute_name(recompute: Recompute) -> &'static str {
 
 /// The job without these of pipeplan's settings.
 pub(super) fn without(job: &Job, keys: &[Key]) -> Job {
-    let own = |key: &Key| [Namespace::Flags, Namespace::Scenario].map(|namespace| Edit::remove(namespace, key.name()));
+    let own = |key: &Key| {
+        [Namespace::Flags, Namespace::Scenario].map(|namespace| Edit::remove(namespace, key.name()))
+    };
     job.edited(&keys.iter().flat_map(own).collect::<Vec<_>>())
 }
 
@@ -61,10 +63,15 @@ pub(super) fn opened(job: &Job) -> Result<Job, Refusal> {
     if let Some((key, (_, entry))) = OF_ONE_LAYOUT.iter().find_map(|&key| Some((key, job.stated(key)?))) {
         return Err(Refusal::new(format!("{} describes one layout, and a plan compares many", key.flag()))
             .at(&entry.span)
-            .help("leave it out here, and give it to `pipeplan simulate` with the layout that you choose".to_owned()));
+            .help(
+                "leave it out here, and give it to `pipeplan simulate` with the layout that you choose"
+                    .to_owned(),
+            ));
     }
     if !job.given.is_empty() {
-        return Err(Refusal::new("a schedule file or a trace describes one layout, and a plan compares many"));
+        return Err(Refusal::new(
+            "a schedule file or a trace describes one layout, and a plan compares many",
+        ));
     }
     Ok(without(job, &DECIDED))
 }
@@ -78,7 +85,12 @@ pub(super) fn given(job: &Job, key: Key) -> Option<Vec<u32>> {
 }
 
 fn counts(value: &Value) -> Vec<u32> {
-    value.items().iter().filter_map(u64::from_value).map(|count| count.try_into().unwrap_or(u32::MAX)).collect()
+    value
+        .items()
+        .iter()
+        .filter_map(u64::from_value)
+        .map(|count| count.try_into().unwrap_or(u32::MAX))
+        .collect()
 }
 
 pub(super) fn refusal(error: impl Into<Error>) -> Refusal {
@@ -94,7 +106,8 @@ pub(super) fn refusal(error: impl Into<Error>) -> Refusal {
 pub(super) fn size(facts: &Facts) -> Result<[u32; 2], Refusal> {
     let limited = |key, most: u32| {
         let count = facts.need::<u64>(key).map_err(|_| refusal(key.gap()))?;
-        let beyond = || Refusal::new(format!("{count} is above a plan's limit of {most}")).at(&count.origin.span);
+        let beyond =
+            || Refusal::new(format!("{count} is above a plan's limit of {most}")).at(&count.origin.span);
         u32::try_from(count.value).ok().filter(|&count| count <= most).ok_or_else(beyond)
     };
     if facts.mentions(Key::Layers) {
@@ -104,7 +117,12 @@ pub(super) fn size(facts: &Facts) -> Result<[u32; 2], Refusal> {
 }
 
 /// The space of a job. `facts` are those of its own files, and supply what the framework's settings cannot change.
-pub(super) fn space(job: &Job, facts: &Facts, base: Workload, [gpus, global_batch]: [u32; 2]) -> Result<Space, Refusal> {
+pub(super) fn space(
+    job: &Job,
+    facts: &Facts,
+    base: Workload,
+    [gpus, global_batch]: [u32; 2],
+) -> Result<Space, Refusal> {
     let framework = job.target.map(|target| target.framework);
     let held = |key| facts.get::<u64>(key);
     let is_free = |key| match framework {
@@ -114,10 +132,12 @@ pub(super) fn space(job: &Job, facts: &Facts, base: Workload, [gpus, global_batc
         Some(Framework::Accelerate | Framework::Fairseq) => false,
         _ => true,
     };
-    let degree = |key| given(job, key).or_else(|| (!is_free(key)).then(|| counts(&held(key).unwrap_or(1).into())));
+    let degree =
+        |key| given(job, key).or_else(|| (!is_free(key)).then(|| counts(&held(key).unwrap_or(1).into())));
     let mut space = Space::new(base, gpus, global_batch);
     [space.tp, space.pp, space.cp, space.ep] = [Key::Tp, Key::Pp, Key::Cp, Key::Ep].map(degree);
-    [space.dp, space.micro_batch, space.chunks] = [Key::Dp, Key::MicroBatch, Key::Chunks].map(|key| given(job, key));
+    [space.dp, space.micro_batch, space.chunks] =
+        [Key::Dp, Key::MicroBatch, Key::Chunks].map(|key| given(job, key));
     space.layers_per_stage = job.stated(Key::LayersPerStage).map(|(_, entry)| counts(&entry.value));
     space.group_size = match given(job, Key::GroupSize).as_deref() {
         Some([_, _, ..]) => return Err(Refusal::new("a plan takes one --group-size, not a list")),
@@ -145,10 +165,14 @@ pub(super) fn space(job: &Job, facts: &Facts, base: Workload, [gpus, global_batc
 /// Those that are named, or else all of the framework's that train.
 fn schedules(job: &Job, base: &Workload) -> Result<Vec<&'static Builtin>, Refusal> {
     if let Some((namespace, entry)) = job.stated(Key::Schedule) {
-        let find = |name: &Value| find_schedule(&Setting { value: name.to_string(), origin: Origin::given(namespace, entry) });
+        let find = |name: &Value| {
+            find_schedule(&Setting { value: name.to_string(), origin: Origin::given(namespace, entry) })
+        };
         let named: Vec<_> = entry.value.items().iter().map(find).collect::<Result<_, _>>()?;
         if named.iter().any(|schedule| schedule.name == "forward-only") {
-            return Err(Refusal::new("a plan is for training, and forward-only does not train").at(&entry.span));
+            return Err(
+                Refusal::new("a plan is for training, and forward-only does not train").at(&entry.span)
+            );
         }
         return Ok(Builtin::all().iter().filter(|schedule| named.contains(schedule)).collect());
     }
@@ -156,9 +180,11 @@ fn schedules(job: &Job, base: &Workload) -> Result<Vec<&'static Builtin>, Refusa
         ("forward-only", _) => false,
         // All that it overlaps is the experts' traffic.
         ("interleaved-overlap", _) if base.model.experts == 0 => false,
-        (name, Some(target)) => {
-            target.framework.schedules().iter().any(|offer| offer.ours == name && offer.since <= target.release())
-        }
+        (name, Some(target)) => target
+            .framework
+            .schedules()
+            .iter()
+            .any(|offer| offer.ours == name && offer.since <= target.release()),
         (_, None) => true,
     };
     let mut schedules: Vec<_> = Builtin::all().iter().filter(wanted).collect();

@@ -23,7 +23,8 @@ pub(super) fn fewest_gpus(space: &Space, rules: &Rules<'_>, options: &Options) -
         nodes => Some(gpus + node * (1 << (nodes.ilog2() - 2))),
     };
     let mut space = space.clone();
-    let counts = std::iter::successors(Some(1), next).take_while(|&gpus| gpus <= MAX_GPUS && !options.is_cancelled());
+    let counts =
+        std::iter::successors(Some(1), next).take_while(|&gpus| gpus <= MAX_GPUS && !options.is_cancelled());
     let quiet = Options { progress: None, ..options.clone() };
     counts.into_iter().find(|&gpus| {
         space.gpus = gpus;
@@ -46,10 +47,17 @@ pub(super) fn finding(plan: &Plan, space: &Space) -> Finding {
     match &plan.nearest_miss {
         Some(miss) => finding.note(format!("the nearest miss is {}", show::outline(miss))),
         None if plan.searched > 0 => &mut finding,
-        None => finding.note("dp x tp x pp x cp must be the GPU count, and the schedule must suit the chunks and the layers"),
+        None => finding.note(
+            "dp x tp x pp x cp must be the GPU count, and the schedule must suit the chunks and the layers",
+        ),
     };
     match plan.fewest_gpus {
-        Some(fewest) => finding.fixes.push(Fix::new(vec![Edit::flag(Key::Gpus, fewest)], "the fewest that would do", true, None)),
+        Some(fewest) => finding.fixes.push(Fix::new(
+            vec![Edit::flag(Key::Gpus, fewest)],
+            "the fewest that would do",
+            true,
+            None,
+        )),
         None => drop(finding.note("no other number of GPUs would do")),
     }
     finding

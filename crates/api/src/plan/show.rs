@@ -16,20 +16,32 @@ pub(super) fn text(plan: &Plan) -> String {
     let mut text = text::findings(&plan.findings);
     if let Some(fastest) = plan.candidates.first() {
         let Layout { gpus, global_batch, .. } = fastest.layout;
-        let under = plan.framework.as_ref().map(|framework| format!(" under {framework}")).unwrap_or_default();
+        let under =
+            plan.framework.as_ref().map(|framework| format!(" under {framework}")).unwrap_or_default();
         let (gpus, batch) = (count(gpus.unwrap_or(0), "GPU"), global_batch.unwrap_or(0));
-        text += &format!("{BOLD}the fastest layouts on {gpus}{under}, for a global batch of {batch}{BOLD:#}\n\n");
+        text +=
+            &format!("{BOLD}the fastest layouts on {gpus}{under}, for a global batch of {batch}{BOLD:#}\n\n");
         text += &(table(plan).text() + "\n" + &remarks(plan, fastest));
     }
     text += &tally(plan);
     for (place, candidate) in (1..).zip(&plan.candidates) {
-        text += &format!("\n{BOLD}{place}. {}{BOLD:#}\n{}", outline(candidate), settings(&candidate.words, plan));
+        text +=
+            &format!("\n{BOLD}{place}. {}{BOLD:#}\n{}", outline(candidate), settings(&candidate.words, plan));
         let is_new = |finding: &&pipeplan_job::Finding| {
             finding.severity == pipeplan_job::Severity::Warning
                 && !crate::predict::is_about_room(finding)
-                && plan.current.as_ref().is_none_or(|current| current.findings.iter().all(|held| held.rule != finding.rule))
+                && plan
+                    .current
+                    .as_ref()
+                    .is_none_or(|current| current.findings.iter().all(|held| held.rule != finding.rule))
         };
-        text.extend(candidate.findings.iter().filter(is_new).map(|warning| indented(&format!("warning[{}]: {}", warning.rule, warning.message))));
+        text.extend(
+            candidate
+                .findings
+                .iter()
+                .filter(is_new)
+                .map(|warning| indented(&format!("warning[{}]: {}", warning.rule, warning.message))),
+        );
     }
     text
 }
@@ -45,9 +57,15 @@ fn indented(text: &str) -> String {
 /// `dp 8 x tp 4 x pp 8, interleaved with 5 chunks, micro-batch 1, ZeRO-1`.
 pub(super) fn outline(candidate: &Candidate) -> String {
     let Layout { dp, tp, pp, cp, ep, chunks, micro_batch, .. } = candidate.layout;
-    let several = |name: &str, degree: Option<u64>| degree.filter(|&degree| degree > 1).map(|degree| format!("{name} {degree}"));
-    let degrees = [Some(format!("dp {}", dp.unwrap_or(1))), several("tp", tp), several("pp", pp), several("cp", cp)];
-    let chunks = chunks.filter(|&chunks| chunks > 1).map(|chunks| format!(" with {chunks} chunks")).unwrap_or_default();
+    let several = |name: &str, degree: Option<u64>| {
+        degree.filter(|&degree| degree > 1).map(|degree| format!("{name} {degree}"))
+    };
+    let degrees =
+        [Some(format!("dp {}", dp.unwrap_or(1))), several("tp", tp), several("pp", pp), several("cp", cp)];
+    let chunks = chunks
+        .filter(|&chunks| chunks > 1)
+        .map(|chunks| format!(" with {chunks} chunks"))
+        .unwrap_or_default();
     let parts = [
         Some(degrees.into_iter().flatten().collect::<Vec<_>>().join(" x ")),
         several("ep", ep),
@@ -61,27 +79,45 @@ pub(super) fn outline(candidate: &Candidate) -> String {
 
 fn remarks(plan: &Plan, fastest: &Candidate) -> String {
     let places = |wanted: fn(&Candidate) -> bool| -> Vec<usize> {
-        (1..).zip(&plan.candidates).filter(|(_, candidate)| wanted(candidate)).map(|(place, _)| place).collect()
+        (1..)
+            .zip(&plan.candidates)
+            .filter(|(_, candidate)| wanted(candidate))
+            .map(|(place, _)| place)
+            .collect()
     };
     let error = format!("the model's error of {:.0}%", 100.0 * plan.uncertainty);
     let mut text = match places(|candidate| candidate.within_error).as_slice() {
-        [] | [_] if plan.candidates.len() == 1 => line("uncertainty", &format!("its step time is good to {error}")),
+        [] | [_] if plan.candidates.len() == 1 => {
+            line("uncertainty", &format!("its step time is good to {error}"))
+        }
         [] | [_] => line("uncertainty", &format!("1 leads by more than {error}")),
-        tied => line("uncertainty", &format!("{} lie within {error} of each other: time them before you choose", list(tied, "and"))),
+        tied => line(
+            "uncertainty",
+            &format!("{} lie within {error} of each other: time them before you choose", list(tied, "and")),
+        ),
     };
     if !plan.unmeasured.is_empty() {
-        text += &line("", &format!("the error may be more here: no measured run has {}", list(&plan.unmeasured, "or")));
+        text += &line(
+            "",
+            &format!("the error may be more here: no measured run has {}", list(&plan.unmeasured, "or")),
+        );
     }
     let close = places(|candidate| candidate.close_fit);
     if !close.is_empty() {
         text += &line("close fit", &format!("{} may run out of memory all the same", list(close, "and")));
     }
-    let failure = plan.current.as_ref().and_then(Candidate::error).map(|error| format!("fails [{}]: {}", error.rule, error.message));
+    let failure = plan
+        .current
+        .as_ref()
+        .and_then(Candidate::error)
+        .map(|error| format!("fails [{}]: {}", error.rule, error.message));
     text.extend(failure.as_ref().or(plan.current_failure.as_ref()).map(|failure| line("yours", failure)));
     text.extend(plan.current.as_ref().zip(fastest.gain).map(|(current, gain)| {
         let verdict = match gain {
             ..0.0005 => "none of these is faster".to_owned(),
-            _ if current.within_error => format!("1 trains {} faster, which is within the error", percent(gain)),
+            _ if current.within_error => {
+                format!("1 trains {} faster, which is within the error", percent(gain))
+            }
             _ => format!("1 trains {} faster", percent(gain)),
         };
         line("against yours", &verdict)
@@ -91,9 +127,15 @@ fn remarks(plan: &Plan, fastest: &Candidate) -> String {
 
 fn tally(plan: &Plan) -> String {
     let width = plan.searched.to_string().len();
-    let row = |layouts: u64, fate: &str| if layouts == 0 { String::new() } else { line("", &format!("{layouts:>width$} {fate}")) };
+    let row = |layouts: u64, fate: &str| {
+        if layouts == 0 { String::new() } else { line("", &format!("{layouts:>width$} {fate}")) }
+    };
     let mut text = line("searched", &count(plan.searched, "layout"));
-    text.extend(plan.rejected.iter().map(|broken| row(broken.layouts, &format!("fell to {}, as where {}", broken.rule, broken.example))));
+    text.extend(
+        plan.rejected.iter().map(|broken| {
+            row(broken.layouts, &format!("fell to {}, as where {}", broken.rule, broken.example))
+        }),
+    );
     text += &row(plan.too_large, "fell to memory");
     text += &row(plan.pruned, "could not beat these, by their lower bounds");
     text += &row(plan.fitting, "were simulated and fit");
@@ -104,20 +146,29 @@ fn tally(plan: &Plan) -> String {
 }
 
 fn settings(words: &Words, plan: &Plan) -> String {
-    let flags = (!words.flags.is_empty()).then(|| format!("to simulate it, add {}", command(&words.flags).join(" ")));
+    let flags =
+        (!words.flags.is_empty()).then(|| format!("to simulate it, add {}", command(&words.flags).join(" ")));
     if plan.current.is_some() || plan.current_failure.is_some() {
         let changes = words.changes.iter().map(change).collect::<Vec<_>>().join("\n");
-        let unwritten = flags.map(|flags| flags.replace("to simulate it, add", "in the training code, match"));
+        let unwritten =
+            flags.map(|flags| flags.replace("to simulate it, add", "in the training code, match"));
         let is_same = changes.is_empty() && unwritten.is_none();
-        return indented(if is_same { "this is yours" } else { &changes }) + &indented(&unwritten.unwrap_or_default());
+        return indented(if is_same { "this is yours" } else { &changes })
+            + &indented(&unwritten.unwrap_or_default());
     }
-    let is_in_files = words.config.is_some() || words.code.as_ref().is_some_and(|code| code.starts_with("config."));
+    let is_in_files =
+        words.config.is_some() || words.code.as_ref().is_some_and(|code| code.starts_with("config."));
     let args = (!is_in_files).then(|| command(&words.args).join(" \\\n"));
     [&words.config, &words.code, &args, &flags].into_iter().flatten().map(|part| indented(part)).collect()
 }
 
 fn change(change: &LineChange) -> String {
-    let place = change.file.as_ref().zip(change.line).map(|(file, line)| format!("{file}:{line}: ")).unwrap_or_default();
+    let place = change
+        .file
+        .as_ref()
+        .zip(change.line)
+        .map(|(file, line)| format!("{file}:{line}: "))
+        .unwrap_or_default();
     match (&change.was, &change.edit.value) {
         (Some(was), Some(_)) => format!("{place}{} (now {was})", change.edit),
         (None, Some(_)) if !change.edit.to_string().starts_with("add ") => format!("add {}", change.edit),
@@ -129,10 +180,11 @@ fn change(change: &LineChange) -> String {
 fn command(words: &[String]) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for flag in words.chunk_by(|_, next| !next.starts_with("--")) {
-        let quoted = |word: &String| match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.,=".contains(c)) {
-            true => word.clone(),
-            false => shlex::try_quote(word).unwrap_or_default().into_owned(),
-        };
+        let quoted =
+            |word: &String| match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.,=".contains(c)) {
+                true => word.clone(),
+                false => shlex::try_quote(word).unwrap_or_default().into_owned(),
+            };
         let flag = flag.iter().map(quoted).collect::<Vec<_>>().join(" ");
         match lines.last_mut().filter(|line| line.len() + flag.len() < WIDTH) {
             Some(line) => *line += &format!(" {flag}"),
@@ -143,7 +195,8 @@ fn command(words: &[String]) -> Vec<String> {
 }
 
 fn rows(plan: &Plan) -> impl Iterator<Item = (String, &Candidate)> {
-    let numbered = (1..).zip(&plan.candidates).map(|(place, candidate): (u32, _)| (place.to_string(), candidate));
+    let numbered =
+        (1..).zip(&plan.candidates).map(|(place, candidate): (u32, _)| (place.to_string(), candidate));
     numbered.chain(plan.current.iter().map(|current| ("yours".to_owned(), current)))
 }
 
@@ -196,7 +249,9 @@ pub(super) fn flat_table(plan: &Plan) -> Table {
         ("microbatches", |it| number(it.layout.microbatches)),
         ("schedule", |it| it.schedule.clone()),
         ("chunks", |it| number(it.layout.chunks)),
-        ("layers_per_stage", |it| it.layout.layers_per_stage.iter().flatten().map(u64::to_string).collect::<Vec<_>>().join(" ")),
+        ("layers_per_stage", |it| {
+            it.layout.layers_per_stage.iter().flatten().map(u64::to_string).collect::<Vec<_>>().join(" ")
+        }),
         ("recompute", |it| it.recompute.to_owned()),
         ("zero_stage", |it| it.zero_stage.to_string()),
         ("step_time_ms", |it| it.step_time_ms.to_string()),
@@ -210,12 +265,16 @@ pub(super) fn flat_table(plan: &Plan) -> Table {
 }
 
 pub(super) fn chart(plan: &Plan, view: &View) -> Chart {
-    let at = |candidate: &Candidate| Point::new(in_gib(candidate.peak_memory_bytes), candidate.step_time_ms / 1e3);
+    let at =
+        |candidate: &Candidate| Point::new(in_gib(candidate.peak_memory_bytes), candidate.step_time_ms / 1e3);
     let reach = plan.candidates.first().map_or(0.0, |fastest| fastest.step_time_ms * FRONTIER_REACH);
-    let cloud = plan.cloud.iter().filter(|(_, ms)| *ms <= reach).map(|&(bytes, ms)| (in_gib(bytes), ms / 1e3));
-    let numbered = rows(plan).take(plan.candidates.len()).map(|(place, candidate)| at(candidate).label(place));
+    let cloud =
+        plan.cloud.iter().filter(|(_, ms)| *ms <= reach).map(|&(bytes, ms)| (in_gib(bytes), ms / 1e3));
+    let numbered =
+        rows(plan).take(plan.candidates.len()).map(|(place, candidate)| at(candidate).label(place));
     let title = view.title.as_deref().map_or("Step time against memory".to_owned(), printable);
-    let memory = Axis::linear("peak memory of the fullest GPU (GiB)").limit(in_gib(plan.usable_bytes), "usable");
+    let memory =
+        Axis::linear("peak memory of the fullest GPU (GiB)").limit(in_gib(plan.usable_bytes), "usable");
     let chart = Chart::new(title, memory, Axis::linear("step time (s)"))
         .series(Series::cloud("simulated", cloud))
         .series(Series::frontier("frontier", plan.frontier.iter().map(at)))

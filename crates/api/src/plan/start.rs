@@ -29,14 +29,17 @@ impl Start {
     /// `written` is `asked` without the flags that narrow the plan.
     pub(super) fn of(asked: &Job, written: &Job) -> Result<Self, Refusal> {
         let facts = Review::of(written)?.facts;
-        let mut base = Workload::new(Model::of(&facts).map_err(refusal)?, Cluster::of(&facts).map_err(refusal)?);
+        let mut base =
+            Workload::new(Model::of(&facts).map_err(refusal)?, Cluster::of(&facts).map_err(refusal)?);
         let size = request::size(&facts)?;
         let framework = written.target.map(|target| target.framework);
         let is_fresh = !written.has_native();
         let mut blank = without(&seed::seeded(written), &[Key::GlobalBatch]);
-        let mut shared: Vec<_> = SHARED.iter().filter_map(|&key| Some((key, written.stated(key)?.1.value.clone()))).collect();
+        let mut shared: Vec<_> =
+            SHARED.iter().filter_map(|&key| Some((key, written.stated(key)?.1.value.clone()))).collect();
         if is_fresh {
-            base.training = Training::of(&facts, framework, &base.model, &base.cluster.gpu).map_err(refusal)?;
+            base.training =
+                Training::of(&facts, framework, &base.model, &base.cluster.gpu).map_err(refusal)?;
             let usual = if base.training.dtype == Dtype::Fp16 { "fp16" } else { "bf16" };
             let unstated = [(Key::Seq, u64::from(base.model.seq).into()), (Key::Dtype, usual.into())];
             shared.extend(unstated.into_iter().filter(|(key, _)| written.stated(*key).is_none()));

@@ -5,7 +5,8 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 /// The framework's own documents, in the order in which changes are listed.
-const NATIVE: [Namespace; 5] = [Namespace::Args, Namespace::Json, Namespace::Yaml, Namespace::Toml, Namespace::Python];
+const NATIVE: [Namespace; 5] =
+    [Namespace::Args, Namespace::Json, Namespace::Yaml, Namespace::Toml, Namespace::Python];
 
 /// A layout in its framework's own words.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -41,11 +42,17 @@ pub struct LineChange {
 impl Words {
     /// The words of `job`, which is `written` under another layout.
     pub(super) fn of(job: &Job, written: &Job) -> Self {
-        let own = differences(job, written, Namespace::Flags).into_iter().filter(|change| change.edit.key != Key::Gpus.name());
-        let flags: Vec<String> = own.filter_map(|change| Some(own_flag(Key::named(&change.edit.key)?, &change.edit.value?))).flatten().collect();
+        let own = differences(job, written, Namespace::Flags)
+            .into_iter()
+            .filter(|change| change.edit.key != Key::Gpus.name());
+        let flags: Vec<String> = own
+            .filter_map(|change| Some(own_flag(Key::named(&change.edit.key)?, &change.edit.value?)))
+            .flatten()
+            .collect();
         let args = entries(job, Namespace::Args).flat_map(|entry| flag(&entry.key, &entry.value)).collect();
         if written.has_native() {
-            let changes = NATIVE.into_iter().flat_map(|namespace| differences(job, written, namespace)).collect();
+            let changes =
+                NATIVE.into_iter().flat_map(|namespace| differences(job, written, namespace)).collect();
             return Self { args, flags, changes, ..Self::default() };
         }
         match job.target.filter(|_| job.has_native()).map(|target| (target.framework, target.release())) {
@@ -59,7 +66,12 @@ impl Words {
             },
             Some((Framework::Merak, _)) => {
                 let degrees: Vec<_> = assignments(job, Namespace::Python).collect();
-                Self { args, code: Some(format!("Merak.init({})\n", degrees.join(", "))), flags, ..Self::default() }
+                Self {
+                    args,
+                    code: Some(format!("Merak.init({})\n", degrees.join(", "))),
+                    flags,
+                    ..Self::default()
+                }
             }
             Some((Framework::Torchtitan, release)) => Self { flags, ..torchtitan(job, release) },
             Some(_) => Self { args, flags, ..Self::default() },
@@ -70,12 +82,17 @@ impl Words {
 /// The entries that count, in the order written.
 fn entries(job: &Job, namespace: Namespace) -> impl Iterator<Item = &Entry> {
     let all = job.document(namespace).into_iter().flat_map(|document| &document.entries);
-    all.filter(move |entry| entry.value != Value::Table && job.entry(namespace, &entry.key).is_some_and(|last| std::ptr::eq(last, *entry)))
+    all.filter(move |entry| {
+        entry.value != Value::Table
+            && job.entry(namespace, &entry.key).is_some_and(|last| std::ptr::eq(last, *entry))
+    })
 }
 
 fn differences(job: &Job, written: &Job, namespace: Namespace) -> Vec<LineChange> {
     let set = entries(job, namespace).filter(|entry| {
-        written.entry(namespace, &entry.key).is_none_or(|old| old.value.to_string() != entry.value.to_string())
+        written
+            .entry(namespace, &entry.key)
+            .is_none_or(|old| old.value.to_string() != entry.value.to_string())
     });
     let removed = entries(written, namespace).filter(|entry| job.entry(namespace, &entry.key).is_none());
     let edits = set
@@ -84,7 +101,8 @@ fn differences(job: &Job, written: &Job, namespace: Namespace) -> Vec<LineChange
     let change = |edit: Edit| {
         let old = written.entry(namespace, &edit.key);
         // A value is changed where its variable is assigned, and a flag is removed where it stands.
-        let place = old.and_then(|old| old.assigned.as_ref().filter(|_| edit.value.is_some()).or(old.span.as_ref()));
+        let place =
+            old.and_then(|old| old.assigned.as_ref().filter(|_| edit.value.is_some()).or(old.span.as_ref()));
         LineChange {
             was: old.map(|old| old.value.clone()),
             file: place.map(|span| span.source().name().to_owned()),
@@ -99,7 +117,11 @@ fn differences(job: &Job, written: &Job, namespace: Namespace) -> Vec<LineChange
 fn flag(key: &str, value: &Value) -> Vec<String> {
     let values = value.items().iter().filter(|item| **item != Value::Bool(true)).map(Value::to_string);
     let is_known = !value.items().iter().any(|item| matches!(item, Value::Unknown(_)));
-    [key.to_owned()].into_iter().chain(values).filter(|word| is_known && !(word.is_empty() && key.is_empty())).collect()
+    [key.to_owned()]
+        .into_iter()
+        .chain(values)
+        .filter(|word| is_known && !(word.is_empty() && key.is_empty()))
+        .collect()
 }
 
 fn own_flag(key: Key, value: &Value) -> Vec<String> {
@@ -111,13 +133,15 @@ fn own_flag(key: Key, value: &Value) -> Vec<String> {
 }
 
 fn assignments(job: &Job, namespace: Namespace) -> impl Iterator<Item = String> {
-    entries(job, namespace).map(move |entry| Edit::set(namespace, &entry.key, entry.value.clone()).to_string())
+    entries(job, namespace)
+        .map(move |entry| Edit::set(namespace, &entry.key, entry.value.clone()).to_string())
 }
 
 fn json(job: &Job) -> String {
     let mut root = Json::Null;
     for entry in entries(job, Namespace::Json) {
-        *entry.key.split('.').fold(&mut root, |section, name| &mut section[name]) = serde_json::json!(entry.value);
+        *entry.key.split('.').fold(&mut root, |section, name| &mut section[name]) =
+            serde_json::json!(entry.value);
     }
     format!("{root:#}\n")
 }
@@ -129,7 +153,10 @@ fn pipeline_module(job: &Job) -> Option<String> {
     let Some(pp) = stated(Key::Pp) else {
         return recomputes.then(|| "model.gradient_checkpointing_enable()\n".to_owned());
     };
-    Some(format!("PipelineModule(layers, num_stages={pp}, activation_checkpoint_interval={})\n", u8::from(recomputes)))
+    Some(format!(
+        "PipelineModule(layers, num_stages={pp}, activation_checkpoint_interval={})\n",
+        u8::from(recomputes)
+    ))
 }
 
 fn torchtitan(job: &Job, release: Version) -> Words {
@@ -156,9 +183,17 @@ fn torchtitan(job: &Job, release: Version) -> Words {
         };
         return Words { args, code: Some(settings.iter().map(line).collect()), ..Words::default() };
     }
-    let split = |entry: &Entry| entry.key.rsplit_once('.').map(|(section, name)| (section.to_owned(), name.to_owned())).unwrap_or_default();
+    let split = |entry: &Entry| {
+        entry
+            .key
+            .rsplit_once('.')
+            .map(|(section, name)| (section.to_owned(), name.to_owned()))
+            .unwrap_or_default()
+    };
     let table = |entries: &[&Entry]| {
-        let lines = entries.iter().map(|entry| format!("{}\n", Edit::set(Namespace::Toml, split(entry).1, entry.value.clone())));
+        let lines = entries
+            .iter()
+            .map(|entry| format!("{}\n", Edit::set(Namespace::Toml, split(entry).1, entry.value.clone())));
         format!("[{}]\n{}", split(entries[0]).0, lines.collect::<String>())
     };
     let tables: Vec<_> = settings.chunk_by(|one, next| split(one).0 == split(next).0).map(table).collect();

@@ -23,23 +23,32 @@ impl Bounds {
         let whole = estimator.stage(&Slice::new(0..layers, true, true));
         let redone = if spared { Time::ZERO } else { whole.forward.scaled(whole.recompute) };
         let passes = whole.forward + whole.backward + redone;
-        let hidden = whole.overlap.map_or(Time::ZERO, |pair| whole.forward + whole.backward + whole.forward.scaled(whole.recompute) - pair);
+        let hidden = whole.overlap.map_or(Time::ZERO, |pair| {
+            whole.forward + whole.backward + whole.forward.scaled(whole.recompute) - pair
+        });
         let share = ROUNDING / f64::from(layout.pp);
         let unsplit = estimator.pipeline(&Partition::new(&[layers], Placement::Linear, 1));
         Self {
-            time: (passes - hidden).scaled(f64::from(layout.microbatches) * f64::from(layout.repeats) * share),
+            time: (passes - hidden)
+                .scaled(f64::from(layout.microbatches) * f64::from(layout.repeats) * share),
             bytes: unsplit.least_peak_bytes().scaled(share),
         }
     }
 
     /// `group_size` is one that the job sets.
-    pub(super) fn of_layout(estimator: &Estimator<'_>, workload: &Workload, cut: &Cut, group_size: Option<u32>) -> Self {
+    pub(super) fn of_layout(
+        estimator: &Estimator<'_>,
+        workload: &Workload,
+        cut: &Cut,
+        group_size: Option<u32>,
+    ) -> Self {
         let (schedule, pp, microbatches) = (cut.schedule, workload.layout.pp, workload.layout.microbatches);
         let mut shares = vec![1.0; cut.layers.len()];
         if let (true, Some(last)) = (schedule.recompute.spares_last_stage(), shares.last_mut()) {
             *last = 0.0;
         }
-        let pipeline = estimator.pipeline(&Partition::new(&cut.layers, schedule.placement, pp).recomputing(&shares));
+        let pipeline =
+            estimator.pipeline(&Partition::new(&cut.layers, schedule.placement, pp).recomputing(&shares));
         let time = pipeline.least_step_time(backwards(schedule));
         if schedule.placement == Placement::Bidirectional {
             return Self { time, bytes: pipeline.least_peak_bytes() };
@@ -55,10 +64,12 @@ impl Bounds {
                 _ if schedule.grouped || schedule.placement == Placement::V => 1,
                 _ => inner,
             };
-            let stored: Bytes = (0..).zip(held()).map(|(chunk, held)| held.stored.scaled(count(chunk).into())).sum();
+            let stored: Bytes =
+                (0..).zip(held()).map(|(chunk, held)| held.stored.scaled(count(chunk).into())).sum();
             let lightest = held().map(|held| held.stored).min().unwrap_or_default();
             // An early recomputation takes its room before the warm-up ends.
-            let backward = held().last().filter(|_| !schedule.recompute.by_default()).map(|held| held.transient);
+            let backward =
+                held().last().filter(|_| !schedule.recompute.by_default()).map(|held| held.transient);
             fixed + stored + lightest.scaled(more.into()) + backward.unwrap_or_default()
         };
         let bytes = (0..).zip(pipeline.fixed_bytes()).map(peak).max().unwrap_or_default();
@@ -123,7 +134,8 @@ mod tests {
             let chunks = if let Chunks::Exactly(count) = schedule.chunks { count } else { random.u32(1..4) };
             let shape = Shape::new(pp, layout.microbatches).with_chunks(chunks);
             let Some(order) = schedule.generate(shape).ok().filter(|order| order.trains()) else { continue };
-            let layers = random.choice(Weights::of(&workload).splits(schedule.placement, pp, chunks)).unwrap();
+            let layers =
+                random.choice(Weights::of(&workload).splits(schedule.placement, pp, chunks)).unwrap();
             let estimator = Estimator::new(&workload);
             let pipeline = estimator.pipeline(&Partition::of(&layers, &[], &order));
             let Ok(summary) = executor.summary(&order, &pipeline.costs()) else { continue };
@@ -131,7 +143,14 @@ mod tests {
             let loose = Bounds::of_workload(&workload, schedule.recompute.spares_last_stage());
             for bounds in [loose, Bounds::of_layout(&estimator, &workload, &cut, None)] {
                 let holds = bounds.time <= real.step_time && bounds.bytes <= real.peak_bytes();
-                assert!(holds, "{bounds:?} (of {loose:?}) above {:?} {:?}: {} {:?} {workload:?}", real.step_time, real.peak_bytes(), schedule.name, cut.layers);
+                assert!(
+                    holds,
+                    "{bounds:?} (of {loose:?}) above {:?} {:?}: {} {:?} {workload:?}",
+                    real.step_time,
+                    real.peak_bytes(),
+                    schedule.name,
+                    cut.layers
+                );
             }
             ran += 1;
         }

@@ -31,7 +31,11 @@ pub trait Referee: Sync {
     fn screen(&self, workload: &Workload) -> Result<(), Objection>;
 
     /// Applies every rule, and says what would run.
-    fn admit(&self, workload: &Workload, cut: &Cut) -> Result<(Workload, Partition, Arc<Schedule>), Objection>;
+    fn admit(
+        &self,
+        workload: &Workload,
+        cut: &Cut,
+    ) -> Result<(Workload, Partition, Arc<Schedule>), Objection>;
 }
 
 /// A schedule, with the layers of each of its stages.
@@ -110,10 +114,18 @@ pub const FRONTIER_REACH: f64 = 1.5;
 
 /// A space with more combinations than a search takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("this plan has more than {} combinations of degrees, micro-batch, recomputation and ZeRO", space::MAX_WORKLOADS)]
+#[error(
+    "this plan has more than {} combinations of degrees, micro-batch, recomputation and ZeRO",
+    space::MAX_WORKLOADS
+)]
 pub struct TooMany;
 
 /// Searches a space. The outcome is the same at any thread count.
-pub fn plan(space: &Space, referee: &dyn Referee, goal: Goal, watcher: &dyn Watcher) -> Result<Outcome, TooMany> {
+pub fn plan(
+    space: &Space,
+    referee: &dyn Referee,
+    goal: Goal,
+    watcher: &dyn Watcher,
+) -> Result<Outcome, TooMany> {
     walk::run(space, referee, goal, watcher)
 }

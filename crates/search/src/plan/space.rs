@@ -87,7 +87,8 @@ impl Space {
                 }
             }
         }
-        let count = |grid: &Layout| self.micro_batches(grid).len() * self.recompute.len() * self.zero_stage.len();
+        let count =
+            |grid: &Layout| self.micro_batches(grid).len() * self.recompute.len() * self.zero_stage.len();
         if grids.iter().map(count).sum::<usize>() > MAX_WORKLOADS { Err(TooMany) } else { Ok(grids) }
     }
 
@@ -107,7 +108,9 @@ impl Space {
             (layout.micro_batch, layout.repeats) = (micro_batch, 1);
             layout.microbatches = self.global_batch.div_ceil(grid.dp.saturating_mul(micro_batch));
             for &recompute in &self.recompute {
-                workloads.extend(self.zero_stage.iter().filter_map(|&zero| referee.workload(layout, recompute, zero)));
+                workloads.extend(
+                    self.zero_stage.iter().filter_map(|&zero| referee.workload(layout, recompute, zero)),
+                );
             }
         }
         workloads

@@ -28,7 +28,10 @@ impl Weights {
     pub(super) fn splits(&self, placement: Placement, pp: u32, chunks: u32) -> Vec<Vec<u32>> {
         let (placement, chunks) =
             if placement == Placement::Bidirectional { (Placement::Linear, 1) } else { (placement, chunks) };
-        let even = self.layers.is_multiple_of(pp * chunks).then(|| Partition::even_layers(self.layers, pp * chunks, false));
+        let even = self
+            .layers
+            .is_multiple_of(pp * chunks)
+            .then(|| Partition::even_layers(self.layers, pp * chunks, false));
         let mut splits = Vec::from_iter(even);
         for ends in [self.ends, self.ends.map(|end| end.max(1.0))] {
             let split = self.balanced(placement, pp, chunks, ends);
@@ -47,7 +50,8 @@ impl Weights {
         let load = |layers: &[u32], stage: usize| {
             f64::from(layers[stage]) + f64::from(stage == 0) * ends[0] + f64::from(stage == last) * ends[1]
         };
-        let held = |rank| placement.stages_on(Rank(rank), pp, chunks).iter().map(|stage| stage.index()).collect();
+        let held =
+            |rank| placement.stages_on(Rank(rank), pp, chunks).iter().map(|stage| stage.index()).collect();
         let ranks: Vec<Vec<usize>> = (0..pp).map(held).collect();
         for _ in layers.iter().sum()..self.layers {
             let rank = lightest(&ranks, |stages| stages.iter().map(|&stage| load(&layers, stage)).sum());

@@ -47,7 +47,12 @@ struct Walk<'a> {
     outcome: Outcome,
 }
 
-pub(super) fn run(space: &Space, referee: &dyn Referee, goal: Goal, watcher: &dyn Watcher) -> Result<Outcome, TooMany> {
+pub(super) fn run(
+    space: &Space,
+    referee: &dyn Referee,
+    goal: Goal,
+    watcher: &dyn Watcher,
+) -> Result<Outcome, TooMany> {
     let grids = space.grids()?;
     let depths: BTreeSet<u32> = grids.iter().map(|grid| grid.pp).collect();
     let cuts = depths.into_par_iter().map(|pp| (pp, space.cuts(pp, referee))).collect();
@@ -78,7 +83,9 @@ impl Tree<'_> {
         let mut judge = |workload: &Workload| {
             let Layout { dp, micro_batch, .. } = workload.layout;
             if !batch.is_multiple_of(dp.saturating_mul(micro_batch)) {
-                let message = format!("the global batch of {batch} is not a multiple of dp {dp} x micro-batch {micro_batch}");
+                let message = format!(
+                    "the global batch of {batch} is not a multiple of dp {dp} x micro-batch {micro_batch}"
+                );
                 return Err(Objection { rule: "batch-divisible", message });
             }
             if screens {
@@ -103,7 +110,9 @@ impl Tree<'_> {
     fn open(&self, node: &Node, executor: &mut Executor) -> Opened {
         let workload = &self.workloads[node.workload];
         match node.cut {
-            Some(cut) => self.simulate((node.workload, cut), executor).map_or_else(Opened::Broke, Opened::Ran),
+            Some(cut) => {
+                self.simulate((node.workload, cut), executor).map_or_else(Opened::Broke, Opened::Ran)
+            }
             None => {
                 let estimator = Estimator::new(workload);
                 let bounds = |cut| Bounds::of_layout(&estimator, workload, cut, self.space.group_size);
@@ -122,7 +131,13 @@ impl Tree<'_> {
             .summary(&schedule, &pipeline.costs())
             .map_err(|error| Objection { rule: "deadlock", message: error.to_string() })?;
         let prediction = pipeline.predict(&summary);
-        Ok(Trial { workload, cut, step_time: prediction.step_time, peak_bytes: prediction.peak_bytes(), place })
+        Ok(Trial {
+            workload,
+            cut,
+            step_time: prediction.step_time,
+            peak_bytes: prediction.peak_bytes(),
+            place,
+        })
     }
 }
 
@@ -167,8 +182,10 @@ impl Walk<'_> {
         {
             nodes.extend(self.survives(&node).then_some(node));
         }
-        let opened: Vec<Opened> =
-            nodes.par_iter().map_init(Executor::new, |executor, node| self.tree.open(node, executor)).collect();
+        let opened: Vec<Opened> = nodes
+            .par_iter()
+            .map_init(Executor::new, |executor, node| self.tree.open(node, executor))
+            .collect();
         for (node, opened) in nodes.iter().zip(opened) {
             match opened {
                 Opened::Branches(cuts) => {
