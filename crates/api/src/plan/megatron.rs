@@ -4,11 +4,11 @@ use pipeplan_cost::{Dtype, Partition, Recompute, Training, Workload};
 use pipeplan_job::{Edit, Job, Namespace, Value, Version};
 use pipeplan_search::plan::Cut;
 
-const FIRST_AND_LAST: Version = Version::new(0, 9, 0);
-pub(super) const EXPERT_TP: Version = Version::new(0, 10, 0);
+const FIRST_AND_LAST: Version = Version(0, 9, 0);
+pub(super) const EXPERT_TP: Version = Version(0, 10, 0);
 /// The release that brought the places of the embedding and the loss, and a flag for the chunk count.
-const SLOTS: Version = Version::new(0, 11, 0);
-const ANY_SPLIT: Version = Version::new(0, 13, 0);
+const SLOTS: Version = Version(0, 11, 0);
+const ANY_SPLIT: Version = Version(0, 13, 0);
 
 /// The flags that only work with interleaving.
 const INTERLEAVING: [&str; 3] = [

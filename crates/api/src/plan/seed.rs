@@ -47,10 +47,10 @@ pub(super) fn seeded(job: &Job) -> Job {
                 ("parallelism.context_parallel_degree", one()),
                 ("parallelism.pipeline_parallel_degree", one()),
             ];
-            if (Version::new(0, 1, 0)..Version::new(0, 4, 0)).contains(&release) {
+            if (Version(0, 1, 0)..Version(0, 4, 0)).contains(&release) {
                 entries.extend([("training.local_batch_size", one()), ("training.global_batch_size", one())]);
             }
-            let namespace = if release < Version::new(0, 3, 0) { Namespace::Toml } else { Namespace::Python };
+            let namespace = if release < Version(0, 3, 0) { Namespace::Toml } else { Namespace::Python };
             job.add(document(namespace, &entries));
         }
         _ => {}

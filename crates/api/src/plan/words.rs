@@ -170,7 +170,7 @@ fn torchtitan(job: &Job, release: Version) -> Words {
         value => flag(&format!("--{}", entry.key), value),
     };
     // From 0.4 the recipe alone sets the fields.
-    let args = settings.iter().filter(|_| release < Version::new(0, 4, 0)).flat_map(as_flag).collect();
+    let args = settings.iter().filter(|_| release < Version(0, 4, 0)).flat_map(as_flag).collect();
     if job.document(Namespace::Toml).is_none() {
         let line = |entry: &&Entry| {
             let value = match &entry.value {
