@@ -22,75 +22,84 @@ impl Writer<'_> {
         self.review.job.target.map(|target| target.framework)
     }
 
-    /// Whether the framework's settings can say any split of the layers.
+    /// Whether the framework's settings say how the layers are split.
     fn takes_splits(&self) -> bool {
-        matches!(
-            self.framework(),
-            None | Some(Framework::Megatron | Framework::Torchtitan | Framework::PyTorch)
-        )
+        match self.framework() {
+            Some(Framework::Megatron) => !megatron::is_under_deepspeed(self.review.job),
+            framework => matches!(framework, None | Some(Framework::Torchtitan | Framework::PyTorch)),
+        }
+    }
+
+    /// Whether sequence parallelism and the overlap of gradients are settings of each layout.
+    pub(super) fn takes_switches(framework: Option<Framework>) -> bool {
+        matches!(framework, None | Some(Framework::Megatron | Framework::PyTorch))
     }
 
     /// The job under this layout.
     pub(super) fn job(&self, workload: &Workload, cut: &Cut) -> Job {
         let (job, Layout { dp, tp, pp, cp, .. }) = (self.review.job, workload.layout);
-        let mut edits = match self.framework() {
-            Some(Framework::Megatron) => {
-                megatron::layout(job, self.review.release(), workload, cut, self.group_size)
+        let settings = self.settings(workload, cut).into_iter();
+        let mut edits = match job.has_native() {
+            true => {
+                self.review.spell(&settings.map(|(key, value)| Change::Set(key, value)).collect::<Vec<_>>())
             }
-            _ if job.has_native() => {
-                let changes =
-                    self.settings(workload, cut).into_iter().map(|(key, value)| Change::Set(key, value));
-                self.review.spell(&changes.collect::<Vec<_>>())
-            }
-            _ => {
-                self.settings(workload, cut).into_iter().map(|(key, value)| Edit::flag(key, value)).collect()
-            }
+            false => settings.map(|(key, value)| Edit::flag(key, value)).collect(),
         };
+        if self.framework() == Some(Framework::Megatron) {
+            edits.extend(megatron::companions(&self.review, &workload.layout, cut));
+        }
         edits.push(Edit::flag(Key::Gpus, [dp, tp, pp, cp].map(u64::from).iter().product::<u64>()));
         job.edited(&edits)
     }
 
     fn settings(&self, workload: &Workload, cut: &Cut) -> Vec<(Key, Value)> {
-        let Workload { layout, training, .. } = workload;
-        let (is_piped, is_own) = (layout.pp > 1, !self.review.job.has_native());
+        let (Workload { layout, training, .. }, facts) = (workload, &self.review.facts);
+        let (is_piped, was_piped) = (layout.pp > 1, facts.get(Key::Pp) > Some(1_u64));
         // Without a pipeline, every framework's count is that of the whole step.
         let microbatches = layout.microbatches * if is_piped { 1 } else { layout.repeats };
         let batch = layout.dp * layout.micro_batch * layout.microbatches * layout.repeats;
-        let unless_one = |key, degree: u32| {
-            (degree > 1 || self.review.facts.get(key) > Some(1_u64)).then_some((key, degree))
-        };
+        let unless_one =
+            |key, count: u32| (count > 1 || facts.get(key) > Some(1_u64)).then_some((key, count));
         let counts = [
             Some((Key::Dp, layout.dp)),
             unless_one(Key::Tp, layout.tp),
-            if is_own { Some((Key::Pp, layout.pp)) } else { unless_one(Key::Pp, layout.pp) },
+            if self.review.job.has_native() {
+                unless_one(Key::Pp, layout.pp)
+            } else {
+                Some((Key::Pp, layout.pp))
+            },
             unless_one(Key::Cp, layout.cp),
             unless_one(Key::Ep, layout.ep),
             Some((Key::MicroBatch, layout.micro_batch)),
             Some((Key::Microbatches, microbatches)),
             Some((Key::GlobalBatch, batch)),
-            Some((Key::ZeroStage, training.zero_stage)),
             unless_one(Key::Chunks, cut.chunks),
             self.group_size.filter(|_| cut.schedule.grouped).map(|size| (Key::GroupSize, size)),
+            Some((Key::ZeroStage, training.zero_stage))
+                .filter(|&(key, stage)| stage > 0 || facts.mentions(key)),
         ];
         let mut settings: Vec<_> =
             counts.into_iter().flatten().map(|(key, count)| (key, u64::from(count).into())).collect();
-        settings.push((Key::Recompute, recompute_name(training.recompute).into()));
-        if is_piped || self.review.facts.get(Key::Pp) > Some(1_u64) {
+        if training.recompute != Recompute::None
+            || facts.mentions(Key::Recompute)
+            || cut.schedule.recompute.by_default()
+        {
+            settings.push((Key::Recompute, recompute_name(training.recompute).into()));
+        }
+        if is_piped || was_piped {
             settings.push((Key::Schedule, cut.schedule.name.into()));
+            let layers: Vec<_> = cut.layers.iter().map(|&held| u64::from(held)).collect();
+            settings.extend(self.takes_splits().then(|| (Key::LayersPerStage, layers.into())));
         }
-        if is_piped && self.takes_splits() {
-            settings.push((
-                Key::LayersPerStage,
-                cut.layers.iter().map(|&held| u64::from(held)).collect::<Vec<_>>().into(),
-            ));
-        }
-        if is_own && self.takes_splits() {
-            let switches =
-                [(Key::SequenceParallel, training.sequence_parallel), (Key::OverlapDp, training.overlap_dp)];
-            settings.extend(
-                switches.into_iter().filter(|&(_, is_on)| is_on).map(|(key, is_on)| (key, is_on.into())),
-            );
-        }
+        let switches = [
+            (Key::SequenceParallel, training.sequence_parallel),
+            (Key::OverlapDp, training.overlap_dp),
+            (Key::OverlapTp, training.overlap_tp),
+        ];
+        let differs = |&(key, is_on): &(Key, bool)| {
+            Self::takes_switches(self.framework()) && is_on != (facts.get(key) == Some(true))
+        };
+        settings.extend(switches.into_iter().filter(differs).map(|(key, is_on)| (key, is_on.into())));
         settings
     }
 
@@ -195,14 +204,13 @@ impl Referee for Rules<'_> {
         }
         let training = &mut workload.training;
         (training.recompute, training.zero_stage) = (recompute, zero_stage);
-        training.overlap_tp &= layout.tp > 1;
-        match framework {
-            Some(Framework::Megatron | Framework::PyTorch) | None => {
-                training.sequence_parallel = layout.tp > 1 && self.sequence_parallel != Some(false);
-            }
+
+        if Writer::takes_switches(framework) {
+            training.sequence_parallel = layout.tp > 1 && self.sequence_parallel != Some(false);
+            training.overlap_tp &= training.sequence_parallel;
+        } else {
             // Each stage has a default of its own, and a bound must assume the faster.
-            Some(Framework::DeepSpeed | Framework::Accelerate) => training.overlap_dp |= zero_stage > 0,
-            _ => {}
+            training.overlap_dp |= zero_stage > 0;
         }
         if framework == Some(Framework::Megatron) {
             // Before the experts had a degree of their own, tp split them too.
@@ -218,18 +226,23 @@ impl Referee for Rules<'_> {
         if let Some(slots) = self.embedding_slots {
             return Some(vec![Partition::even_layers(layers, stages, slots)]);
         }
-        match self.writer.framework() {
-            Some(Framework::Megatron) => {
-                return megatron::splits(self.writer.review.release(), layers, pp, chunks);
-            }
-            _ if self.writer.takes_splits() => return None,
-            _ => {}
-        }
+        let even = Partition::even_layers(layers, stages, false);
+        let tried = match self.writer.framework() {
+            _ if !self.writer.takes_splits() => vec![even.clone()],
+            Some(Framework::Megatron) => megatron::splits(self.writer.review.release(), layers, pp, chunks)?,
+            _ => return None,
+        };
         let mut workload = self.base.clone();
         (workload.layout.pp, workload.layout.microbatches) = (pp, 4 * pp);
-        let cut = Cut { schedule, chunks, layers: Partition::even_layers(layers, stages, false) };
-        let own = self.admit(&workload, &cut).map(|(_, partition, _)| partition.layers().collect());
-        Some(vec![own.unwrap_or(cut.layers)])
+        let read = |layers| {
+            let (_, partition, _) = self.admit(&workload, &Cut { schedule, chunks, layers }).ok()?;
+            Some(partition.layers().collect())
+        };
+        let mut splits: Vec<Vec<u32>> = tried.into_iter().filter_map(read).collect();
+        splits.sort();
+        splits.dedup();
+        // One that is refused stays, to be counted under its rule.
+        Some(if splits.is_empty() { vec![even] } else { splits })
     }
 
     fn screen(&self, workload: &Workload) -> Result<(), Objection> {
@@ -260,7 +273,8 @@ impl Referee for Rules<'_> {
         };
         let is_same_order =
             schedule.ranks() == 1 || (order.name(), schedule.chunks()) == (cut.schedule.name, cut.chunks);
-        if choices(&read) != choices(workload) || !is_same_order {
+        let is_same_split = !self.writer.takes_splits() || partition.layers().eq(cut.layers.iter().copied());
+        if choices(&read) != choices(workload) || !is_same_order || !is_same_split {
             return Err(inexpressible("the framework's settings would run another layout".to_owned()));
         }
         Ok((read, partition, schedule))

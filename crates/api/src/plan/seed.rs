@@ -14,7 +14,16 @@ pub(super) fn seeded(job: &Job) -> Job {
     };
     let one = || Value::Int(1);
     match target.framework {
-        Framework::Megatron => job.add(document(Namespace::Args, &[])),
+        Framework::Megatron => job.add(document(
+            Namespace::Args,
+            &[
+                "--tensor-model-parallel-size",
+                "--pipeline-model-parallel-size",
+                "--micro-batch-size",
+                "--global-batch-size",
+            ]
+            .map(|flag| (flag, one())),
+        )),
         Framework::DeepSpeed => job.add(document(
             Namespace::Json,
             &[

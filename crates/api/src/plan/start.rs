@@ -1,15 +1,18 @@
 //! Where a plan starts: the job as written, and the same job made ready to take any layout.
 
 use pipeplan_cost::{Cluster, Dtype, Layout, Model, Training, Workload};
-use pipeplan_job::{Change, Edit, Framework, Job, Key, Refusal, Review, Value};
+use pipeplan_job::{Change, Edit, Job, Key, Refusal, Review, Value};
 use pipeplan_search::plan::Space;
 
 use super::referee::Writer;
 use super::request::{self, refusal, without};
-use super::{Candidate, megatron, seed};
+use super::{Candidate, seed};
 
 /// The settings that every layout shares, and that a framework may have words for.
-const SHARED: [Key; 7] = [
+const SHARED: [Key; 10] = [
+    Key::RankOrder,
+    Key::FlashAttention,
+    Key::FusedLoss,
     Key::Seq,
     Key::Dtype,
     Key::FusedKernels,
@@ -18,6 +21,8 @@ const SHARED: [Key; 7] = [
     Key::OffloadOptimizer,
     Key::OffloadParams,
 ];
+
+const SWITCHES: [Key; 3] = [Key::SequenceParallel, Key::OverlapDp, Key::OverlapTp];
 
 pub(super) struct Start {
     /// The job that layouts are written into.
@@ -44,12 +49,13 @@ impl Start {
             let unstated = [(Key::Seq, u64::from(base.model.seq).into()), (Key::Dtype, usual.into())];
             shared.extend(unstated.into_iter().filter(|(key, _)| written.stated(*key).is_none()));
         }
-        blank = match framework {
-            Some(Framework::Megatron) if is_fresh => blank.edited(&megatron::training(&base.training)),
-            Some(Framework::Megatron) => blank,
-            _ if blank.has_native() => blank.edited(&native_edits(&blank, shared)?),
-            _ => blank,
-        };
+        if Writer::takes_switches(framework) {
+            blank = without(&blank, &SWITCHES);
+            shared.retain(|(key, _)| !SWITCHES.contains(key));
+        }
+        if blank.has_native() {
+            blank = blank.edited(&native_edits(&blank, shared)?);
+        }
 
         // The framework's defaults decide the training, and only a whole layout brings them all out.
         let writer = Writer { review: Review::of(&blank)?, group_size: None };
@@ -62,7 +68,7 @@ impl Start {
         let overlap_tp = base.training.overlap_tp;
         base = read;
         base.training.overlap_tp |= overlap_tp;
-        if is_fresh && matches!(framework, None | Some(Framework::Megatron | Framework::PyTorch)) {
+        if is_fresh && Writer::takes_switches(framework) {
             base.training.overlap_dp = facts.get(Key::OverlapDp).unwrap_or(true);
         }
         let rank_order = base.layout.rank_order;

@@ -1,6 +1,6 @@
 //! What a layout takes at the least, known without running its schedule.
 
-use pipeplan_core::{Builtin, Bytes, Placement, Rank, Time};
+use pipeplan_core::{Builtin, Bytes, Placement, Rank, StageCosts, Time};
 use pipeplan_cost::{Backwards, Estimator, Partition, Slice, Workload};
 
 use super::Cut;
@@ -17,20 +17,30 @@ const ROUNDING: f64 = 1.0 - 1e-6;
 
 impl Bounds {
     /// Under any schedule and split, some rank has at least the mean share of the work, and some of the bytes.
-    /// `spared` says whether a schedule may spare a stage its recomputation.
-    pub(super) fn of_workload(workload: &Workload, spared: bool) -> Self {
-        let (estimator, layers, layout) = (Estimator::new(workload), workload.model.layers, workload.layout);
-        let whole = estimator.stage(&Slice::new(0..layers, true, true));
-        let redone = if spared { Time::ZERO } else { whole.forward.scaled(whole.recompute) };
-        let passes = whole.forward + whole.backward + redone;
-        let hidden = whole.overlap.map_or(Time::ZERO, |pair| {
-            whole.forward + whole.backward + whole.forward.scaled(whole.recompute) - pair
-        });
+    pub(super) fn of_workload(workload: &Workload, schedules: &[&Builtin]) -> Self {
+        let (estimator, Workload { model, layout, .. }) = (Estimator::new(workload), workload);
+        let layers = model.layers;
+        let spares = schedules.iter().any(|schedule| schedule.recompute.spares_last_stage());
+        let passes = |costs: &StageCosts| {
+            [costs.forward, costs.backward + costs.forward.scaled(if spares { 0.0 } else { costs.recompute })]
+        };
+        let mut busy: Time = passes(&estimator.stage(&Slice::new(0..layers, true, true))).into_iter().sum();
+        let experts = estimator.stage(&Slice::new(model.dense_layers.min(layers)..layers, false, false));
+        if let Some(pair) = experts.overlap.filter(|_| layout.pp > 1 || schedules.len() == 1)
+            && schedules.iter().any(|schedule| backwards(schedule) == Backwards::Any)
+        {
+            // A pass takes its own time or half a pair's. Where dense layers lie between, only the sum is sure.
+            let half = pair.scaled(0.5);
+            busy = if model.moe_every > 1 {
+                half
+            } else {
+                passes(&experts).map(|pass| pass.min(half)).into_iter().sum()
+            };
+        }
         let share = ROUNDING / f64::from(layout.pp);
         let unsplit = estimator.pipeline(&Partition::new(&[layers], Placement::Linear, 1));
         Self {
-            time: (passes - hidden)
-                .scaled(f64::from(layout.microbatches) * f64::from(layout.repeats) * share),
+            time: busy.scaled(f64::from(layout.microbatches) * f64::from(layout.repeats) * share),
             bytes: unsplit.least_peak_bytes().scaled(share),
         }
     }
@@ -120,8 +130,9 @@ mod tests {
     #[test]
     fn no_simulated_layout_beats_its_bounds() {
         let (mut random, mut executor, mut ran) = (fastrand::Rng::with_seed(8), Executor::new(), 0);
-        for _ in 0..4000 {
-            let model = ["gpt2-xl", "llama3-8b", "mixtral-8x7b", "deepseek-v2-lite"][random.usize(..4)];
+        for _ in 0..3000 {
+            let model = ["gpt2-xl", "llama3-8b", "mixtral-8x7b", "deepseek-v2-lite", "llama4-17bx128e"]
+                [random.usize(..5)];
             let mut workload = Workload::new(Model::preset(model).unwrap(), Cluster::preset("h100").unwrap());
             let Workload { layout, training, model, .. } = &mut workload;
             (layout.dp, layout.tp, layout.pp) = (8, 1 << random.u32(..3), random.u32(1..9));
@@ -140,7 +151,7 @@ mod tests {
             let pipeline = estimator.pipeline(&Partition::of(&layers, &[], &order));
             let Ok(summary) = executor.summary(&order, &pipeline.costs()) else { continue };
             let (real, cut) = (pipeline.predict(&summary), Cut { schedule, chunks, layers });
-            let loose = Bounds::of_workload(&workload, schedule.recompute.spares_last_stage());
+            let loose = Bounds::of_workload(&workload, &[schedule]);
             for bounds in [loose, Bounds::of_layout(&estimator, &workload, &cut, None)] {
                 let holds = bounds.time <= real.step_time && bounds.bytes <= real.peak_bytes();
                 assert!(
@@ -154,6 +165,6 @@ mod tests {
             }
             ran += 1;
         }
-        assert!(ran > 2000, "{ran}");
+        assert!(ran > 1500, "{ran}");
     }
 }

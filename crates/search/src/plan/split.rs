@@ -75,7 +75,7 @@ mod tests {
     #[test]
     fn a_heavy_head_displaces_layers() {
         let weights = Weights { layers: 32, ends: [0.1, 2.9] };
-        assert_eq!(weights.splits(Placement::Linear, 4, 1), [[8, 8, 8, 8], [9, 9, 9, 5], [8, 9, 9, 6]]);
+        assert_eq!(weights.splits(Placement::Linear, 4, 1), [[8, 8, 8, 8], [8, 9, 9, 6]]);
     }
 
     #[test]

@@ -79,7 +79,6 @@ impl Tree<'_> {
     /// A grid's workloads, each with its bounds or the rule that it breaks.
     fn roots(&self, grid: &Layout, screens: bool) -> Vec<(Arc<Workload>, Result<Bounds, Objection>)> {
         let (batch, mut screened) = (self.space.global_batch, None);
-        let spared = self.space.schedules.iter().any(|schedule| schedule.recompute.spares_last_stage());
         let mut judge = |workload: &Workload| {
             let Layout { dp, micro_batch, .. } = workload.layout;
             if !batch.is_multiple_of(dp.saturating_mul(micro_batch)) {
@@ -91,7 +90,7 @@ impl Tree<'_> {
             if screens {
                 screened.get_or_insert_with(|| self.referee.screen(workload)).clone()?;
             }
-            Ok(Bounds::of_workload(workload, spared))
+            Ok(Bounds::of_workload(workload, &self.space.schedules))
         };
         let root = |workload| {
             let bounds = judge(&workload);
