@@ -7,6 +7,7 @@ mod gallery;
 mod manual;
 mod optimize;
 mod pictures;
+mod plan;
 mod scenarios;
 mod schedule_files;
 mod schedules;
