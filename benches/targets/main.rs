@@ -5,6 +5,7 @@
 mod executor;
 mod floor;
 mod graph;
+mod plan;
 mod process;
 mod pytorch;
 mod schedules;
@@ -21,5 +22,6 @@ fn main() {
     process::bench(&mut suite);
     sweep::bench(&mut suite);
     schedules::bench(&mut suite);
+    plan::bench(&mut suite);
     print!("{suite}");
 }

@@ -26,7 +26,8 @@ fn assert_same(candidate: &Value, simulated: &Value) {
 fn plan_for_megatron(release: &str, cluster: &str, narrowed: &str) -> Value {
     let plan = json(&format!("plan --framework megatron{release} {cluster} {narrowed}"));
     for candidate in candidates(&plan) {
-        let line = format!("simulate --framework megatron{release} {cluster} -- {}", words(&candidate["args"]));
+        let line =
+            format!("simulate --framework megatron{release} {cluster} -- {}", words(&candidate["args"]));
         assert_same(candidate, &json(&line));
     }
     plan
@@ -35,9 +36,21 @@ fn plan_for_megatron(release: &str, cluster: &str, narrowed: &str) -> Value {
 #[test]
 fn megatrons_arguments_are_complete() {
     plan_for_megatron("", SMALL, "--global-batch 64");
-    plan_for_megatron("", SMALL, "--global-batch 16 --pp 4 --recompute full --zero-stage 0 --overlap-dp=false");
-    plan_for_megatron("", "--model gpt3-13b --gpu h100 --gpus 16", "--global-batch 32 --dtype fp8 --overlap-tp --chunks 1,2");
-    plan_for_megatron("", "--model mixtral-8x7b --gpu h100 --gpus 32", "--global-batch 64 --cp 1 --chunks 1,2,4");
+    plan_for_megatron(
+        "",
+        SMALL,
+        "--global-batch 16 --pp 4 --recompute full --zero-stage 0 --overlap-dp=false",
+    );
+    plan_for_megatron(
+        "",
+        "--model gpt3-13b --gpu h100 --gpus 16",
+        "--global-batch 32 --dtype fp8 --overlap-tp --chunks 1,2",
+    );
+    plan_for_megatron(
+        "",
+        "--model mixtral-8x7b --gpu h100 --gpus 32",
+        "--global-batch 64 --cp 1 --chunks 1,2,4",
+    );
     plan_for_megatron("@0.9", SMALL, "--global-batch 16 --pp 4,8");
 }
 
@@ -59,7 +72,9 @@ fn other_frameworks_files_are_complete() {
         ("merak", "code", "train.py", small),
     ];
     for (framework, field, file, cluster) in frameworks {
-        let plan = json(&format!("plan --framework {framework} {cluster} --global-batch 32 --chunks 1,2 --candidates 8"));
+        let plan = json(&format!(
+            "plan --framework {framework} {cluster} --global-batch 32 --chunks 1,2 --candidates 8"
+        ));
         for candidate in candidates(&plan) {
             let import = if framework == "merak" { "import Merak\n" } else { "" };
             let files = folder(&[(file, &format!("{import}{}", candidate[field].as_str().unwrap()))]);
@@ -80,7 +95,9 @@ fn without_a_framework_the_arguments_are_pipeplans_flags() {
 
 #[test]
 fn a_flag_pins_and_a_list_narrows() {
-    let plan = json(&format!("plan --framework megatron {SMALL} --global-batch 32 --tp 2,4 --micro-batch 2 --schedule 1f1b"));
+    let plan = json(&format!(
+        "plan --framework megatron {SMALL} --global-batch 32 --tp 2,4 --micro-batch 2 --schedule 1f1b"
+    ));
     let mut grids = Vec::new();
     for candidate in candidates(&plan) {
         let layout = &candidate["layout"];
@@ -98,7 +115,10 @@ fn every_layout_is_accounted_for() {
     let plan = json("plan --framework megatron --model gpt2 --gpu a100-40gb --gpus 8 --global-batch 512");
     let rejected = plan["rejected"].as_array().unwrap();
     assert!(rejected.iter().any(|broken| broken["rule"] == "heads-tp"), "{rejected:?}");
-    let fates = rejected.iter().map(|broken| &broken["layouts"]).chain(["too_large", "pruned", "fitting"].map(|fate| &plan[fate]));
+    let fates = rejected
+        .iter()
+        .map(|broken| &broken["layouts"])
+        .chain(["too_large", "pruned", "fitting"].map(|fate| &plan[fate]));
     let fates: Vec<u64> = fates.map(|count| count.as_u64().unwrap()).collect();
     assert!(!fates.contains(&0), "{fates:?}");
     assert_eq!(plan["searched"], fates.iter().sum::<u64>());
@@ -106,12 +126,16 @@ fn every_layout_is_accounted_for() {
 
 #[test]
 fn the_changes_to_a_script_give_the_gain() {
-    let (script, plan) = ("scenarios/plan/train.sh", json("plan scenarios/plan/train.sh --gpu h100 --chunks 1,2"));
+    let (script, plan) =
+        ("scenarios/plan/train.sh", json("plan scenarios/plan/train.sh --gpu h100 --chunks 1,2"));
     let (best, current) = (&candidates(&plan)[0], json(&format!("simulate {script} --gpu h100")));
     assert_eq!(plan["current"]["step_time_ms"], current["step_time_ms"]);
     let gain = current["step_time_ms"].as_f64().unwrap() / best["step_time_ms"].as_f64().unwrap() - 1.0;
     assert!(gain > 0.2 && (best["gain"].as_f64().unwrap() - gain).abs() < 1e-6, "{gain}: {best:#}");
-    assert_same(best, &json(&format!("simulate --framework megatron --gpu h100 --gpus 32 -- {}", words(&best["args"]))));
+    assert_same(
+        best,
+        &json(&format!("simulate --framework megatron --gpu h100 --gpus 32 -- {}", words(&best["args"]))),
+    );
 
     let changes = best["changes"].as_array().unwrap();
     let tp = changes.iter().find(|change| change["key"] == "--tensor-model-parallel-size").unwrap();
@@ -130,7 +154,11 @@ fn a_script_that_fails_is_still_planned() {
 
 #[test]
 fn when_nothing_fits_it_names_the_fewest_gpus() {
-    let line = |gpus: u64| format!("plan --framework megatron --model llama3-70b --gpu h100 --gpus {gpus} --global-batch 48 --chunks 1");
+    let line = |gpus: u64| {
+        format!(
+            "plan --framework megatron --model llama3-70b --gpu h100 --gpus {gpus} --global-batch 48 --chunks 1"
+        )
+    };
     let plan = json(&line(8));
     assert_eq!((errors(&plan), &plan["candidates"]), (vec!["no-layout"], &Value::Array(vec![])));
     assert!(plan["nearest_miss"]["memory_margin_bytes"].as_i64().unwrap() < 0);
@@ -149,11 +177,18 @@ fn what_cannot_be_planned_says_why() {
         ("--model gpt2 --gpu h100 --gpus 2000000 --global-batch 8", 2, "limit"),
         ("--model gpt2 --gpu h100 --gpus 8 --global-batch 8 --tp 5", 1, "leave no layout"),
         ("--model gpt2 --gpu h100 --gpus 8 --global-batch 8 --tp 8", 1, "heads-tp"),
-        ("--model gpt2 --gpu h100 --gpus 4 --global-batch 8 --pp 2 --framework megatron --schedule gpipe", 1, "fell to"),
+        (
+            "--model gpt2 --gpu h100 --gpus 4 --global-batch 8 --pp 2 --framework megatron --schedule gpipe",
+            1,
+            "fell to",
+        ),
     ];
     for (flags, status, expected) in cases {
         let outcome = run(&format!("plan {flags}"));
-        assert!(outcome.status == status && (outcome.stdout.clone() + &outcome.stderr).contains(expected), "{flags}: {outcome:?}");
+        assert!(
+            outcome.status == status && (outcome.stdout.clone() + &outcome.stderr).contains(expected),
+            "{flags}: {outcome:?}"
+        );
     }
 }
 
@@ -172,7 +207,8 @@ fn threads_change_nothing() {
 #[test]
 fn it_writes_a_chart_and_tables() {
     let files = folder(&[]);
-    let line = format!("plan --framework megatron {SMALL} --global-batch 16 --chunks 1 -o p.svg -o p.csv -o p.md");
+    let line =
+        format!("plan --framework megatron {SMALL} --global-batch 16 --chunks 1 -o p.svg -o p.csv -o p.md");
     assert_eq!(run_in(&files, &line).status, 0);
     for (name, expected) in [("p.svg", "frontier"), ("p.csv", "step_time_ms"), ("p.md", "| tokens/s |")] {
         assert!(std::fs::read_to_string(files.path().join(name)).unwrap().contains(expected), "{name}");

@@ -17,7 +17,8 @@ const SPACES: [&str; 10] = [
 
 fn both(space: &str) -> [Plan; 2] {
     let settings = space.split(' ').map(|setting| setting.split_once('=').unwrap());
-    let inputs = settings.fold(Inputs::default(), |inputs, (name, value)| inputs.set_named(name, value).unwrap());
+    let inputs =
+        settings.fold(Inputs::default(), |inputs, (name, value)| inputs.set_named(name, value).unwrap());
     [plan, plan_exhaustively].map(|verb| verb(&inputs, &Options::default()).unwrap())
 }
 
@@ -25,7 +26,9 @@ fn both(space: &str) -> [Plan; 2] {
 fn pruning_gives_the_same_candidates_as_trying_everything() {
     for space in SPACES {
         let [pruned, whole] = both(space);
-        let listed = |plan: &Plan| serde_json::to_string_pretty(&plan.candidates[..plan.candidates.len().min(5)]).unwrap();
+        let listed = |plan: &Plan| {
+            serde_json::to_string_pretty(&plan.candidates[..plan.candidates.len().min(5)]).unwrap()
+        };
         assert!(!whole.candidates.is_empty(), "{space}: {:?}", whole.rejected);
         assert_eq!(listed(&pruned), listed(&whole), "{space}");
         assert_eq!((pruned.searched, whole.pruned), (whole.searched, 0), "{space}");
@@ -41,7 +44,8 @@ fn pruning_gives_the_same_candidates_as_trying_everything() {
 
 #[test]
 fn the_nearest_miss_is_the_smallest_of_all() {
-    let [pruned, whole] = both("framework=megatron model=llama3-70b gpu=h100 gpus=8 global_batch=8 chunks=1,2 cp=1");
+    let [pruned, whole] =
+        both("framework=megatron model=llama3-70b gpu=h100 gpus=8 global_batch=8 chunks=1,2 cp=1");
     let peak = |plan: &Plan| plan.nearest_miss.as_ref().unwrap().peak_memory_bytes;
     assert_eq!((peak(&pruned), pruned.fewest_gpus), (peak(&whole), whole.fewest_gpus));
 }
