@@ -56,7 +56,9 @@ pub(super) fn seeded(job: &Job) -> Job {
                 ("parallelism.context_parallel_degree", one()),
                 ("parallelism.pipeline_parallel_degree", one()),
             ];
-            if (Version(0, 1, 0)..Version(0, 4, 0)).contains(&release) {
+            if release >= Version(0, 4, 0) {
+                entries.push(("training.num_tokens_per_microbatch_per_dp_rank", one()));
+            } else if release >= Version(0, 1, 0) {
                 entries.extend([("training.local_batch_size", one()), ("training.global_batch_size", one())]);
             }
             let namespace = if release < Version(0, 3, 0) { Namespace::Toml } else { Namespace::Python };

@@ -65,7 +65,9 @@ impl Words {
                 ..Self::default()
             },
             Some((Framework::Merak, _)) => {
-                let degrees: Vec<_> = assignments(job, Namespace::Python).collect();
+                let entries =
+                    ["pp", "tp", "dp", "sp"].into_iter().filter_map(|key| job.entry(Namespace::Python, key));
+                let degrees: Vec<_> = entries.map(|entry| format!("{}={}", entry.key, entry.value)).collect();
                 Self {
                     args,
                     code: Some(format!("Merak.init({})\n", degrees.join(", "))),
@@ -132,11 +134,6 @@ fn own_flag(key: Key, value: &Value) -> Vec<String> {
     }
 }
 
-fn assignments(job: &Job, namespace: Namespace) -> impl Iterator<Item = String> {
-    entries(job, namespace)
-        .map(move |entry| Edit::set(namespace, &entry.key, entry.value.clone()).to_string())
-}
-
 fn json(job: &Job) -> String {
     let mut root = Json::Null;
     for entry in entries(job, Namespace::Json) {
@@ -164,13 +161,16 @@ fn torchtitan(job: &Job, release: Version) -> Words {
     settings.sort_by_key(|entry| &entry.key);
     let as_flag = |entry: &&Entry| match &entry.value {
         Value::Bool(false) => vec![format!("--{}", entry.key.replacen('.', ".no-", 1))],
-        Value::List(items) if items.iter().any(|item| matches!(item, Value::List(_))) => {
-            [format!("--{}", entry.key)].into_iter().chain(items.iter().map(Value::to_string)).collect()
-        }
         value => flag(&format!("--{}", entry.key), value),
     };
-    // From 0.4 the recipe alone sets the fields.
-    let args = settings.iter().filter(|_| release < Version(0, 4, 0)).flat_map(as_flag).collect();
+    let is_nested = |entry: &&Entry| entry.value.items().iter().any(|item| matches!(item, Value::List(_)));
+    let args = match (settings.iter().any(is_nested), job.document(Namespace::Toml)) {
+        // From 0.4 the recipe alone sets the fields, and no flag takes a list of lists.
+        (false, _) if release < Version(0, 4, 0) => settings.iter().flat_map(as_flag).collect(),
+        (_, Some(_)) => ["--job.config_file", "train.toml"].map(String::from).into(),
+        (_, None) => vec![],
+    };
+    let by_stage = |text: String| text.replace("],[", "],\n    [");
     if job.document(Namespace::Toml).is_none() {
         let line = |entry: &&Entry| {
             let value = match &entry.value {
@@ -181,7 +181,7 @@ fn torchtitan(job: &Job, release: Version) -> Words {
             };
             format!("config.{} = {value}\n", entry.key)
         };
-        return Words { args, code: Some(settings.iter().map(line).collect()), ..Words::default() };
+        return Words { args, code: Some(by_stage(settings.iter().map(line).collect())), ..Words::default() };
     }
     let split = |entry: &Entry| {
         entry
@@ -197,5 +197,5 @@ fn torchtitan(job: &Job, release: Version) -> Words {
         format!("[{}]\n{}", split(entries[0]).0, lines.collect::<String>())
     };
     let tables: Vec<_> = settings.chunk_by(|one, next| split(one).0 == split(next).0).map(table).collect();
-    Words { args, config: Some(tables.join("\n")), ..Words::default() }
+    Words { args, config: Some(by_stage(tables.join("\n"))), ..Words::default() }
 }
