@@ -3,8 +3,10 @@
 mod bad_input;
 mod check;
 mod compare;
+mod fairseq;
 mod gallery;
 mod manual;
+mod merak;
 mod optimize;
 mod pictures;
 mod plan;
@@ -13,4 +15,5 @@ mod schedule_files;
 mod schedules;
 mod simulate;
 mod support;
+mod torchtitan;
 mod traces;

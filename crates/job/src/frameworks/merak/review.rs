@@ -167,7 +167,10 @@ fn check_ratio(review: &mut Review<'_>) {
                 .note("the Merak of 2022 needed it only with more than two stages (--framework merak@2022)");
         }
         finding
-            .fix([Edit::set(namespace, &key, "1.0")], "which recomputes every layer before the last stage")
+            .fix(
+                [Edit::set(namespace, &key, vec!["1.0"])],
+                "which recomputes every layer before the last stage",
+            )
             .fix([Edit::at(&schedule.origin, "last_no_recompute_1f1b")], "which needs no ratio");
         Ok(())
     });

@@ -37,7 +37,7 @@ pub(super) fn spell(review: &Review<'_>, key: Key, value: &Value, all: &[Change]
                 && given(RATIO).is_none()
                 && review.job.stated(Key::RecomputeRatio).is_none();
             let name = set("train_schedule", Merak.schedule_spelling(&text)?.into());
-            [name].into_iter().chain(lacks_ratio.then(|| set(RATIO, "1.0".into()))).collect()
+            [name].into_iter().chain(lacks_ratio.then(|| set(RATIO, vec!["1.0"].into()))).collect()
         }
         Key::Recompute if text != "selective" => {
             vec![set("activation_checkpointing", (text == "full").into())]

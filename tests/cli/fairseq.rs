@@ -1,0 +1,123 @@
+//! fairseq's train and generate commands.
+
+use serde_json::{Value, json};
+
+use crate::support::{errors, folder, json, json_in};
+
+const TRAIN: &str =
+    "fairseq-train data --arch transformer_iwslt_de_en_pipeline_parallel --pipeline-model-parallel";
+const GENERATE: &str = "fairseq-generate data --path model.pt --pipeline-model-parallel";
+
+/// Checks a command on a node with four GPUs. `--p-` is short for `--pipeline-`.
+fn check(command: &str, flags: &str) -> Value {
+    let script = format!("CUDA_VISIBLE_DEVICES=0,1,2,3 {}\n", command.replace("--p-", "--pipeline-"));
+    json_in(folder(&[("go.sh", &script)]), &format!("check go.sh {flags}"))
+}
+
+fn warnings(report: &Value) -> Vec<&str> {
+    let findings = report["findings"].as_array().unwrap().iter();
+    findings
+        .filter(|found| found["severity"] == "warning")
+        .map(|found| found["rule"].as_str().unwrap())
+        .collect()
+}
+
+#[test]
+fn each_training_rule_fires_alone_and_offers_a_fix_that_runs() {
+    let halves =
+        "--p-encoder-balance 8 --p-encoder-devices 0 --p-decoder-balance 1,6,1 --p-decoder-devices 0,1,0";
+    let sound = "--p-balance 8,8 --p-devices 0,1";
+    for (arguments, rule) in [
+        (String::new(), "lists-required"),
+        (halves.into(), "training-lists"),
+        ("--p-balance 6,6 --p-devices 0,1".into(), "balance-sum"),
+        ("--p-balance 8,0,8 --p-devices 0,1,1".into(), "balance-positive"),
+        ("--p-balance 9,6,1 --p-devices 0,1".into(), "devices-short"),
+        ("--p-balance 8,8 --p-devices 4,5".into(), "device-range"),
+        ("--p-balance 5,5,6 --p-devices 0,1,2".into(), "gpus-per-node"),
+        (format!("{sound} --share-all-embeddings"), "shared-embedding"),
+        (format!("{sound} --p-chunks 0"), "fairseq-chunks"),
+        (format!("{sound} --p-checkpoint except-last"), "checkpoint-mode"),
+        (format!("{sound} --ddp-backend simple"), "ddp-backend"),
+        (format!("{sound} --model-overrides '{{}}'"), "model-overrides"),
+        (format!("{sound} --distributed-world-size 3"), "world-divisible"),
+        (format!("{sound} --distributed-world-size 8"), "world-visible"),
+    ] {
+        let report = check(&format!("{TRAIN} --p-chunks 2 {arguments}"), "");
+        assert_eq!(errors(&report), [rule], "{arguments}");
+        assert_eq!(report["findings"][0]["fixes"][0]["valid"], true, "{arguments}: {report:#}");
+    }
+}
+
+#[test]
+fn only_the_main_branch_lets_a_world_of_one_pass() {
+    let command =
+        format!("{TRAIN} --p-chunks 2 --p-balance '[4] * 4' --p-devices 0,1,2,3 --distributed-world-size 1");
+    assert_eq!(errors(&check(&command, "")), ["world-divisible"]);
+    assert_eq!(check(&command, "--framework fairseq@main")["valid"], true);
+}
+
+#[test]
+fn slurm_starts_a_task_for_each_pipeline() {
+    let check = |tasks: u32| {
+        let lists =
+            "--pipeline-chunks 2 --pipeline-balance 8,8 --pipeline-devices 0,1 --distributed-port 9000";
+        let script =
+            format!("#SBATCH --nodes=2 --gres=gpu:4 --ntasks-per-node={tasks}\nsrun {TRAIN} {lists}\n");
+        json_in(folder(&[("go.sh", &script)]), "check go.sh")
+    };
+    assert_eq!(errors(&check(4)), ["slurm-tasks"]);
+    assert_eq!(check(2)["layout"]["dp"], 4);
+}
+
+#[test]
+fn generation_has_rules_of_its_own() {
+    let generate = |first: u32, rest: &str| {
+        let lists = format!(
+            "--p-encoder-balance 8 --p-encoder-devices {first} --p-decoder-balance 7,1 --p-decoder-devices 1,0"
+        );
+        check(&format!("{GENERATE} {lists} --p-chunks 1 {rest}"), "")
+    };
+    assert_eq!(errors(&check(&format!("{GENERATE} --p-chunks 1"), "")), ["inference-lists"]);
+    assert_eq!(warnings(&generate(2, "")), ["default-device"]);
+    assert_eq!(warnings(&generate(0, "--p-chunks 4 --batch-size 8")), ["generate-chunks"]);
+    assert_eq!(errors(&generate(0, "--model-overrides \"{'pipeline_balance': [8, 8]}\"")), ["override-list"]);
+    assert_eq!(
+        errors(&generate(0, "--model-overrides \"{\"ddp_backend\": \"c10d\"}\"")),
+        ["model-overrides"]
+    );
+}
+
+#[test]
+fn a_small_batch_makes_fewer_pieces() {
+    let report = check(&format!("{TRAIN} --p-balance 8,8 --p-devices 0,1 --p-chunks 4 --batch-size 6"), "");
+    assert_eq!(
+        (warnings(&report), &report["layout"]["microbatches"]),
+        (vec!["chunks-over-batch"], &json!(3))
+    );
+}
+
+#[test]
+fn m2m_stumbles_three_times_from_0_12() {
+    let fails =
+        |release| json(&format!("check scenarios/fairseq/m2m-fails.sh --framework fairseq@{release}"));
+    assert_eq!(warnings(&fails("0.12.2")), ["ddp-backend", "override-list", "fairseq-vocab"]);
+    assert!(warnings(&fails("0.10.2")).is_empty());
+}
+
+#[test]
+fn with_one_chunk_one_gpu_works_at_a_time() {
+    for gpus in [2, 4, 6, 8] {
+        let report = json(&format!("simulate scenarios/fairseq/m2m-fixed.sh -- {gpus}"));
+        assert!(warnings(&report).is_empty(), "{report:#}");
+        assert!((report["bubble_ratio"].as_f64().unwrap() - (1.0 - 1.0 / f64::from(gpus))).abs() < 1e-6);
+    }
+}
+
+#[test]
+fn a_revisited_device_alternates_between_its_partitions() {
+    let report = json("simulate scenarios/fairseq/train.sh --actions");
+    let order = "0F0 0F1 0F2 2F0 0F3 2F1 2F2 2F3 2B3 2B2 2B1 0B3 2B0 0B2 0B1 0B0";
+    assert_eq!(report["ranks"][0]["actions"], json!(order.split(' ').collect::<Vec<_>>()));
+    assert_eq!(report["layout"]["layers_per_stage"], json!([6, 6, 0]));
+}

@@ -1,0 +1,144 @@
+//! torchtitan's TOML files, overrides and recipes.
+
+use serde_json::{Value, json};
+
+use crate::support::{errors, folder, json_in, run_in};
+
+const LLAMA: &str = "[model]\nname = \"llama3\"\nflavor = \"8B\"\n";
+
+/// A file for Llama 3 8B. Settings are parted by `;`, and those without a section are parallelism's.
+fn toml(settings: &str) -> String {
+    let line = |setting: &str| {
+        let setting =
+            setting.trim().replace("pp_", "pipeline_parallel_").replace("num_pipeline_parallel", "num_pp");
+        let section = if setting.split('=').next().unwrap().contains('.') { "" } else { "parallelism." };
+        format!("{section}{setting}\n")
+    };
+    settings.split(';').map(line).collect::<String>() + LLAMA
+}
+
+fn check(settings: &str, flags: &str) -> Value {
+    json_in(folder(&[("job.toml", &toml(settings))]), &format!("check job.toml {flags}"))
+}
+
+fn recipe(body: &str) -> String {
+    let imports =
+        "from torchtitan.models.llama3 import build_model_config\nfrom torchtitan.trainer import Trainer\n";
+    let start = "    config = Trainer.Config(model=build_model_config('8B', seq_len=2048))\n";
+    format!("{imports}def job():\n{start}    {body}\n    return config\n")
+}
+
+#[test]
+fn each_rule_fires_alone_and_offers_a_fix_that_runs() {
+    let (old, new) = ("--gpus 8 --framework torchtitan@0.2.2", "--gpus 8 --framework torchtitan@0.4.0");
+    let moe = format!("{new} --model mixtral-8x7b");
+    for (settings, flags, rule) in [
+        ("data_parallel_shard_degree=3", old, "world-product"),
+        ("tensor_parallel_degree=3", "--gpus 8 --heads 24 --kv-heads 24 --seq 6144", "world-product"),
+        ("data_parallel_replicate_degree=4; expert_parallel_degree=4", &moe, "ep-region"),
+        ("tensor_parallel_degree=2", &moe, "ep-at-least-tp"),
+        ("expert_parallel_degree=16", "--gpus 16 --model mixtral-8x7b", "experts-ep"),
+        (
+            "tensor_parallel_degree=4; expert_parallel_degree=2; expert_tensor_parallel_degree=2",
+            old,
+            "expert-tensor-degree",
+        ),
+        ("training.global_batch_size=100", old, "step-divisible"),
+        ("training.num_tokens_per_train_step=100000", new, "step-divisible"),
+        ("pp_degree=2; pp_microbatch_size=3", old, "local-batch-microbatch"),
+        ("tensor_parallel_degree=2; training.seq_len=4098", old, "seq-divisible"),
+        (
+            "tensor_parallel_degree=4; training.num_tokens_per_microbatch_per_dp_rank=8190",
+            new,
+            "tokens-sharding",
+        ),
+        ("tensor_parallel_degree=16", "--gpus 16", "kv-heads-tp"),
+        ("tensor_parallel_degree=8", "--gpus 8 --heads 12 --kv-heads 12", "heads-tp"),
+        ("pp_degree=2; num_pp_microbatches=2", "--gpus 8 --model llama3-1b", "tied-no-pp"),
+        ("pp_degree=2; pp_schedule='interleaved'", old, "schedule-name"),
+        ("pp_degree=4; pp_layers_per_stage=8", old, "stages-pp"),
+        (
+            "pp_degree=4; pp_layers_per_stage=4; pp_first_stage_less_layers=0; pp_last_stage_less_layers=0",
+            old,
+            "single-stage",
+        ),
+        ("pp_degree=4; pp_layers_per_stage=9; pp_schedule='LoopedBFS'", old, "multi-stage"),
+        ("pp_degree=2; pp_layers_per_stage=6; pp_schedule='zbvzerobubble'", old, "v-two-stages"),
+        ("pp_degree=8; pp_schedule='LoopedBFS'; pp_last_stage_less_layers=3", old, "less-layers"),
+        ("pp_degree=4; training.local_batch_size=2", old, "1f1b-microbatches"),
+        ("pp_degree=4; num_pp_microbatches=9; pp_schedule='Interleaved1F1B'", new, "interleaved-rounds"),
+        ("pp_degree=4; num_pp_microbatches=7; pp_schedule='DualPipeV'", new, "dualpipev-microbatches"),
+        ("pp_degree=2; num_pp_microbatches=2; debug.spmd_typechecking=true", new, "feature-no-pp"),
+        ("tensor_paralel_degree=2; training.seq_len=2048", "--gpus 8", "torchtitan-config-key"),
+        ("tensor_parallel_degree='2'", old, "bad-value"),
+        ("tensor_parallel_degree=2", &format!("{new} -- --training.steps 10"), "no-field-flags"),
+    ] {
+        let report = check(settings, flags);
+        assert_eq!(errors(&report), [rule], "{settings}");
+        assert_eq!(report["findings"][0]["fixes"][0]["valid"], true, "{settings}: {report:#}");
+    }
+}
+
+#[test]
+fn accumulation_repeats_the_schedule_and_the_ends_take_a_layers_place() {
+    let report = check("pp_degree=4; training.global_batch_size=48", "--gpus 8");
+    let layout = &report["layout"];
+    assert_eq!([&layout["dp"], &layout["microbatches"], &layout["accum"]], [2, 8, 3]);
+    assert_eq!(layout["layers_per_stage"], json!([8, 9, 8, 7]));
+}
+
+#[test]
+fn the_keys_tell_the_release() {
+    for (settings, release) in [
+        ("training.local_batch_size=1", "0.2.2"),
+        ("training.batch_size=1; training.tensor_parallel_degree=2", "0.0.2"),
+        ("pp_split_points=[]; training.local_batch_size=1", "0.1.0"),
+        ("num_pp_microbatches=2", "0.4.0"),
+    ] {
+        assert_eq!(check(settings, "--gpus 8")["framework"], format!("torchtitan@{release}"), "{settings}");
+    }
+}
+
+#[test]
+fn a_script_names_the_file_and_overrides_it() {
+    let script = "NGPU=4 CONFIG_FILE=job.toml ./run_train.sh --parallelism.pipeline-parallel-degree=2\n";
+    let files = folder(&[("go.sh", script), ("job.toml", &toml("pp_degree=3"))]);
+    let layout = &json_in(files, "check go.sh")["layout"];
+    assert_eq!([&layout["gpus"], &layout["pp"], &layout["dp"]], [4, 2, 2]);
+}
+
+#[test]
+fn a_file_is_read_as_tomllib_reads_it() {
+    let clean = toml("pp_degree=4");
+    let read = |text: String| json_in(folder(&[("job.toml", &text)]), "check job.toml --gpus 8");
+    let typed = clean.replace('=', "\t=\t").replace('\n', " # why\r\n");
+    assert_eq!(read(typed), read(clean.clone()));
+    assert_eq!(errors(&read(format!("\u{feff}{clean}"))), ["toml-syntax"]);
+    assert_eq!(errors(&read(format!("{clean}name = 'twice'\n"))), ["toml-syntax"]);
+}
+
+#[test]
+fn what_a_recipe_computes_on_the_cluster_is_skipped() {
+    let files = folder(&[("job.py", &recipe("config.parallelism.tensor_parallel_degree = probe()"))]);
+    let unknown = run_in(&files, "check job.py --gpus 16").stdout;
+    assert!(unknown.contains("give --tp (`probe()` in job.py"), "{unknown}");
+    assert_eq!(errors(&json_in(&files, "check job.py --gpus 16 --tp 16")), ["kv-heads-tp"]);
+}
+
+#[test]
+fn a_recipe_has_one_context_length() {
+    let files = folder(&[("job.py", &recipe("config.training.max_context_length = 2 * 2048"))]);
+    assert_eq!(errors(&json_in(files, "check job.py --gpus 8")), ["context-length"]);
+}
+
+#[test]
+fn a_file_predicts_as_its_flags_do() {
+    let settings = "pp_degree=2; tensor_parallel_degree=2; training.seq_len=4096; compile.enable=true; \
+                    activation_checkpoint.mode='full'";
+    let files = folder(&[("job.toml", &toml(settings))]);
+    let file = json_in(&files, "simulate job.toml --gpus 8 --gpu h100");
+    let flags = "simulate --model llama3-8b --gpu h100 --gpus 8 --pp 2 --tp 2 --seq 4096 --micro-batch 1 \
+                 --microbatches 8 --layers-per-stage 16,16 --recompute full --zero-stage 1 --overlap-dp --sequence-parallel";
+    let flags = json_in(&files, flags);
+    assert_eq!((&file["step_time_ms"], &file["ranks"]), (&flags["step_time_ms"], &flags["ranks"]));
+}
