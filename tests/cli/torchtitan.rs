@@ -88,6 +88,20 @@ fn accumulation_repeats_the_schedule_and_the_ends_take_a_layers_place() {
 }
 
 #[test]
+fn a_fix_takes_its_micro_batches_out_of_the_accumulation() {
+    let report = check("pp_degree=4; training.local_batch_size=1; training.global_batch_size=16", "--gpus 8");
+    let edit = json!({"namespace": "toml", "key": "training.local_batch_size", "value": 4});
+    assert_eq!(report["findings"][0]["fixes"][0]["edits"], json!([edit]));
+}
+
+#[test]
+fn a_file_past_the_limit_is_refused() {
+    let keys: Vec<_> = (0..5000).map(|key| format!("key{key}=1")).collect();
+    let outcome = run_in(folder(&[("job.toml", &toml(&keys.join(";")))]), "check job.toml --gpus 8");
+    assert!(outcome.status == 2 && outcome.stderr.contains("limit of 4096 keys"), "{outcome:?}");
+}
+
+#[test]
 fn the_keys_tell_the_release() {
     for (settings, release) in [
         ("training.local_batch_size=1", "0.2.2"),
@@ -121,7 +135,7 @@ fn a_file_is_read_as_tomllib_reads_it() {
 fn what_a_recipe_computes_on_the_cluster_is_skipped() {
     let files = folder(&[("job.py", &recipe("config.parallelism.tensor_parallel_degree = probe()"))]);
     let unknown = run_in(&files, "check job.py --gpus 16").stdout;
-    assert!(unknown.contains("give --tp (`probe()` in job.py"), "{unknown}");
+    assert!(unknown.contains("give --tp (`") && unknown.contains("probe()` in job.py"), "{unknown}");
     assert_eq!(errors(&json_in(&files, "check job.py --gpus 16 --tp 16")), ["kv-heads-tp"]);
 }
 

@@ -96,8 +96,11 @@ impl Evaluator<'_> {
                 copy.open |= call.open;
                 Some(self.make(copy))
             }
-            // torchtitan's returns a copy in which only the model's kernels differ.
-            _ if call.callee == "copy.deepcopy" || call.is("apply_transforms") => {
+            // torchtitan's return a copy in which only the kernels differ.
+            _ if ["copy.deepcopy", "apply_transforms", "to_graph_trainer_config"]
+                .iter()
+                .any(|name| call.is(name)) =>
+            {
                 Some(self.deep_copy(first, &call.span)?)
             }
             _ => None,

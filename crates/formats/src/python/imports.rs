@@ -33,7 +33,14 @@ impl Evaluator<'_> {
                 None => alias.map_or(package, |_| name).to_owned(),
             };
             let found = scope.and_then(|scope| self.lookup(scope, name)).cloned();
-            self.bind(frame.scope, alias.unwrap_or(package), found.unwrap_or(Held::of(Kind::Foreign(path))));
+            let name = alias.unwrap_or(package);
+            match found {
+                Some(held) => self.bind(frame.scope, name, held),
+                // An optional import is not forgotten after its `try`: code that uses the name runs only if it worked.
+                None => drop(
+                    self.scopes[frame.scope].variables.insert(name.into(), Held::of(Kind::Foreign(path))),
+                ),
+            }
         }
         Ok(())
     }

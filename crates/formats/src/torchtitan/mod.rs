@@ -11,6 +11,9 @@ use crate::reading::Reading;
 use crate::text::{MAX_FILE_BYTES, Text, load};
 use crate::{schedule_csv, toml_file};
 
+/// torchtitan has some 200.
+const MAX_KEYS: usize = 4096;
+
 /// Keys that no scenario and no other known framework has in a TOML file, less their section.
 const TELLTALES: [&str; 10] = [
     "_parallel_degree",
@@ -56,6 +59,12 @@ pub(crate) fn read_toml(reading: &mut Reading<'_>, text: &Text) -> Result<(), Re
     let mut document = Document::new(Namespace::Toml, vec![]);
     let start = text.source.span(0..1);
     match (toml_file::entries(&text.source), text.gap()) {
+        (Ok(entries), _) if entries.len() > MAX_KEYS => {
+            return Err(Refusal::new(format!(
+                "{} has more than the limit of {MAX_KEYS} keys",
+                text.source.name()
+            )));
+        }
         (Ok(entries), _) => document.entries = entries,
         (Err(_), Some(gap)) => document.unseen = Some(gap),
         // The limit is this parser's, not Python's.
@@ -157,7 +166,13 @@ fn imply_model(reading: &mut Reading<'_>) {
     let size = ["_flex_attn", "_varlen_attn", "_flex", "_varlen", "_irope"]
         .iter()
         .fold(&*size, |size, kernel| size.trim_end_matches(kernel));
-    let Ok(preset) = Preset::model(&format!("{name}-{size}")) else { return };
+    let preset = match (name.as_str(), size) {
+        ("deepseek_v3", "16B") => "deepseek-v2-lite".into(),
+        ("deepseek_v3", "236B") => "deepseek-v2".into(),
+        ("deepseek_v3", "671B") => "deepseek-v3".into(),
+        _ => format!("{name}-{size}"),
+    };
+    let Ok(preset) = Preset::model(&preset) else { return };
     let mut document = preset.implied();
     // The debugging model had 8 layers while the batch had this key.
     if size == "debugmodel" && setting(reading, "training.batch_size").is_some() {

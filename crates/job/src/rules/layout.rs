@@ -247,6 +247,14 @@ pub(crate) fn with_microbatches(facts: &Facts, wanted: u64, reason: &str) -> Vec
     let mut proposals = Vec::new();
     let samples = product([facts.get(Key::MicroBatch).unwrap_or(0), now]);
     let consistent = samples > 0 && global.value.is_multiple_of(samples);
+    // Where accumulation repeats the schedule, it can give way.
+    let [accum, dp] = [Key::Accum, Key::Dp].map(|key| facts.get(key).unwrap_or(1));
+    let repeats = accum > 1 && product([samples, accum, dp]) == global.value;
+    if global.origin.is_given() && repeats && product([now, accum]).is_multiple_of(wanted) {
+        let changes = [target.clone(), Change::set(Key::Accum, now * accum / wanted)];
+        let reason = format!("which keeps the global batch and makes {wanted} micro-batches");
+        proposals.push(Proposal::new(changes, reason));
+    }
     if global.origin.is_given() && consistent && samples.is_multiple_of(wanted) {
         let changes = [Change::set(Key::MicroBatch, samples / wanted), target.clone()];
         proposals.push(Proposal::new(

@@ -67,7 +67,10 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
     if config.release < V0_4 {
         return;
     }
-    if let Some(cp) = cp {
+    // Only the language models that torchtitan builds itself are known to need a kernel.
+    let is_decoder =
+        config.peek::<String>("model.name").map_or(!config.is_recipe(), |name| name.value != "flux");
+    if let Some(cp) = cp.filter(|_| is_decoder) {
         check_attention(review, config, &cp);
     }
     let graphs = config.read::<bool>(review, "disable_cuda_graphs").or(false).ok().filter(|off| !off.value);

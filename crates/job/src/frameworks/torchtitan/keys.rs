@@ -221,6 +221,10 @@ fn report_key(review: &mut Review<'_>, key: &Written<'_>) {
             document.entries.iter().any(sets)
         })
     });
+    // A custom module adds keys of its own.
+    if extended && slip.is_none() {
+        return;
+    }
     let ignored = release < V0_2 && key.namespace != Namespace::Args;
     let certain = !extended && (release_is_named(job) || slip.is_some_and(|near| near != key.name));
     let severity = if certain && !ignored { Severity::Error } else { Severity::Warning };

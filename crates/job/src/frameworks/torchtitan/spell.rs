@@ -187,12 +187,10 @@ impl Wish<'_> {
     fn step(&self, round: u64, unit: u64, runs: u64) -> Option<u64> {
         let held = self.config.peek::<u64>(step_key(self.config)).map(|step| step.value);
         let count = self.changed::<u64>(Key::Microbatches);
-        // Other frameworks have one number for both counts, so their fixes set both, and scale the batch with them.
+        // Other frameworks have one number for both counts, so a change of that sets both.
         let accum = self.changed::<u64>(Key::Accum).filter(|&accum| Some(accum) != count);
-        let now = self.facts.get::<u64>(Key::Microbatches).unwrap_or(1);
-        let scaled = held.zip(count).map(|(held, count)| product([held / now, count]));
         let global = self.changed(Key::GlobalBatch).map(|global| product([global, unit]));
-        let wanted = [global.filter(|_| global != scaled), accum.map(|accum| product([round, accum])), held];
+        let wanted = [global, accum.map(|accum| product([round, accum])), held];
         let whole = wanted.into_iter().flatten().find(|step| step.is_multiple_of(round));
         whole
             .or(held
