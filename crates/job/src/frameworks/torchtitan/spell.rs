@@ -143,14 +143,17 @@ impl Wish<'_> {
         let default =
             product([pp, split::default_chunks(Builtin::find(&self.after::<String>(Key::Schedule)?)?)]);
         let stages = chunks.map_or(default, |chunks| product([pp, chunks]));
-        if listed.is_none() && stages == default {
+        let (most, model, held) =
+            (u64::from(MAX_STAGES), self.facts.get::<u64>(Key::Layers), split::held_ends(config));
+        // Ends that suited fewer stages may outweigh one of these.
+        let is_heavy = model.is_some_and(|layers| !split::fits(layers, stages, held));
+        if listed.is_none() && stages == default && !is_heavy {
             return Some(split::clear(config).collect());
         }
-        let most = u64::from(MAX_STAGES);
-        let layers = listed.or_else(|| {
-            let layers = self.facts.get::<u64>(Key::Layers).filter(|_| (1..=most).contains(&stages))?;
-            Some(split::even(config, layers, stages, split::held_ends(config)))
-        })?;
+        let ends = if is_heavy { [split::end_weight(config); 2] } else { held };
+        let even =
+            || Some(split::even(config, model.filter(|_| (1..=most).contains(&stages))?, stages, ends));
+        let layers = listed.or_else(even)?;
         // An explicit split names every layer.
         let total = layers.iter().fold(0, |sum: u64, &held| sum.saturating_add(held));
         (total <= most).then(|| split::spell(config, &layers, default))

@@ -35,6 +35,11 @@ pub(super) fn even(config: Config<'_>, layers: u64, stages: u64, [first, last]: 
     (0..stages).map(held).collect()
 }
 
+/// Whether every stage has a place, and as many as either end takes.
+pub(super) fn fits(layers: u64, stages: u64, [first, last]: [u64; 2]) -> bool {
+    first.max(last).max(1).saturating_mul(stages) <= layers.saturating_add(first + last)
+}
+
 /// The places of the two ends as they are set.
 pub(super) fn held_ends(config: Config<'_>) -> [u64; 2] {
     ENDS.map(|name| {
@@ -53,9 +58,9 @@ pub(super) fn spell(config: Config<'_>, wanted: &[u64], default_stages: u64) -> 
         let each = places.div_ceil(stages).max(1);
         let counted =
             places.div_ceil(each) == stages && (config.release >= V0_2 || places.is_multiple_of(each));
-        let fits = ends.iter().all(|&end| end.max(1) <= places / stages);
-        let works =
-            fits && (stages == default_stages || counted) && even(config, layers, stages, ends) == wanted;
+        let works = fits(layers, stages, ends)
+            && (stages == default_stages || counted)
+            && even(config, layers, stages, ends) == wanted;
         let weights =
             (0..2).filter(|&end| ends[end] != held[end]).map(|end| config.edit(ENDS[end], ends[end]));
         let count = (stages != default_stages).then(|| config.edit(PER_STAGE, each));
