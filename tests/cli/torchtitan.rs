@@ -102,6 +102,21 @@ fn a_file_past_the_limit_is_refused() {
 }
 
 #[test]
+fn an_explicit_split_is_a_list_of_lists_or_of_words() {
+    let (key, start) = ("module_fqns_per_model_part", "pp_degree=2; training.seq_len=2048");
+    let file = check(
+        &format!("{start}; {key}=[['tok_embeddings', 'layers.0'], ['layers.1', 'layers.2']]"),
+        "--gpus 2",
+    );
+    let flag =
+        check(start, &format!("--gpus 2 -- --parallelism.{key} tok_embeddings,layers.0 layers.1,layers.2"));
+    for report in [file, flag] {
+        assert_eq!(report["layout"]["layers_per_stage"], json!([1, 2]));
+        assert_eq!(report["findings"][0]["rule"], "split-layers");
+    }
+}
+
+#[test]
 fn the_keys_tell_the_release() {
     for (settings, release) in [
         ("training.local_batch_size=1", "0.2.2"),

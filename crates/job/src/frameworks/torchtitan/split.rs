@@ -101,11 +101,10 @@ fn unreadable(value: &Value) -> Gap {
 
 /// The number of `layers.N` in each list of module names.
 pub(super) fn listed_layers(parts: &Value) -> Result<Vec<u64>, Gap> {
-    let layers = |part: &Value| match part {
-        Value::List(_) => {
-            Some(part.to::<Vec<String>>()?.iter().filter(|name| name.starts_with("layers.")).count() as u64)
-        }
-        _ => None,
+    // A flag gives each list as one word, with commas.
+    let layers = |part: &Value| {
+        let names = part.to::<Vec<String>>()?.join(",");
+        Some(names.split(',').filter(|name| name.trim().starts_with("layers.")).count() as u64)
     };
     let counts: Option<Vec<u64>> = parts.items().iter().map(layers).collect();
     counts.filter(|counts| !counts.is_empty()).ok_or_else(|| unreadable(parts))
