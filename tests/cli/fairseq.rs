@@ -89,6 +89,12 @@ fn generation_has_rules_of_its_own() {
 }
 
 #[test]
+fn the_data_folder_may_stand_among_the_flags() {
+    let command = TRAIN.replace(" data", "") + " --p-chunks 2 data --p-balance 8,8 --p-devices 0,1";
+    assert_eq!(check(&command, "")["layout"]["microbatches"], 2);
+}
+
+#[test]
 fn a_small_batch_makes_fewer_pieces() {
     let report = check(&format!("{TRAIN} --p-balance 8,8 --p-devices 0,1 --p-chunks 4 --batch-size 6"), "");
     assert_eq!(

@@ -117,6 +117,21 @@ fn an_explicit_split_is_a_list_of_lists_or_of_words() {
 }
 
 #[test]
+fn a_schedule_file_has_the_stages_that_the_name_makes() {
+    let check = |class: &str, file: &str| {
+        let settings = format!(
+            "pp_degree=2; training.local_batch_size=1; pp_schedule='PipelineSchedule{class}'; pp_schedule_csv='{file}'"
+        );
+        let files =
+            folder(&[("job.toml", &toml(&settings)), ("own.csv", "0F0,2F0,2B0,0B0\n1F0,3F0,3B0,1B0\n")]);
+        json_in(files, "check job.toml --gpus 2")
+    };
+    assert_eq!(check("Multi", "own.csv")["valid"], true);
+    assert_eq!(errors(&check("Single", "own.csv")), ["schedule-size"]);
+    assert!(check("Multi", "absent.csv")["skipped"].to_string().contains("absent.csv"));
+}
+
+#[test]
 fn the_keys_tell_the_release() {
     for (settings, release) in [
         ("training.local_batch_size=1", "0.2.2"),

@@ -11,12 +11,16 @@ pub(crate) fn follow(reading: &mut Reading<'_>) {
     let Some(mut flags) = reading.job.document(Namespace::Args).map(|flags| flags.entries.clone()) else {
         return;
     };
-    // The data folder may come last, where it looks like a second value.
-    if let [first, .., last] = &mut flags[..]
-        && let (false, [value, _]) = (first.key.is_empty(), last.value.items())
-    {
-        last.value = value.clone();
-        reading.job.add(Document::new(Namespace::Args, vec![last.clone()]));
+    // Unless the data folder comes first, it looks like the second value of a flag.
+    if flags.first().is_some_and(|first| !first.key.is_empty()) {
+        for entry in &mut flags {
+            if let [value, _] = entry.value.items()
+                && !value.to_string().ends_with([',', ':'])
+            {
+                entry.value = value.clone();
+            }
+        }
+        reading.job.add(Document::new(Namespace::Args, flags.clone()));
     }
     let is_list = |entry: &&Entry| {
         entry.key.starts_with("--pipeline-")

@@ -68,8 +68,9 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
         return;
     }
     // Only the language models that torchtitan builds itself are known to need a kernel.
-    let is_decoder =
-        config.peek::<String>("model.name").map_or(!config.is_recipe(), |name| name.value != "flux");
+    let is_decoder = config.peek::<String>("model.name").map_or(!config.is_recipe(), |name| {
+        !name.value.starts_with("flux") && !name.value.starts_with("transformers")
+    });
     if let Some(cp) = cp.filter(|_| is_decoder) {
         check_attention(review, config, &cp);
     }

@@ -8,6 +8,7 @@ mod keys;
 mod model;
 mod spell;
 mod split;
+mod stage_rules;
 mod stages;
 mod training;
 
@@ -63,7 +64,7 @@ impl Dialect for Torchtitan {
             &batch::STEP_DIVISIBLE,
             &batch::LOCAL_BATCH,
         ];
-        own.into_iter().chain(stages::RULES).chain(model::RULES).chain(features::RULES).collect()
+        own.into_iter().chain(stage_rules::RULES).chain(model::RULES).chain(features::RULES).collect()
     }
 
     fn review(&self, review: &mut Review<'_>) -> Result<(), Refusal> {

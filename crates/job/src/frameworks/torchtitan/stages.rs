@@ -5,75 +5,16 @@ use pipeplan_core::{Builtin, MAX_STAGES};
 use super::config::{Config, stated};
 use super::keys::{V0_1, V0_2, V0_4};
 use super::split::{self, ENDS, MODULES, PER_STAGE, POINTS, cut_layers, listed_layers};
+use super::stage_rules::{
+    LESS_LAYERS, MULTI_STAGE, SINGLE_STAGE, SPLIT_EXCLUSIVE, SPLIT_LAYERS, STAGES_PP, V_TWO_STAGES,
+};
 use super::{Dialect, Torchtitan, model};
 use crate::numbers::{downwards, product, upwards};
 use crate::rules::schedule::check_spelling;
 use crate::words::count;
-use crate::{Change, Edit, Gap, Key, Proposal, Review, Rule, Setting, Severity, Value};
+use crate::{Change, Edit, Gap, Key, Origin, Proposal, Provenance, Review, Rule, Setting, Severity, Value};
 
 pub(super) const SCHEDULE: &str = "pipeline_parallel_schedule";
-const UPSTREAM: &str = "torchtitan 0.4.0: distributed/pipeline_parallel.py";
-
-static STAGES_PP: Rule = Rule {
-    id: "stages-pp",
-    summary: "torchtitan's stage count is a multiple of pp.",
-    why: "Each rank holds equally many stages. With a number of layers for each stage, there are ceil((layers + a + b) / \
-          that number) stages, where a and b are the places of the embedding and the head. 0.1 allows no remainder.",
-    example: "32 layers at 8 a stage make ceil(34 / 8) = 5 stages, which fails on 4 ranks; 9 a stage makes 4.",
-    upstream: UPSTREAM,
-};
-
-static SINGLE_STAGE: Rule = Rule {
-    id: "single-stage",
-    summary: "GPipe and 1F1B have one stage on each rank.",
-    why: "PyTorch's single-stage schedules take one stage object.",
-    example: "8 stages on 4 ranks fail with 1F1B and run with Interleaved1F1B.",
-    upstream: UPSTREAM,
-};
-
-static MULTI_STAGE: Rule = Rule {
-    id: "multi-stage",
-    summary: "The looped schedules have at least two stages on each rank.",
-    why: "torchtitan refuses a number of layers for each stage that leaves them one.",
-    example: "4 stages on 4 ranks fail with Interleaved1F1B and run with 1F1B.",
-    upstream: UPSTREAM,
-};
-
-static V_TWO_STAGES: Rule = Rule {
-    id: "v-two-stages",
-    summary: "ZBVZeroBubble and DualPipeV have exactly two stages on each rank.",
-    why: "Rank r holds stages r and 2 x pp - 1 - r, the two legs of the V.",
-    example: "12 stages on 4 ranks fail with DualPipeV, and 8 run.",
-    upstream: UPSTREAM,
-};
-
-static LESS_LAYERS: Rule = Rule {
-    id: "less-layers",
-    summary: "Every stage has a place, and the embedding and the head take no more places than a stage has.",
-    why: "The layers and the two ends are spread over the stages, and then the first and the last stage give up the \
-          places of the ends. The layer count need not be a multiple of pp.",
-    example: "32 layers on 16 stages have 2 places each, so pipeline_parallel_last_stage_less_layers 3 fails.",
-    upstream: UPSTREAM,
-};
-
-static SPLIT_EXCLUSIVE: Rule = Rule {
-    id: "split-exclusive",
-    summary: "An explicit list of modules for each stage excludes a number of layers for each stage.",
-    why: "Both set the split. 0.4 refuses the pair; earlier releases check the number and then use the list.",
-    example: "Keep pipeline_parallel_module_fqns_per_model_part or pipeline_parallel_layers_per_stage.",
-    upstream: "torchtitan 0.4.0: config/parallelism.py",
-};
-
-static SPLIT_LAYERS: Rule = Rule {
-    id: "split-layers",
-    summary: "An explicit split names each layer of the model once.",
-    why: "torchtitan keeps the modules that are named and drops the rest without a word, so another model is trained.",
-    example: "A split that names layers.0 to layers.29 of 32 trains 30 layers.",
-    upstream: UPSTREAM,
-};
-
-pub(super) static RULES: [&Rule; 7] =
-    [&STAGES_PP, &SINGLE_STAGE, &MULTI_STAGE, &V_TWO_STAGES, &LESS_LAYERS, &SPLIT_EXCLUSIVE, &SPLIT_LAYERS];
 
 /// A pipeline whose layers are to be split.
 struct Pipeline<'j> {
@@ -90,6 +31,14 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
     let pp = review.facts.get::<u64>(Key::Pp);
     if review.job.has_native() && review.job.stated(Key::Schedule).is_none() {
         let mut name = config.read::<String>(review, SCHEDULE).or("1F1B".into());
+        // Beside a schedule file, the name only sets the stage count, and may be that of a base class.
+        if let (Ok(name), Some(_)) = (&mut name, schedule_file(config)) {
+            match name.value.to_lowercase().as_str() {
+                "pipelineschedulemulti" => name.value = "LoopedBFS".into(),
+                "pipelineschedulesingle" => name.value = "GPipe".into(),
+                _ => {}
+            }
+        }
         // Before 0.4 the name is not looked at without a pipeline, and before 0.1 it had other spellings.
         if config.release >= V0_4 || (config.release >= V0_1 && pp != Some(1)) {
             name = name.and_then(|name| check_spelling(review, &Torchtitan, name, str::eq_ignore_ascii_case));
@@ -125,6 +74,33 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
         }
         Err(_) => {}
     }
+    if let Some(file) = schedule_file(config).filter(|_| pp != Some(1)) {
+        defer_to_file(review, config, &file);
+    }
+}
+
+fn schedule_file(config: Config<'_>) -> Option<Setting<String>> {
+    config.peek::<String>("pipeline_parallel_schedule_csv").filter(|path| !path.value.is_empty())
+}
+
+/// The file has the order, and must have the stages that torchtitan builds.
+fn defer_to_file(review: &mut Review<'_>, config: Config<'_>, file: &Setting<String>) {
+    if review.job.given.is_empty() {
+        let gap = Gap::new(
+            format!("the schedule in `{}`, which is not here", file.value),
+            "that file as an argument",
+        );
+        if review.job.stated(Key::Schedule).is_none() {
+            review.facts.set::<String>(Key::Schedule, &Err(gap));
+        }
+    } else if let Some(value) = review.facts.get::<u64>(Key::Chunks) {
+        let origin = Origin {
+            key: "a chunk count of".into(),
+            provenance: Provenance::Given,
+            ..config.origin(SCHEDULE)
+        };
+        review.facts.fill(Key::Chunks, &Ok(Setting { value, origin }));
+    }
 }
 
 impl<'j> Pipeline<'j> {
@@ -154,10 +130,7 @@ impl<'j> Pipeline<'j> {
     /// The rule that a stage count breaks, and what that rule wants.
     fn broken(&self, stages: u64, explicit: bool) -> Option<(&'static Rule, String)> {
         let (pp, name) = (self.pp.value, &self.schedule.value);
-        let custom = !self
-            .config
-            .peek::<String>("pipeline_parallel_schedule_csv")
-            .is_none_or(|csv| csv.value.is_empty());
+        let custom = schedule_file(self.config).is_some();
         let v = self.builtin.placement == pipeplan_core::Placement::V;
         match stages / pp {
             _ if !stages.is_multiple_of(pp) => {
@@ -280,7 +253,7 @@ impl<'j> Pipeline<'j> {
         &self,
         review: &mut Review<'_>,
         stages: u64,
-        origin: &crate::Origin,
+        origin: &Origin,
         cause: String,
         explicit: bool,
     ) -> Result<(), Gap> {
