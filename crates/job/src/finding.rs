@@ -156,7 +156,11 @@ impl Finding {
             self.label(span, text);
         }
         if let Some(span) = &origin.assigned {
-            self.label(span, format!("{} comes from here", origin.name()));
+            let name = match crate::Key::named(&origin.key) {
+                Some(key) if origin.namespace == crate::Namespace::Implied => key.gap().what,
+                _ => origin.name(),
+            };
+            self.label(span, format!("{name} comes from here"));
         }
         self
     }

@@ -57,6 +57,13 @@ impl<'j> Review<'j> {
         self.job.target.map(|target| target.release()).unwrap_or_default()
     }
 
+    /// The rules that apply, as `--framework` would name them.
+    pub fn framework(&self) -> Option<String> {
+        let framework = self.job.target?.framework;
+        let release = || format!("{}@{}", framework.name(), self.release());
+        Some(framework.dialect().variant(self).map_or_else(release, str::to_owned))
+    }
+
     /// Runs one rule's check. If it ends on a gap, the rule is listed as skipped.
     pub fn check(&mut self, rule: &'static Rule, body: impl FnOnce(&mut Reporter<'_>) -> Result<(), Gap>) {
         match body(&mut Reporter { facts: &self.facts, rule, findings: &mut self.findings }) {

@@ -207,6 +207,11 @@ pub(crate) trait Dialect: Sync {
         None
     }
 
+    /// The name of the fork whose rules apply in place of a release's.
+    fn variant(&self, _review: &Review<'_>) -> Option<&'static str> {
+        None
+    }
+
     /// Its own rules, for `explain`.
     fn rules(&self) -> Vec<&'static Rule> {
         vec![]

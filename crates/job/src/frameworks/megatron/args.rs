@@ -7,7 +7,7 @@ use crate::rules::BAD_VALUE;
 use crate::words::list;
 use crate::{
     Edit, FromValue, Gap, Key, Known, Lookup, MAX_COUNT, Namespace, Origin, Refusal, Review, Setting,
-    Severity, Value,
+    Severity, Table, Value,
 };
 
 pub(super) struct Args {
@@ -27,7 +27,11 @@ impl Args {
                 Some(key) => review.read_as(key, Namespace::Args, flag.name),
                 None => review.read(Namespace::Args, flag.name),
             };
-            values.insert(flag.name, typed(review, flag, found)?);
+            let found = match from_checkpoint(review, flag, &found) {
+                Some(gap) => Lookup::Unknown(gap),
+                None => typed(review, flag, found)?,
+            };
+            values.insert(flag.name, found);
         }
         Ok(Self { values, release: super::release(review), fork: super::fork::is_meant(review) })
     }
@@ -96,6 +100,24 @@ impl Flag {
     pub(super) fn remove(&self) -> Edit {
         Edit::remove(Namespace::Args, self.name)
     }
+}
+
+/// The gap of a model's flag whose value the checkpoint brings.
+fn from_checkpoint(review: &Review<'_>, flag: &Flag, found: &Lookup<Value>) -> Option<Gap> {
+    let key = flag.own.filter(|key| key.table() == Table::Model);
+    let is_left_open = match found {
+        Lookup::Absent(_) => {
+            key.is_some() && review.job.entry(Namespace::Args, flags::CHECKPOINT_ARGS.name).is_some()
+        }
+        // Evaluation programs satisfy the parser with -1, and then read the checkpoint's arguments.
+        Lookup::Found(found) => {
+            (key.is_some() || flag.name == flags::MAX_POSITIONS.name)
+                && found.value.to() == Some(-1_i64)
+                && super::usage::own_program(review).is_some()
+        }
+        Lookup::Unknown(_) => false,
+    };
+    is_left_open.then(|| Gap::new("the model, which comes from the checkpoint", Key::Model.flag()))
 }
 
 fn typed(review: &mut Review<'_>, flag: &Flag, found: Lookup<Value>) -> Result<Lookup<Value>, Refusal> {

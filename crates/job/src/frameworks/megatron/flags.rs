@@ -137,7 +137,7 @@ flags! {
     ATTENTION_VARIANT "--experimental-attention-variant" Word;
     LINEAR_KEY_HEADS "--linear-num-key-heads" Count;
     LINEAR_VALUE_HEADS "--linear-num-value-heads" Count;
-    HYPER_CONNECTIONS "--enable-hyper-connections" Switch;
+    HYPER_CONNECTIONS "--enable-mhc-connections" Switch;
 
     EXPERTS "--num-experts" Integers, own(Key::Experts);
     TOPK "--moe-router-topk" Count, own(Key::Topk);
@@ -192,6 +192,7 @@ flags! {
     DEFER_WGRAD "--defer-embedding-wgrad-compute" Switch;
     CHECKPOINT_FORMAT "--ckpt-format" Word;
     CHECKPOINT_ARGS "--use-checkpoint-args" Switch;
+    LOAD "--load" Words;
     YAML "--yaml-cfg" Word;
 
     DEEPSPEED "--deepspeed" Switch, fork();
@@ -203,6 +204,7 @@ flags! {
     FORK_TOPK "--topk" Count;
     EXPERT_INTERVAL "--expert-interval" Count, fork();
     KV_HEADS "--num-key-value-heads" Count;
+    FORK_VOCAB "--pad-vocab-size-to" Count, fork();
     GLU "--glu-activation" Word, fork();
     CHECKPOINT_LAYERS "--checkpoint-num-layers" Integer, fork();
     FLASH_V1 "--use-flash-attn-v1" Switch, fork();

@@ -76,6 +76,10 @@ impl Dialect for Megatron {
         (ours == "interleaved").then_some("1f1b")
     }
 
+    fn variant(&self, review: &Review<'_>) -> Option<&'static str> {
+        fork::is_meant(review).then_some("megatron-deepspeed")
+    }
+
     fn rules(&self) -> Vec<&'static Rule> {
         [
             usage::RULES,
@@ -113,6 +117,10 @@ impl Dialect for Megatron {
         experts::check(review, &args);
         features::check(review, &args);
         fork::check(review, &args);
+        if [Key::Dp, Key::Layers, Key::Heads].iter().all(|&key| review.facts.origin(key).is_none()) {
+            // The rules that ran only found their flags absent.
+            review.checked = 0;
+        }
         Ok(())
     }
 

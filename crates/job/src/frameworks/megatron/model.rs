@@ -91,7 +91,7 @@ fn ffn(facts: &Facts, args: &Args) -> Known<u64> {
 }
 
 fn vocab(args: &Args) -> Known<u64> {
-    if let Some(given) = args.either(PADDED_VOCAB, VOCAB).optional().ok().flatten() {
+    if let Some(given) = [FORK_VOCAB, PADDED_VOCAB, VOCAB].iter().find_map(|flag| args.given(flag).ok()?) {
         return Ok(given);
     }
     let is_gpt2 = match args.given::<String>(TOKENIZER) {

@@ -44,17 +44,20 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal>
     Ok(())
 }
 
+/// The program that a script starts, unless it is one of Megatron's own trainers.
+pub(super) fn own_program(review: &Review<'_>) -> Option<String> {
+    let path = review.job.entry(Namespace::Launcher, "program")?.value.to_string();
+    let is_stock = path.rsplit('/').next().is_some_and(|name| name.starts_with("pretrain_"));
+    (!is_stock).then_some(path)
+}
+
 /// Why a required flag that is left out may reach Megatron all the same.
 fn elsewhere(review: &Review<'_>, args: &Args) -> Option<String> {
-    let program = review.job.entry(Namespace::Launcher, "program").map(|entry| entry.value.to_string());
-    let is_stock = |path: &String| path.rsplit('/').next().is_some_and(|name| name.starts_with("pretrain_"));
     if args.has(CHECKPOINT_ARGS) != Ok(false) {
-        Some("the checkpoint".into())
-    } else if let Some(gap) = review.job.document(Namespace::Args).and_then(|args| args.not_given.as_ref()) {
-        Some(gap.what.clone())
-    } else {
-        program.filter(|path| !is_stock(path))
+        return Some("the checkpoint".into());
     }
+    let not_given = review.job.document(Namespace::Args).and_then(|args| args.not_given.as_ref());
+    not_given.map(|gap| gap.what.clone()).or_else(|| own_program(review))
 }
 
 /// The value of a flag without a default. Its absence is either reported or excused.
