@@ -112,10 +112,7 @@ impl Check {
         Self {
             format: FORMAT,
             valid: review.passes(),
-            framework: review
-                .job
-                .target
-                .map(|target| format!("{}@{}", target.framework.name(), target.release())),
+            framework: review.framework(),
             schedule: review
                 .order
                 .as_ref()

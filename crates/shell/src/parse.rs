@@ -38,7 +38,10 @@ pub(crate) fn without_placeholders(text: &Text) -> Text {
         let line = &source[start..start + window.map_or(0, |(at, c)| at + c.len_utf8())];
         let Some(found) = PLACEHOLDER.find(line).map(|found| found.as_str()) else { continue };
         let redirects = [" >", " 1>", " 2>"].iter().any(|end| found.ends_with(end));
-        if !redirects && !source[..start].ends_with('<') {
+        let is_sed_pattern = ["'s", "\"s", " s", ";s"].iter().any(|command| {
+            source[..start].strip_suffix(['/', '|', '#']).is_some_and(|before| before.ends_with(command))
+        });
+        if !redirects && !is_sed_pattern && !source[..start].ends_with('<') {
             let cause = Cause::Placeholder(found[1..found.len() - 1].to_owned());
             result.push(&text.slice(done..start));
             result.push(&Text::hole(Unknown::new(cause, text.part(found).span())));

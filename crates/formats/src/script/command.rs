@@ -69,7 +69,7 @@ fn is_stray(flag: &Flag, index: usize) -> bool {
         .iter()
         .any(|part| word.as_str().replace("argument", "").to_uppercase().contains(part));
     let name = flag.name.as_str();
-    let takes_several = ["path", "dir", "data", "rampup"].iter().any(|part| name.contains(part));
+    let takes_several = ["path", "dir", "data", "rampup", "tokens"].iter().any(|part| name.contains(part));
     word.is_hole() && (named_as_flags || name.is_empty() || (index > 0 && !takes_several))
 }
 

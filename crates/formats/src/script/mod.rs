@@ -8,7 +8,7 @@ mod named;
 use std::path::Path;
 
 use pipeplan_job::{Finding, GIVE_FLAGS, Refusal, SCRIPT_LAUNCHES, Severity};
-use pipeplan_shell::{Evaluation, Launch, Script, evaluate};
+use pipeplan_shell::{Evaluation, Launch, Launcher, Script, evaluate};
 
 use self::detect::Trainer;
 use self::disk::Disk;
@@ -59,6 +59,8 @@ impl Reading<'_> {
         }
         let surest = jobs.iter().map(|(_, trainer)| trainer.certainty()).max();
         jobs.retain(|(_, trainer)| Some(trainer.certainty()) == surest);
+        // A bare `python` beside a launcher is the script's debugging branch.
+        jobs.sort_by_key(|(launch, _)| launch.launcher == Launcher::None);
         let number = self.inputs.launch.unwrap_or(1);
         let Some(&(launch, trainer)) = jobs.get(number.wrapping_sub(1)) else {
             return Err(match jobs.len() {

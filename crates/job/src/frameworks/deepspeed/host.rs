@@ -22,7 +22,6 @@ pub(crate) struct Host {
 }
 
 /// Checks the job's DeepSpeed configuration against the facts' dp and batch sizes, and fills in ZeRO and precision.
-#[allow(dead_code)]
 pub(crate) fn review_under(review: &mut Review<'_>, host: Host) {
     let mut config = match file::open(review, Opener::DeepSpeed) {
         Ok(config) => config,

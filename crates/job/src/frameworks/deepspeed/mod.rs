@@ -18,7 +18,6 @@ mod zero;
 use self::config::{ACCUM, Config, GLOBAL, MICRO, STAGE, names, underline};
 use self::file::Opener;
 pub(crate) use self::host::Host;
-#[allow(unused_imports)]
 pub(crate) use self::host::review_under;
 use super::{Dialect, Offer, accelerate, pytorch};
 use crate::rules::limit::Limit;

@@ -179,7 +179,7 @@ fn weights(facts: &Facts, method: Method) -> Result<Option<(Vec<u64>, bool)>, Re
 }
 
 /// Cuts the layers as `PipelineModule` would, unless the user has said how.
-pub(super) fn split(review: &mut Review<'_>, release: Version) -> Result<(), Refusal> {
+pub(crate) fn split(review: &mut Review<'_>, release: Version) -> Result<(), Refusal> {
     let Ok(method) = method(review) else { return Ok(()) };
     let facts = &review.facts;
     let is_v =

@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::flags::*;
-use super::limits::LIMITS;
+use super::limits::group_limits;
 use super::{ARGUMENTS, CALCULATOR, ramp, settle, usage};
 use crate::numbers::{nearest_divisors, nearest_multiples, product};
 use crate::rules::layout::{BATCH_DIVISIBLE, check_accum, check_batch};
@@ -184,7 +184,7 @@ pub(super) fn check_interleaving(
         return;
     }
     let later = batches.as_ref().ok().and_then(|batches| batches.get(1..)).unwrap_or_default();
-    for limit in LIMITS[1..].iter().filter(|_| !later.is_empty()) {
+    for limit in group_limits().filter(|_| !later.is_empty()) {
         review.check(limit.rule, |report| {
             let round = product([report.facts.need(Key::MicroBatch)?.value, replicas.clone()?.value]);
             for batch in later {
@@ -219,7 +219,7 @@ fn check_evaluation_groups(review: &mut Review<'_>, args: &Args, replicas: &Know
         let size =
             interleaved(report.facts, global.value / round)?.filter(|_| global.value.is_multiple_of(round));
         let Some(size) = size else { return Ok(()) };
-        let Some(needs) = LIMITS[1..].iter().find_map(|limit| (limit.unmet)(size)) else { return Ok(()) };
+        let Some(needs) = group_limits().find_map(|limit| (limit.unmet)(size)) else { return Ok(()) };
         let makes = count(size.microbatches, "micro-batch");
         let blamed: &Origin = if global.origin.is_given() { &global.origin } else { &differs.origin };
         let sizes = nearest_multiples(global.value, product([round, size.group_size])).into_iter();

@@ -4,10 +4,8 @@ use super::args::Args;
 use super::demand::Condition::{On, One};
 use super::demand::Demand;
 use super::flags::{self, *};
-use super::layers::Stages;
-use super::settle;
-use super::split::stage_count;
-use crate::{Gap, Key, Namespace, Review, Setting, Severity};
+use crate::frameworks::deepspeed::{self, Host};
+use crate::{Framework, Gap, Key, Namespace, Refusal, Review, Setting, Severity};
 
 const SOURCE: &str = "Megatron-DeepSpeed: megatron/arguments.py and megatron/model/gpt_model.py";
 
@@ -48,26 +46,29 @@ fn pipeline_module(args: &Args) -> Result<Option<crate::Origin>, Gap> {
     Ok(if origin.is_some() && args.has(NO_PIPELINE)? { None } else { origin })
 }
 
-/// The stages, where DeepSpeed makes them.
-pub(super) fn stages(review: &mut Review<'_>, args: &Args) -> Option<Stages> {
-    let engine = pipeline_module(args).transpose().filter(|_| args.fork)?;
-    if let (Ok(engine), Ok(Some(origin))) = (&engine, args.on(CHUNK_LAYERS)) {
+/// Fills the stages if DeepSpeed makes them, and says whether it does.
+pub(super) fn split(review: &mut Review<'_>, args: &Args, wanted: Option<&Setting<u64>>) -> Result<bool, Refusal> {
+    let engine = match pipeline_module(args) {
+        Ok(Some(engine)) => engine,
+        Err(gap) if args.fork => {
+            review.facts.fill::<Vec<u64>>(Key::LayersPerStage, &Err(gap));
+            return Ok(true);
+        }
+        _ => return Ok(false),
+    };
+    if let Some(chunks) = wanted.filter(|chunks| chunks.value > 1) {
+        let message = format!("DeepSpeed's engine runs 1F1B with one stage a rank, but the job has {chunks}");
+        review.report(&PIPELINE_MODULE, Severity::Error, message).at(&engine, "");
+    } else if let Ok(Some(origin)) = args.on(CHUNK_LAYERS) {
         let message = format!("{} interleaves nothing: DeepSpeed's engine runs 1F1B", CHUNK_LAYERS.name);
         let finding = review.report(&PIPELINE_MODULE, Severity::Warning, message);
-        finding.at(&origin, "").at(engine, "").fix([CHUNK_LAYERS.remove()], "");
+        finding.at(&origin, "").at(&engine, "").fix([CHUNK_LAYERS.remove()], "");
     }
-    let split = settle(review, &PIPELINE_MODULE, |report| {
-        engine?;
-        let (layers, pp) = (report.facts.need::<u64>(Key::Layers)?, report.facts.need::<u64>(Key::Pp)?);
-        let method = args.or(PARTITION_METHOD, "type:transformer".to_owned())?;
-        partition(layers.value, stage_count(pp.value, 1)?, &method.value)
-    });
-    Some(Stages { chunks: Ok(Setting::derived("chunks", 1)), split })
-}
-
-fn partition(layers: u64, stages: usize, _method: &str) -> Result<Vec<u64>, Gap> {
-    let stages = stages as u64;
-    Ok((0..stages).map(|stage| layers / stages + u64::from(stage < layers % stages)).collect())
+    let method = args.or(PARTITION_METHOD, "type:transformer".to_owned());
+    let counts_ends = method.clone().map(|method| method.with(method.value.to_lowercase().contains("embed")));
+    review.facts.fill(Key::PartitionMethod, &method);
+    review.facts.fill(Key::EmbeddingSlots, &counts_ends);
+    deepspeed::pipeline::split(review, Framework::DeepSpeed.newest()).map(|()| true)
 }
 
 pub(super) fn check(review: &mut Review<'_>, args: &Args) {
@@ -76,4 +77,16 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) {
     }
     Demand { rule: &NO_PIPELINE_PP, when: &[On(NO_PIPELINE)], needs: &[One(Key::Pp)], releases: 0..u32::MAX }
         .check(review, args);
+    let (Ok(true), Ok(pipeline)) = (args.has(DEEPSPEED), pipeline_module(args)) else { return };
+    // The configuration has the batch at which a ramp-up ends.
+    let first = review.facts.need::<u64>(Key::GlobalBatch);
+    let is_ramped = first.as_ref().is_ok_and(|batch| batch.origin.key == RAMPUP.name);
+    if is_ramped {
+        review.facts.set(Key::GlobalBatch, &args.or(GLOBAL_BATCH, 0_u64));
+    }
+    let without_pipeline = Some(NO_PIPELINE.set(true));
+    deepspeed::review_under(review, Host { title: "Megatron-DeepSpeed", pipeline, without_pipeline });
+    if is_ramped {
+        review.facts.set(Key::GlobalBatch, &first);
+    }
 }

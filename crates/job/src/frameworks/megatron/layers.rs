@@ -39,9 +39,10 @@ impl Stages {
 /// Fills the chunks, the split and the schedule.
 pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal> {
     let wanted = stated_chunks(review);
+    if fork::split(review, args, wanted.as_ref())? {
+        return Ok(());
+    }
     let stages = if let Some(stages) = stated_split(review, wanted.clone()) {
-        stages
-    } else if let Some(stages) = fork::stages(review, args) {
         stages
     } else if let Some(stages) = layout::stages(review, args, wanted.as_ref())? {
         stages

@@ -8,9 +8,12 @@ use super::{ARGUMENTS, settle, split};
 use crate::numbers::nearest_divisors;
 use crate::rules::shape::with_degree;
 use crate::words::count;
-use crate::{Facts, Finding, Gap, Key, Known, Origin, Proposal, Refusal, Review, Rule, Setting};
+use crate::{Facts, Gap, Key, Known, Origin, Proposal, Refusal, Review, Rule, Setting};
 
 const SOURCE: &str = "Megatron-LM: megatron/core/transformer/pipeline_parallel_layer_layout.py";
+
+/// The most layers that a fix moves into or out of a layout, keeping its shape.
+const FEW_LAYERS: u64 = 16;
 
 rules! {
     SYNTAX "layout-syntax" SOURCE,
@@ -185,20 +188,18 @@ fn check_layers(review: &mut Review<'_>, origin: &Origin, split: &[u64]) -> Resu
         finding
             .at(origin, format!("{held} t in {}", count(split.len() as u64, "stage")))
             .at(&layers.origin, "");
-        propose_adjusted(finding, split, layers.value);
-        let pp = facts.need::<u64>(Key::Pp)?.value;
-        split::propose(finding, facts, layers.value, pp, (split.len() as u64 / pp).max(1));
+        if held.abs_diff(layers.value) <= FEW_LAYERS {
+            finding.fix_first_of([split::proposal(adjusted(split, layers.value))]);
+        } else if let Some(pp) = facts.get::<u64>(Key::Pp) {
+            split::propose(finding, facts, layers.value, pp, (split.len() as u64 / pp).max(1));
+        }
         Err(Gap::blocked())
     })
 }
 
 /// Adds a few layers to the lightest stages, or takes them from the heaviest. An end counts as one layer more.
-fn propose_adjusted(finding: &mut Finding, split: &[u64], layers: u64) {
-    const FEW: u64 = 64;
+fn adjusted(split: &[u64], layers: u64) -> Vec<u64> {
     let (mut split, held) = (split.to_vec(), split.iter().sum::<u64>());
-    if held.abs_diff(layers) > FEW {
-        return;
-    }
     for _ in 0..held.abs_diff(layers) {
         let load = |&stage: &usize| {
             let is_end = stage == 0 || stage == split.len() - 1;
@@ -212,5 +213,5 @@ fn propose_adjusted(finding: &mut Finding, split: &[u64], layers: u64) {
         let stage = stage.unwrap_or(0);
         split[stage] = if held < layers { split[stage] + 1 } else { split[stage] - 1 };
     }
-    finding.fix_first_of([split::proposal(split)]);
+    split
 }

@@ -4,7 +4,7 @@ use super::args::Args;
 use super::flags::*;
 use super::{ARGUMENTS, CALCULATOR, settle};
 use crate::numbers::{divisors, product};
-use crate::{Edit, Finding, Gap, Key, Known, Proposal, Review, Setting, Severity};
+use crate::{Edit, Finding, Gap, Key, Known, Proposal, Reporter, Review, Setting, Severity};
 
 rules! {
     RAMPUP_IGNORED "rampup-ignored" ARGUMENTS,
@@ -26,7 +26,8 @@ rules! {
     RAMPUP_DIVISIBLE "rampup-divisible" CALCULATOR,
         "Every batch of a ramp-up is a multiple of micro-batch size x dp."
         "Each size is tested only when training reaches it, so the job can die hours in. \
-         --decrease-batch-size-if-needed rounds each down instead. Up to 0.17."
+         --decrease-batch-size-if-needed rounds each down instead. With --load it is a warning, since the job \
+         may resume past that size. Up to 0.17."
         "With micro-batch size 1 and dp 8, a ramp from 8 by 4 fails and one from 8 by 8 runs.";
     STEP_EXCLUSIVE "step-exclusive" ARGUMENTS,
         "--step-batch-size-schedule comes without --global-batch-size and --decrease-batch-size-if-needed."
@@ -143,17 +144,8 @@ fn rampup(
         let rising = (start..global.value).step_by(usize::try_from(increment).unwrap_or(usize::MAX));
         let sizes: Vec<u64> = rising.take(MOST_SIZES).chain([global.value]).collect();
         let rounds_down = args.has(DECREASE_BATCH).unwrap_or(false);
-        let Some(size) =
-            sizes.iter().find(|&&size| size < round || !(rounds_down || size.is_multiple_of(round)))
-        else {
-            return Ok(sizes.iter().map(|size| ramp.with(size / round * round)).collect());
-        };
-        let verb = if *size == start { "starts at" } else { "reaches" };
-        let finding = report.error(format!(
-            "the ramp-up {verb} a batch of {size}, which is not a multiple of micro-batch size x dp = {round}"
-        ));
-        propose(finding.at(&ramp.origin, ""), args, round);
-        Err(Gap::blocked())
+        let rounded = |size: u64| if rounds_down && size >= round { size / round * round } else { size };
+        runnable(report, args, &ramp.with(sizes.into_iter().map(rounded).collect()), round)
     })
 }
 
@@ -247,18 +239,28 @@ fn steps(review: &mut Review<'_>, args: &Args, round: &Result<u64, Gap>) -> Resu
         })
     });
     settle(review, &STEP_DIVISIBLE, |report| {
-        let (sizes, round, schedule) = (sizes?, round.clone()?, schedule?);
-        let Some(size) = sizes.iter().find(|size| !size.is_multiple_of(round)) else {
-            return Ok(sizes.into_iter().map(|size| schedule.with(size)).collect());
-        };
-        let finding = report.error(format!(
-            "the scheduled batch of {size} is not a multiple of micro-batch size x dp = {round}"
-        ));
-        propose(
-            finding.at(&schedule.origin, "").note("the job dies when it reaches that batch"),
-            args,
-            round,
-        );
-        Err(Gap::blocked())
+        let (sizes, round) = (sizes?, round.clone()?);
+        runnable(report, args, &schedule?.with(sizes), round)
     })
+}
+
+/// Reports the first batch that is not a multiple of `round`. A job that resumes may be past it.
+fn runnable(report: &mut Reporter<'_>, args: &Args, sizes: &Setting<Vec<u64>>, round: u64) -> Result<Vec<Setting<u64>>, Gap> {
+    let is_bad = |size: &u64| !size.is_multiple_of(round);
+    let after = sizes.value.rsplit(is_bad).next().unwrap_or_default();
+    if let Some(position) = sizes.value.iter().position(is_bad) {
+        let (verb, size) = (if position == 0 { "starts at" } else { "reaches" }, sizes.value[position]);
+        let message = format!("the batch {verb} {size}, which is not a multiple of micro-batch size x dp = {round}");
+        let may_resume = !after.is_empty() && args.has(LOAD) != Ok(false);
+        let finding = if may_resume { report.warning(message) } else { report.error(message) };
+        finding.at(&sizes.origin, "").note(match after.first().filter(|_| may_resume) {
+            Some(safe) => format!("the job dies there, unless the checkpoint of --load has reached a batch of {safe}"),
+            None => "Megatron tests each batch only when training reaches it".into(),
+        });
+        propose(finding, args, round);
+        if !may_resume {
+            return Err(Gap::blocked());
+        }
+    }
+    Ok(after.iter().map(|&size| sizes.with(size)).collect())
 }

@@ -3,6 +3,7 @@
 use super::flags::*;
 use super::pattern::write_layout;
 use super::split::{Form, form};
+use crate::frameworks::deepspeed::config::{GLOBAL, MICRO, STAGE};
 use crate::numbers::product;
 use crate::{Change, Edit, FromValue, Key, Namespace, Review, Value};
 
@@ -70,7 +71,7 @@ impl Speller<'_> {
             Key::Ep => set(if self.fork { FORK_EP } else { EP }),
             Key::ExpertTp if ETP.releases.contains(&self.release) => set(ETP),
             Key::Dp | Key::ExpertTp => vec![],
-            Key::MicroBatch => set(MICRO_BATCH),
+            Key::MicroBatch => [set(MICRO_BATCH), self.mirrored(MICRO, value)].concat(),
             Key::GlobalBatch => self.first_batch(value.to()?),
             Key::Microbatches | Key::Accum => self.microbatches(value.to()?),
             Key::GroupSize if value.to::<u64>() == self.after(Key::Pp) => vec![GROUP_SIZE.remove()],
@@ -91,10 +92,8 @@ impl Speller<'_> {
             Key::FusedLoss if !self.fork => vec![switch(FUSED_LOSS, on)],
             Key::OverlapTp if !self.fork => vec![switch(TP_OVERLAP, on)],
             Key::ZeroStage if self.has(DEEPSPEED) => {
-                vec![
-                    Edit::set(Namespace::Json, "zero_optimization.stage", value.clone()),
-                    ZERO_STAGE.set(value.clone()),
-                ]
+                let flag = self.has(ZERO_STAGE).then(|| ZERO_STAGE.set(value.clone()));
+                [Edit::set(Namespace::Json, STAGE, value.clone())].into_iter().chain(flag).collect()
             }
             Key::ZeroStage => self.sharding(value.to()?),
             Key::OverlapDp if !self.fork => {
@@ -108,6 +107,12 @@ impl Speller<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// The same value for a key of DeepSpeed's configuration, if it has the key.
+    fn mirrored(&self, key: &str, value: &Value) -> Vec<Edit> {
+        let entry = self.review.job.entry(Namespace::Json, key);
+        entry.map(|_| Edit::set(Namespace::Json, key, value.clone())).into_iter().collect()
     }
 
     /// Without tensor parallelism, the features that need it go too.
@@ -128,7 +133,7 @@ impl Speller<'_> {
             Some(&[_, _, samples]) if origin == Some(RAMPUP.name) => {
                 vec![RAMPUP.set(vec![batch, batch, samples])]
             }
-            _ => vec![STEP_SCHEDULE.remove(), GLOBAL_BATCH.set(batch)],
+            _ => [vec![STEP_SCHEDULE.remove(), GLOBAL_BATCH.set(batch)], self.mirrored(GLOBAL, &batch.into())].concat(),
         }
     }
 

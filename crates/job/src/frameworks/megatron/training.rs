@@ -74,6 +74,10 @@ fn flash_attention(args: &Args) -> Known<bool> {
 }
 
 fn zero_stage(args: &Args) -> Known<u64> {
+    // The flag only mirrors DeepSpeed's configuration, which replaces it where it can be read.
+    if args.has(DEEPSPEED) == Ok(true) {
+        return args.lookup(ZERO_STAGE).or_gap(Key::ZeroStage.gap());
+    }
     if let Some(origin) = args.on(TORCH_FSDP)? {
         return Ok(Setting { value: 3, origin });
     }
