@@ -16,7 +16,12 @@ fn words_are_those_of_bash() {
     for snippet in include_str!("snippets.sh").split("\n\n").skip(1) {
         let folder = tempfile::tempdir().unwrap();
         let mut bash = Command::new("bash");
-        let output = bash.arg("-c").arg(format!("{STUB}export -f python\n{snippet}")).current_dir(&folder).output().unwrap();
+        let output = bash
+            .arg("-c")
+            .arg(format!("{STUB}export -f python\n{snippet}"))
+            .current_dir(&folder)
+            .output()
+            .unwrap();
         let printed = String::from_utf8(output.stdout).unwrap();
         let wanted: Vec<&str> = printed.split_terminator('\0').collect();
         assert!(!wanted.is_empty(), "bash gives no words for {snippet}");

@@ -37,9 +37,15 @@ fn each_launcher_gives_its_count() {
 fn sbatch_lines_describe_the_allocation() {
     let head = "#!/bin/bash\n#SBATCH --nodes=4 --ntasks-per-node=8 # one a GPU\n#SBATCH --gres=gpu:8\n";
     assert_eq!(gpus(&format!("{head}srun python t.py --x 1")), Some(32));
-    let inner = "export C='torchrun --nproc_per_node 8 --nnodes $SLURM_NNODES t.py --x 1'\nsrun bash -c \"$C\"";
+    let inner =
+        "export C='torchrun --nproc_per_node 8 --nnodes $SLURM_NNODES t.py --x 1'\nsrun bash -c \"$C\"";
     assert_eq!(gpus(&format!("{head}{inner}")), Some(32));
-    assert_eq!(gpus("sbatch <<EOF\n#!/bin/bash\n#SBATCH -N 2\n#SBATCH --ntasks-per-node 4\nsrun python t.py --x 1\nEOF"), Some(8));
+    assert_eq!(
+        gpus(
+            "sbatch <<EOF\n#!/bin/bash\n#SBATCH -N 2\n#SBATCH --ntasks-per-node 4\nsrun python t.py --x 1\nEOF"
+        ),
+        Some(8)
+    );
 }
 
 #[test]

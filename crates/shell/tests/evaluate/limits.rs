@@ -23,7 +23,8 @@ fn growth_is_refused() {
 
 #[test]
 fn endless_loops_are_refused() {
-    for text in ["while true; do :; done", "for ((;;)); do :; done", "i=0; until ((i < 0)); do ((i++)); done"] {
+    for text in ["while true; do :; done", "for ((;;)); do :; done", "i=0; until ((i < 0)); do ((i++)); done"]
+    {
         assert!(refusal(text).contains("100000 steps"), "{text}");
     }
 }

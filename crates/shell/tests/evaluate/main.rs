@@ -37,5 +37,9 @@ fn launch(text: &str) -> Launch {
 
 /// The arguments, with `?` for each that is not known.
 fn arguments(launch: &Launch) -> Vec<&str> {
-    launch.arguments.iter().map(|word| word.known().filter(|_| word.doubt().is_none()).unwrap_or("?")).collect()
+    launch
+        .arguments
+        .iter()
+        .map(|word| word.known().filter(|_| word.doubt().is_none()).unwrap_or("?"))
+        .collect()
 }

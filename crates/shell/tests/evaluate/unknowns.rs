@@ -6,7 +6,8 @@ use crate::{arguments, launch, run, script};
 
 #[test]
 fn an_unknown_keeps_its_place() {
-    let launch = launch("python t.py --data $DATA --save $(date)/x --load <path to it> --pp $((N * 2)) --tp 2");
+    let launch =
+        launch("python t.py --data $DATA --save $(date)/x --load <path to it> --pp $((N * 2)) --tp 2");
     assert_eq!(arguments(&launch), ["--data", "?", "--save", "?", "--load", "?", "--pp", "?", "--tp", "2"]);
     assert_eq!(launch.arguments[7].unknown().unwrap().remedy().unwrap(), "--env N=VALUE");
 }
@@ -36,14 +37,18 @@ fn a_value_remembers_where_it_was_assigned() {
     let text = "\u{feff}# é\r\nPP=4\r\npython t.py \\\r\n\t--pp $PP\r\n";
     let launch = launch(text);
     let shown = |span: Option<pipeplan_shell::Span>| span.map(|span| &text[span.start..span.end]);
-    assert_eq!((shown(launch.arguments[1].span()), shown(launch.arguments[1].assigned())), (Some("$PP"), Some("4")));
+    assert_eq!(
+        (shown(launch.arguments[1].span()), shown(launch.arguments[1].assigned())),
+        (Some("$PP"), Some("4"))
+    );
 }
 
 #[test]
 fn nothing_is_executed_or_written() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().display();
-    let evaluation = run(&format!("touch {path}/a; echo 1 > {path}/b; python t.py $(mkdir {path}/c)"), &[]).unwrap();
+    let evaluation =
+        run(&format!("touch {path}/a; echo 1 > {path}/b; python t.py $(mkdir {path}/c)"), &[]).unwrap();
     assert_eq!(evaluation.written[&format!("{path}/b")].as_str(), "1\n");
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }

@@ -47,7 +47,11 @@ fn pipeline_module(args: &Args) -> Result<Option<crate::Origin>, Gap> {
 }
 
 /// Fills the stages if DeepSpeed makes them, and says whether it does.
-pub(super) fn split(review: &mut Review<'_>, args: &Args, wanted: Option<&Setting<u64>>) -> Result<bool, Refusal> {
+pub(super) fn split(
+    review: &mut Review<'_>,
+    args: &Args,
+    wanted: Option<&Setting<u64>>,
+) -> Result<bool, Refusal> {
     let engine = match pipeline_module(args) {
         Ok(Some(engine)) => engine,
         Err(gap) if args.fork => {

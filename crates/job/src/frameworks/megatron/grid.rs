@@ -147,10 +147,17 @@ pub(super) fn explain(finding: &mut Finding, gpus: &Setting<u64>, factors: &[Fac
     finding.proposals.extend(proposals);
     finding.fix_first_of(rest);
     let counts = nearest_multiples(gpus.value, total).into_iter().filter(|&gpus| gpus <= MAX_COUNT);
-    finding.fix_first_of(counts.map(|count| Proposal::new([Change::set(Key::Gpus, count)], match gpus.origin.span {
-        Some(_) if gpus.origin.namespace == crate::Namespace::Implied => "set in the launcher's options, which keeps the layout",
-        _ => "which keeps the layout",
-    })));
+    finding.fix_first_of(counts.map(|count| {
+        Proposal::new(
+            [Change::set(Key::Gpus, count)],
+            match gpus.origin.span {
+                Some(_) if gpus.origin.namespace == crate::Namespace::Implied => {
+                    "set in the launcher's options, which keeps the layout"
+                }
+                _ => "which keeps the layout",
+            },
+        )
+    }));
 }
 
 fn check_instances(review: &mut Review<'_>, args: &Args) {

@@ -245,16 +245,24 @@ fn steps(review: &mut Review<'_>, args: &Args, round: &Result<u64, Gap>) -> Resu
 }
 
 /// Reports the first batch that is not a multiple of `round`. A job that resumes may be past it.
-fn runnable(report: &mut Reporter<'_>, args: &Args, sizes: &Setting<Vec<u64>>, round: u64) -> Result<Vec<Setting<u64>>, Gap> {
+fn runnable(
+    report: &mut Reporter<'_>,
+    args: &Args,
+    sizes: &Setting<Vec<u64>>,
+    round: u64,
+) -> Result<Vec<Setting<u64>>, Gap> {
     let is_bad = |size: &u64| !size.is_multiple_of(round);
     let after = sizes.value.rsplit(is_bad).next().unwrap_or_default();
     if let Some(position) = sizes.value.iter().position(is_bad) {
         let (verb, size) = (if position == 0 { "starts at" } else { "reaches" }, sizes.value[position]);
-        let message = format!("the batch {verb} {size}, which is not a multiple of micro-batch size x dp = {round}");
+        let message =
+            format!("the batch {verb} {size}, which is not a multiple of micro-batch size x dp = {round}");
         let may_resume = !after.is_empty() && args.has(LOAD) != Ok(false);
         let finding = if may_resume { report.warning(message) } else { report.error(message) };
         finding.at(&sizes.origin, "").note(match after.first().filter(|_| may_resume) {
-            Some(safe) => format!("the job dies there, unless the checkpoint of --load has reached a batch of {safe}"),
+            Some(safe) => {
+                format!("the job dies there, unless the checkpoint of --load has reached a batch of {safe}")
+            }
             None => "Megatron tests each batch only when training reaches it".into(),
         });
         propose(finding, args, round);

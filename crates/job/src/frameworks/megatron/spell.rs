@@ -133,7 +133,10 @@ impl Speller<'_> {
             Some(&[_, _, samples]) if origin == Some(RAMPUP.name) => {
                 vec![RAMPUP.set(vec![batch, batch, samples])]
             }
-            _ => [vec![STEP_SCHEDULE.remove(), GLOBAL_BATCH.set(batch)], self.mirrored(GLOBAL, &batch.into())].concat(),
+            _ => {
+                [vec![STEP_SCHEDULE.remove(), GLOBAL_BATCH.set(batch)], self.mirrored(GLOBAL, &batch.into())]
+                    .concat()
+            }
         }
     }
 
