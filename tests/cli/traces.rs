@@ -95,6 +95,16 @@ fn a_pause_between_actions_is_a_gap_on_the_host() {
 }
 
 #[test]
+fn a_pause_inside_a_send_is_communication() {
+    let mut ranks = ON_HOST.map(Vec::from);
+    ranks[0].splice(3.., [("PP:0WAIT_SEND_F1", 114, 204), ("PP:0B1", 214, 234)]);
+    let measured = &json_in(profile(&ranks.map(|spans| labels(&spans))), "simulate .")["measured"];
+    // The input of 0B1 is there at 174 ms.
+    assert_eq!(causes(measured), [25.0, 4.0 + 30.0, 0.0, 10.0]);
+    assert!(measured["causes"][1]["detail"].as_str().unwrap().ends_with("0B1 on rank 0 by 30 ms"));
+}
+
+#[test]
 fn kernels_on_the_compute_stream_time_a_gpu_run() {
     let rank = |rank: usize| {
         let mut events = Vec::new();

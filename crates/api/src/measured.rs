@@ -81,21 +81,20 @@ impl Measured {
         let mut step =
             |costs| executor.summary(schedule, costs).map(|summary| summary.step_time).map_err(refuse);
         let summary = run.timeline.summary();
-        let times =
-            [step(&expected)?, step(&real_stages)?, step(found)?, run.without_gaps, summary.step_time];
-
+        let [expected_time, with_stages, with_delay] = [step(&expected)?, step(&real_stages)?, step(found)?];
+        let added = |before: Time, after: Time| (after - before).as_ms() - (before - after).as_ms();
+        let (delay, calls) = (added(with_stages, with_delay), added(run.without_pauses, run.without_gaps));
         let comm_ms = found.stages.first().map_or(0.0, |stage| stage.comm.as_ms());
-        let details = [
-            ("stages", slowest_stage(run, &expected, expected_from_job)),
-            ("communication", delay(comm_ms)),
-            ("variation", overrun(run)),
-            ("host-gaps", gaps(run)),
+        let causes = [
+            ("stages", added(expected_time, with_stages), slowest_stage(run, &expected, expected_from_job)),
+            (
+                "communication",
+                delay + calls,
+                if calls > delay.abs() { hold_up(run) } else { transfer(comm_ms) },
+            ),
+            ("variation", added(with_delay, run.without_pauses), overrun(run)),
+            ("host-gaps", added(run.without_gaps, summary.step_time), gaps(run)),
         ];
-        let cause = |((cause, detail), ends): (_, &[Time])| Cause {
-            cause,
-            detail,
-            ms: (ends[1] - ends[0]).as_ms() - (ends[0] - ends[1]).as_ms(),
-        };
         Ok(Self {
             step_time_ms: summary.step_time.as_ms(),
             step_times_ms: run.step_times.iter().map(|time| time.as_ms()).collect(),
@@ -104,9 +103,9 @@ impl Measured {
             on_device: run.on_device,
             stages: stage_times(run),
             comm_ms,
-            expected_ms: times[0].as_ms(),
+            expected_ms: expected_time.as_ms(),
             expected_from_job,
-            causes: details.into_iter().zip(times.windows(2)).map(cause).collect(),
+            causes: causes.map(|(cause, ms, detail)| Cause { cause, ms, detail }).into(),
         })
     }
 }
@@ -161,7 +160,7 @@ fn slowest_stage(run: &MeasuredRun, expected: &Costs, from_job: bool) -> String 
     )
 }
 
-fn delay(comm_ms: f64) -> String {
+fn transfer(comm_ms: f64) -> String {
     match comm_ms {
         0.0 => "the spans show no delay between ranks".into(),
         _ => format!("a transfer between ranks takes {} ms", figure(comm_ms)),
@@ -171,6 +170,15 @@ fn delay(comm_ms: f64) -> String {
 /// `2B3 on rank 1`.
 fn action(run: &MeasuredRun, at: Position) -> String {
     run.timeline.span(at).map(|span| format!("{} on rank {}", span.cell, at.rank)).unwrap_or_default()
+}
+
+fn hold_up(run: &MeasuredRun) -> String {
+    let (at, time) = run.longest_hold_up;
+    format!(
+        "calls to communicate block the host; the worst delays {} by {} ms",
+        action(run, at),
+        figure(time.as_ms())
+    )
 }
 
 fn overrun(run: &MeasuredRun) -> String {

@@ -32,12 +32,14 @@ pub struct Recording {
     pub on_device: bool,
     /// Whether a span may end after another rank has used its result, because it holds the send too.
     pub late_ends: bool,
+    /// For each rank, when its host was in a call to communicate, such as a send or the wait for one.
+    pub calls: Vec<Vec<Interval>>,
 }
 
 impl Recording {
     /// Spans on the host: for each step and each rank, one for each cell.
     pub fn new(schedule: Schedule, steps: Vec<Vec<Vec<Interval>>>) -> Self {
-        Self { schedule, steps, on_device: false, late_ends: false }
+        Self { schedule, steps, on_device: false, late_ends: false, calls: Vec::new() }
     }
 
     fn is_whole(&self) -> bool {
@@ -82,8 +84,12 @@ pub struct MeasuredRun {
     /// The time of each step.
     pub step_times: Vec<Time>,
     /// The time of the median step, had each action started as soon as its rank and its input were ready.
+    pub without_pauses: Time,
+    /// The same, but with the time that calls to communicate held actions up.
     pub without_gaps: Time,
-    /// For each rank, the time for which it had its next input and was not computing.
+    /// The cell that such calls held up longest, and for how long.
+    pub longest_hold_up: (Position, Time),
+    /// For each rank, the time for which it had its next input and was neither computing nor communicating.
     pub gaps: Vec<Time>,
     /// The cell after the longest of those gaps, and the gap.
     pub longest_gap: (Position, Time),
@@ -105,10 +111,9 @@ impl MeasuredRun {
         let sources = Sources::of(&graph);
         let order = dependency_order(&recording.schedule)?;
         let shifts = clocks::shifts(&recording, &sources)?;
-        let steps: Vec<Step> =
-            recording.steps.drain(..).map(|spans| Step::new(sources.passes(&spans, &shifts))).collect();
+        let steps: Vec<Step> = recording.steps.drain(..).map(|spans| sources.step(&spans, &shifts)).collect();
 
-        let Recording { schedule, on_device, .. } = recording;
+        let Recording { schedule, on_device, mut calls, .. } = recording;
         let costs = fit::costs(&schedule, &steps, on_device);
         let usual = Executor::new().timeline(&schedule, &costs)?;
         let comm = costs.stages.first().map_or(0.0, |stage| stage.comm.as_ms());
@@ -116,12 +121,16 @@ impl MeasuredRun {
             steps.into_iter().map(|step| step.without_waits(&usual, comm, on_device)).collect();
         let step_times = steps.iter().map(Step::time).collect();
         steps.sort_by_cached_key(Step::time);
-        let step = &steps[(steps.len() - 1) / 2];
+        let mut step = steps.swap_remove((steps.len() - 1) / 2);
+        calls.iter_mut().for_each(|calls| calls.sort_unstable_by_key(|call| call.start));
+        step.hold_up(&calls, &shifts);
         Ok(Self {
             timeline: Timeline::measured(&step.spans(), schedule.microbatches())?,
             costs,
             step_times,
-            without_gaps: step.without_gaps(&order, &sources),
+            without_pauses: step.replay(&order, &sources, |_| 0.0),
+            without_gaps: step.replay(&order, &sources, |pass| pass.held_up),
+            longest_hold_up: step.longest_hold_up(),
             gaps: step.gaps(),
             longest_gap: step.longest_gap(),
             longest_overrun: step.longest_overrun(&usual),

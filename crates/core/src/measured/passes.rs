@@ -1,5 +1,6 @@
 //! Each recorded span beside the moment at which its input left the other rank.
 
+use super::step::Step;
 use super::{Interval, milliseconds};
 use crate::{Cell, Graph, Position, Rank};
 
@@ -13,9 +14,16 @@ pub(super) struct Pass {
     pub(super) sent: f64,
     /// The time from `sent` until the input was there. Known once the waits are taken out.
     pub(super) delay: f64,
+    /// The time for which it could have started, and its rank was in a call to communicate.
+    pub(super) held_up: f64,
 }
 
 impl Pass {
+    /// When it could have started, on a rank that was free from `idle_since`.
+    pub(super) fn ready(&self, idle_since: f64) -> f64 {
+        idle_since.max(self.sent + self.delay)
+    }
+
     /// When it can have begun to compute, if its input took `comm` to arrive.
     pub(super) fn begin(&self, comm: f64) -> f64 {
         // A sender that ended later was held up after its send, and says nothing about the wait.
@@ -51,7 +59,7 @@ impl Sources {
     }
 
     /// One step's spans on a common clock.
-    pub(super) fn passes(&self, spans: &[Vec<Interval>], shifts: &[i128]) -> Vec<Vec<Pass>> {
+    pub(super) fn step(&self, spans: &[Vec<Interval>], shifts: &[i128]) -> Step {
         let starts = spans.iter().zip(shifts).filter_map(|(row, shift)| Some(row.first()?.start + shift));
         let origin = starts.min().unwrap_or(0);
         let times = |at: Position| {
@@ -62,8 +70,8 @@ impl Sources {
         for (at, cell) in self.cells() {
             let [start, end] = times(at);
             let sent = self.of_cell(at).map(|source| times(source)[1]).fold(f64::NEG_INFINITY, f64::max);
-            rows[at.rank.index()].push(Pass { cell, start, end, sent, delay: 0.0 });
+            rows[at.rank.index()].push(Pass { cell, start, end, sent, delay: 0.0, held_up: 0.0 });
         }
-        rows
+        Step::new(rows, origin)
     }
 }

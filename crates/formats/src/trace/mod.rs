@@ -18,8 +18,8 @@ use pipeplan_job::{Finding, GivenOrder, Job, Key, Refusal, Severity, TRACE};
 use rank::RankTrace;
 use rayon::prelude::*;
 
-/// The most compute spans in all traces together.
-const MAX_SPANS: usize = 2_000_000;
+/// The most labelled spans in all traces together.
+const MAX_SPANS: usize = 4_000_000;
 
 /// How far into a file the keys that mark a trace are sought.
 const OPENING_BYTES: u64 = 64 << 10;
@@ -102,7 +102,7 @@ fn read_all(paths: &[PathBuf]) -> Result<Vec<RankTrace<'_>>, Refusal> {
     let traces: Vec<_> = paths.par_iter().filter_map(|path| read(path.as_path())).collect();
     // Which file meets the limit depends on the threads, so none is named.
     if held.into_inner() > MAX_SPANS {
-        let message = format!("the traces hold more than the limit of {MAX_SPANS} compute spans");
+        let message = format!("the traces hold more than the limit of {MAX_SPANS} pipeline spans");
         return Err(
             Refusal::new(message).help("profile fewer steps, or give the traces of one pipeline".to_owned())
         );
@@ -126,6 +126,7 @@ fn recording(traces: &mut [RankTrace<'_>]) -> Result<Recording, Refusal> {
     let steps =
         steps.map(|step| traces.iter_mut().map(|trace| std::mem::take(&mut trace.steps[step])).collect());
     let mut recording = Recording::new(schedule, steps.collect());
+    recording.calls = traces.iter_mut().map(|trace| std::mem::take(&mut trace.calls)).collect();
     recording.on_device = traces.iter().all(|trace| trace.on_device);
     let one_host = traces.windows(2).all(|pair| pair[0].header.host == pair[1].header.host);
     // Between hosts, a span that ends too late is more likely a skewed clock.

@@ -19,6 +19,8 @@ pub(super) struct RankTrace<'p> {
     pub(super) cells: Vec<Cell>,
     /// For each step that runs those cells, when each ran.
     pub(super) steps: Vec<Vec<Interval>>,
+    /// When the actions that do not compute ran, on the host.
+    pub(super) calls: Vec<Interval>,
     /// The steps that ran something else: an evaluation, or a step that the profile cuts into.
     pub(super) other_steps: usize,
     /// False for `Forward 3`, which does not name its stage. Such cells are read as stage 0.
@@ -32,11 +34,12 @@ pub(super) struct RankTrace<'p> {
 struct Labels {
     runtime: Vec<(Cell, Interval)>,
     gpipe: Vec<(Cell, Interval)>,
+    calls: Vec<Interval>,
     highest_peer: Option<Stage>,
     streams: Streams,
 }
 
-/// Reads one file. `held` counts the compute spans of all the files that are being read.
+/// Reads one file. `held` counts the spans of all the files that are being read.
 pub(super) fn read<'p>(path: &'p Path, held: &AtomicUsize) -> Result<RankTrace<'p>, Refusal> {
     let mut labels = Labels::default();
     let header = events::scan(path, |event| {
@@ -55,7 +58,10 @@ pub(super) fn read<'p>(path: &'p Path, held: &AtomicUsize) -> Result<RankTrace<'
         None => false,
     };
     let base = i128::from(header.base_ns);
-    intervals.iter_mut().for_each(|span| (span.start, span.end) = (span.start + base, span.end + base));
+    intervals
+        .iter_mut()
+        .chain(&mut labels.calls)
+        .for_each(|span| (span.start, span.end) = (span.start + base, span.end + base));
 
     let all = split_steps(&cells);
     let fullest = all.iter().rev().max_by_key(|step| step.len()).cloned().unwrap_or_default();
@@ -67,6 +73,7 @@ pub(super) fn read<'p>(path: &'p Path, held: &AtomicUsize) -> Result<RankTrace<'
         header,
         cells,
         steps,
+        calls: labels.calls,
         other_steps,
         names_stages,
         highest_peer: labels.highest_peer,
@@ -75,7 +82,7 @@ pub(super) fn read<'p>(path: &'p Path, held: &AtomicUsize) -> Result<RankTrace<'
 }
 
 impl Labels {
-    /// True if the event is a compute span.
+    /// True if the event is a span of the pipeline.
     fn add(&mut self, event: &Event) -> Result<bool, String> {
         self.streams.add(event);
         let (Category::Label, Ok(name)) = (event.category, str::from_utf8(&event.name.0)) else {
@@ -84,14 +91,15 @@ impl Labels {
         let span = || event.interval().ok_or_else(|| format!("`{name}` has no valid `ts` and `dur`"));
         if let Some(cell) = name.strip_prefix("PP:").and_then(|cell| cell.parse::<Cell>().ok()) {
             let Action { stage, kind, .. } = cell.first();
-            match kind {
-                Kind::SendForward | Kind::RecvBackward => {
-                    self.highest_peer = self.highest_peer.max(Some(Stage(stage.0.saturating_add(1))));
-                }
-                _ if kind.is_compute() => self.runtime.push((cell, span()?)),
-                _ => {}
+            if matches!(kind, Kind::SendForward | Kind::RecvBackward) {
+                self.highest_peer = self.highest_peer.max(Some(Stage(stage.0.saturating_add(1))));
             }
-            return Ok(kind.is_compute());
+            if kind.is_compute() {
+                self.runtime.push((cell, span()?));
+            } else {
+                self.calls.push(span()?);
+            }
+            return Ok(true);
         }
         let Some(action) = gpipe_action(name) else { return Ok(false) };
         self.gpipe.push((action.into(), span()?));
