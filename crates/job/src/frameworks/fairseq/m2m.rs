@@ -3,8 +3,11 @@
 use super::command::{Command, Partitions, join};
 use crate::{Edit, Entry, Key, Namespace, Origin, Proposal, Setting};
 
-/// For each GPU count, the modules and the device of the encoder's partitions and of the decoder's.
-const LAYOUTS: [(u64, [&[(i64, i64)]; 2]); 4] = [
+/// The modules and the device of the encoder's partitions, and of the decoder's.
+type Halves = [&'static [(i64, i64)]; 2];
+
+/// The published layout for each GPU count.
+const LAYOUTS: [(u64, Halves); 4] = [
     (8, [&[(1, 0), (6, 4), (6, 5), (6, 1), (7, 0)], &[(1, 0), (6, 2), (6, 6), (6, 7), (6, 3), (1, 0)]]),
     (6, [&[(1, 0), (9, 1), (9, 2), (7, 0)], &[(3, 0), (7, 3), (7, 4), (8, 5), (1, 0)]]),
     (4, [&[(1, 0), (15, 1), (10, 0)], &[(3, 0), (11, 2), (11, 3), (1, 0)]]),
@@ -31,7 +34,7 @@ pub(super) fn recognise(path: &Entry) -> Option<Setting<u64>> {
     halves(gpus).map(|_| Setting { value: gpus, origin: Origin::given(Namespace::Args, path) })
 }
 
-fn halves(gpus: u64) -> Option<[&'static [(i64, i64)]; 2]> {
+fn halves(gpus: u64) -> Option<Halves> {
     LAYOUTS.iter().find(|layout| layout.0 == gpus).map(|layout| layout.1)
 }
 
@@ -46,7 +49,7 @@ pub(super) fn proposals(command: &Command) -> Vec<Proposal> {
     let mut layouts = LAYOUTS.to_vec();
     layouts.retain(|layout| command.visible.as_ref().map_or(true, |visible| layout.0 <= visible.value));
     layouts.sort_by_key(|layout| layout.0 != named.value);
-    let proposal = |(gpus, halves): (u64, [&[(i64, i64)]; 2])| {
+    let proposal = |(gpus, halves): (u64, Halves)| {
         let file = command.path.replace(&format!("{}_gpus.pt", named.value), &format!("{gpus}_gpus.pt"));
         let mut edits: Vec<_> =
             (gpus != named.value).then(|| Edit::at(&named.origin, file)).into_iter().collect();
