@@ -1,9 +1,12 @@
 //! End-to-end tests of the binary.
 
+mod accelerate;
 mod bad_input;
 mod check;
 mod compare;
 mod fairseq;
+mod deepspeed;
+mod deepspeed_reference;
 mod gallery;
 mod manual;
 mod merak;

@@ -1,0 +1,50 @@
+//! What DeepSpeed's own parser and partitioners did, where that record is at hand.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::{ROOT, errors, folder, json_in};
+
+fn rows(name: &str) -> Vec<Value> {
+    let Ok(text) = std::fs::read_to_string(Path::new(ROOT).join("../shared/reference/verdicts").join(name)) else {
+        eprintln!("skipped: ../shared/reference is absent");
+        return vec![];
+    };
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn files_parse_as_in_each_release() {
+    for row in rows("deepspeed-parse.jsonl") {
+        let scratch = folder(&[("ds.json", row["text"].as_str().unwrap())]);
+        for (release, result) in row["results"].as_object().unwrap() {
+            let line = format!("check ds.json --gpus 1 --framework deepspeed@{release}");
+            let document = json_in(&scratch, &line);
+            // The record stops before the first optimizer step, on which this rule's jobs die.
+            let parses = errors(&document).iter().all(|&rule| rule == "moq-needs-fp16");
+            assert_eq!(parses, result["ok"], "{} in {release}", row["name"]);
+        }
+    }
+}
+
+#[test]
+fn layers_are_cut_as_in_each_release() {
+    for row in rows("partition.jsonl") {
+        let weights = row["weights"].to_string().replace(['[', ']'], "");
+        for (field, release, method) in [
+            ("uniform", "0.20.3", "uniform"),
+            ("balanced", "0.20.3", "parameters"),
+            ("legacy_uniform", "0.8.0", "uniform"),
+            ("legacy_balanced", "0.8.0", "parameters"),
+        ] {
+            let Ok(bounds) = serde_json::from_value::<Vec<u64>>(row[field].clone()) else { panic!("{field}: {row}") };
+            let held: Vec<u64> = bounds.windows(2).map(|pair| pair[1] - pair[0]).collect();
+            let line = format!(
+                "check --framework deepspeed@{release} --pp {} --microbatches 1 --partition-method {method} --layer-weights {weights}",
+                row["parts"]
+            );
+            assert_eq!(json_in(ROOT, &line)["layout"]["layers_per_stage"], json!(held), "{line}");
+        }
+    }
+}
