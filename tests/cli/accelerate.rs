@@ -5,12 +5,19 @@ use serde_json::Value;
 use crate::deepspeed::{batches, fixes, found};
 use crate::support::{ROOT, folder, json_in, transcript};
 
-const WITH_FILE: &str = "distributed_type: DEEPSPEED\nnum_processes: 4\ndeepspeed_config:\n  deepspeed_config_file: ds.json\n";
+const WITH_FILE: &str =
+    "distributed_type: DEEPSPEED\nnum_processes: 4\ndeepspeed_config:\n  deepspeed_config_file: ds.json\n";
 
 /// A JSON with these members, in which `G`, `M` and `A` stand for the keys of the batch triple.
 fn config(members: &str) -> String {
-    let keys = [("G:", "train_batch_size"), ("M:", "train_micro_batch_size_per_gpu"), ("A:", "gradient_accumulation_steps")];
-    let members = keys.iter().fold(members.to_owned(), |text, (short, key)| text.replace(short, &format!("\"{key}\":")));
+    let keys = [
+        ("G:", "train_batch_size"),
+        ("M:", "train_micro_batch_size_per_gpu"),
+        ("A:", "gradient_accumulation_steps"),
+    ];
+    let members = keys
+        .iter()
+        .fold(members.to_owned(), |text, (short, key)| text.replace(short, &format!("\"{key}\":")));
     format!("{{\"zero_optimization\": {{\"stage\": 2}}, {members}}}")
 }
 
@@ -20,7 +27,10 @@ fn with_file(yaml: &str, members: &str, flags: &str) -> Value {
 }
 
 fn launched(command: &str, members: &str) -> Value {
-    json_in(folder(&[("run.sh", command), ("a.yaml", WITH_FILE), ("ds.json", &config(members))]), "check run.sh")
+    json_in(
+        folder(&[("run.sh", command), ("a.yaml", WITH_FILE), ("ds.json", &config(members))]),
+        "check run.sh",
+    )
 }
 
 /// The cells of a table's lines, with `;` for a line break.
@@ -106,7 +116,8 @@ fn a_yaml_alone_is_judged_by_its_backend() {
 
 #[test]
 fn the_trainer_fills_auto_and_refuses_what_differs() {
-    const OWN_FILE: &str = "torchrun --nproc_per_node 4 train.py --deepspeed ds.json --per_device_train_batch_size 2";
+    const OWN_FILE: &str =
+        "torchrun --nproc_per_node 4 train.py --deepspeed ds.json --per_device_train_batch_size 2";
     for [flags, members, expected] in table(
         r#"
         | M: "auto", "optimizer": {"type": "AdamW", "params": {"betas": "auto"}} |
@@ -123,13 +134,17 @@ fn the_trainer_fills_auto_and_refuses_what_differs() {
     ) {
         assert_eq!(found(&launched(&format!("{OWN_FILE} {flags}"), &members)), expected, "{flags} {members}");
     }
-    let filled = launched(&format!("{OWN_FILE} --gradient_accumulation_steps 3"), r#"G: "auto", M: "auto", A: "auto""#);
+    let filled = launched(
+        &format!("{OWN_FILE} --gradient_accumulation_steps 3"),
+        r#"G: "auto", M: "auto", A: "auto""#,
+    );
     assert_eq!(batches(&filled), [24, 2, 3].map(Some));
 }
 
 #[test]
 fn a_no_trainer_script_shares_the_flags_and_not_the_check() {
-    let command = |program| format!("accelerate launch --config_file a.yaml {program} --per_device_train_batch_size 2");
+    let command =
+        |program| format!("accelerate launch --config_file a.yaml {program} --per_device_train_batch_size 2");
     assert_eq!(found(&launched(&command("run_clm.py"), "M: 4")), "trainer-mismatch");
     assert_eq!(found(&launched(&command("run_clm_no_trainer.py"), "M: 4")), "micro-vs-loader!");
 }
@@ -137,7 +152,7 @@ fn a_no_trainer_script_shares_the_flags_and_not_the_check() {
 #[test]
 fn a_fix_moves_what_only_the_yaml_said_into_the_json() {
     let document = with_file("mixed_precision: bf16", r#"M: "auto""#, "");
-    assert_eq!(fixes(&document), [r#"remove mixed_precision and "enabled": true in "bf16""#]);
+    assert_eq!(fixes(&document), [r#""enabled": true in "bf16" and remove mixed_precision"#]);
 }
 
 #[test]

@@ -82,7 +82,10 @@ fn the_first_fix_keeps_the_global_batch() {
 #[test]
 fn without_a_gpu_count_the_product_is_skipped_unless_no_count_mends_it() {
     let open = check(&triple(json!(64), json!(2), Value::Null), "");
-    assert_eq!((&open["skipped"][0]["rule"], &open["skipped"][0]["flag"]), (&json!("batch-product"), &json!("--gpus")));
+    assert_eq!(
+        (&open["skipped"][0]["rule"], &open["skipped"][0]["flag"]),
+        (&json!("batch-product"), &json!("--gpus"))
+    );
     assert_eq!(errors(&check(&triple(json!(64), json!(3), Value::Null), "")), ["batch-product"]);
 }
 
@@ -144,7 +147,8 @@ const VERDICTS: &str = r#"
 #[test]
 fn each_rule_holds_in_its_releases() {
     for line in VERDICTS.trim().lines() {
-        let [release, members, flags, expected] = line.split('|').map(str::trim).collect::<Vec<_>>()[..] else {
+        let [release, members, flags, expected] = line.split('|').map(str::trim).collect::<Vec<_>>()[..]
+        else {
             panic!("{line}")
         };
         let config = format!("{{\"train_micro_batch_size_per_gpu\": 1, {members}}}");
@@ -185,7 +189,10 @@ fn a_script_names_or_writes_its_configuration() {
     let script = "cat > c.json <<END\n{\"train_batch_size\": $(nproc), \"amp\": {}}\nEND\n\
                   deepspeed --num_gpus 7 train.py --deepspeed_config c.json";
     let open = json_in(folder(&[("a.sh", script)]), "check a.sh");
-    assert_eq!((found(&open).as_str(), &open["skipped"][0]["rule"]), ("removed-key", &json!("batch-product")));
+    assert_eq!(
+        (found(&open).as_str(), &open["skipped"][0]["rule"]),
+        ("removed-key", &json!("batch-product"))
+    );
 }
 
 #[test]
@@ -209,7 +216,8 @@ fn files_as_editors_save_them_get_deepspeeds_verdict() {
 #[test]
 fn other_files_and_files_past_a_limit_are_refused() {
     let deep = format!("{{\"train_batch_size\": {}", "[".repeat(100_000));
-    let aliases = (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
+    let aliases =
+        (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
     let bomb = format!("distributed_type: FSDP\na0: &a0 x\n{}", aliases.collect::<String>());
     for (name, text, cause) in [
         ("deep.json", deep.as_str(), "limit of 64 levels"),

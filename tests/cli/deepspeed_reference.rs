@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::support::{ROOT, errors, folder, json_in};
 
 fn rows(name: &str) -> Vec<Value> {
-    let Ok(text) = std::fs::read_to_string(Path::new(ROOT).join("../shared/reference/verdicts").join(name)) else {
+    let Ok(text) = std::fs::read_to_string(Path::new(ROOT).join("../shared/reference/verdicts").join(name))
+    else {
         eprintln!("skipped: ../shared/reference is absent");
         return vec![];
     };
@@ -38,7 +39,9 @@ fn layers_are_cut_as_in_each_release() {
             ("legacy_uniform", "0.8.0", "uniform"),
             ("legacy_balanced", "0.8.0", "parameters"),
         ] {
-            let Ok(bounds) = serde_json::from_value::<Vec<u64>>(row[field].clone()) else { panic!("{field}: {row}") };
+            let Ok(bounds) = serde_json::from_value::<Vec<u64>>(row[field].clone()) else {
+                panic!("{field}: {row}")
+            };
             let held: Vec<u64> = bounds.windows(2).map(|pair| pair[1] - pair[0]).collect();
             let line = format!(
                 "check --framework deepspeed@{release} --pp {} --microbatches 1 --partition-method {method} --layer-weights {weights}",

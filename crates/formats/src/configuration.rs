@@ -55,6 +55,12 @@ fn parse(text: &Text, parser: Parser) -> Result<Document, Refusal> {
         document.unseen = is_lost.then_some(gap);
     }
     text.place(&mut document);
+    if let Some(entry) =
+        document.get("compute_environment").filter(|entry| entry.value == "AMAZON_SAGEMAKER".into())
+    {
+        let refusal = Refusal::new("pipeplan does not know Accelerate's configuration for SageMaker");
+        return Err(refusal.at(&entry.span).help(format!("leave out the file and {GIVE_FLAGS}")));
+    }
     Ok(document)
 }
 
@@ -100,15 +106,23 @@ impl Reading<'_> {
     /// Notes whose job the configurations make, where no script has told. Accelerate stands in front of DeepSpeed.
     pub(crate) fn detect_configurations(&mut self) {
         let has_yaml = self.job.document(Namespace::Yaml).is_some();
-        let is_guess = self.job.stated(Key::Framework).is_none()
-            && self.job.target.is_some_and(|target| target.framework == Framework::DeepSpeed);
-        if is_guess && (has_yaml || self.trainers_file().is_some()) {
-            self.job.target = None;
-            self.detect(Framework::Accelerate);
-        } else if has_yaml {
-            self.detect(Framework::Accelerate);
-        } else if self.job.document(Namespace::Json).is_some() {
-            self.detect(Framework::DeepSpeed);
+        let is_launched = ["config_file", "use_deepspeed"]
+            .iter()
+            .any(|name| self.flag(Namespace::Launcher, name).is_some());
+        let has_flag =
+            ["deepspeed", "deepspeed_config"].iter().any(|name| self.flag(Namespace::Args, name).is_some());
+        let shown = if has_yaml || is_launched || self.trainers_file().is_some() {
+            Framework::Accelerate
+        } else if has_flag || (self.job.target.is_none() && self.job.document(Namespace::Json).is_some()) {
+            Framework::DeepSpeed
+        } else {
+            return;
+        };
+        let is_either = |framework| matches!(framework, Framework::DeepSpeed | Framework::Accelerate);
+        if self.job.stated(Key::Framework).is_none()
+            && self.job.target.is_none_or(|target| is_either(target.framework))
+        {
+            self.job.target = Some(shown.into());
         }
     }
 

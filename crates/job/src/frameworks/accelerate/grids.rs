@@ -254,6 +254,7 @@ pub(super) fn parallelism(review: &mut Review<'_>, options: Options<'_>) {
             .fix([Edit::at(&replicate.origin, 1_u64), Edit::at(&shard.origin, all)], "");
     }
     if review.findings.len() > before {
+        review.facts.derive(Key::Pp, 1_u64);
         return review.facts.fill::<u64>(Key::Dp, &Err(Gap::blocked()));
     }
     for (key, size) in

@@ -197,7 +197,7 @@ fn top_level(review: &mut Review<'_>, options: Options<'_>, yaml: &Document) {
             Edit::set(Namespace::Yaml, format!("deepspeed_config.{name}"), held.value.clone())
         });
         underline(finding, &unknown, "belongs under deepspeed_config")
-            .fix(removal(&unknown).into_iter().chain(moved), "")
+            .fix(moved.chain(removal(&unknown)), "")
             .fix(removal(&unknown), "");
     } else {
         suggest(finding, &unknown, &known);
@@ -320,7 +320,7 @@ fn no_precision(review: &mut Review<'_>, options: Options<'_>, block: &str, keys
     let choice = meant.filter(|_| is_fp32).map(|dtype| options.edit("", "mixed_precision", dtype));
     underline(review.report(&NESTED_KEY_IGNORED, Severity::Warning, message), keys, "an unknown key")
         .note("the precision is chosen by mixed_precision, at the top level")
-        .fix(removal(keys).into_iter().chain(choice), "");
+        .fix(choice.into_iter().chain(removal(keys)), "");
 }
 
 /// Records the number of processes as the GPU count.

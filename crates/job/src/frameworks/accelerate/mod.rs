@@ -118,7 +118,7 @@ fn without_deepspeed(review: &mut Review<'_>, options: Options<'_>, trainer: Opt
     let backend = options.backend();
     if backend == Ok(None) && review.job.document(Namespace::Yaml).is_none() {
         let gap = Gap::new("the Accelerate or DeepSpeed configuration", "that file as an argument");
-        return review.skip(&launcher::UNKNOWN_KEY, &gap);
+        return deepspeed::batch::skip(review, &gap);
     }
     let micro = trainer.map_or_else(|| prepare::loader(review, options), |trainer| trainer.micro.clone());
     if micro.is_ok() {

@@ -145,7 +145,7 @@ pub(super) fn check_file(review: &mut Review<'_>, options: Options<'_>, config: 
     finding
         .note("equal values do not help, but the same options are allowed on the launcher's command line")
         .fix_first_of([
-            crate::Proposal::new(removal(&both).into_iter().chain(moved), ""),
+            crate::Proposal::new(moved.chain(removal(&both)), ""),
             crate::Proposal::new(removal(&both), ""),
         ]);
 }

@@ -82,7 +82,7 @@ pub(super) fn review(
             plugin::check_file(review, options, &config, is_launched);
             config
         }
-        Some(Err(gap)) => return review.skip(&batch::PRODUCT, &gap),
+        Some(Err(gap)) => return batch::skip(review, &gap),
         None => plugin::made_up(options),
     };
     config.override_with(job, Key::GlobalBatch, GLOBAL);
@@ -193,6 +193,12 @@ fn check_batch(review: &mut Review<'_>, options: Options<'_>, config: &Config, i
             [json(MICRO, AUTO)],
             if is_trainer { "to follow the Trainer" } else { "to follow the data loader" },
         );
+        return Triple::as_written(config, &Gap::blocked());
+    }
+    // The Trainer stops first, and a global batch that it filled in says nothing new.
+    let is_filled = config.get(GLOBAL).is_some_and(|held| held.origin.namespace == Namespace::Implied);
+    if is_filled && review.findings.iter().any(|found| found.is_error() && found.rule == trainer::MISMATCH.id)
+    {
         return Triple::as_written(config, &Gap::blocked());
     }
     let before = review.findings.len();

@@ -91,6 +91,14 @@ pub(crate) fn check(review: &mut Review<'_>, config: &Config) -> Triple {
     })
 }
 
+/// Lists the triple as skipped for want of the configuration, and with it whatever needs the micro-batches.
+pub(crate) fn skip(review: &mut Review<'_>, gap: &Gap) {
+    review.skip(&PRODUCT, gap);
+    if !review.facts.mentions(Key::Accum) {
+        review.facts.fill::<u64>(Key::Microbatches, &Err(gap.clone()));
+    }
+}
+
 fn whole(held: &Held) -> Option<i64> {
     held.value.to().filter(|_| !matches!(held.value, Value::Text(_)))
 }

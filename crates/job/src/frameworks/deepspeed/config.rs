@@ -199,7 +199,7 @@ pub(crate) fn renamed(held: &Held, from: &str, to: &str) -> Vec<Edit> {
     match (&held.value, origin.key.strip_suffix(from)) {
         (Value::Table | Value::Unknown(_), _) | (_, None) => vec![],
         (value, Some(section)) => {
-            vec![Edit::drop(origin), Edit::set(origin.namespace, format!("{section}{to}"), value.clone())]
+            vec![Edit::set(origin.namespace, format!("{section}{to}"), value.clone()), Edit::drop(origin)]
         }
     }
 }

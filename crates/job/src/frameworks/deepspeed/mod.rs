@@ -97,7 +97,7 @@ impl Dialect for DeepSpeed {
             Ok(config) => alone(review, config, &host),
             Err(gap) => {
                 if review.job.has_native() {
-                    review.skip(&batch::PRODUCT, &gap);
+                    batch::skip(review, &gap);
                 } else {
                     shared::check_batch(review, false);
                 }
@@ -128,6 +128,15 @@ fn alone(review: &mut Review<'_>, mut config: Config, host: &Host) {
         (Key::Accum, ACCUM),
     ] {
         config.override_with(review.job, own, key);
+    }
+    // A script that takes the batch size as a flag writes it into the configuration.
+    if review.job.entry(Namespace::Args, "--per_device_train_batch_size").is_some() {
+        for (own, key) in [(Key::GlobalBatch, GLOBAL), (Key::MicroBatch, MICRO), (Key::Accum, ACCUM)] {
+            if let Some(auto) = config.get(key).filter(|held| config::is_auto(held)) {
+                let gap = Gap::new(format!("what the script puts for \"auto\" in {key}"), own.flag());
+                config.set(key, auto.with(Value::Unknown(gap)));
+            }
+        }
     }
     let before = review.findings.len();
     batch::check(review, &config).record(&mut review.facts);

@@ -137,7 +137,11 @@ fn named(review: &mut Review<'_>, engine: &Engine<'_>, held: &Held) {
                 nearest(&name, TORCH_OPTIMIZERS.split(' ').chain(own.iter().copied())),
             )
             .note(format!("DeepSpeed {} has {}", config.release, crate::words::list(&own, "and")))
-            .note("an optimizer that the script passes to deepspeed.initialize takes this one's place");
+            .note(match own_optimizers(Version(0, 19, 6)).any(|own| own == lower) {
+                true => format!("0.19.6 has {name}; {}", super::NAME_THE_RELEASE),
+                false => "an optimizer that the script passes to deepspeed.initialize takes this one's place"
+                    .into(),
+            });
         }
         Ok(())
     });
@@ -164,7 +168,7 @@ fn named(review: &mut Review<'_>, engine: &Engine<'_>, held: &Held) {
                 "DeepSpeed refuses max_grad_norm among the optimizer's params",
             )
             .at(&norm.origin, "DeepSpeed clips by gradient_clipping")
-            .fix([Edit::drop(&norm.origin)].into_iter().chain(clipping), "");
+            .fix(clipping.into_iter().chain([Edit::drop(&norm.origin)]), "");
     }
     if lower.ends_with("lamb") {
         review.check(&LAMB_LOSS_SCALE, |report| lamb(report, engine, held));
@@ -229,7 +233,8 @@ fn empty_group(review: &mut Review<'_>, engine: &Engine<'_>) {
         }
         _ => return,
     };
-    let message = format!("LoRA tends to leave a parameter group empty or all frozen, and {fate}");
+    let lora = if is_lora { "LoRA tends" } else { "if the script uses LoRA, that tends" };
+    let message = format!("{lora} to leave a parameter group with nothing to train, and {fate}");
     review
         .report(&EMPTY_PARAM_GROUP, Severity::Note, message)
         .at(&stage.origin, "")
