@@ -101,6 +101,8 @@ const VERDICTS: &str = r#"
 0.6.1  | "bf16": {"enabled": true} | | bf16-needs-zero
 0.20.3 | "bf16": {"enabled": true}, "data_types": {"grad_accum_dtype": "fp32"} | | accum-dtype
 0.12.0 | "bf16": {"enabled": true}, "data_types": {"grad_accum_dtype": "fp32"} | |
+0.20.3 | "bf16": {"bf16_master_weights_and_grads": true} | | master-weights
+0.20.3 | "fp16": {"enabled": true, "min_loss_scale": 0} | | loss-scale-range
 0.20.3 | "fp16": true | | bad-value
 0.20.3 | "gradient_clip": 1, "aio": {"threads": 1} | | unknown-top-key? unknown-top-key?
 0.19.7 | "amp": {"enabled": false} | |

@@ -92,6 +92,9 @@ impl Reading<'_> {
                 if extension == "py" {
                     return self.python(text);
                 }
+                if text.source.text().trim_start().starts_with('{') {
+                    return self.configuration(&text, false);
+                }
                 if merak::is_log(text.source.text()) {
                     merak::read_log(self, &text.source);
                     return Ok(());

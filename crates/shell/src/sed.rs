@@ -103,7 +103,9 @@ fn from_basic(pattern: &str) -> String {
     while let Some(first) = characters.next() {
         let is_escaped = first == '\\';
         let character = if is_escaped { characters.next().unwrap_or(first) } else { first };
-        if is_escaped != "(){}+?|".contains(character) {
+        // `$` anchors only at the end, so `${name}` in a template is plain text.
+        let is_inner_dollar = character == '$' && !characters.as_str().is_empty();
+        if is_inner_dollar || is_escaped != "(){}+?|".contains(character) {
             expression.push('\\');
         }
         expression.push(character);

@@ -67,7 +67,7 @@ static CP_REPLICATE: Rule = Rule {
 static FSDP_UNSHARDED: Rule = Rule {
     id: "pc-fsdp-unsharded",
     summary: "With FSDP 2, parallelism_config has a shard size or a context size above 1.",
-    why: "FSDP 2 shards over those two dimensions, and would have none.",
+    why: "FSDP 2 shards over those two dimensions, and would have none. The check came after 1.14.0.",
     example: "`fsdp_version: 2` with only dp_replicate_size 8 fails.",
     upstream: "Accelerate: parallelism_config.py, _validate_accelerator",
 };
@@ -241,7 +241,12 @@ pub(super) fn parallelism(review: &mut Review<'_>, options: Options<'_>) {
             .at(&split.origin, "")
             .at(&replicate.origin, "plain data parallelism")
             .fix(into_shards, "");
-    } else if is_second && options.backend() == Ok(Some(Backend::Fsdp)) && shard.value == 1 && cp.value == 1 {
+    } else if is_second
+        && options.release > Version(1, 14, 0)
+        && options.backend() == Ok(Some(Backend::Fsdp))
+        && shard.value == 1
+        && cp.value == 1
+    {
         let all = review.facts.get::<u64>(Key::Gpus).map_or(replicate.value, |gpus| gpus / tp.value);
         review
             .report(

@@ -38,7 +38,25 @@ static ACCUM_DTYPE: Rule = Rule {
     upstream: "DeepSpeed: deepspeed/runtime/engine.py, _do_optimizer_sanity_check",
 };
 
-pub(super) static RULES: [&Rule; 4] = [&BARE_WORD, &FP16_AND_BF16, &BF16_NEEDS_ZERO, &ACCUM_DTYPE];
+static MASTER_WEIGHTS: Rule = Rule {
+    id: "master-weights",
+    summary: "Master weights or optimizer states in 16 bits come with ZeRO.",
+    why: "Only the ZeRO optimizers have them, and before 0.18.3 only stage 2. bf16_optimizer_states also needs \
+          bf16_master_weights_and_grads.",
+    example: "`\"bf16_master_weights_and_grads\": true` fails at stage 0.",
+    upstream: "DeepSpeed: deepspeed/runtime/config.py, _do_error_check",
+};
+
+static LOSS_SCALE: Rule = Rule {
+    id: "loss-scale-range",
+    summary: "fp16.loss_scale is 0 or more, and dynamic scaling has a window and a least scale above 0.",
+    why: "Recent releases refuse other values while they read the configuration.",
+    example: "`\"min_loss_scale\": 0` with `\"loss_scale\": 0` fails from 0.19.3.",
+    upstream: "DeepSpeed: deepspeed/runtime/precision_config.py, DeepSpeedFP16Config",
+};
+
+pub(super) static RULES: [&Rule; 6] =
+    [&MASTER_WEIGHTS, &LOSS_SCALE, &BARE_WORD, &FP16_AND_BF16, &BF16_NEEDS_ZERO, &ACCUM_DTYPE];
 
 const BF16_SINCE: Version = Version(0, 5, 5);
 
@@ -109,7 +127,62 @@ fn enabled<'c>(review: &mut Review<'_>, config: &'c Config, section: &str) -> Re
     }
 }
 
+fn check_master_weights(review: &mut Review<'_>, engine: &Engine<'_>) {
+    const BF16_MASTER: &str = "bf16.bf16_master_weights_and_grads";
+    let config = engine.config;
+    let on = |key| config.get(key).filter(|held| lax_bool(&held.value) == Some(true));
+    let has_all = config.release >= Version(0, 18, 3);
+    let fp16 = on("fp16.fp16_master_weights_and_grads")
+        .filter(|_| config.release >= TYPED_PRECISION || on("fp16.enabled").is_some());
+    let [master, states] = [BF16_MASTER, "bf16.bf16_optimizer_states"].map(|key| on(key).filter(|_| has_all));
+    let Some(held) = fp16.or(master).or(states) else { return };
+    review.check(&MASTER_WEIGHTS, |report| {
+        let stage = engine.stage.as_ref()?;
+        if stage.value == 0 || (stage.value != 2 && !has_all) {
+            report
+                .error(format!("{} cannot run at ZeRO stage {}", held.origin.name(), stage.value))
+                .at(&held.origin, "")
+                .at(&stage.origin, "")
+                .fix([Edit::at(&stage.origin, if has_all { 1_u64 } else { 2 })], "")
+                .fix([Edit::drop(&held.origin)], "");
+        } else if let (Some(states), None) = (states, master) {
+            let message = format!("{} needs {BF16_MASTER}", states.origin.name());
+            report.error(message).at(&states.origin, "").fix([json(BF16_MASTER, true)], "");
+        }
+        Ok(())
+    });
+}
+
+fn check_loss_scale(review: &mut Review<'_>, engine: &Engine<'_>) {
+    review.check(&LOSS_SCALE, |report| {
+        let scale = engine.config.typed("fp16.loss_scale")?;
+        if let Some(held) = scale.filter(|held| held.value.to::<f64>().is_none_or(|scale| scale < 0.0)) {
+            let message =
+                format!("fp16.loss_scale must be a number, 0 or more, not {}", literal(&held.value));
+            report
+                .error(message)
+                .at(&held.origin, "")
+                .fix([Edit::at(&held.origin, 0_u64)], "for dynamic scaling");
+        }
+        let is_zero = |held: &&Held| held.value.to() == Some(0.0);
+        if scale.is_none_or(|held| is_zero(&held)) && engine.dtype.as_ref()?.value == "fp16" {
+            let bounds = ["fp16.loss_scale_window", "fp16.min_loss_scale"].map(|key| engine.config.get(key));
+            for held in bounds.into_iter().flatten().filter(is_zero) {
+                report
+                    .error(format!("dynamic loss scaling needs {} above 0", held.origin.name()))
+                    .at(&held.origin, "")
+                    .fix([Edit::drop(&held.origin)], "for the default");
+            }
+        }
+        Ok(())
+    });
+}
+
 pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
+    check_master_weights(review, engine);
+    if engine.config.release >= Version(0, 19, 3) {
+        check_loss_scale(review, engine);
+    }
     let release = engine.config.release;
     if (BF16_SINCE..=Version(0, 6, 1)).contains(&release) {
         review.check(&BF16_NEEDS_ZERO, |report| {
