@@ -103,6 +103,9 @@ const VERDICTS: &str = r#"
 0.12.0 | "bf16": {"enabled": true}, "data_types": {"grad_accum_dtype": "fp32"} | |
 0.20.3 | "bf16": {"bf16_master_weights_and_grads": true} | | master-weights
 0.20.3 | "fp16": {"enabled": true, "min_loss_scale": 0} | | loss-scale-range
+0.20.3 | "zero_optimization": {"reduce_bucket_size": "5e8", "overlap_comm": null} | | bad-value
+0.20.3 | "zero_optimization": {"stage": null} | | bad-value
+0.20.3 | "communication_data_type": "float32" | | bad-value
 0.20.3 | "fp16": true | | bad-value
 0.20.3 | "gradient_clip": 1, "aio": {"threads": 1} | | unknown-top-key? unknown-top-key?
 0.19.7 | "amp": {"enabled": false} | |

@@ -8,13 +8,14 @@ pub(super) enum Kind {
     Switch,
     /// A whole number, 0 or more.
     Size,
+    Whole,
     /// A number from 0 to 1.
     Share,
     /// Anything, or what a rule of its own checks.
     Other,
 }
 
-use Kind::{Other, Share, Size, Switch};
+use Kind::{Other, Share, Size, Switch, Whole};
 
 /// Keys of one kind, separated by blanks, and the first release that has them.
 pub(super) type Fields = [(&'static str, Kind, Version)];
@@ -77,7 +78,7 @@ pub(super) const OFFLOAD_OPTIMIZER: &Fields = &[
 
 pub(super) const FP16: &Fields = &[
     ("enabled loss_scale", Other, OLD),
-    ("initial_scale_power loss_scale_window hysteresis min_loss_scale", Size, OLD),
+    ("initial_scale_power loss_scale_window hysteresis min_loss_scale", Whole, OLD),
     ("auto_cast consecutive_hysteresis fp16_master_weights_and_grads", Switch, OLD),
 ];
 
@@ -86,6 +87,10 @@ pub(super) const BF16: &Fields = &[
     ("immediate_grad_update check_grad_overflow", Switch, OLD),
     ("bf16_master_weights_and_grads bf16_optimizer_states", Switch, Version(0, 18, 3)),
 ];
+
+/// The keys of the typed sections that may be `null`.
+pub(super) const OPTIONAL: &str = "overlap_comm offload_param offload_optimizer cpu_offload cpu_offload_param \
+    cpu_offload_use_pin_memory nvme_path zenflow reflow zeropp_loco_param";
 
 /// The top-level keys of any release.
 pub(super) const TOP: &str = "train_batch_size train_micro_batch_size_per_gpu gradient_accumulation_steps \

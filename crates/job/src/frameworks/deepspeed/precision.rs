@@ -164,7 +164,7 @@ fn check_loss_scale(review: &mut Review<'_>, engine: &Engine<'_>) {
                 .at(&held.origin, "")
                 .fix([Edit::at(&held.origin, 0_u64)], "for dynamic scaling");
         }
-        let is_zero = |held: &&Held| held.value.to() == Some(0.0);
+        let is_zero = |held: &&Held| held.value.to::<f64>().is_some_and(|number| number <= 0.0);
         if scale.is_none_or(|held| is_zero(&held)) && engine.dtype.as_ref()?.value == "fp16" {
             let bounds = ["fp16.loss_scale_window", "fp16.min_loss_scale"].map(|key| engine.config.get(key));
             for held in bounds.into_iter().flatten().filter(is_zero) {
@@ -180,6 +180,13 @@ fn check_loss_scale(review: &mut Review<'_>, engine: &Engine<'_>) {
 
 pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
     check_master_weights(review, engine);
+    let types = ["fp16", if engine.config.release > Version(0, 14, 0) { "bf16" } else { "bfp16" }, "fp32"];
+    if let Ok(Some(held)) = engine.config.known("communication_data_type")
+        && engine.config.release >= Version(0, 5, 8)
+        && !types.contains(&held.value.to_string().to_lowercase().as_str())
+    {
+        super::sections::bad_value(review, held, &crate::words::list(types, "or"));
+    }
     if engine.config.release >= Version(0, 19, 3) {
         check_loss_scale(review, engine);
     }

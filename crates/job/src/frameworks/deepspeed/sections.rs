@@ -139,13 +139,13 @@ struct Typed {
 impl Typed {
     fn check(&self, review: &mut Review<'_>, config: &Config) {
         let is_typed = config.release >= self.since;
-        if let Some(held) = config.get(self.name) {
+        let may_be_null = self.name != ZERO && self.name != "fp16";
+        if let Some(held) = config.written(self.name).filter(|held| held.value != Value::Null || !may_be_null)
+        {
             let is_old_switch = self.name == ZERO && matches!(held.value, Value::Bool(_));
             let is_dropped = self.name.contains('.') && is_auto(held);
             if !matches!(held.value, Value::Table | Value::Unknown(_)) && !is_old_switch && !is_dropped {
-                let message =
-                    format!("{} must be a section in braces, not {}", self.name, literal(&held.value));
-                review.report(&BAD_VALUE, Severity::Error, message).at(&held.origin, "");
+                bad_value(review, held, "a section in braces");
             }
         }
         let mut strays = vec![];
@@ -157,7 +157,7 @@ impl Typed {
                     let finding = review.report(self.rule, Severity::Error, message);
                     finding.at(&held.origin, "too new").fix([Edit::drop(&held.origin)], "");
                 }
-                Some((_, kind, _)) if is_typed => check_value(review, config, held, kind),
+                Some((_, kind, _)) if is_typed => check_value(review, config, (name, held), kind),
                 Some(_) => {}
                 None => strays.push((name, held)),
             }
@@ -199,32 +199,47 @@ impl Typed {
     }
 }
 
-fn check_value(review: &mut Review<'_>, config: &Config, held: &Held, kind: Kind) {
-    let (name, number) = (held.origin.name(), held.value.to::<f64>());
-    let least =
-        if name.ends_with(".reduce_bucket_size") && config.release >= Version(0, 20, 0) { 1.0 } else { 0.0 };
+fn check_value(review: &mut Review<'_>, config: &Config, (name, held): (&str, &Held), kind: Kind) {
+    let is_strict = config.release >= WHOLE_SIZES;
+    let number = match &held.value {
+        Value::Bool(truth) => Some(f64::from(*truth)),
+        // pydantic takes digits in quotes as a whole number, but no exponent.
+        Value::Text(text) if kind != Kind::Share && text.contains(['e', 'E']) => None,
+        value => value.to::<f64>(),
+    };
+    let least = if name == "reduce_bucket_size" && config.release >= Version(0, 20, 0) { 1.0 } else { 0.0 };
     let expected = match (kind, number) {
-        _ if matches!(held.value, Value::Null | Value::Unknown(_)) => return,
+        _ if matches!(held.value, Value::Unknown(_)) => return,
+        _ if held.value == Value::Null && (!is_strict || among(keys::OPTIONAL, name)) => return,
         (Kind::Switch, _) if lax_bool(&held.value).is_none() => "true or false".into(),
         (Kind::Share, _) if !number.is_some_and(|share| (0.0..=1.0).contains(&share)) => {
             "a number from 0 to 1".into()
         }
-        (Kind::Size, Some(size)) if size >= least => {
-            if size.fract() != 0.0 && config.release >= WHOLE_SIZES {
-                let since = if name.starts_with(ZERO) { WHOLE_SIZES } else { TYPED_PRECISION };
-                review
-                    .report(&INT_FRACTION, Severity::Error, format!("{held} is not a whole number"))
-                    .at(&held.origin, "has a fraction")
-                    .note(format!("DeepSpeed refuses a fraction here from {since}"))
-                    .fix([Edit::at(&held.origin, (size as u64).max(1))], "");
-            }
-            return;
-        }
-        (Kind::Size, _) if !matches!(held.value, Value::Bool(_)) => {
+        (Kind::Size, _) if number.is_none_or(|size| size < least) => {
             format!("a whole number, {least} or more")
         }
+        (Kind::Whole, None) => "a whole number".into(),
+        (Kind::Size | Kind::Whole, Some(size)) if size.fract() != 0.0 && is_strict => {
+            let since = if kind == Kind::Size { WHOLE_SIZES } else { TYPED_PRECISION };
+            review
+                .report(&INT_FRACTION, Severity::Error, format!("{held} is not a whole number"))
+                .at(&held.origin, "has a fraction")
+                .note(format!("DeepSpeed refuses a fraction here from {since}"))
+                .fix([Edit::at(&held.origin, (size as u64).max(1))], "");
+            return;
+        }
+        _ if held.value == Value::Null => "set or left out".into(),
         _ => return,
     };
-    let message = format!("{name} must be {expected}, not {}", literal(&held.value));
-    review.report(&BAD_VALUE, Severity::Error, message).at(&held.origin, "");
+    bad_value(review, held, &expected);
+}
+
+pub(super) fn bad_value(review: &mut Review<'_>, held: &Held, expected: &str) {
+    let message = format!("{} must be {expected}, not {}", held.origin.name(), literal(&held.value));
+    let unquoted = held.value.to::<f64>().and_then(|number| Value::from(number).to::<u64>());
+    review
+        .report(&BAD_VALUE, Severity::Error, message)
+        .at(&held.origin, "")
+        .fix(unquoted.map(|number| Edit::at(&held.origin, number)), "without quotes")
+        .fix([Edit::drop(&held.origin)], "for the default");
 }

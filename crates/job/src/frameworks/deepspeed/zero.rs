@@ -94,7 +94,9 @@ pub(super) fn stage(review: &mut Review<'_>, config: &Config) -> Known<u64> {
             _ => Setting { value: 0, origin: Origin::default_of(Namespace::Json, STAGE) },
         });
     };
-    if let Some(stage @ 0..=3) = held.value.to::<u64>() {
+    let number =
+        if let Value::Bool(truth) = held.value { Some(truth.into()) } else { held.value.to::<u64>() };
+    if let Some(stage @ 0..=3) = number {
         return Ok(held.with(stage));
     }
     let message = format!("{} must be 0, 1, 2 or 3, not {}", held.origin.name(), literal(&held.value));
