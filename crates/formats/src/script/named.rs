@@ -105,7 +105,8 @@ impl Text {
         let Some(Expanded { text, disk }) = &self.expanded else { return };
         for entry in &mut document.entries {
             let Some(span) = &entry.span else { continue };
-            let part = text.slice(span.bytes());
+            // The digit that stands for an unknown part ends inside that part's first character.
+            let part = text.slice(span.bytes().start..text.as_str().ceil_char_boundary(span.bytes().end));
             if let Some(unknown) = part.unknown().filter(|_| entry.value != Value::Table) {
                 entry.value = Value::Unknown(gap(&entry.key, unknown));
             }

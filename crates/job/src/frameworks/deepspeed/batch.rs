@@ -72,7 +72,8 @@ impl Triple {
             held.value.to().map(|number| held.with(number)).ok_or_else(Gap::blocked)
         };
         let accum = match config.get(GLOBAL).and(config.get(MICRO)).or(config.get(ACCUM)) {
-            None if !gap.is_blocked() => Ok(one_step()),
+            _ if gap.is_blocked() => Err(Gap::blocked()),
+            None => Ok(one_step()),
             _ => read(ACCUM),
         };
         Self { global: read(GLOBAL), micro: read(MICRO), accum }

@@ -11,11 +11,12 @@ pub(super) enum Kind {
     Whole,
     /// A number from 0 to 1.
     Share,
+    Path,
     /// Anything, or what a rule of its own checks.
     Other,
 }
 
-use Kind::{Other, Share, Size, Switch, Whole};
+use Kind::{Other, Path, Share, Size, Switch, Whole};
 
 /// Keys of one kind, separated by blanks, and the first release that has them.
 pub(super) type Fields = [(&'static str, Kind, Version)];
@@ -62,13 +63,15 @@ pub(super) const ZERO: &Fields = &[
 ];
 
 pub(super) const OFFLOAD_PARAM: &Fields = &[
-    ("device nvme_path", Other, OLD),
+    ("device", Other, OLD),
+    ("nvme_path", Path, OLD),
     ("buffer_count buffer_size max_in_cpu", Size, OLD),
     ("pin_memory", Switch, OLD),
 ];
 
 pub(super) const OFFLOAD_OPTIMIZER: &Fields = &[
-    ("device nvme_path", Other, OLD),
+    ("device", Other, OLD),
+    ("nvme_path", Path, OLD),
     ("buffer_count", Size, OLD),
     ("pin_memory pipeline_read pipeline_write fast_init", Switch, OLD),
     ("ratio", Share, Version(0, 12, 3)),

@@ -218,6 +218,7 @@ fn check_value(review: &mut Review<'_>, config: &Config, (name, held): (&str, &H
         (Kind::Size, _) if number.is_none_or(|size| size < least) => {
             format!("a whole number, {least} or more")
         }
+        (Kind::Path, _) if !matches!(held.value, Value::Text(_)) => "a path in quotes".into(),
         (Kind::Whole, None) => "a whole number".into(),
         (Kind::Size | Kind::Whole, Some(size)) if size.fract() != 0.0 && is_strict => {
             let since = if kind == Kind::Size { WHOLE_SIZES } else { TYPED_PRECISION };
