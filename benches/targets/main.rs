@@ -2,6 +2,7 @@
 //!
 //! To add one, write a module with `fn bench(suite: &mut Suite)` and call it below.
 
+mod cost;
 mod executor;
 mod floor;
 mod graph;
@@ -23,5 +24,6 @@ fn main() {
     sweep::bench(&mut suite);
     schedules::bench(&mut suite);
     plan::bench(&mut suite);
+    cost::bench(&mut suite);
     print!("{suite}");
 }

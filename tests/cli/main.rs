@@ -13,6 +13,7 @@ mod merak;
 mod optimize;
 mod pictures;
 mod plan;
+mod predict;
 mod scenarios;
 mod schedule_files;
 mod schedules;

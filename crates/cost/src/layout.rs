@@ -72,7 +72,11 @@ impl Layout {
             ep: size(Key::Ep)?,
             expert_tp: facts.mentions(Key::ExpertTp).then(|| size(Key::ExpertTp)).transpose()?,
             rank_order: read.choice(Key::RankOrder, &orders)?.unwrap_or(RankOrder::TpDpPp),
-            micro_batch: size(Key::MicroBatch)?,
+            micro_batch: match size(Key::MicroBatch) {
+                // What does not fit at one sample fits at none, and the largest that does can be found.
+                Err(Error::Unknown(gap)) if !gap.is_blocked() => 1,
+                known => known?,
+            },
             // Without a pipeline, memory is known before the count is.
             microbatches: size(Key::Microbatches).unwrap_or(1),
             repeats: 1,

@@ -20,20 +20,34 @@ impl Workload {
         Constants::fitted().errors.memory
     }
 
-    /// What this job has and none of the measured runs had, as noun phrases.
+    /// What this job has and no run with a measured step time had, as noun phrases.
     pub fn unmeasured(&self) -> Vec<&'static str> {
-        let Workload { model, cluster, training, layout } = self;
+        let Workload { cluster, training, layout, .. } = self;
         let generation = cluster.gpu.generation;
         let is_measured =
             matches!(generation, Generation::Ampere | Generation::Hopper | Generation::Blackwell);
-        let features = [
+        self.with_never_measured([
             (!is_measured, "this generation of GPU"),
             (is_measured && cluster.gpu.link_gbs < 100.0 && layout.gpus() > 1.0, "GPUs linked by PCIe"),
             (generation == Generation::Ampere && training.flash_attention, "flash attention on Ampere"),
             (generation == Generation::Hopper && training.dtype != Dtype::Fp8, "16-bit products on Hopper"),
+        ])
+    }
+
+    /// The same for runs with a measured peak.
+    pub fn unmeasured_memory(&self) -> Vec<&'static str> {
+        self.with_never_measured([
+            (self.model.experts > 0, "experts"),
+            (self.training.dtype == Dtype::Fp8, "fp8"),
+        ])
+    }
+
+    fn with_never_measured<const N: usize>(&self, features: [(bool, &'static str); N]) -> Vec<&'static str> {
+        let Workload { model, training, layout, .. } = self;
+        let never = [
             (training.dtype == Dtype::Fp32, "fp32"),
             (!training.fused_kernels, "eager kernels"),
-            (training.zero_stage >= 2 && layout.pp == 1, "ZeRO-2 or ZeRO-3"),
+            (training.zero_stage >= 2 && layout.pp == 1, "ZeRO beyond stage 1"),
             (training.offload_optimizer || training.offload_params, "offload"),
             (
                 training.selective_ops && training.recompute == Recompute::Selective,
@@ -43,6 +57,6 @@ impl Workload {
             (model.kv_lora_rank > 0, "latent attention"),
             (model.decoder_layers > 0, "an encoder"),
         ];
-        features.into_iter().filter_map(|(has, feature)| has.then_some(feature)).collect()
+        features.into_iter().chain(never).filter_map(|(has, feature)| has.then_some(feature)).collect()
     }
 }

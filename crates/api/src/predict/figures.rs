@@ -45,6 +45,8 @@ pub struct Memory {
     pub host_bytes: u64,
     /// The mean relative error of peaks against measured runs.
     pub uncertainty: f64,
+    /// What this job has and no run with a measured peak had, so that the error may be larger.
+    pub unmeasured: Vec<&'static str>,
     /// Without a pipeline, the largest micro-batch that fits on these GPUs; 0 if none does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub largest_micro_batch: Option<u32>,
@@ -65,6 +67,7 @@ impl Memory {
             usable_bytes: workload.cluster.gpu.usable_bytes().0,
             host_bytes: workload.offloaded_bytes().0,
             uncertainty: Workload::memory_uncertainty(),
+            unmeasured: workload.unmeasured_memory(),
             largest_micro_batch: workload.largest_micro_batch(),
             fewest_gpus: workload.fewest_gpus(global_batch),
         }

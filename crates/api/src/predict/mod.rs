@@ -137,7 +137,8 @@ fn forecast(
         let estimator = Estimator::new(&workload);
         let pipeline = estimator.pipeline(&partition);
         let (prediction, resident) = (pipeline.predict(summary), pipeline.fixed_bytes().collect());
-        let assumed = [Key::MicroBatch, Key::Dp].into_iter().filter(|&key| !facts.mentions(key)).collect();
+        let assumed =
+            [Key::MicroBatch, Key::Dp].into_iter().filter(|&key| facts.origin(key).is_none()).collect();
         Forecast { workload, partition, prediction, resident, timed: !states_times(facts), assumed }
     }))
 }

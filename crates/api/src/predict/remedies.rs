@@ -16,6 +16,8 @@ use crate::fixes::{MOST_SHOWN, raises_error};
 const USUAL_PULLS: usize = 3;
 /// Whole evaluations for each number of settings.
 const MOST_TRIES: usize = 24;
+/// The same where each must search for its schedule.
+const MOST_SEARCHES: usize = 4;
 /// Stages costed in all, which bounds the time on a very deep pipeline.
 const MOST_STAGES_SIFTED: u64 = 300_000;
 /// What one more changed setting, a close call and each doubling of the GPUs count as, in GPU time.
@@ -65,7 +67,8 @@ pub(crate) fn remedies(
             sifted.extend(is_new(&found, pulls).then(|| search.sift(pulls)).flatten());
         });
         sifted.sort_by(|one, other| one.0.total_cmp(&other.0));
-        let mut budget = (0..MOST_TRIES).zip(tries.by_ref());
+        let mut budget =
+            (0..if review.search.is_some() { MOST_SEARCHES } else { MOST_TRIES }).zip(tries.by_ref());
         for (least_cost, pulls, after) in sifted {
             if found.get(MOST_SHOWN - 1).is_some_and(|last| last.cost <= least_cost) {
                 break;

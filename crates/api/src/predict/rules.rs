@@ -1,10 +1,10 @@
 //! The rules that need a GPU: memory on it and on its host, and the types that it has.
 
-use pipeplan_cost::{Dtype, Fit};
+use pipeplan_cost::{Dtype, Fit, Gpu};
 use pipeplan_job::{Change, Finding, Gap, Key, Reporter, Review, Rule};
 
 use super::Forecast;
-use super::text::{gib, parts};
+use super::text::{gib, in_gib, parts};
 
 static OUT_OF_MEMORY: Rule = Rule {
     id: "out-of-memory",
@@ -74,15 +74,18 @@ pub(super) fn check(review: &mut Review<'_>, forecast: &Result<Forecast, Gap>) {
     check_dtype(review, forecast);
 }
 
+fn room_on(gpu: &Gpu) -> String {
+    format!("{:.1} of the GPU's {} GiB are usable", in_gib(gpu.usable_bytes().0), gpu.memory_gib)
+}
+
 fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
     let (gpu, (rank, footprint)) = (&forecast.workload.cluster.gpu, forecast.prediction.fullest());
     let (facts, usable) = (report.facts, gpu.usable_bytes());
     let finding = report.error(format!(
-        "rank {rank} needs {} of memory, {} more than the {} that is usable of the GPU's {} GiB",
+        "rank {rank} needs {} of memory, {} too much: {}",
         gib(footprint.total()),
         gib(footprint.total() - usable),
-        gib(usable),
-        gpu.memory_gib
+        room_on(gpu)
     ));
     let is_state = footprint.activations + footprint.logits < footprint.total().scaled(0.5);
     let culprits = if is_state {
@@ -110,12 +113,11 @@ fn close(report: &mut Reporter<'_>, forecast: &Forecast) {
     let margin = usable - footprint.total();
     report
         .warning(format!(
-            "rank {rank} fits in memory by only {} ({:.1}%): it needs {}, and {} is usable of the GPU's {} GiB",
+            "rank {rank} fits in memory by only {} ({:.1}%): it needs {}, and {}",
             gib(margin),
             100.0 * margin.0 as f64 / usable.0 as f64,
             gib(footprint.total()),
-            gib(usable),
-            gpu.memory_gib
+            room_on(gpu)
         ))
         .note(format!("at its peak it holds {}", parts(&footprint.parts())));
 }

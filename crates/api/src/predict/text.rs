@@ -28,6 +28,11 @@ fn line(label: &str, text: &str) -> String {
     format!("{label:<15}{text}\n")
 }
 
+fn caveat(unmeasured: &[&str]) -> Option<String> {
+    let text = || format!("the error may be larger here: no measured run has {}", list(unmeasured, "or"));
+    (!unmeasured.is_empty()).then(|| line("", &text()))
+}
+
 pub(crate) fn performance(performance: &Performance, step_ms: f64, gpus: Option<u64>) -> String {
     let Performance { tokens_per_second, mfu, breakdown, uncertainty, unmeasured, assumed, .. } = performance;
     let each =
@@ -43,9 +48,7 @@ pub(crate) fn performance(performance: &Performance, step_ms: f64, gpus: Option<
             100.0 * uncertainty
         ),
     );
-    if !unmeasured.is_empty() {
-        text += &line("", &format!("it may be more here: no measured run has {}", list(unmeasured, "or")));
-    }
+    text.extend(caveat(unmeasured));
     if !assumed.is_empty() {
         text += &line("assumed", &list(assumed, "and"));
     }
@@ -65,11 +68,10 @@ pub(crate) fn memory(check: &Check) -> String {
     if let (Some(memory), Some(forecast)) = (&check.memory, &check.forecast) {
         let Memory { rank, peak_bytes, usable_bytes, host_bytes, uncertainty, .. } = *memory;
         let (peak, usable) = (gib(Bytes(peak_bytes)), gib(Bytes(usable_bytes)));
-        text += &line(
-            "memory",
-            &format!("{peak} on rank {rank} (mean error {:.0}%), of {usable} usable", 100.0 * uncertainty),
-        );
+        let error = percent(uncertainty);
+        text += &line("memory", &format!("{peak} on rank {rank}, of {usable} usable (mean error {error})"));
         text += &line("", &parts(&forecast.prediction.fullest().1.parts()));
+        text.extend(caveat(&memory.unmeasured));
         if host_bytes > 0 {
             text += &line("host memory", &format!("{} on each node", gib(Bytes(host_bytes))));
         }
@@ -78,7 +80,7 @@ pub(crate) fn memory(check: &Check) -> String {
     if let Some(estimate) = check.zero_estimate {
         let [gpu, host] = [estimate.gpu_bytes, estimate.host_bytes].map(in_gib);
         let figures = format!(
-            "{gpu:.2} GiB a GPU and {host:.2} GiB a host by DeepSpeed's estimator, which has no activations"
+            "{gpu:.2} GiB a GPU and {host:.2} GiB a host by DeepSpeed's estimator (all weights trained, no activations)"
         );
         text += &line(&format!("ZeRO-{}", estimate.stage), &figures);
     }
@@ -88,7 +90,7 @@ pub(crate) fn memory(check: &Check) -> String {
 fn room(memory: &Memory, micro_batch: u32) -> Option<String> {
     let largest = match memory.largest_micro_batch? {
         0 => "no micro-batch fits on these GPUs".to_owned(),
-        largest => format!("micro-batches up to {largest} fit on these GPUs"),
+        largest => format!("the largest micro-batch on these GPUs is {largest}"),
     };
     let fewest = match memory.fewest_gpus {
         Some(gpus) => format!("needs at least {}", count(gpus, "GPU")),

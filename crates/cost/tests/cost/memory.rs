@@ -1,4 +1,4 @@
-use pipeplan_cost::{Estimator, Fit, Partition, Recompute, Slice, Workload};
+use pipeplan_cost::{Dtype, Estimator, Fit, Partition, Recompute, Slice, Workload};
 
 use crate::{assert_near, changed, predict, workload};
 
@@ -37,6 +37,34 @@ fn each_zero_stage_shards_one_more_part() {
             assert_near(part.0 as f64, each * all, 1e-6);
         }
     }
+}
+
+/// The table of Megatron's distributed optimizer.
+#[test]
+fn narrow_gradients_and_fp8_copies_change_the_bytes_of_a_parameter() {
+    let mut llama = workload("llama2-7b", "h100");
+    llama.layout.dp = 8;
+    let each = |change: fn(&mut Workload)| {
+        let rank = predict(&changed(&llama, change)).ranks[0];
+        (rank.weights + rank.gradients + rank.optimizer).0 as f64 / llama.model.parameters() as f64
+    };
+    assert_near(each(|job| job.training.fp32_gradients = false), 20.0, 1e-6);
+    assert_near(
+        each(|job| (job.training.fp32_gradients, job.training.zero_stage) = (false, 1)),
+        4.0 + 16.0 / 8.0,
+        1e-6,
+    );
+    assert_near(each(|job| job.training.dtype = Dtype::Fp8), 18.0, 1e-6);
+    assert_near(each(|job| (job.training.dtype, job.training.fp8_params) = (Dtype::Fp8, false)), 20.0, 0.01);
+}
+
+#[test]
+fn only_recomputation_by_operator_saves_memory_under_flash_attention() {
+    let llama = workload("llama3-8b", "h100");
+    let selective = changed(&llama, |job| job.training.recompute = Recompute::Selective);
+    assert_eq!(stored_by_a_layer(&selective), stored_by_a_layer(&llama));
+    let by_operator = changed(&selective, |job| job.training.selective_ops = true);
+    assert_eq!(stored_by_a_layer(&by_operator), 2.0 * 8192.0 * (4.0 * 4096.0 + 1024.0 + 14336.0));
 }
 
 #[test]
