@@ -6,6 +6,7 @@ mod cost;
 mod executor;
 mod floor;
 mod graph;
+mod optimize;
 mod plan;
 mod process;
 mod pytorch;
@@ -25,5 +26,6 @@ fn main() {
     schedules::bench(&mut suite);
     plan::bench(&mut suite);
     cost::bench(&mut suite);
+    optimize::bench(&mut suite);
     print!("{suite}");
 }

@@ -94,7 +94,7 @@ fn a_framework_that_loads_no_schedule_refuses_a_searched_name() {
 
 #[test]
 fn overlapping_steps_minimise_the_longest_span() {
-    let line = "optimize --pp 4 --microbatches 12 --max-activations 8 --optimizer-sync false";
+    let line = "optimize --pp 4 --microbatches 12 --max-activations 8 --optimizer-sync=false";
     let found = json(line);
     assert_eq!(found["objective"], "longest_span_ms");
     assert_eq!([&found["longest_span_ms"], &found["lower_bound_ms"]], [36.0, 36.0]);
@@ -110,6 +110,35 @@ fn a_schedule_file_lends_its_placement_and_is_never_lost_to() {
         [&second["placement"], &second["step_time_ms"]],
         [&first["placement"], &first["step_time_ms"]]
     );
+}
+
+#[test]
+fn a_gpu_lowers_the_default_limit_and_judges_a_stated_one() {
+    let job = "optimize --model llama3-70b --gpu h100 --pp 8 --tp 4 --dp 4 --zero-stage 1 --sequence-parallel \
+               --micro-batch 1 --microbatches 16 --seq 16384 --effort 0";
+    let found = json(job);
+    let room = number(&found["max_activations"]);
+    assert!(found["limited_by_gpu"] == true && found["fits"] == true && room < 8.0);
+    assert!(number(&found["objective_ms"]) < number(&found["step_time_ms"]));
+
+    let stated = format!("{job} --max-activations 8");
+    assert_eq!(errors(&json(&stated)), ["out-of-memory"]);
+    assert!(run(&stated).stdout.contains(&format!("fix: --max-activations {room}")));
+
+    let listed = json(&format!("{job} --max-activations {room},8"));
+    assert_eq!([&listed["frontier"][0]["fits"], &listed["frontier"][1]["fits"]], [true, false]);
+    assert_eq!([&listed["valid"], &listed["step_time_ms"]], [&found["valid"], &found["step_time_ms"]]);
+}
+
+#[test]
+fn only_what_pytorch_runs_is_exported() {
+    let scratch = folder(&[]);
+    let line = format!("optimize {UNEVEN} --recompute full --effort 0.02");
+    assert!(json(&line)["schedule"] != "optimized");
+    let refused = run_in(&scratch, &format!("{line} -o s.csv"));
+    assert!(refused.status == 2 && refused.stderr.contains("--framework pytorch"));
+    let found = json_in(&scratch, &format!("{line} --framework pytorch -o s.csv"));
+    assert!(found["valid"] == true && number(&found["best_builtin"]["gain"]) >= 0.0);
 }
 
 #[test]

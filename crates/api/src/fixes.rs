@@ -20,9 +20,6 @@ pub(crate) fn checked(evaluation: &Evaluation<'_>, executor: &mut Executor) -> V
     findings.sort_by_key(|finding| finding.severity);
     let mut tries = 0..(MOST_ACTIONS_TRIED / actions.max(1)).min(MOST_TRIES);
     for finding in &mut findings {
-        if let (true, Ok(forecast)) = (predict::is_about_room(finding), forecast) {
-            finding.fixes = predict::remedies(review, forecast, run.as_ref(), &mut tries, executor);
-        }
         for alternatives in std::mem::take(&mut finding.proposals) {
             if finding.fixes.len() == MOST_SHOWN {
                 break;
@@ -33,6 +30,10 @@ pub(crate) fn checked(evaluation: &Evaluation<'_>, executor: &mut Executor) -> V
             finding
                 .fixes
                 .extend(fix.filter(|fix| finding.fixes.iter().all(|shown| shown.edits != fix.edits)));
+        }
+        if let (true, Ok(forecast)) = (predict::is_about_room(finding), forecast) {
+            finding.fixes.extend(predict::remedies(review, forecast, run.as_ref(), &mut tries, executor));
+            finding.fixes.truncate(MOST_SHOWN);
         }
     }
     findings

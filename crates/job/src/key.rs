@@ -106,7 +106,7 @@ keys! {
         Schedule "schedule" Name, "The schedule, in pipeplan's or any framework's spelling; see `pipeplan schedules`";
         Chunks "chunks" Count, "The number of stages on each rank";
         GroupSize "group_size" Count, "The micro-batches that an interleaved schedule runs before it changes chunk";
-        MaxActivations "max_activations" AmountsOrZero, "The activation limit of a rank, in micro-batches through 1/pp of the model; for `optimize` the default is pp, and a list gives a frontier";
+        MaxActivations "max_activations" AmountsOrZero, "The activation limit of a rank, in micro-batches through 1/pp of the model; for `optimize` the default is pp or what the GPU has room for, and a list gives a frontier";
         Placement "placement" Choice(&["linear", "looped", "v"]), "Where `optimize` lays the stages (default linear, or that of the job's schedule)";
         Effort "effort" AmountOrZero, "The work of a search, as a multiple of its default; the same answer on any machine";
         TimeLimit "time_limit" Amount, "The seconds after which `optimize` keeps the best so far; without --effort, it searches that long";

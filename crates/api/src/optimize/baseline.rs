@@ -88,7 +88,7 @@ pub(super) fn current(
 /// The built-in schedules that train under the job's costs, fastest first.
 pub(super) fn rivals(job: &Job, problem: &Problem, executor: &mut Executor) -> Vec<Rival> {
     let chunks = problem.costs.stages.len() as u32 / problem.ranks;
-    let recomputes = problem.costs.stages.iter().any(|stage| stage.recompute > 0.0);
+    let recomputes = problem.own_recompute && problem.costs.stages.iter().any(|stage| stage.recompute > 0.0);
     let rival = |builtin: &'static Builtin| {
         let chosen = (matches!(builtin.chunks, Chunks::Any(_)) && chunks > 1).then_some(chunks);
         let shape = Shape::new(problem.ranks, problem.microbatches).with_chunks(chosen);

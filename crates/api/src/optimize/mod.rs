@@ -1,27 +1,30 @@
 //! `optimize`: which order is fastest for these stage times, in this much memory?
 
 mod baseline;
+mod figures;
+mod room;
 mod search;
 mod show;
 
 use std::sync::Arc;
 
-use pipeplan_core::{Executor, Placement, Schedule};
+use pipeplan_core::{Executor, Placement, Recompute, Schedule};
 use pipeplan_formats::{Inputs, read};
-use pipeplan_job::{Edit, Finding, Job, Key, Namespace, Order, Refusal, Review, Value};
-use pipeplan_search::optimize::{Objective, Optimized, frontier};
+use pipeplan_job::{Edit, Finding, Job, Key, Namespace, Refusal, Review, Value};
+use pipeplan_search::optimize::frontier;
 use serde::Serialize;
 
 use crate::evaluate::{refuse, run};
 use crate::{Export, Options, Report, Simulation, View};
 pub use baseline::Baseline;
-use baseline::{Rival, Role};
+use baseline::Rival;
+pub use figures::{FrontierPoint, SearchFigures};
 pub(crate) use search::settle;
 
 /// Each limit is a whole search.
 const MAX_LIMITS: usize = 64;
 
-/// The best schedule found, simulated. Of several limits, it is that of the highest.
+/// The best schedule found, simulated. Of several limits, it is that of the highest that fits the GPU.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Optimization {
@@ -34,51 +37,12 @@ pub struct Optimization {
     /// With a list of limits, the result under each, ascending.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub frontier: Vec<FrontierPoint>,
+    /// Whether the default limit was lowered to what the GPU has room for.
+    pub limited_by_gpu: bool,
     /// Whether [`Options::cancel`] ended the search.
     pub interrupted: bool,
     #[serde(skip)]
     rivals: Vec<Rival>,
-}
-
-/// What was searched for, and how the result compares.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct SearchFigures {
-    /// The field that was minimised: `step_time_ms`, or `longest_span_ms` where steps overlap.
-    pub objective: &'static str,
-    /// Where the stages lie.
-    pub placement: &'static str,
-    /// The limit on each rank's activations.
-    pub max_activations: f64,
-    /// No schedule with this placement and limit has a lower objective.
-    pub lower_bound_ms: f64,
-    /// Objective / lower bound - 1. At 0 the schedule is optimal.
-    pub gap: f64,
-    /// The schedule that the job names or spells out, if it does and that runs.
-    pub current: Option<Baseline>,
-    /// 1F1B on the same model, whether or not it keeps to the limit.
-    pub one_f_one_b: Option<Baseline>,
-    /// The fastest built-in schedule with this placement and limit.
-    pub best_builtin: Option<Baseline>,
-    /// A built-in schedule within the limit that another placement makes faster than the result.
-    pub faster_placement: Option<Baseline>,
-}
-
-/// The result under one limit of a list.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct FrontierPoint {
-    /// When the last action ends.
-    pub step_time_ms: f64,
-    /// The longest first start to last end of any rank.
-    pub longest_span_ms: f64,
-    /// Idle time / (pp x step time).
-    pub bubble_ratio: f64,
-    /// The highest peak of any rank.
-    pub peak_activations: f64,
-    /// The limit, the bound and the gains.
-    #[serde(flatten)]
-    pub search: SearchFigures,
 }
 
 /// Searches for the fastest schedule under the job's limit on activations, or under each of a list.
@@ -88,42 +52,56 @@ pub fn optimize(inputs: &Inputs, options: &Options) -> Result<Optimization, Refu
     start_from_file(&mut job);
     job.optimizing = true;
     let mut review = Review::of(&job)?;
+    let limited_by_gpu = room::lower_default(&mut review);
     let mut executor = Executor::new();
-    let (mut points, mut rivals) = (Vec::new(), Vec::new());
-    let search = review.search.clone();
-    if let Some(search) = &search {
-        if search.limits.len() > MAX_LIMITS {
-            let count = search.limits.len();
-            return Err(Refusal::new(format!(
-                "this frontier has {count} limits, and the most is {MAX_LIMITS}"
-            )));
-        }
-        let mut problem = search::problem(&review, search)?;
-        let current = baseline::current(&as_written, &problem, &mut executor);
-        problem.known = current.iter().map(|(schedule, _)| Schedule::clone(schedule)).collect();
-        let mut results = frontier(&problem, &search.limits, options).map_err(refuse)?;
-        rivals = baseline::rivals(&job, &problem, &mut executor);
-        rivals.extend(current.map(|(_, rival)| rival));
-        let point = |(found, &limit)| {
-            FrontierPoint::new(found, limit, search.placement.name(), problem.objective, &rivals)
-        };
-        points = results.iter().zip(&search.limits).map(point).collect();
-        if let Some(Optimized { schedule, builtin, .. }) = results.pop() {
-            let name = builtin.map_or(search.name, |builtin| builtin.name);
-            review.order = Ok(Order::Given(name.to_owned(), Arc::new(schedule)));
-        }
+    let Some(search) = review.search.clone() else {
+        let simulation = Simulation::new(run(review, &mut executor)?, options, &mut executor)?;
+        let (frontier, rivals) = (Vec::new(), Vec::new());
+        return Ok(Optimization {
+            simulation,
+            search: None,
+            frontier,
+            limited_by_gpu,
+            interrupted: false,
+            rivals,
+        });
+    };
+    if search.limits.len() > MAX_LIMITS {
+        let count = search.limits.len();
+        return Err(Refusal::new(format!("this frontier has {count} limits, and the most is {MAX_LIMITS}")));
     }
+    let mut problem = search::problem(&review, &search)?;
+    let current = baseline::current(&as_written, &problem, &mut executor);
+    problem.known = current.iter().map(|(schedule, _)| Schedule::clone(schedule)).collect();
+    let results = frontier(&problem, &search.limits, options).map_err(refuse)?;
     let interrupted = options.is_cancelled();
-    let mut evaluation = run(review, &mut executor)?;
-    if let (Some(run), Some(last)) = (&mut evaluation.run, points.last()) {
-        run.activation_limits = vec![last.search.max_activations];
+    let mut rivals = baseline::rivals(&job, &problem, &mut executor);
+    rivals.extend(current.map(|(_, rival)| rival));
+
+    let mut points = Vec::new();
+    let mut chosen = None;
+    for (found, &limit) in results.iter().zip(&search.limits) {
+        let name = found.builtin.map_or(search.name, |builtin| builtin.name);
+        let evaluation = run(search::ordered(&job, name, Arc::new(found.schedule.clone()))?, &mut executor)?;
+        let forecast = evaluation.forecast.as_deref().ok();
+        let point = FrontierPoint::new(found, forecast, &search, limit, problem.objective, &rivals);
+        if chosen.is_none() || point.fits != Some(false) {
+            chosen = Some((evaluation, point.search.clone()));
+        }
+        points.push(point);
     }
-    let listed =
-        evaluation.review.facts.get(Key::MaxActivations).is_some_and(|limits: Vec<f64>| limits.len() > 1);
+    let (mut evaluation, figures) =
+        chosen.ok_or_else(|| Refusal::new("there is no limit to search under"))?;
+    if let Some(run) = &mut evaluation.run {
+        run.activation_limits = vec![figures.max_activations];
+    }
+    room::propose(&mut evaluation.review, &search);
+    let listed = review.facts.get(Key::MaxActivations).is_some_and(|limits: Vec<f64>| limits.len() > 1);
     Ok(Optimization {
         simulation: Simulation::new(evaluation, options, &mut executor)?,
-        search: points.last().map(|point| point.search.clone()),
+        search: Some(figures),
         frontier: if listed { points } else { Vec::new() },
+        limited_by_gpu,
         interrupted,
         rivals,
     })
@@ -148,47 +126,11 @@ fn start_from_file(job: &mut Job) {
     }
 }
 
-impl FrontierPoint {
-    fn new(
-        found: &Optimized,
-        limit: f64,
-        placement: &'static str,
-        objective: Objective,
-        rivals: &[Rival],
-    ) -> Self {
-        let time = objective.of(&found.summary);
-        let first = |wanted: &dyn Fn(&Rival) -> bool| {
-            rivals.iter().find(|rival| wanted(rival)).map(|rival| rival.beside(time))
-        };
-        let search = SearchFigures {
-            objective: if objective == Objective::StepTime { STEP_TIME } else { "longest_span_ms" },
-            placement,
-            max_activations: limit,
-            lower_bound_ms: found.lower_bound.as_ms(),
-            gap: (time - found.lower_bound).0 as f64 / found.lower_bound.0.max(1) as f64,
-            current: first(&|rival| rival.role == Role::Current),
-            one_f_one_b: first(&|rival| rival.name == "1f1b"),
-            best_builtin: first(&|rival| rival.role == Role::SamePlacement && rival.fits(limit)),
-            faster_placement: first(&|rival| {
-                rival.role == Role::OtherPlacement && rival.fits(limit) && rival.time < time
-            }),
-        };
-        Self {
-            step_time_ms: found.summary.step_time.as_ms(),
-            longest_span_ms: found.summary.longest_span().as_ms(),
-            bubble_ratio: found.summary.bubble_ratio(),
-            peak_activations: found.summary.peak_activations(),
-            search,
-        }
-    }
-
-    /// The value of the objective.
-    fn time_ms(&self) -> f64 {
-        if self.search.objective == STEP_TIME { self.step_time_ms } else { self.longest_span_ms }
+impl Optimization {
+    fn recomputes_in_its_own_way(&self) -> bool {
+        self.simulation.check.run.as_ref().is_some_and(|run| run.schedule.recompute() != Recompute::OnRequest)
     }
 }
-
-const STEP_TIME: &str = "step_time_ms";
 
 impl Report for Optimization {
     fn valid(&self) -> bool {
@@ -205,6 +147,13 @@ impl Report for Optimization {
 
     fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
         match export {
+            Export::Csv if self.frontier.is_empty() && self.recomputes_in_its_own_way() => {
+                let name = self.simulation.check.schedule.as_deref().unwrap_or_default();
+                Err(Refusal::new(format!(
+                    "the fastest schedule is {name}, and PyTorch cannot recompute as it does"
+                ))
+                .help("--framework pytorch keeps the search to what PyTorch runs".to_owned()))
+            }
             _ if self.frontier.is_empty() => self.simulation.export(export, view),
             Export::Markdown => Ok(Some(show::table(&self.frontier).markdown().into_bytes())),
             Export::Csv => show::flat_table(&self.frontier).csv().map(Some),

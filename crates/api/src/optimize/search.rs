@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pipeplan_core::{Costs, Schedule};
-use pipeplan_job::{Facts, Job, Key, Order, Refusal, Review, Search};
+use pipeplan_job::{Facts, Framework, Job, Key, Order, Refusal, Review, Search};
 use pipeplan_search::optimize::{
     Effort, Objective, OptimizeError, Problem, Unwatched, Watcher, optimize, outline,
 };
@@ -14,6 +14,7 @@ use crate::{Options, costs};
 
 /// Gives a review that waits for a search its order, at an effort that suits a table of many.
 pub(crate) fn settle(review: &mut Review<'_>) -> Result<(), Refusal> {
+    super::room::lower_default(review);
     let Some(search) = &review.search else { return Ok(()) };
     let mut problem = problem(review, search)?;
     problem.own_recompute = false;
@@ -35,6 +36,7 @@ pub(super) fn problem(review: &Review<'_>, search: &Search) -> Result<Problem, R
     if review.facts.get(Key::OptimizerSync) == Some(false) {
         problem.objective = Objective::LongestSpan;
     }
+    problem.own_recompute = review.job.target.is_none_or(|target| target.framework == Framework::Merak);
     problem.effort = effort(&review.facts);
     Ok(problem)
 }
@@ -45,9 +47,14 @@ fn too_large(error: OptimizeError) -> Refusal {
 
 /// The job's costs under another order. What that order would be told is of no interest.
 pub(super) fn costs_of(job: &Job, name: &str, schedule: Arc<Schedule>) -> Result<Costs, Refusal> {
+    costs::of(&mut ordered(job, name, Arc::clone(&schedule))?, &schedule)
+}
+
+/// A review of the job, with this order in the place of its own.
+pub(super) fn ordered<'j>(job: &'j Job, name: &str, schedule: Arc<Schedule>) -> Result<Review<'j>, Refusal> {
     let mut review = Review::of(job)?;
-    review.order = Ok(Order::Given(name.to_owned(), Arc::clone(&schedule)));
-    costs::of(&mut review, &schedule)
+    review.order = Ok(Order::Given(name.to_owned(), schedule));
+    Ok(review)
 }
 
 fn effort(facts: &Facts) -> Effort {

@@ -2,15 +2,18 @@
 
 use pipeplan_render::{Axis, Chart, Point, Series};
 
-use super::{Baseline, FrontierPoint, Optimization, Role, STEP_TIME, SearchFigures};
+use super::baseline::Role;
+use super::figures::STEP_TIME;
+use super::{Baseline, FrontierPoint, Optimization, SearchFigures};
 use crate::View;
+use crate::predict::text::in_gib;
 use crate::table::Table;
 use crate::text::{self, BOLD, GOOD, figure, percent, printable};
 
 pub(super) fn text(result: &Optimization) -> String {
     let Some(search) = &result.search else { return text::simulation(&result.simulation) };
     let mut text = match result.frontier.as_slice() {
-        [] => text::simulation(&result.simulation) + &verdict(search),
+        [] => text::simulation(&result.simulation) + &verdict(search, result.limited_by_gpu),
         points => {
             let heading =
                 format!("{}, {} placement", text::describe(&result.simulation.check), search.placement);
@@ -19,6 +22,9 @@ pub(super) fn text(result: &Optimization) -> String {
                 + "\nFor a schedule to run, give one limit and -o schedule.csv.\n"
         }
     };
+    if result.simulation.step.as_ref().is_some_and(|step| step.performance.is_some()) {
+        text += "left out       the search's times are the schedule's alone, without gradient reduction or optimizer\n";
+    }
     if result.interrupted {
         text += "interrupted    this is the best so far\n";
     }
@@ -34,11 +40,13 @@ fn gap(gap: f64) -> String {
     if gap > 0.0 && gap < 1e-4 { "0.01%".to_owned() } else { format!("{:.2}%", 100.0 * gap) }
 }
 
-fn verdict(search: &SearchFigures) -> String {
+fn verdict(search: &SearchFigures, limited_by_gpu: bool) -> String {
     let mut text = format!(
-        "\nsearched for   the least {} within {} activations, {} placement\nlower bound    {} ms",
+        "\nsearched for   the least {} within {} activation{}{}, {} placement\nlower bound    {} ms",
         objective(search),
         figure(search.max_activations),
+        if search.max_activations == 1.0 { "" } else { "s" },
+        if limited_by_gpu { " (what the GPU has room for)" } else { "" },
         search.placement,
         figure(search.lower_bound_ms)
     );
@@ -84,6 +92,8 @@ pub(super) fn table(points: &[FrontierPoint]) -> Table {
     let mut table = Table::new([
         "limit",
         "peak",
+        "peak (GiB)",
+        "fits",
         &time,
         "bubble",
         "bound (ms)",
@@ -99,7 +109,9 @@ pub(super) fn table(points: &[FrontierPoint]) -> Table {
         table.row([
             figure(search.max_activations),
             figure(point.peak_activations),
-            figure(point.time_ms()),
+            point.peak_memory_bytes.map(|bytes| format!("{:.1}", in_gib(bytes))).unwrap_or_default(),
+            point.fits.map_or("", |fits| if fits { "yes" } else { "no" }).to_owned(),
+            figure(search.objective_ms),
             percent(point.bubble_ratio),
             figure(search.lower_bound_ms),
             gap(search.gap),
@@ -113,20 +125,32 @@ pub(super) fn table(points: &[FrontierPoint]) -> Table {
 
 /// Unrounded figures under the names of the JSON fields.
 pub(super) fn flat_table(points: &[FrontierPoint]) -> Table {
-    let columns: [(&str, fn(&FrontierPoint) -> f64); 7] = [
-        ("max_activations", |point| point.search.max_activations),
-        ("peak_activations", |point| point.peak_activations),
-        ("step_time_ms", |point| point.step_time_ms),
-        ("longest_span_ms", |point| point.longest_span_ms),
-        ("bubble_ratio", |point| point.bubble_ratio),
-        ("lower_bound_ms", |point| point.search.lower_bound_ms),
-        ("gap", |point| point.search.gap),
-    ];
-    let mut table = Table::new(columns.map(|(name, _)| name));
+    let mut table = Table::new([
+        "max_activations",
+        "peak_activations",
+        "step_time_ms",
+        "longest_span_ms",
+        "bubble_ratio",
+        "lower_bound_ms",
+        "gap",
+        "peak_memory_bytes",
+    ]);
     for point in points {
-        table.row(columns.map(|(_, value)| value(point).to_string()));
+        let FrontierPoint { step_time_ms, longest_span_ms, bubble_ratio, peak_activations, .. } = *point;
+        let SearchFigures { max_activations, lower_bound_ms, gap, .. } = point.search;
+        let figures = [
+            max_activations,
+            peak_activations,
+            step_time_ms,
+            longest_span_ms,
+            bubble_ratio,
+            lower_bound_ms,
+            gap,
+        ];
+        let bytes = point.peak_memory_bytes.map(|bytes| bytes.to_string()).unwrap_or_default();
+        table.row(figures.map(|figure| figure.to_string()).into_iter().chain([bytes]));
     }
-    table
+    table.without_empty_columns()
 }
 
 pub(super) fn chart(result: &Optimization, view: &View) -> Chart {
@@ -135,7 +159,7 @@ pub(super) fn chart(result: &Optimization, view: &View) -> Chart {
         points.iter().map(move |point| (point.search.max_activations, value(point)))
     };
     let (limit, time) =
-        result.search.as_ref().map_or((0.0, ""), |search| (search.max_activations, objective(search)));
+        points.last().map_or((0.0, ""), |point| (point.search.max_activations, objective(&point.search)));
     let rivals = result.rivals.iter().filter(|rival| match rival.role {
         Role::Current => false,
         role => rival.name == "1f1b" || (role == Role::SamePlacement && rival.fits(limit)),
@@ -145,6 +169,6 @@ pub(super) fn chart(result: &Optimization, view: &View) -> Chart {
     let x = Axis::linear("activations on a rank (micro-batches through 1/pp of the model)");
     Chart::new(title, x, Axis::linear(format!("{time} (ms)")))
         .series(Series::line("lower bound", along(|point| point.search.lower_bound_ms)))
-        .series(Series::frontier("optimised", along(FrontierPoint::time_ms)))
+        .series(Series::frontier("optimised", along(|point| point.search.objective_ms)))
         .series(Series::scatter("built in", rivals))
 }

@@ -40,7 +40,7 @@ proptest! {
         problem.effort = Effort::work(0.02);
         let (found, optimum) = (solve(&problem), by_exhaustion(&problem));
         prop_assert_eq!(problem.objective.of(&found.summary), optimum);
-        prop_assert!(found.lower_bound <= optimum);
+        prop_assert_eq!(found.lower_bound, optimum);
     }
 }
 
@@ -49,6 +49,10 @@ proptest! {
 type Proven = (Placement, [u32; 2], &'static [f64], f64, f64, f64);
 
 const PROVEN: &[Proven] = &[
+    // The local search alone misses these three.
+    (Placement::V, [3, 5], &[12.0, 15.0, 10.0, 8.0, 10.0, 12.0], 1.0, 2.0, 405.0),
+    (Placement::V, [3, 5], &[10.0, 15.0, 8.0, 10.0, 10.0, 10.0], 3.0, 2.0, 412.0),
+    (Placement::V, [3, 5], &[12.0, 15.0, 12.0, 10.0, 12.0, 12.0], 1.0, 2.0, 435.0),
     (Placement::V, [2, 5], &[12.0, 8.0, 12.0, 12.0], 3.0, 2.0, 352.0),
     (Placement::Linear, [4, 8], &[8.0, 8.0, 15.0, 8.0], 1.0, 3.0, 362.0),
     (Placement::Linear, [5, 8], &[15.0, 10.0, 10.0, 10.0, 15.0], 1.0, 5.0, 406.0),
@@ -61,7 +65,7 @@ const PROVEN: &[Proven] = &[
 ];
 
 #[test]
-fn small_pipelines_reach_their_proven_optima() {
+fn small_pipelines_reach_their_optima_and_prove_them() {
     for &(placement, size, forward, comm, limit, optimum) in PROVEN {
         let (input, weight) = (|ms: f64| (1.15 * ms).round(), |ms: f64| (0.75 * ms).round());
         let (backward, weight): (Vec<_>, Vec<_>) =
@@ -69,7 +73,7 @@ fn small_pipelines_reach_their_proven_optima() {
         let problem = timed(placement, size, [forward, &backward, &weight], comm, limit);
         let found = solve(&problem);
         assert_eq!(found.summary.step_time.as_ms(), optimum, "{forward:?}");
-        assert!(found.lower_bound.as_ms() <= optimum, "{forward:?}");
+        assert_eq!(found.lower_bound.as_ms(), optimum, "{forward:?}");
     }
 }
 
