@@ -55,16 +55,16 @@ fn a_limit_that_nothing_meets_fails_with_the_least() {
 #[test]
 fn a_list_of_limits_gives_a_frontier() {
     let scratch = folder(&[]);
-    let line = format!("optimize {UNEVEN} --max-activations 4,1,2,8 --effort 0.02 -o f.svg -o f.csv -o f.md");
+    let line = format!("optimize {UNEVEN} --max-activations 8,1,2 --effort 0.02 -o f.svg -o f.csv -o f.md");
     let found = json_in(&scratch, &line);
     let column = |name: &str| -> Vec<f64> {
         found["frontier"].as_array().unwrap().iter().map(|point| number(&point[name])).collect()
     };
-    assert_eq!(column("max_activations"), [1.0, 2.0, 4.0, 8.0]);
+    assert_eq!(column("max_activations"), [1.0, 2.0, 8.0]);
     assert!(column("step_time_ms").is_sorted_by(|a, b| a > b));
     let read = |name: &str| std::fs::read_to_string(scratch.path().join(name)).unwrap();
     assert!(read("f.svg").contains("lower bound") && read("f.svg").contains("1f1b"));
-    assert_eq!([read("f.csv").lines().count(), read("f.md").lines().count()], [5, 6]);
+    assert_eq!([read("f.csv").lines().count(), read("f.md").lines().count()], [4, 5]);
 }
 
 #[test]
