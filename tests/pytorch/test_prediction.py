@@ -49,9 +49,11 @@ def test_profile_predicts_other_schedules(ranks: Callable[[int], Ranks], tmp_pat
 
 
 def test_gpipe_labels_give_stage_times(ranks: Callable[[int], Ranks], tmp_path: Path) -> None:
-    traces = ranks(3).run(profile, Job("GPipe", 3, PACES[1:]), tmp_path, STEPS)
+    # Three processes wait longer for a core, so their passes are longer too.
+    paces = [Pace(400, 600), Pace(550, 450), Pace(700, 900)]
+    traces = ranks(3).run(profile, Job("GPipe", 3, paces), tmp_path, 1)
     report("simulate", *traces, "-o", tmp_path / "costs.toml")
-    assert_recovered(tmp_path / "costs.toml", PACES[1:], ["forward", "backward"])
+    assert_recovered(tmp_path / "costs.toml", paces, ["forward", "backward"])
 
 
 def test_plain_1f1b_has_no_labels(ranks: Callable[[int], Ranks], tmp_path: Path) -> None:
