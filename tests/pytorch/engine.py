@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import runpy
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,13 +70,13 @@ def train(job: Job) -> Outcome:
     return Outcome(losses, {index: gradient(layer) for index, layer in pipeline.layers.items()})
 
 
-def train_as_documented(code: str, folder: Path) -> dict[int, list[float]]:
+def train_as_documented(script: str, folder: Path) -> dict[int, list[float]]:
     """Runs the manual's example, with the names that it takes as given."""
     parts = [Stage(index, Pace()) for index in range(4)]
     inputs, targets = batch(4)
     names = {"rank": dist.get_rank(), "device": torch.device("cpu"), "loss_fn": mse_loss}
     with contextlib.chdir(folder):
-        exec(code, {**names, "parts": parts, "inputs": inputs, "targets": targets})
+        runpy.run_path(script, {**names, "parts": parts, "inputs": inputs, "targets": targets})
     return {i: gradient(part) for i, part in enumerate(parts) if part.weight.grad is not None}
 
 
@@ -86,9 +87,14 @@ def warmed_up(job: Job) -> Pipeline:
     return pipeline
 
 
-def profile(job: Job, folder: Path, steps: int) -> Path:
+def profile(job: Job, folder: Path, steps: int, detailed: bool = False) -> Path:
     pipeline = warmed_up(job)
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+    with torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CPU],
+        record_shapes=detailed,
+        profile_memory=detailed,
+        with_stack=detailed,
+    ) as profiler:
         for _ in range(steps):
             dist.barrier()
             pipeline.step()

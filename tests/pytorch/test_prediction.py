@@ -51,7 +51,7 @@ def test_profile_predicts_other_schedules(ranks: Callable[[int], Ranks], tmp_pat
 def test_gpipe_labels_give_stage_times(ranks: Callable[[int], Ranks], tmp_path: Path) -> None:
     # Three processes wait longer for a core, so their passes are longer too.
     paces = [Pace(400, 600), Pace(550, 450), Pace(700, 900)]
-    traces = ranks(3).run(profile, Job("GPipe", 3, paces), tmp_path, 1)
+    traces = ranks(3).run(profile, Job("GPipe", 3, paces), tmp_path, 1, detailed=True)
     report("simulate", *traces, "-o", tmp_path / "costs.toml")
     assert_recovered(tmp_path / "costs.toml", paces, ["forward", "backward"])
 

@@ -60,10 +60,10 @@ def test_export_trains_like_one_process(
 
 def test_the_manuals_example_trains(ranks: Callable[[int], Ranks], tmp_path: Path) -> None:
     page = Path(__file__).parents[2] / "docs" / "custom-schedules.md"
-    code = page.read_text().split("```python\n")[1].split("```")[0]
+    (tmp_path / "load.py").write_text(page.read_text().split("```python\n")[1].split("```")[0])
     size = ["--pp=2", "--microbatches=4"]
     report("simulate", "--schedule=zbv-zero-bubble", *size, "-o", tmp_path / "schedule.csv")
-    first, second = ranks(2).run(train_as_documented, code, tmp_path)
+    first, second = ranks(2).run(train_as_documented, "load.py", tmp_path)
     expected = train_in_one_process(4, 4)
     assert_same(Outcome(expected.losses, first | second), expected)
 
