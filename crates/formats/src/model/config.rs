@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use pipeplan_job::{Document, Domain, Entry, Gap, Key, Namespace, Refusal, Source, Span, Value};
-use serde_json::{Map, Value as Json};
+use pipeplan_job::{Document, Domain, Entry, FromValue, Gap, Key, Namespace, Refusal, Source, Value};
 
 use super::architecture::{Architecture, KNOWN};
+use crate::nested;
 
 const LAYERS: &[&str] = &["num_hidden_layers", "n_layer", "num_layers", "n_layers"];
 const HIDDEN: &[&str] = &["hidden_size", "n_embd", "n_embed", "d_model"];
@@ -21,10 +21,8 @@ const DROPOUTS: &[&str] =
 /// skips the rules that need it.
 pub(super) fn document(source: &Arc<Source>) -> Result<Document, Refusal> {
     let name = source.name();
-    let json: Json = serde_json::from_str(source.text())
-        .map_err(|error| Refusal::new(format!("{name} is not valid JSON: {error}")))?;
-    let keys = json.as_object().ok_or_else(|| Refusal::new(format!("{name} is not a JSON object")))?;
-    let mut config = Config { source, keys, entries: vec![] };
+    let keys = nested::well_formed(nested::json(source)?)?;
+    let mut config = Config { name, keys: &keys, entries: vec![] };
     config.copy(Key::Layers, LAYERS)?;
     config.copy(Key::Heads, HEADS)?;
     config.copy(Key::KvHeads, KV_HEADS)?;
@@ -32,8 +30,8 @@ pub(super) fn document(source: &Arc<Source>) -> Result<Document, Refusal> {
     config.copy(Key::TiedEmbeddings, &["tie_word_embeddings"])?;
     config.copy(Key::Vocab, &["vocab_size"])?;
     config.copy(Key::Hidden, HIDDEN)?;
-    let kind = keys.get("model_type").and_then(Json::as_str);
-    match KNOWN.iter().find(|(known, _)| Some(*known) == kind) {
+    let kind = config.peek::<String>("model_type");
+    match KNOWN.iter().find(|(known, _)| Some(*known) == kind.as_deref()) {
         Some((_, architecture)) => config.shape(architecture)?,
         None => {
             let what = match kind {
@@ -56,19 +54,19 @@ pub(super) fn document(source: &Arc<Source>) -> Result<Document, Refusal> {
 }
 
 struct Config<'c> {
-    source: &'c Arc<Source>,
-    keys: &'c Map<String, Json>,
+    name: &'c str,
+    keys: &'c Document,
     entries: Vec<Entry>,
 }
 
 impl Config<'_> {
     fn shape(&mut self, architecture: &Architecture) -> Result<(), Refusal> {
-        let gated = match self.keys.get("feed_forward_proj").and_then(Json::as_str) {
+        let gated = match self.peek::<String>("feed_forward_proj") {
             Some(projection) => projection.starts_with("gated"),
             None => architecture.gated,
         };
-        let on = |name: &str| self.keys.get(name).and_then(Json::as_bool);
-        let drops = |name: &&str| self.keys.get(*name).and_then(Json::as_f64).is_some_and(|rate| rate > 0.0);
+        let on = |name: &str| self.peek::<bool>(name);
+        let drops = |name: &&str| self.peek::<f64>(name).is_some_and(|rate| rate > 0.0);
         let is_t5 = architecture.encoder_decoder;
         let switches = [
             (Key::GatedMlp, gated),
@@ -76,7 +74,7 @@ impl Config<'_> {
             (Key::Bias, on("mlp_bias").unwrap_or(architecture.bias)),
             (Key::QkvBias, on("attention_bias").unwrap_or(architecture.qkv_bias)),
             (Key::QkNorm, on("use_qk_norm").unwrap_or(architecture.qk_norm)),
-            (Key::Dropout, DROPOUTS.iter().any(drops) || (is_t5 && !self.keys.contains_key("dropout_rate"))),
+            (Key::Dropout, DROPOUTS.iter().any(drops) || (is_t5 && self.keys.get("dropout_rate").is_none())),
         ];
         // Falcon's later layout has grouped heads whatever `multi_query` says.
         let multi_query = on("multi_query").unwrap_or(architecture.multi_query)
@@ -165,8 +163,9 @@ impl Config<'_> {
     }
 
     fn copy(&mut self, key: Key, names: &[&str]) -> Result<(), Refusal> {
-        if let Some((value, span)) = self.find(names, key.domain())? {
-            self.entries.push(Entry::new(key.name(), value).at(span));
+        if let Some(mut entry) = self.find(names, key.domain())? {
+            entry.key = key.name().to_owned();
+            self.entries.push(entry);
         }
         Ok(())
     }
@@ -182,23 +181,32 @@ impl Config<'_> {
     }
 
     fn lacks(&mut self, key: Key, name: &str) {
-        let what = format!("`{name}`, which {} lacks", self.source.name());
+        let what = format!("`{name}`, which {} lacks", self.name);
         self.set(key, Value::Unknown(Gap::new(what, key.flag())));
     }
 
     fn size(&self, names: &[&str]) -> Result<Option<u64>, Refusal> {
-        Ok(self.find(names, Domain::Whole)?.and_then(|(value, _)| value.to()))
+        Ok(self.find(names, Domain::Whole)?.and_then(|entry| entry.value.to()))
+    }
+
+    fn peek<T: FromValue>(&self, name: &str) -> Option<T> {
+        self.keys.get(name)?.value.to()
     }
 
     /// The first of these keys that is there and not null.
-    fn find(&self, names: &[&str], domain: Domain) -> Result<Option<(Value, Span)>, Refusal> {
-        let mut held = names.iter().filter_map(|name| self.keys.get_key_value(*name));
-        let Some((name, json)) = held.find(|(_, json)| !json.is_null()) else { return Ok(None) };
-        let start = self.source.text().find(&format!("\"{name}\"")).unwrap_or(0);
-        let span = self.source.span(start..start + name.len() + 2);
-        match domain.parse(&json.to_string().into()) {
-            Ok(value) if !json.is_array() => Ok(Some((value, span))),
-            _ => Err(Refusal::new(format!("`{name}` must be {}, not `{json}`", domain.expected())).at(&span)),
+    fn find(&self, names: &[&str], domain: Domain) -> Result<Option<Entry>, Refusal> {
+        let mut held = names.iter().filter_map(|name| self.keys.get(name));
+        let Some(entry) = held.find(|entry| entry.value != Value::Null) else { return Ok(None) };
+        match domain.parse(&entry.value) {
+            Ok(Value::List(_)) | Err(_) => {
+                let problem = format!("`{}` must be {}, not `{}`", entry.key, domain.expected(), entry.value);
+                Err(Refusal::new(problem).at(&entry.span))
+            }
+            Ok(value) => {
+                let mut found = entry.clone();
+                found.value = value;
+                Ok(Some(found))
+            }
         }
     }
 }
