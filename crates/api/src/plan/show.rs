@@ -104,7 +104,12 @@ fn remarks(plan: &Plan, fastest: &Candidate) -> String {
     }
     let close = places(|candidate| candidate.close_fit);
     if !close.is_empty() {
-        text += &line("close fit", &format!("{} may run out of memory all the same", list(close, "and")));
+        let safe = places(|candidate| !candidate.close_fit).into_iter().next().filter(|_| fastest.close_fit);
+        let instead = safe.map(|place| format!("; {place} has room to spare")).unwrap_or_default();
+        text += &line(
+            "close fit",
+            &format!("{} may run out of memory all the same{instead}", list(close, "and")),
+        );
     }
     let failure = plan
         .current

@@ -8,6 +8,18 @@ use serde_json::Value as Json;
 const NATIVE: [Namespace; 5] =
     [Namespace::Args, Namespace::Json, Namespace::Yaml, Namespace::Toml, Namespace::Python];
 
+/// Arguments that pipeplan writes come in the order of these words.
+const LEADING: [&str; 8] = [
+    "tensor-model",
+    "pipeline-model-parallel-size",
+    "parallel-size",
+    "micro-batch",
+    "batch",
+    "accumulation",
+    "pipeline",
+    "recompute",
+];
+
 /// A layout in its framework's own words.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -49,7 +61,16 @@ impl Words {
             .filter_map(|change| Some(own_flag(Key::named(&change.edit.key)?, &change.edit.value?)))
             .flatten()
             .collect();
-        let args = entries(job, Namespace::Args).flat_map(|entry| flag(&entry.key, &entry.value)).collect();
+        let mut arguments: Vec<_> = entries(job, Namespace::Args).collect();
+        if !written.has_native() {
+            arguments.sort_by_key(|entry| {
+                (
+                    LEADING.iter().position(|word| entry.key.contains(word)).unwrap_or(LEADING.len()),
+                    &entry.key,
+                )
+            });
+        }
+        let args = arguments.iter().flat_map(|entry| flag(&entry.key, &entry.value)).collect();
         if written.has_native() {
             let changes =
                 NATIVE.into_iter().flat_map(|namespace| differences(job, written, namespace)).collect();
@@ -136,7 +157,9 @@ fn own_flag(key: Key, value: &Value) -> Vec<String> {
 
 fn json(job: &Job) -> String {
     let mut root = Json::Null;
-    for entry in entries(job, Namespace::Json) {
+    let mut settings: Vec<_> = entries(job, Namespace::Json).collect();
+    settings.sort_by_key(|entry| (entry.key.contains('.'), !entry.key.starts_with("train"), &entry.key));
+    for entry in settings {
         *entry.key.split('.').fold(&mut root, |section, name| &mut section[name]) =
             serde_json::json!(entry.value);
     }
