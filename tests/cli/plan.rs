@@ -60,7 +60,9 @@ fn awkward_counts_work() {
     let plan = plan_for_megatron("", cluster, "--global-batch 256 --cp 1 --chunks 1,2");
     let split = plan["candidates"][0]["layout"]["layers_per_stage"].as_array().unwrap();
     assert_eq!(split.iter().map(|held| held.as_u64().unwrap()).sum::<u64>(), 61);
-    assert_eq!(plan["rejected"][0]["rule"], "batch-divisible");
+    assert!(plan["rejected"].as_array().unwrap().iter().any(|broken| broken["rule"] == "batch-divisible"));
+    // 15 ranks do not divide the micro-batches, so interleaving needs a group size of its own.
+    plan_for_megatron("", cluster, "--global-batch 256 --cp 1 --chunks 2 --pp 15");
 }
 
 #[test]
@@ -144,12 +146,32 @@ fn the_changes_to_a_script_give_the_gain() {
     assert!(changes.iter().all(|change| change["key"] != "--global-batch-size"), "{changes:?}");
 }
 
+fn script_with(old: &str, new: &str) -> tempfile::TempDir {
+    let text = std::fs::read_to_string(format!("{ROOT}/scenarios/plan/train.sh")).unwrap();
+    folder(&[("train.sh", &text.replace(old, new))])
+}
+
 #[test]
 fn a_script_that_fails_is_still_planned() {
-    let text = std::fs::read_to_string(format!("{ROOT}/scenarios/plan/train.sh")).unwrap();
-    let files = folder(&[("train.sh", &text.replace("PP=2", "PP=3"))]);
+    let files = script_with("PP=2", "PP=3");
     let outcome = run_in(&files, "plan train.sh --gpu h100 --chunks 1");
     assert!(outcome.status == 0 && outcome.stdout.contains("yours          fails ["), "{outcome:?}");
+}
+
+#[test]
+fn an_error_that_no_layout_cures_is_reported_beside_the_plan() {
+    let files = script_with("--bf16", "--bf16 --warmup 0.1");
+    let plan = json_in(&files, "plan train.sh --gpu h100 --chunks 1");
+    assert_eq!((errors(&plan), candidates(&plan).is_empty()), (vec!["removed-flag"], false));
+}
+
+#[test]
+fn a_ramp_up_is_timed_at_its_end_and_limits_dp() {
+    let files = script_with("--bf16", "--bf16 --train-samples 99999 --rampup-batch-size 4 4 9999");
+    let plan = json_in(&files, "plan train.sh --framework megatron@0.16 --gpu h100 --chunks 1");
+    for layout in candidates(&plan).iter().map(|candidate| &candidate["layout"]) {
+        assert!(layout["global_batch"] == 256 && layout["dp"].as_u64() <= Some(4), "{layout}");
+    }
 }
 
 #[test]
@@ -180,7 +202,7 @@ fn what_cannot_be_planned_says_why() {
         (
             "--model gpt2 --gpu h100 --gpus 4 --global-batch 8 --pp 2 --framework megatron --schedule gpipe",
             1,
-            "fell to",
+            "schedule-name",
         ),
     ];
     for (flags, status, expected) in cases {

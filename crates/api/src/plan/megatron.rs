@@ -6,6 +6,8 @@ use pipeplan_search::plan::Cut;
 
 /// The release that gave the experts a tensor-parallel size of their own.
 pub(super) const EXPERT_TP: Version = Version(0, 10, 0);
+/// The release that let a job set the size of its groups of micro-batches.
+pub(super) const GROUP_SIZE: Version = Version(0, 10, 0);
 /// The release that brought `--pipeline-model-parallel-layout`.
 const ANY_SPLIT: Version = Version(0, 13, 0);
 
@@ -17,11 +19,21 @@ pub(super) fn is_under_deepspeed(job: &Job) -> bool {
     job.entry(Namespace::Args, "--deepspeed").is_some()
 }
 
+/// A job without its ramp-up, so that it is timed at its full batch, and the edit that puts the ramp-up back.
+pub(super) fn without_ramp(job: Job) -> (Job, Option<Edit>) {
+    const RAMP: &str = "--rampup-batch-size";
+    match job.entry(Namespace::Args, RAMP).map(|ramp| Edit::set(Namespace::Args, RAMP, ramp.value.clone())) {
+        Some(ramp) => (job.edited(&[Edit::remove(Namespace::Args, RAMP)]), Some(ramp)),
+        None => (job, None),
+    }
+}
+
 /// The flags that a layout needs beside its own, and the removal of a script's that cannot work with it.
 pub(super) fn companions(review: &Review<'_>, layout: &Layout, cut: &Cut) -> Vec<Edit> {
     let unworkable = [
         ("--overlap-p2p-communication-warmup-flush", cut.chunks == 1),
         ("--overlap-param-gather-with-optimizer-step", cut.chunks == 1),
+        ("--microbatch-group-size-per-virtual-pipeline-stage", cut.chunks == 1),
         ("--defer-embedding-wgrad-compute", layout.pp == 1),
         (EXPERT_TP_FLAG, layout.expert_tp.is_none()),
     ];

@@ -9,6 +9,7 @@ mod shortfall;
 mod show;
 mod start;
 mod words;
+mod writer;
 
 use pipeplan_cost::Fit;
 use pipeplan_formats::{FORMAT, Inputs, read};
@@ -19,9 +20,10 @@ use serde::Serialize;
 use crate::evaluate::refuse;
 use crate::{Export, Options, Report, View};
 pub use candidate::Candidate;
-use referee::{Rules, Writer};
+use referee::Rules;
 use start::Start;
 pub use words::{LineChange, Words};
+use writer::Writer;
 
 const USUAL_CANDIDATES: u64 = 5;
 const MAX_CANDIDATES: u64 = 100;
@@ -51,11 +53,11 @@ pub(crate) static RULES: [&Rule; 2] = [&NO_LAYOUT, &NOT_EXPRESSIBLE];
 pub struct Plan {
     /// The version of this document.
     pub format: u32,
-    /// Whether there is a candidate, and the fastest runs.
+    /// Whether there is a candidate that runs.
     pub valid: bool,
     /// The rules that were applied, as `name@release`.
     pub framework: Option<String>,
-    /// Why there is no candidate, or why the fastest does not run.
+    /// Why there is no candidate, or the errors that no layout cures.
     pub findings: Vec<Finding>,
     /// The fastest layout of each of the best grids, the fastest first. If each is a close fit, the fastest layout
     /// that is not comes last.
@@ -127,11 +129,11 @@ fn search(space: &Space, rules: &Rules<'_>, goal: Goal, options: &Options) -> Re
 
 impl Plan {
     fn of(asked: &Job, options: &Options, exhaustive: bool) -> Result<Self, Refusal> {
-        let written = request::opened(asked)?;
+        let (written, ramp) = megatron::without_ramp(request::opened(asked)?);
         let Start { blank, mut space } = Start::of(asked, &written)?;
         space.exhaustive = exhaustive;
         let writer = Writer { review: Review::of(&blank)?, group_size: space.group_size };
-        let rules = Rules::new(&writer, asked, &space);
+        let rules = Rules::new(&writer, [asked, &written], ramp, &space);
         let places = writer.review.facts.get(Key::Candidates).unwrap_or(USUAL_CANDIDATES);
         if places > MAX_CANDIDATES {
             return Err(Refusal::new(format!(
@@ -158,7 +160,7 @@ impl Plan {
             format: FORMAT,
             valid: false,
             framework: blank.target.map(|target| format!("{}@{}", target.framework.name(), target.release())),
-            findings: vec![],
+            findings: rules.incurable.clone(),
             candidates: outcome.best.iter().chain(safe).map(describe).collect::<Result<_, _>>()?,
             current_failure: current.as_ref().err().cloned(),
             current: current.ok().flatten(),
@@ -181,7 +183,9 @@ impl Plan {
                 .collect(),
         };
         match plan.candidates.first() {
-            Some(fastest) => plan.findings.extend(fastest.error().cloned()),
+            Some(fastest) => {
+                plan.findings.extend(fastest.error().filter(|_| rules.incurable.is_empty()).cloned())
+            }
             None if plan.interrupted => {
                 return Err(Refusal::new("the search was interrupted before any layout fitted"));
             }

@@ -4,115 +4,12 @@ use std::sync::Arc;
 
 use pipeplan_core::{Builtin, Schedule};
 use pipeplan_cost::{Layout, Partition, Recompute, Workload};
-use pipeplan_job::{Change, Edit, Finding, Framework, Job, Key, Refusal, Review, Value};
+use pipeplan_job::{Edit, Finding, Framework, Job, Key, Namespace, Refusal, Review};
 use pipeplan_search::plan::{Cut, Objection, Referee, Space};
 
-use super::request::{given, recompute_name};
+use super::request::given;
+use super::writer::Writer;
 use super::{NOT_EXPRESSIBLE, megatron};
-
-/// Writes layouts into one job.
-pub(super) struct Writer<'j> {
-    /// The job with no layout of pipeplan's flags, and with the framework's documents.
-    pub(super) review: Review<'j>,
-    pub(super) group_size: Option<u32>,
-}
-
-impl Writer<'_> {
-    fn framework(&self) -> Option<Framework> {
-        self.review.job.target.map(|target| target.framework)
-    }
-
-    /// Whether the framework's settings say how the layers are split.
-    fn takes_splits(&self) -> bool {
-        match self.framework() {
-            Some(Framework::Megatron) => !megatron::is_under_deepspeed(self.review.job),
-            framework => matches!(framework, None | Some(Framework::Torchtitan | Framework::PyTorch)),
-        }
-    }
-
-    /// Whether sequence parallelism and the overlap of gradients are settings of each layout.
-    pub(super) fn takes_switches(framework: Option<Framework>) -> bool {
-        matches!(framework, None | Some(Framework::Megatron | Framework::PyTorch))
-    }
-
-    /// The job under this layout.
-    pub(super) fn job(&self, workload: &Workload, cut: &Cut) -> Job {
-        let (job, Layout { dp, tp, pp, cp, .. }) = (self.review.job, workload.layout);
-        let settings = self.settings(workload, cut).into_iter();
-        let mut edits = match job.has_native() {
-            true => {
-                self.review.spell(&settings.map(|(key, value)| Change::Set(key, value)).collect::<Vec<_>>())
-            }
-            false => settings.map(|(key, value)| Edit::flag(key, value)).collect(),
-        };
-        if self.framework() == Some(Framework::Megatron) {
-            edits.extend(megatron::companions(&self.review, &workload.layout, cut));
-        }
-        edits.push(Edit::flag(Key::Gpus, [dp, tp, pp, cp].map(u64::from).iter().product::<u64>()));
-        job.edited(&edits)
-    }
-
-    fn settings(&self, workload: &Workload, cut: &Cut) -> Vec<(Key, Value)> {
-        let (Workload { layout, training, .. }, facts) = (workload, &self.review.facts);
-        let (is_piped, was_piped) = (layout.pp > 1, facts.get(Key::Pp) > Some(1_u64));
-        // Without a pipeline, every framework's count is that of the whole step.
-        let microbatches = layout.microbatches * if is_piped { 1 } else { layout.repeats };
-        let batch = layout.dp * layout.micro_batch * layout.microbatches * layout.repeats;
-        let unless_one =
-            |key, count: u32| (count > 1 || facts.get(key) > Some(1_u64)).then_some((key, count));
-        let counts = [
-            Some((Key::Dp, layout.dp)),
-            unless_one(Key::Tp, layout.tp),
-            if self.review.job.has_native() {
-                unless_one(Key::Pp, layout.pp)
-            } else {
-                Some((Key::Pp, layout.pp))
-            },
-            unless_one(Key::Cp, layout.cp),
-            unless_one(Key::Ep, layout.ep),
-            Some((Key::MicroBatch, layout.micro_batch)),
-            Some((Key::Microbatches, microbatches)),
-            Some((Key::GlobalBatch, batch)),
-            unless_one(Key::Chunks, cut.chunks),
-            self.group_size.filter(|_| cut.schedule.grouped).map(|size| (Key::GroupSize, size)),
-            Some((Key::ZeroStage, training.zero_stage))
-                .filter(|&(key, stage)| stage > 0 || facts.mentions(key)),
-        ];
-        let mut settings: Vec<_> =
-            counts.into_iter().flatten().map(|(key, count)| (key, u64::from(count).into())).collect();
-        if training.recompute != Recompute::None
-            || facts.mentions(Key::Recompute)
-            || cut.schedule.recompute.by_default()
-        {
-            settings.push((Key::Recompute, recompute_name(training.recompute).into()));
-        }
-        if is_piped || was_piped {
-            settings.push((Key::Schedule, cut.schedule.name.into()));
-            let layers: Vec<_> = cut.layers.iter().map(|&held| u64::from(held)).collect();
-            settings.extend(self.takes_splits().then(|| (Key::LayersPerStage, layers.into())));
-        }
-        let switches = [
-            (Key::SequenceParallel, training.sequence_parallel),
-            (Key::OverlapDp, training.overlap_dp),
-            (Key::OverlapTp, training.overlap_tp),
-        ];
-        let differs = |&(key, is_on): &(Key, bool)| {
-            Self::takes_switches(self.framework()) && is_on != (facts.get(key) == Some(true))
-        };
-        settings.extend(switches.into_iter().filter(differs).map(|(key, is_on)| (key, is_on.into())));
-        settings
-    }
-
-    /// The job with these degrees on one pipeline rank, a sample at a time.
-    pub(super) fn single_rank(&self, workload: &Workload, global_batch: u32) -> Option<Job> {
-        let mut workload = workload.clone();
-        let layout = &mut workload.layout;
-        (layout.pp, layout.micro_batch, layout.microbatches, layout.repeats) =
-            (1, 1, global_batch / layout.dp, 1);
-        let plain = Cut { schedule: Builtin::find("1f1b")?, chunks: 1, layers: vec![workload.model.layers] };
-        Some(self.job(&workload, &plain))
-    }
-}
 
 pub(super) struct Rules<'a> {
     writer: &'a Writer<'a>,
@@ -123,14 +20,27 @@ pub(super) struct Rules<'a> {
     accum: Option<Vec<u32>>,
     embedding_slots: Option<bool>,
     sequence_parallel: Option<bool>,
-    /// The rules that fail on one GPU too, so that no degree is to blame for them.
-    broken_anyway: Vec<&'static str>,
+    /// Whether the schedules or the chunks that are given rule out a single rank.
+    needs_pipeline: bool,
+    /// Megatron's ramp-up, which every layout must also get through.
+    ramp: Option<Edit>,
+    /// The errors on one GPU, for which no degree is to blame.
+    on_one_gpu: Vec<Finding>,
+    /// The errors of the job as written that no layout would cure. They do not count against one.
+    pub(super) incurable: Vec<Finding>,
 }
 
 impl<'a> Rules<'a> {
-    /// `asked` is the job with the flags that narrow the plan.
-    pub(super) fn new(writer: &'a Writer<'a>, asked: &Job, space: &Space) -> Self {
+    /// `asked` is the job with the flags that narrow the plan, and `written` without them.
+    pub(super) fn new(
+        writer: &'a Writer<'a>,
+        [asked, written]: [&Job; 2],
+        ramp: Option<Edit>,
+        space: &Space,
+    ) -> Self {
         let switch = |key| asked.stated(key).and_then(|(_, entry)| entry.value.to());
+        let lacks_plain =
+            asked.stated(Key::Schedule).is_some() && space.schedules.iter().all(|it| it.name != "1f1b");
         let mut rules = Self {
             writer,
             base: space.base.clone(),
@@ -139,23 +49,38 @@ impl<'a> Rules<'a> {
             microbatches: given(asked, Key::Microbatches),
             accum: given(asked, Key::Accum),
             embedding_slots: switch(Key::EmbeddingSlots),
-            sequence_parallel: switch(Key::SequenceParallel),
-            broken_anyway: vec![],
+            sequence_parallel: switch(Key::SequenceParallel).or_else(|| {
+                // Not every fork has it.
+                megatron::is_under_deepspeed(written)
+                    .then(|| written.entry(Namespace::Args, "--sequence-parallel").is_some())
+            }),
+            needs_pipeline: space.pp.is_none()
+                && (lacks_plain || space.chunks.as_ref().is_some_and(|given| !given.contains(&1))),
+            ramp,
+            on_one_gpu: vec![],
+            incurable: vec![],
         };
-        rules.broken_anyway =
-            rules.errors_on_one_rank(&space.base).iter().map(|objection| objection.rule).collect();
+        rules.on_one_gpu = rules.errors_on_one_rank(&space.base);
+        rules.incurable = rules.errors(written);
+        rules.incurable.retain(|error| rules.on_one_gpu.iter().any(|held| held.message == error.message));
         rules
     }
 
-    fn errors_on_one_rank(&self, workload: &Workload) -> Vec<Objection> {
-        let job = self.writer.single_rank(workload, self.global_batch);
-        let review = job.as_ref().and_then(|job| Review::of(job).ok());
-        review
-            .into_iter()
-            .flat_map(|review| review.findings)
-            .filter(Finding::is_error)
-            .map(objection)
-            .collect()
+    fn errors(&self, job: &Job) -> Vec<Finding> {
+        let job = job.edited(&self.ramp);
+        Review::of(&job).into_iter().flat_map(|review| review.findings).filter(Finding::is_error).collect()
+    }
+
+    fn errors_on_one_rank(&self, workload: &Workload) -> Vec<Finding> {
+        self.writer.single_rank(workload, self.global_batch).map(|job| self.errors(&job)).unwrap_or_default()
+    }
+
+    /// The first error that is a layout's own.
+    fn verdict(&self, findings: &[Finding]) -> Result<(), Objection> {
+        let is_own = |found: &&Finding| {
+            found.is_error() && self.incurable.iter().all(|held| held.message != found.message)
+        };
+        findings.iter().find(is_own).map_or(Ok(()), |error| Err(objection(error)))
     }
 
     /// A stage that changes nothing at these degrees is left to the one that it equals.
@@ -178,6 +103,9 @@ impl Referee for Rules<'_> {
         let (framework, mut workload) = (self.writer.framework(), self.base.clone());
         let allows =
             |given: &Option<Vec<u32>>, count| given.as_ref().is_none_or(|given| given.contains(&count));
+        if self.needs_pipeline && layout.pp == 1 {
+            return None;
+        }
         let mut accum = layout.microbatches;
         if framework == Some(Framework::Torchtitan) {
             // The fewest repeats make the smallest bubble. Without a pipeline there is nothing but repeats.
@@ -247,7 +175,9 @@ impl Referee for Rules<'_> {
 
     fn screen(&self, workload: &Workload) -> Result<(), Objection> {
         let mut errors = self.errors_on_one_rank(workload).into_iter();
-        errors.find(|error| !self.broken_anyway.contains(&error.rule)).map_or(Ok(()), Err)
+        errors
+            .find(|error| self.on_one_gpu.iter().all(|held| held.rule != error.rule))
+            .map_or(Ok(()), |error| Err(objection(&error)))
     }
 
     fn admit(
@@ -257,8 +187,9 @@ impl Referee for Rules<'_> {
     ) -> Result<(Workload, Partition, Arc<Schedule>), Objection> {
         let job = self.writer.job(workload, cut);
         let review = Review::of(&job).map_err(|refusal| inexpressible(refusal.message))?;
-        if let Some(error) = review.findings.iter().find(|finding| finding.is_error()) {
-            return Err(objection(error.clone()));
+        self.verdict(&review.findings)?;
+        if self.ramp.is_some() {
+            self.verdict(&self.errors(&job))?;
         }
         let order = review.order.as_ref().map_err(|gap| inexpressible(format!("it lacks {}", gap.what)))?;
         let schedule = order.schedule().map_err(|error| inexpressible(error.to_string()))?;
@@ -281,8 +212,8 @@ impl Referee for Rules<'_> {
     }
 }
 
-fn objection(finding: Finding) -> Objection {
-    Objection { rule: finding.rule, message: finding.message }
+fn objection(finding: &Finding) -> Objection {
+    Objection { rule: finding.rule, message: finding.message.clone() }
 }
 
 fn inexpressible(message: String) -> Objection {

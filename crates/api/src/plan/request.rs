@@ -3,7 +3,8 @@
 use pipeplan_core::Builtin;
 use pipeplan_cost::{Error, Recompute, Workload};
 use pipeplan_job::{
-    Edit, Facts, Framework, FromValue, Job, Key, Namespace, Origin, Refusal, Setting, Value, find_schedule,
+    Edit, Facts, Framework, FromValue, Job, Key, Namespace, Origin, Refusal, Setting, Value, Version,
+    find_schedule,
 };
 use pipeplan_search::plan::Space;
 
@@ -119,6 +120,7 @@ pub(super) fn size(facts: &Facts) -> Result<[u32; 2], Refusal> {
 /// The space of a job. `facts` are those of its own files, and supply what the framework's settings cannot change.
 pub(super) fn space(
     job: &Job,
+    release: Version,
     facts: &Facts,
     base: Workload,
     [gpus, global_batch]: [u32; 2],
@@ -130,6 +132,8 @@ pub(super) fn space(
         // No setting turns a model into a pipeline module.
         Some(Framework::DeepSpeed) => key == Key::Pp && (!job.has_native() || held(key) > Some(1)),
         Some(Framework::Accelerate | Framework::Fairseq) => false,
+        // From 0.4 it takes a kernel that the recipe must choose.
+        Some(Framework::Torchtitan) if key == Key::Cp && release >= Version(0, 4, 0) => held(key) > Some(1),
         _ => true,
     };
     let degree =
@@ -149,7 +153,9 @@ pub(super) fn space(
         (Some(stated), _) => stated.contains(&name.into()),
         // Fused attention stores no scores to drop.
         (None, Recompute::Selective) => {
-            !space.base.training.flash_attention && matches!(framework, None | Some(Framework::Megatron))
+            let training = &space.base.training;
+            training.selective_ops
+                || (!training.flash_attention && matches!(framework, None | Some(Framework::Megatron)))
         }
         (None, _) => true,
     });

@@ -136,11 +136,9 @@ fn tally(plan: &Plan) -> String {
         if layouts == 0 { String::new() } else { line("", &format!("{layouts:>width$} {fate}")) }
     };
     let mut text = line("searched", &count(plan.searched, "layout"));
-    text.extend(
-        plan.rejected.iter().map(|broken| {
-            row(broken.layouts, &format!("fell to {}, as where {}", broken.rule, broken.example))
-        }),
-    );
+    text.extend(plan.rejected.iter().map(|broken| {
+        row(broken.layouts, &format!("fell to {}, for example: {}", broken.rule, broken.example))
+    }));
     text += &row(plan.too_large, "fell to memory");
     text += &row(plan.pruned, "could not beat these, by their lower bounds");
     text += &row(plan.fitting, "were simulated and fit");
@@ -175,7 +173,7 @@ fn change(change: &LineChange) -> String {
         .map(|(file, line)| format!("{file}:{line}: "))
         .unwrap_or_default();
     match (&change.was, &change.edit.value) {
-        (Some(was), Some(_)) => format!("{place}{} (now {was})", change.edit),
+        (Some(was), Some(_)) => format!("{place}{} (was {was})", change.edit),
         (None, Some(_)) if !change.edit.to_string().starts_with("add ") => format!("add {}", change.edit),
         _ => format!("{place}{}", change.edit),
     }

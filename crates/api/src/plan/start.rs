@@ -1,11 +1,11 @@
 //! Where a plan starts: the job as written, and the same job made ready to take any layout.
 
 use pipeplan_cost::{Cluster, Dtype, Layout, Model, Training, Workload};
-use pipeplan_job::{Change, Edit, Job, Key, Refusal, Review, Value};
+use pipeplan_job::{Change, Edit, Framework, Job, Key, Refusal, Review, Value};
 use pipeplan_search::plan::Space;
 
-use super::referee::Writer;
 use super::request::{self, refusal, without};
+use super::writer::Writer;
 use super::{Candidate, seed};
 
 /// The settings that every layout shares, and that a framework may have words for.
@@ -39,6 +39,12 @@ impl Start {
         let size = request::size(&facts)?;
         let framework = written.target.map(|target| target.framework);
         let is_fresh = !written.has_native();
+        if framework == Some(Framework::Fairseq) && !is_fresh && facts.get(Key::Pp) > Some(1_u64) {
+            return Err(Refusal::new(
+                "a plan does not rewrite fairseq's --pipeline-balance and --pipeline-devices",
+            )
+            .help("`pipeplan simulate` times the balance that you give".to_owned()));
+        }
         let mut blank = without(&seed::seeded(written), &[Key::GlobalBatch]);
         let mut shared: Vec<_> =
             SHARED.iter().filter_map(|&key| Some((key, written.stated(key)?.1.value.clone()))).collect();
@@ -75,7 +81,7 @@ impl Start {
         base.layout = Layout::default();
         base.layout.rank_order = rank_order;
         base.layout.expert_tp = request::given(asked, Key::ExpertTp).and_then(|given| given.first().copied());
-        Ok(Self { space: request::space(asked, &facts, base, size)?, blank })
+        Ok(Self { space: request::space(asked, writer.review.release(), &facts, base, size)?, blank })
     }
 }
 
@@ -86,6 +92,8 @@ fn native_edits(job: &Job, shared: Vec<(Key, Value)>) -> Result<Vec<Edit>, Refus
     let mut changes: Vec<_> = shared.into_iter().map(|(key, value)| Change::Set(key, value)).collect();
     if let Some(ratio) = review.facts.origin(Key::RecomputeRatio) {
         changes.push(Change::set(Key::Recompute, "none"));
+        // One of Merak's schedules needs a ratio, and brings its own when it is chosen anew.
+        changes.extend(ratio.is_given().then(|| Change::set(Key::Schedule, "1f1b")));
         changes.extend(ratio.is_given().then(|| Edit::drop(ratio).into()));
     }
     Ok(review.spell(&changes))

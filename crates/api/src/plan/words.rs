@@ -4,7 +4,7 @@ use pipeplan_job::{Edit, Entry, Framework, Job, Key, Namespace, Value, Version};
 use serde::Serialize;
 use serde_json::Value as Json;
 
-/// The framework's own documents, in the order in which changes are listed.
+/// The framework's own documents.
 const NATIVE: [Namespace; 5] =
     [Namespace::Args, Namespace::Json, Namespace::Yaml, Namespace::Toml, Namespace::Python];
 
@@ -72,8 +72,9 @@ impl Words {
         }
         let args = arguments.iter().flat_map(|entry| flag(&entry.key, &entry.value)).collect();
         if written.has_native() {
-            let changes =
+            let mut changes: Vec<_> =
                 NATIVE.into_iter().flat_map(|namespace| differences(job, written, namespace)).collect();
+            changes.sort_by_key(|change| (change.file.is_none(), change.file.clone(), change.line));
             return Self { args, flags, changes, ..Self::default() };
         }
         match job.target.filter(|_| job.has_native()).map(|target| (target.framework, target.release())) {
@@ -173,10 +174,14 @@ fn pipeline_module(job: &Job) -> Option<String> {
     let Some(pp) = stated(Key::Pp) else {
         return recomputes.then(|| "model.gradient_checkpointing_enable()\n".to_owned());
     };
-    Some(format!(
-        "PipelineModule(layers, num_stages={pp}, activation_checkpoint_interval={})\n",
-        u8::from(recomputes)
-    ))
+    let method =
+        stated(Key::PartitionMethod).map(|method| format!(", partition_method={}", Json::from(method)));
+    let settings =
+        format!("activation_checkpoint_interval={}{}", u8::from(recomputes), method.unwrap_or_default());
+    Some(match stated(Key::Chunks) {
+        Some(_) => format!("# the model as a DualPipeVModule on {pp} ranks, with {settings}\n"),
+        None => format!("PipelineModule(layers, num_stages={pp}, {settings})\n"),
+    })
 }
 
 fn torchtitan(job: &Job, release: Version) -> Words {

@@ -62,9 +62,7 @@ pub(super) fn run(
         standings: Standings::new(goal, space.base.cluster.gpu.usable_bytes()),
         outcome: Outcome::default(),
     };
-    // Screening serves the tally, which the search for any layout has no use for.
-    let screens = !space.exhaustive && goal != Goal::Any;
-    let roots: Vec<_> = grids.par_iter().map(|grid| walk.tree.roots(grid, screens)).collect();
+    let roots: Vec<_> = grids.par_iter().map(|grid| walk.tree.roots(grid, goal)).collect();
     roots.into_iter().flatten().for_each(|(workload, bounds)| walk.plant(workload, bounds));
     while !walk.queue.is_empty() && !watcher.interrupted() {
         walk.round();
@@ -77,7 +75,7 @@ pub(super) fn run(
 
 impl Tree<'_> {
     /// A grid's workloads, each with its bounds or the rule that it breaks.
-    fn roots(&self, grid: &Layout, screens: bool) -> Vec<(Arc<Workload>, Result<Bounds, Objection>)> {
+    fn roots(&self, grid: &Layout, goal: Goal) -> Vec<(Arc<Workload>, Result<Bounds, Objection>)> {
         let (batch, mut screened) = (self.space.global_batch, None);
         let mut judge = |workload: &Workload| {
             let Layout { dp, micro_batch, .. } = workload.layout;
@@ -87,10 +85,13 @@ impl Tree<'_> {
                 );
                 return Err(Objection { rule: "batch-divisible", message });
             }
-            if screens {
+            let bounds = Bounds::of_workload(workload, &self.space.schedules);
+            // Where no tally is wanted, memory is the cheaper test.
+            let is_lost = goal == Goal::Any && bounds.bytes > workload.cluster.gpu.usable_bytes();
+            if !self.space.exhaustive && !is_lost {
                 screened.get_or_insert_with(|| self.referee.screen(workload)).clone()?;
             }
-            Ok(Bounds::of_workload(workload, &self.space.schedules))
+            Ok(bounds)
         };
         let root = |workload| {
             let bounds = judge(&workload);
