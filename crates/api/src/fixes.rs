@@ -59,7 +59,9 @@ fn attempt(
     let hidden = after.review.skipped.iter().any(|skipped| skipped.rule == finding.rule);
     let valid = after.review.passes();
     let pipeline = after.run.and_then(|run| run.summary).filter(|summary| valid && summary.ranks.len() > 1);
-    let bubble = pipeline.filter(|_| finding.is_error()).map(|summary| summary.bubble_ratio());
+    // A search is cut short to check a fix, so its bubble is not the one that the user will get.
+    let bubble =
+        pipeline.filter(|_| finding.is_error() && !job.optimizing).map(|summary| summary.bubble_ratio());
     (removed && !raised && !hidden).then(|| Fix::new(edits, &proposal.reason, valid, bubble))
 }
 

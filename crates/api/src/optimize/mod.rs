@@ -78,10 +78,11 @@ pub fn optimize(inputs: &Inputs, options: &Options) -> Result<Optimization, Refu
     let mut rivals = baseline::rivals(&job, &problem, &mut executor);
     rivals.extend(current.map(|(_, rival)| rival));
 
+    let listed = review.facts.get(Key::MaxActivations).is_some_and(|limits: Vec<f64>| limits.len() > 1);
     let mut points = Vec::new();
     let mut chosen = None;
     for (found, &limit) in results.iter().zip(&search.limits) {
-        let name = found.builtin.map_or(search.name, |builtin| builtin.name);
+        let name = found.builtin.filter(|_| !listed).map_or(search.name, |builtin| builtin.name);
         let evaluation = run(search::ordered(&job, name, Arc::new(found.schedule.clone()))?, &mut executor)?;
         let forecast = evaluation.forecast.as_deref().ok();
         let point = FrontierPoint::new(found, forecast, &search, limit, problem.objective, &rivals);
@@ -96,7 +97,6 @@ pub fn optimize(inputs: &Inputs, options: &Options) -> Result<Optimization, Refu
         run.activation_limits = vec![figures.max_activations];
     }
     room::propose(&mut evaluation.review, &search);
-    let listed = review.facts.get(Key::MaxActivations).is_some_and(|limits: Vec<f64>| limits.len() > 1);
     Ok(Optimization {
         simulation: Simulation::new(evaluation, options, &mut executor)?,
         search: Some(figures),

@@ -15,11 +15,11 @@ pub(super) fn text(result: &Optimization) -> String {
     let mut text = match result.frontier.as_slice() {
         [] => text::simulation(&result.simulation) + &verdict(search, result.limited_by_gpu),
         points => {
-            let heading =
-                format!("{}, {} placement", text::describe(&result.simulation.check), search.placement);
+            let heading = text::describe(&result.simulation.check);
             text::findings(&result.simulation.check.findings)
                 + &format!("{BOLD}{heading}{BOLD:#}\n\n{}", table(points).text())
-                + "\nFor a schedule to run, give one limit and -o schedule.csv.\n"
+                + &format!("\nplacement      {}\n", search.placement)
+                + "to run one     give its limit alone, and -o schedule.csv\n"
         }
     };
     if result.simulation.step.as_ref().is_some_and(|step| step.performance.is_some()) {
