@@ -86,11 +86,12 @@ fn describe_group(given: &GivenOrder, schedule: &Schedule, group: &[&Defect], tr
     let mut finding = Finding::new(rule_of(group[0]), Severity::Error, group[0].to_string());
     let (shown, rest) = group.split_at(group.len().min(SHOWN));
     shown.iter().for_each(|defect| underline(given, &mut finding, defect));
-    if shown.len() > 1 {
+    let mut others: Vec<String> = shown.iter().map(ToString::to_string).collect();
+    others.dedup();
+    if others.len() > 1 {
         let at_least = if truncated { "at least " } else { "" };
-        let more = (!rest.is_empty()).then(|| format!("{at_least}{} more", rest.len()));
-        finding
-            .note(format!("also, {}", list(shown[1..].iter().map(ToString::to_string).chain(more), "and")));
+        others.extend((!rest.is_empty()).then(|| format!("{at_least}{} more", rest.len())));
+        finding.note(format!("also, {}", list(&others[1..], "and")));
     }
     if let Defect::OutOfRange { microbatches, .. } = group[0] {
         let mut actions = (0..schedule.ranks()).flat_map(|rank| schedule.actions(Rank(rank)));
