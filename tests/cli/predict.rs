@@ -134,6 +134,7 @@ fn what_cannot_be_modelled_is_named_and_gets_no_guess() {
         ("intermediate_size", "width", "`intermediate_size`"),
         ("num_key_value_heads", "groups", "`num_key_value_heads`"),
         ("3584", "\"wide\"", "`hidden_size`"),
+        (&qwen, "", "is empty"),
         ("}", "", "cannot read config.json"),
     ];
     for (from, to, named) in changes {

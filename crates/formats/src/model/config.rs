@@ -22,6 +22,9 @@ const DROPOUTS: &[&str] =
 pub(super) fn document(source: &Arc<Source>) -> Result<Document, Refusal> {
     let name = source.name();
     let keys = nested::well_formed(nested::json(source)?)?;
+    if keys.entries.is_empty() {
+        return Err(Refusal::new(format!("{name} is empty, or not a JSON object")));
+    }
     let mut config = Config { name, keys: &keys, entries: vec![] };
     config.copy(Key::Layers, LAYERS)?;
     config.copy(Key::Heads, HEADS)?;
