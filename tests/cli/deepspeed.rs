@@ -211,6 +211,8 @@ fn files_as_editors_save_them_get_deepspeeds_verdict() {
     let clean = "{\n\t\"train_batch_size\": 8\n}\n";
     assert_eq!(found(&check(&clean.replace('\n', "\r\n"), "--gpus 2")), "");
     assert_eq!(found(&check(&format!("\u{feff}{clean}"), "--gpus 2")), "hjson-only?");
+    let fenced = check(&format!("```json\n{clean}```\n"), "--gpus 2");
+    assert!(fenced["findings"][0]["labels"].to_string().contains("Markdown fence"), "{fenced}");
     let scratch = folder(&[]);
     let wide: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     std::fs::write(scratch.path().join("ds.json"), wide).unwrap();

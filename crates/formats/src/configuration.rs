@@ -49,6 +49,9 @@ fn parse(text: &Text, parser: Parser) -> Result<Document, Refusal> {
             Flaw::new(FlawKind::NotJson, "a byte order mark", start, "save the file as UTF-8 without one");
         document.flaws.push(flaw);
     }
+    for flaw in document.flaws.iter_mut().filter(|flaw| flaw.kind == FlawKind::Unreadable) {
+        name_pasting(flaw, &text.source);
+    }
     // What a script leaves open may be the very part that makes the text whole.
     if let Some(gap) = text.gap() {
         let is_lost = document.flaws.iter().any(|flaw| flaw.kind != FlawKind::Duplicate);
@@ -64,6 +67,18 @@ fn parse(text: &Text, parser: Parser) -> Result<Document, Refusal> {
     Ok(document)
 }
 
+/// Points at what copying from a web page leaves behind, since the parser stops somewhere after it.
+fn name_pasting(flaw: &mut Flaw, source: &Arc<Source>) {
+    let leftovers =
+        [("```", "a Markdown fence"), ("\u{a0}", "a no-break space"), ("\u{201c}", "a typographic quote")];
+    for (leftover, name) in leftovers {
+        if let Some(at) = source.text().find(leftover) {
+            let span = source.span(at..at + leftover.len());
+            *flaw = flaw.clone().and(span, &format!("{name}, the likely cause"));
+        }
+    }
+}
+
 /// Whether a file has one of these keys, or where it does not parse, one of their names.
 fn has_any(document: &Document, text: &Text, keys: &[&str]) -> bool {
     let is_lost = document.flaws.iter().any(|flaw| flaw.kind == FlawKind::Unreadable);
@@ -75,6 +90,9 @@ impl Reading<'_> {
     pub(crate) fn configuration(&mut self, text: &Text, is_yaml: bool) -> Result<(), Refusal> {
         let mut document = parse(text, if is_yaml { nested::yaml } else { nested::json })?;
         let name = text.source.name();
+        if text.source.text().trim().is_empty() {
+            return Err(Refusal::new(format!("{name} is empty")));
+        }
         let named = self.job.stated(Key::Framework).and(self.job.target).map(|target| target.framework);
         let has = |keys: &[&str]| has_any(&document, text, keys);
         let is_accelerates = has(&ACCELERATE)

@@ -1,6 +1,7 @@
 //! Accelerate, and the Transformers Trainer over it.
 
 mod grids;
+mod keys;
 mod launcher;
 mod options;
 mod plugin;

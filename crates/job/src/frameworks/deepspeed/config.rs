@@ -165,7 +165,10 @@ pub(crate) fn lax_bool(value: &Value) -> Option<bool> {
 /// A value as JSON writes it, so that text shows its quotes.
 pub(crate) fn literal(value: &Value) -> String {
     const LONGEST: usize = 80;
-    let text = serde_json::to_string(value).unwrap_or_default();
+    let text = match value {
+        Value::Float(number) if !number.is_finite() => number.to_string(),
+        _ => serde_json::to_string(value).unwrap_or_default(),
+    };
     match text.char_indices().nth(LONGEST) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text,
