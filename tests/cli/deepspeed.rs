@@ -106,6 +106,7 @@ const VERDICTS: &str = r#"
 0.20.3 | "zero_optimization": {"reduce_bucket_size": "5e8", "overlap_comm": null} | | bad-value
 0.20.3 | "zero_optimization": {"stage": null} | | bad-value
 0.20.3 | "communication_data_type": "float32" | | bad-value
+0.20.3 | "zero_optimization": {"max_reuse_distance": 1, "stage3_max_reuse_distance": 1} | | deprecated-and-new
 0.20.3 | "fp16": true | | bad-value
 0.20.3 | "gradient_clip": 1, "aio": {"threads": 1} | | unknown-top-key? unknown-top-key?
 0.19.7 | "amp": {"enabled": false} | |

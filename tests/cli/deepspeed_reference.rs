@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use pipeplan_formats::{Inputs, read};
+use pipeplan_job::{Key, Review};
 use serde_json::{Value, json};
 
-use crate::support::{ROOT, errors, folder, json_in};
+use crate::support::{ROOT, folder, json_in};
 
 fn rows(name: &str) -> Vec<Value> {
     let Ok(text) = std::fs::read_to_string(Path::new(ROOT).join("../shared/reference/verdicts").join(name))
@@ -20,11 +22,15 @@ fn files_parse_as_in_each_release() {
     for row in rows("deepspeed-parse.jsonl") {
         let scratch = folder(&[("ds.json", row["text"].as_str().unwrap())]);
         for (release, result) in row["results"].as_object().unwrap() {
-            let line = format!("check ds.json --gpus 1 --framework deepspeed@{release}");
-            let document = json_in(&scratch, &line);
+            let inputs = Inputs::default().file(scratch.path().join("ds.json")).set(Key::Gpus, 1_u64);
+            let job = read(&inputs.set(Key::Framework, format!("deepspeed@{release}"))).unwrap();
+            let review = Review::of(&job).unwrap();
             // The record stops before the first optimizer step, on which this rule's jobs die.
-            let parses = errors(&document).iter().all(|&rule| rule == "moq-needs-fp16");
-            assert_eq!(parses, result["ok"], "{} in {release}", row["name"]);
+            let parses =
+                review.findings.iter().all(|found| !found.is_error() || found.rule == "moq-needs-fp16");
+            let is_fp16 = review.facts.get::<String>(Key::Dtype).is_some_and(|dtype| dtype == "fp16");
+            let recorded = (result["ok"] == true, result["fp16_on"] == true);
+            assert_eq!((parses, parses && is_fp16), recorded, "{} in {release}", row["name"]);
         }
     }
 }

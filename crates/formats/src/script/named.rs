@@ -106,7 +106,8 @@ impl Text {
         for entry in &mut document.entries {
             let Some(span) = &entry.span else { continue };
             // The digit that stands for an unknown part ends inside that part's first character.
-            let part = text.slice(span.bytes().start..text.as_str().ceil_char_boundary(span.bytes().end));
+            let end = (span.bytes().end..=text.as_str().len()).find(|&at| text.as_str().is_char_boundary(at));
+            let part = text.slice(span.bytes().start..end.unwrap_or(0));
             if let Some(unknown) = part.unknown().filter(|_| entry.value != Value::Table) {
                 entry.value = Value::Unknown(gap(&entry.key, unknown));
             }

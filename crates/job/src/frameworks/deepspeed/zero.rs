@@ -57,7 +57,8 @@ static OFFLOAD_RATIO: Rule = Rule {
 static DEPRECATED_AND_NEW: Rule = Rule {
     id: "deprecated-and-new",
     summary: "An old ZeRO key does not stand beside its successor.",
-    why: "From 0.7.0 the two together are refused, whatever their values.",
+    why: "From 0.7.0 the two together are refused, whatever their values. From 0.15.0 so is a key with and \
+          without its stage3_ prefix.",
     example: "cpu_offload with offload_optimizer fails.",
     upstream: "DeepSpeed: deepspeed/runtime/config_utils.py, _process_deprecated_field",
 };
@@ -208,7 +209,11 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
         (gather, "stage3_gather_16bit_weights_on_model_save"),
         (gather, "gather_16bit_weights_on_model_save"),
     ];
-    for (old, new) in successors.into_iter().filter(|_| config.release >= TYPED_ZERO) {
+    // pydantic 2 also refuses a key beside its `stage3_` alias.
+    let known =
+        super::keys::each(super::keys::ZERO).filter(|_| config.release >= super::sections::WHOLE_SIZES);
+    let aliases = known.filter_map(|(name, ..)| Some((name.strip_prefix("stage3_")?, name)));
+    for (old, new) in successors.into_iter().chain(aliases).filter(|_| config.release >= TYPED_ZERO) {
         let held =
             |name| config.written(&format!("{ZERO}.{name}")).filter(|held| !super::config::is_auto(held));
         if let (Some(first), Some(second)) = (held(old), held(new)) {
@@ -216,10 +221,10 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
                 .report(
                     &DEPRECATED_AND_NEW,
                     Severity::Error,
-                    format!("{old} and its successor {new} are both set"),
+                    format!("{old} and {new} name one setting, and both are set"),
                 )
-                .at(&first.origin, "the old key")
-                .at(&second.origin, "its successor")
+                .at(&first.origin, "")
+                .at(&second.origin, "keep this one")
                 .fix([Edit::drop(&first.origin)], "");
         }
     }
