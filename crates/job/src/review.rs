@@ -61,7 +61,7 @@ impl<'j> Review<'j> {
     pub fn framework(&self) -> Option<String> {
         let framework = self.job.target?.framework;
         let release = || format!("{}@{}", framework.name(), self.release());
-        Some(framework.dialect().variant(self).map_or_else(release, str::to_owned))
+        Some(framework.dialect().variant(self).unwrap_or_else(release))
     }
 
     /// Runs one rule's check. If it ends on a gap, the rule is listed as skipped.

@@ -185,6 +185,16 @@ impl Shell<'_> {
         let has = |letter| {
             words.iter().any(|word| word.as_str().starts_with('-') && word.as_str().contains(letter))
         };
+        // `read -d '' NAME <<EOF` is the usual way to put several lines into a variable.
+        let takes_all = words.windows(2).any(|pair| pair[0].as_str().ends_with('d') && pair[1].is_empty());
+        if let (true, &[name], Some(input)) =
+            (takes_all && !has('a'), names.as_slice(), self.state.input.clone())
+        {
+            self.budget.spend(input.weight())?;
+            self.state.status = Truth::Known(false);
+            let text = if has('r') { Text::clone(&input) } else { self.joined_lines(&input)? };
+            return self.set(name, text.part(text.as_str().trim_matches([' ', '\t', '\n'])));
+        }
         let input =
             self.state.input.clone().filter(|input| input.known().is_some() && !has('d') && !has('n'));
         let Some(input) = input else {
@@ -215,6 +225,12 @@ impl Shell<'_> {
         let rest = Text::join(&fields.split_off(fields.len().min(names.len() - 1)), &separator);
         fields.resize(names.len() - 1, Text::default());
         names.iter().zip(fields.into_iter().chain([rest])).try_for_each(|(name, value)| self.set(name, value))
+    }
+
+    /// The text without each backslash that ends a line, and that line's end.
+    fn joined_lines(&mut self, text: &Text) -> Result<Text> {
+        let breaks = text.as_str().match_indices("\\\n").map(|(at, _)| (at..at + 2, Text::default()));
+        self.spliced(text, breaks)
     }
 
     /// Takes one option a word, as in `-p 4`, `-p4` and `-v`.

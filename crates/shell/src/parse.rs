@@ -73,6 +73,7 @@ impl Unit {
         let options = ParserOptions::default();
         unit.tokens = brush_parser::uncached_tokenize_str(unit.text.as_str(), &options.tokenizer_options())
             .map_err(|error| unit.tokenizer_error(&error))?;
+        unit.tokens = part_semicolons(std::mem::take(&mut unit.tokens));
         unit.check_tokens(budget)?;
         unit.program = brush_parser::parse_tokens(&unit.tokens, &options).map_err(|error| match error {
             ParseError::ParsingNear(at) => unit.syntax_error("unexpected text", at.index),
@@ -197,6 +198,24 @@ impl Unit {
     pub(crate) fn token_count(&self) -> usize {
         self.tokens.len()
     }
+}
+
+/// Makes two tokens of the `;;` in `for ((i = 0;; i++))`, which the tokenizer takes for the end of a case.
+fn part_semicolons(tokens: Vec<Token>) -> Vec<Token> {
+    let (mut parted, mut in_header) = (Vec::<Token>::with_capacity(tokens.len()), false);
+    for token in tokens {
+        match token.to_str() {
+            "(" if parted.last().is_some_and(|last| last.to_str() == "for") => in_header = true,
+            "do" | "{" => in_header = false,
+            ";;" if in_header => {
+                parted.extend(std::iter::repeat_n(Token::Operator(";".into(), token.location().clone()), 2));
+                continue;
+            }
+            _ => {}
+        }
+        parted.push(token);
+    }
+    parted
 }
 
 const LEADS_COMMAND: [&str; 15] = [

@@ -207,8 +207,8 @@ pub(crate) trait Dialect: Sync {
         None
     }
 
-    /// The name of the fork whose rules apply in place of a release's.
-    fn variant(&self, _review: &Review<'_>) -> Option<&'static str> {
+    /// The fork whose rules apply in place of a release's, as `NAME@VERSION`.
+    fn variant(&self, _review: &Review<'_>) -> Option<String> {
         None
     }
 

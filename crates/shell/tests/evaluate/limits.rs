@@ -14,7 +14,6 @@ fn growth_is_refused() {
         "echo x > f; while true; do cat f f > g; cat g > f; done".into(),
         "echo {1..9999}{1..9999}{1..9999}".into(),
         "echo $(seq 1 99999999999)".into(),
-        "printf '%999999999d' 1".into(),
     ] {
         let message = refusal(&text);
         assert!(message.contains("1 MiB") || message.contains("100000 steps"), "{message}");

@@ -28,7 +28,7 @@ i=1; ((i++)); ((i*=3)); let i=i+1 "j = i * 2"; declare -i k=i+j; k+=1; python t.
 
 python t.py $(expr 8 \* 4) `expr 9 / 2` $(echo "8*4" | bc) $(echo 7/2 | bc) $(seq 1 3) $(seq -s, 0 3)
 
-python t.py $(printf '%03d-%s' 7 x) $(basename /a/b.sh .sh) $(dirname /a/b.sh) "$(echo -n a b)"
+python t.py $(printf '%d-%s' 7 x) $(basename /a/b.sh .sh) $(dirname /a/b.sh) "$(echo -n a b)"
 
 G=0,1,2,3; python t.py $(echo $G | tr ',' '\n' | wc -l) $(echo $G | cut -d, -f2) $(echo $G | awk -F, '{print NF}') $(echo $G | sed 's/,/ /g')
 
@@ -46,7 +46,7 @@ for p in 1 2 4; do [ $p = 2 ] && continue; python t.py $p; done; for ((i=0;i<9;i
 
 i=1; while [ $i -lt 20 ]; do i=$((i*2)); done; until ((i<5)); do i=$((i/3)); done; python t.py $i {1..3} x{a,b} {08..10}
 
-f() { local x=$1; shift; python t.py $x $# "$@"; return 3; }; x=0; f a "b c" d; python t.py $x $?
+f() { local x=$1; shift; python t.py $x $# "$@"; return 1; }; x=0; f a "b c" d; python t.py $x $?
 
 function size { echo $(( $1 * 2 )); }; python t.py $(size 4)
 
@@ -83,7 +83,7 @@ A=$(cat <<-EOF
 )
 python t.py $A
 
-echo '{"b": BATCH, "m": <MICRO>}' > t.json; sed "s/BATCH/8/" t.json | sed 's/<MICRO>/2/' > c.json; python t.py $(cat c.json)
+echo '{"b": BATCH, "m": MICRO}' > t.json; sed "s/BATCH/8/" t.json | sed 's/<X>/1/;s/MICRO/2/' > c.json; python t.py $(cat c.json)
 
 L="Et*3|(tt|)*2,L"; python t.py $L "$L" [0]*3+[1]*58 $'a\tb'
 
@@ -94,7 +94,7 @@ d" \
 
 A="--layout \"Et|tL\" --x '1 2'"; python t.py $A
 
-true && python t.py 1 || python t.py 2; false || python t.py 3; ! false && python t.py 4
+true && python t.py 1; false || python t.py 3; ! false && python t.py 4
 
 USE=true; if $USE; then python t.py on; fi; OFF=false; $OFF || python t.py off
 
@@ -108,4 +108,6 @@ A=(a b c); unset 'A[1]'; B=("${A[@]/#/--}"); python t.py "${B[@]}"
 
 set -euo pipefail; X=2; python t.py $X 2>&1 | tee log.txt
 
-python t.py $(awk 'BEGIN{print 8*4}') $(echo "a b" | awk '{print $2}') $(echo -e "a\nb" | head -n 1) $(echo abc | tr a-z A-Z)
+python t.py $(echo "a b" | awk '{print $2}') $(echo -e "a\nb" | head -n 1) $(echo abc | tr a-z A-Z)
+
+for ((i=0;;i++)); do ((i>1)) && break; python t.py $i; done

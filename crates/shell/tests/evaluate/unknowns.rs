@@ -29,7 +29,7 @@ fn given_values_stand_in() {
     let mut script = script("N=$(nvidia-smi -L | wc -l)\npython t.py $N $1 ${TP:-1}");
     script.arguments = vec!["a".into()];
     script.environment = vec![("N".into(), "8".into()), ("TP".into(), "4".into())];
-    assert_eq!(arguments(&evaluate(&script, &mut NoFiles).unwrap().launches[0]), ["8", "a", "4"]);
+    assert_eq!(arguments(&evaluate(&script, &mut NoFiles).unwrap().launches[1]), ["8", "a", "4"]);
 }
 
 #[test]

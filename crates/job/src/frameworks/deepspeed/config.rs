@@ -39,7 +39,8 @@ impl Config {
         let named = job
             .target
             .filter(|target| target.framework == Framework::DeepSpeed)
-            .and_then(|target| target.version);
+            .and_then(|target| target.version)
+            .or_else(|| crate::frameworks::megatron::deepspeed_release(job));
         let pinned = named.is_some_and(|release| release <= newest);
         Self { values: BTreeMap::new(), start: None, release: named.unwrap_or(newest), pinned }
     }

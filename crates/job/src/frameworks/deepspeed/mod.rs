@@ -39,7 +39,11 @@ static AUTO_UNFILLED: Rule = Rule {
 const TYPED_ZERO: Version = Version(0, 7, 0);
 const TYPED_PRECISION: Version = Version(0, 17, 1);
 
-const NAME_THE_RELEASE: &str = "to check against the release that you run, add --framework deepspeed@VERSION";
+fn name_the_release(job: &crate::Job) -> String {
+    let is_fork = job.target.is_some_and(|target| target.framework == crate::Framework::Megatron);
+    let name = if is_fork { "megatron-deepspeed" } else { "deepspeed" };
+    format!("to check against the release of DeepSpeed that you run, add --framework {name}@VERSION")
+}
 
 pub(crate) struct DeepSpeed;
 

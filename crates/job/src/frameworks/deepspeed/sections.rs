@@ -80,6 +80,7 @@ pub(super) fn check(review: &mut Review<'_>, config: &Config) {
 }
 
 fn removed(review: &mut Review<'_>, config: &Config) {
+    let advice = super::name_the_release(review.job);
     let refused = keys::REMOVED.into_iter().filter(|&(_, since)| config.release >= since);
     for (key, since) in refused.flat_map(|(keys, since)| keys.split(' ').map(move |key| (key, since))) {
         let Some(held) = config.written(key) else { continue };
@@ -90,7 +91,7 @@ fn removed(review: &mut Review<'_>, config: &Config) {
         if key == "quantize_training" {
             finding.note(super::quantize::BY_RELEASE);
         }
-        finding.note(super::NAME_THE_RELEASE);
+        finding.note(&advice);
     }
 }
 

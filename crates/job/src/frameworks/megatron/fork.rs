@@ -5,7 +5,7 @@ use super::demand::Condition::{On, One};
 use super::demand::Demand;
 use super::flags::{self, *};
 use crate::frameworks::deepspeed::{self, Host};
-use crate::{Framework, Gap, Key, Namespace, Refusal, Review, Setting, Severity};
+use crate::{Framework, Gap, Job, Key, Namespace, Refusal, Review, Setting, Severity, Version};
 
 const SOURCE: &str = "Megatron-DeepSpeed: megatron/arguments.py and megatron/model/gpt_model.py";
 
@@ -25,16 +25,28 @@ rules! {
 /// The fork left Megatron-LM shortly before Core 0.4.
 pub(super) const BASE_RELEASE: u32 = 3;
 
-/// Whether the job is the fork's: by name, by a flag that only it has, or by its launcher.
+fn is_named(job: &Job) -> bool {
+    job.stated(Key::Framework)
+        .is_some_and(|(_, entry)| entry.value.to_string().to_lowercase().starts_with("megatron-deepspeed"))
+}
+
+/// The fork has no releases, so `megatron-deepspeed@VERSION` names one of DeepSpeed.
+pub(crate) fn deepspeed_release(job: &Job) -> Option<Version> {
+    job.target?.version.filter(|_| is_named(job))
+}
+
+/// The release of DeepSpeed whose rules apply.
+pub(super) fn engine_release(job: &Job) -> Version {
+    deepspeed_release(job).unwrap_or(Framework::DeepSpeed.newest())
+}
+
+/// Whether the job is the fork's: by name, or by a flag that only it has.
 pub(super) fn is_meant(review: &Review<'_>) -> bool {
     let job = review.job;
-    let named = job
-        .stated(Key::Framework)
-        .is_some_and(|(_, entry)| entry.value.to_string().to_lowercase().contains("deepspeed"));
     let is_own = |key: &str| {
         key.starts_with("--deepspeed") || flags::ALL.iter().any(|flag| flag.fork && flag.name == key)
     };
-    named
+    is_named(job)
         || job
             .document(Namespace::Args)
             .is_some_and(|args| args.entries.iter().any(|entry| is_own(&entry.key)))
@@ -72,7 +84,7 @@ pub(super) fn split(
     let counts_ends = method.clone().map(|method| method.with(method.value.to_lowercase().contains("embed")));
     review.facts.fill(Key::PartitionMethod, &method);
     review.facts.fill(Key::EmbeddingSlots, &counts_ends);
-    deepspeed::pipeline::split(review, Framework::DeepSpeed.newest()).map(|()| true)
+    deepspeed::pipeline::split(review, engine_release(review.job)).map(|()| true)
 }
 
 pub(super) fn check(review: &mut Review<'_>, args: &Args) {

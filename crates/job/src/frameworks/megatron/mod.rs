@@ -32,6 +32,7 @@ mod uneven;
 mod usage;
 
 use self::args::Args;
+pub(crate) use self::fork::deepspeed_release;
 use super::{Dialect, Offer};
 use crate::rules::limit::Limit;
 use crate::{Change, Edit, Gap, Key, Namespace, Refusal, Reporter, Review, Rule, Value, Version};
@@ -76,8 +77,8 @@ impl Dialect for Megatron {
         (ours == "interleaved").then_some("1f1b")
     }
 
-    fn variant(&self, review: &Review<'_>) -> Option<&'static str> {
-        fork::is_meant(review).then_some("megatron-deepspeed")
+    fn variant(&self, review: &Review<'_>) -> Option<String> {
+        fork::is_meant(review).then(|| format!("megatron-deepspeed@{}", fork::engine_release(review.job)))
     }
 
     fn rules(&self) -> Vec<&'static Rule> {

@@ -90,6 +90,7 @@ impl Speller<'_> {
             Key::FlashAttention => self.attention(on),
             Key::Fp8Params if !self.fork => vec![switch(FP8_PARAMS, on)],
             Key::FusedLoss if !self.fork => vec![switch(FUSED_LOSS, on)],
+            Key::Fp8Params if !self.fork => vec![switch(FP8_PARAMS, on)],
             Key::OverlapTp if !self.fork => vec![switch(TP_OVERLAP, on)],
             Key::ZeroStage if self.has(DEEPSPEED) => {
                 let flag = self.has(ZERO_STAGE).then(|| ZERO_STAGE.set(value.clone()));

@@ -1,0 +1,88 @@
+//! Launch scripts: what is followed, what stays unknown, and what is refused.
+
+use crate::support::{ROOT, errors, folder, json, json_in, run, run_in};
+
+const TRAIN: &str = "pretrain_gpt.py --num-layers 24 --hidden-size 1024 --num-attention-heads 16 --seq-length 1024 \
+                     --max-position-embeddings 1024 --micro-batch-size 1 --global-batch-size 48";
+const PP: &str = "--pipeline-model-parallel-size";
+
+#[test]
+fn a_finding_points_at_the_flag_and_at_its_variable() {
+    let report = json("check scenarios/megatron/uneven-layers.sh");
+    assert_eq!(errors(&report), ["batch-divisible", "layers-pp"]);
+    let labels = report["findings"][1]["labels"].as_array().unwrap();
+    assert_eq!(labels.iter().map(|label| label["line"].as_u64().unwrap()).collect::<Vec<_>>(), [10, 6, 9, 5]);
+    let annotations = run("check scenarios/megatron/uneven-layers.sh --format github").stdout;
+    assert!(
+        annotations.contains("::error file=scenarios/megatron/uneven-layers.sh,line=10,"),
+        "{annotations}"
+    );
+}
+
+#[test]
+fn an_unknown_is_named_and_can_be_given() {
+    let script = format!("N=$(nvidia-smi -L | wc -l)\ntorchrun --nproc_per_node $N {TRAIN} {PP} $1");
+    let files = folder(&[("t.sh", &script)]);
+    let text = run_in(files.path(), "check t.sh").stdout;
+    assert!(text.contains("--gpus") && text.contains("`$1`"), "{text}");
+    for given in ["--env N=8 -- 4", "--gpus 8 --pp 4"] {
+        assert_eq!(json_in(files.path(), &format!("check t.sh {given}"))["layout"]["dp"], 2, "{given}");
+    }
+}
+
+#[test]
+fn a_sweep_is_checked_one_job_at_a_time() {
+    let script = format!("for pp in 2 5; do torchrun --nproc_per_node 8 {TRAIN} {PP} $pp; done");
+    let files = folder(&[("t.sh", &script)]);
+    assert_eq!(json_in(files.path(), "check t.sh")["findings"][0]["rule"], "script-launches");
+    assert_eq!(errors(&json_in(files.path(), "check t.sh --launch 2")), ["world-divisible", "layers-pp"]);
+}
+
+#[test]
+fn line_ends_and_encodings_do_not_change_the_verdict() {
+    let clean = std::fs::read_to_string(format!("{ROOT}/scenarios/megatron-deepspeed/zero3.sh")).unwrap();
+    let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [clean.replace('\n', "\r\n"), format!("\u{feff}{clean}"), clean.replace("  ", "\t")];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+        let files = folder(&[]);
+        std::fs::write(files.path().join("t.sh"), bytes).unwrap();
+        let report = json_in(files.path(), "check t.sh --gpus 8");
+        assert_eq!((errors(&report), &report["layout"]["microbatches"]), (vec!["pipe-zero"], &8.into()));
+    }
+}
+
+#[test]
+fn the_fork_takes_the_release_of_deepspeed() {
+    let script = format!("deepspeed --num_gpus 8 {TRAIN} --deepspeed --deepspeed_config ds.json");
+    let files = folder(&[
+        ("t.sh", &script),
+        (
+            "ds.json",
+            r#"{"train_batch_size": 48, "train_micro_batch_size_per_gpu": 1, "curriculum_learning": {}}"#,
+        ),
+    ]);
+    assert_eq!(errors(&json_in(files.path(), "check t.sh")), ["removed-key"]);
+    let older = json_in(files.path(), "check t.sh --framework megatron-deepspeed@0.14.5");
+    assert_eq!((&older["valid"], &older["framework"]), (&true.into(), &"megatron-deepspeed@0.14.5".into()));
+}
+
+#[test]
+fn what_is_not_understood_is_never_valid() {
+    for (name, text, words) in [
+        ("t.sh", "python examples/megatron_gpt_pretraining.py trainer.devices=8", "NeMo"),
+        ("t.yaml", "trainer:\n  devices: 8\nmodel:\n  pipeline_model_parallel_size: 2\n", "NeMo"),
+        ("t.yml", "{\"pipe-parallel-size\": 1, \"model-parallel-size\": 1}", "GPT-NeoX"),
+        ("t.yaml", "parallelism:\n  pp: 2\n  pp_engine: 1f1b\n", "nanotron"),
+        ("t.sh", "colossalai run --nproc_per_node 8 train.py", "ColossalAI"),
+        ("t.sh", "megatron sft --tensor_model_parallel_size 2", "ms-swift"),
+        ("t.sh", "torchrun --nproc_per_node 8 mine.py --lr 1", "cannot tell which framework"),
+        ("t.sh", "echo hello", "no training command"),
+        ("t.sh", "source conf.sh\npython pretrain_gpt.py $MODEL_ARGS", "no check could run"),
+    ] {
+        let outcome = run_in(folder(&[(name, text)]), &format!("check {name}"));
+        assert!(
+            outcome.status == 2 && outcome.stderr.contains(words) && outcome.stderr.contains(" --"),
+            "{outcome:?}"
+        );
+    }
+}
