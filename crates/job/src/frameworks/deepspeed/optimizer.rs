@@ -127,6 +127,7 @@ fn named(review: &mut Review<'_>, engine: &Engine<'_>, held: &Held) {
     let (config, name) = (engine.config, held.value.to_string());
     let lower = name.to_lowercase();
     let is_known = own_optimizers(config.release).any(|own| own == lower) || among(TORCH_OPTIMIZERS, &name);
+    let job = review.job;
     review.check(&UNKNOWN, |report| {
         if !is_known {
             let own: Vec<&str> = own_optimizers(config.release).collect();
@@ -138,7 +139,7 @@ fn named(review: &mut Review<'_>, engine: &Engine<'_>, held: &Held) {
             )
             .note(format!("DeepSpeed {} has {}", config.release, crate::words::list(&own, "and")))
             .note(match own_optimizers(Version(0, 19, 6)).any(|own| own == lower) {
-                true => format!("0.19.6 has {name}; {}", super::NAME_THE_RELEASE),
+                true => format!("0.19.6 has {name}; {}", super::name_the_release(job)),
                 false => "an optimizer that the script passes to deepspeed.initialize takes this one's place"
                     .into(),
             });

@@ -169,9 +169,6 @@ flags! {
     FP8 "--fp8-format" Word;
     FP8_PARAMS "--fp8-param-gather" Switch;
     BF16_GRADIENTS "--grad-reduce-in-bf16" Switch;
-    FP8_PARAMS "--fp8-param-gather" Switch;
-    BF16_GRADIENTS "--grad-reduce-in-bf16" Switch;
-    FP32_GRADIENTS "--accumulate-allreduce-grads-in-fp32" Switch;
     BF16_ENDS "--first-last-layers-bf16" Switch;
     BF16_FIRST "--num-layers-at-start-in-bf16" Integer;
     BF16_LAST "--num-layers-at-end-in-bf16" Integer;

@@ -8,8 +8,6 @@ pub(super) fn fill(review: &mut Review<'_>, args: &Args) {
     let has_shards = review.job.entry(Namespace::Args, WEIGHT_SHARDS.name).is_some();
     let facts = &mut review.facts;
     facts.fill(Key::Dtype, &dtype(args));
-    facts.fill(Key::Fp8Params, &args.any(&[FP8_PARAMS]));
-    facts.fill(Key::Fp32Gradients, &fp32_gradients(args));
     facts.fill(Key::Recompute, &recompute(args));
     facts.fill(Key::FlashAttention, &flash_attention(args));
     facts.fill(Key::SequenceParallel, &sequence_parallel(facts, args));
@@ -36,12 +34,6 @@ fn dtype(args: &Args) -> Known<&'static str> {
         }
     }
     Ok(args.any(&[BF16, FP16])?.with("fp32"))
-}
-
-/// With fp16 they add up in 16 bits unless a flag says otherwise, and with bf16 the other way round.
-fn fp32_gradients(args: &Args) -> Known<bool> {
-    let asked = args.any(&[FP32_GRADIENTS])?;
-    Ok(asked.with(!args.has(BF16_GRADIENTS)? && (asked.value || !args.has(FP16)?)))
 }
 
 /// The granularity that Megatron ends up with.
