@@ -202,3 +202,13 @@ fn sizes_past_the_limits_are_refused() {
         assert!(outcome.status == 2 && outcome.stderr.contains(words), "{outcome:?}");
     }
 }
+
+#[test]
+fn the_bf16_pipeline_of_the_fork_shards_its_optimizer() {
+    let peak = |args: &str| {
+        let line = line("megatron --gpu h100 --vocab 32000", &format!("--pp 2 --deepspeed {args}"));
+        json(&line.replacen("check", "simulate", 1))["ranks"][0]["peak_memory_bytes"].as_u64().unwrap()
+    };
+    assert_eq!(peak("--zero-stage 0"), peak("--zero-stage 1"));
+    assert!(peak("--zero-stage 0") < peak("--zero-stage 0 --pp 1 --no-pipeline-parallel") / 2);
+}

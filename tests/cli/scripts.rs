@@ -86,3 +86,25 @@ fn what_is_not_understood_is_never_valid() {
         );
     }
 }
+
+#[test]
+fn a_command_that_is_cut_short_is_named() {
+    for cut in ["\n", " \\ \n", " \\\n# --fp16 \\\n"] {
+        let files = folder(&[("t.sh", &format!("torchrun --nproc_per_node 8 {TRAIN}{cut}  {PP} 2"))]);
+        let text = run_in(files.path(), "check t.sh").stdout;
+        assert!(
+            text.contains(&format!("warning[script-cut-command]: the command ends before {PP}")),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn line_ends_that_bash_cannot_read_are_named() {
+    for (text, words) in
+        [("#!/bin/bash\rpython t.py\r", "CR alone"), ("cat > c <<EOF\n{}\nEOF \n", "EOF alone")]
+    {
+        let outcome = run_in(folder(&[("t.sh", text)]), "check t.sh");
+        assert!(outcome.status == 2 && outcome.stderr.contains(words), "{outcome:?}");
+    }
+}

@@ -44,7 +44,7 @@ pub use rules::given::{
     ACTION_OUT_OF_RANGE, BAD_CELL, MISSING_ACTION, PYTORCH_LOADER, TRACE, pytorch_obstacles, unwaited_sends,
 };
 pub use rules::schedule::find_schedule;
-pub use rules::{SCRIPT_LAUNCHES, shared_rules};
+pub use rules::{SCRIPT_CUT, SCRIPT_LAUNCHES, shared_rules};
 pub use searched::{Search, Searched};
 pub use setting::{Known, Lookup, Origin, Provenance, Setting};
 pub use source::{Source, Span};

@@ -211,7 +211,7 @@ impl Shell<'_> {
             name if !name.ends_with(".py") && !name.starts_with("fairseq") && first.is_hole() => {
                 self.wrapper(Some(Launcher::Unknown), first, arguments)
             }
-            _ if arguments.is_empty() => Ok(()),
+            name if arguments.is_empty() && !is_flag(name) => Ok(()),
             _ => self.record(None, first, arguments),
         }
     }

@@ -89,6 +89,10 @@ impl Unit {
             | TokenizerError::UnterminatedBackquote(at) => {
                 self.syntax_error("this quote is not closed", at.index)
             }
+            TokenizerError::UnterminatedHereDocuments(tags, _) => self.syntax_error(
+                &format!("no line holds {tags} alone, without spaces, to end its heredoc"),
+                usize::MAX,
+            ),
             other => self.syntax_error(&other.to_string(), usize::MAX),
         }
     }

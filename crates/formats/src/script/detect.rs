@@ -24,6 +24,9 @@ impl Trainer {
 /// `None` for a command that trains nothing.
 pub(super) fn trainer(launch: &Launch, disk: &mut Disk) -> Option<Trainer> {
     let program = launch.program.as_str();
+    if program.starts_with("--") {
+        return None;
+    }
     let name = program.rsplit('/').next().unwrap_or_default();
     let keys: Vec<&str> =
         launch.arguments.iter().filter_map(|word| word.as_str().split('=').next()).collect();

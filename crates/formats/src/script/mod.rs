@@ -7,7 +7,7 @@ mod named;
 
 use std::path::Path;
 
-use pipeplan_job::{Finding, GIVE_FLAGS, Refusal, SCRIPT_LAUNCHES, Severity};
+use pipeplan_job::{Finding, GIVE_FLAGS, Refusal, SCRIPT_CUT, SCRIPT_LAUNCHES, Severity};
 use pipeplan_shell::{Evaluation, Launch, Launcher, Script, evaluate};
 
 use self::detect::Trainer;
@@ -31,6 +31,11 @@ impl Reading<'_> {
             let refusal = Refusal::new(format!("{} is a second launch script", path.display()));
             return Err(refusal.help("give one script at a time".to_owned()));
         }
+        if text.source.text().contains('\r') && !text.source.text().contains('\n') {
+            let message =
+                format!("{} ends its lines with CR alone, so bash reads it as one line", path.display());
+            return Err(Refusal::new(message).help("save it with LF line ends".to_owned()));
+        }
         let mut disk = Disk::default();
         let mut script = Script::new(path, disk.add(text.source.clone()));
         script.directory = std::env::current_dir().unwrap_or(script.directory);
@@ -40,6 +45,7 @@ impl Reading<'_> {
         let evaluation = evaluate(&script, &mut disk)
             .map_err(|error| Refusal::new(&error.message).at(&disk.span(error.span)))?;
         let launch = self.choose(path, &evaluation, &mut disk)?;
+        self.job.findings.extend(cut_short(launch, &evaluation, &disk));
         self.written = Some(Written::new(path, launch, &evaluation, disk.clone()));
         command::add(self, launch, &disk);
         Ok(())
@@ -96,9 +102,28 @@ impl Reading<'_> {
         let (Some(program), None) = (&self.program, self.job.target) else { return Ok(()) };
         Err(Refusal::new(format!("pipeplan cannot tell which framework `{}` trains with", program.value))
             .at(&program.span)
+            .help(
+                self.job
+                    .findings
+                    .iter()
+                    .find(|finding| finding.rule == SCRIPT_CUT.id)
+                    .map(|cut| cut.message.clone()),
+            )
             .help("if pipeplan knows it, name it with --framework".to_owned())
             .help(format!("otherwise leave out the script and {GIVE_FLAGS}")))
     }
+}
+
+/// The warning on a launch that is followed by a command whose name is a flag.
+fn cut_short(launch: &Launch, evaluation: &Evaluation, disk: &Disk) -> Option<Finding> {
+    let next = evaluation.launches.iter().skip_while(|other| !std::ptr::eq(*other, launch)).nth(1)?;
+    let flag = next.program.known().filter(|name| name.starts_with("--"))?;
+    let message = format!("the command ends before {flag}, so the flags from there on do not reach the job");
+    let mut finding = Finding::new(&SCRIPT_CUT, Severity::Warning, message);
+    disk.span(next.program.span()).map(|span| finding.label(&span, "bash takes this for a new command"));
+    finding
+        .note("each line above needs a backslash as its very last character, with no comment between them");
+    Some(finding)
 }
 
 /// How many of the words after `--` are the script's. Flags are the framework's, unless the script can take them.

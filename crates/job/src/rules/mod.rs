@@ -28,11 +28,22 @@ pub static SCRIPT_LAUNCHES: Rule = Rule {
     upstream: "",
 };
 
+/// The warning on a command that ends before its flags do.
+pub static SCRIPT_CUT: Rule = Rule {
+    id: "script-cut-command",
+    summary: "A command reaches to the last of its flags.",
+    why: "bash ends a command at a line without a final backslash. The job then starts without the flags below, \
+          which bash later tries to run as a command.",
+    example: "A space after a backslash cuts a command, and so does a comment or an empty line among its flags.",
+    upstream: "",
+};
+
 /// The rules that hold under every framework, and with none.
 pub fn shared_rules() -> Vec<&'static Rule> {
     let mut rules = vec![
         &BAD_VALUE,
         &SCRIPT_LAUNCHES,
+        &SCRIPT_CUT,
         &layout::WORLD_PRODUCT,
         &layout::BATCH_DIVISIBLE,
         &layout::ACCUM_MISMATCH,

@@ -117,7 +117,7 @@ fn constant(review: &mut Review<'_>, args: &Args, global: &Known<u64>, replicas:
         for batch in nearest_multiples(global.value, round) {
             let same_side = grouped.iter().filter(|&&other| (other > global.value) == (batch > global.value));
             let sizes = [&batch].into_iter().chain(same_side);
-            finding.fix_first_of(sizes.map(|&size| Proposal::new([Edit::at(&global.origin, size)], "")));
+            finding.fix_first_of(sizes.map(|&size| Proposal::new([Change::set(Key::GlobalBatch, size)], "")));
         }
         Err(Gap::blocked())
     })

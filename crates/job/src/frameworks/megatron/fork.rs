@@ -100,9 +100,14 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) {
     if is_ramped {
         review.facts.set(Key::GlobalBatch, &args.or(GLOBAL_BATCH, 0_u64));
     }
-    let without_pipeline = Some(NO_PIPELINE.set(true));
+    let (is_pipeline, without_pipeline) = (pipeline.is_some(), Some(NO_PIPELINE.set(true)));
     deepspeed::review_under(review, Host { title: "Megatron-DeepSpeed", pipeline, without_pipeline });
     if is_ramped {
         review.facts.set(Key::GlobalBatch, &first);
+    }
+    let is_bf16 = review.facts.get::<String>(Key::Dtype).is_some_and(|dtype| dtype == "bf16");
+    if is_pipeline && is_bf16 && review.facts.get(Key::ZeroStage) == Some(0_u64) {
+        // The pipeline engine's bf16 optimizer shards its state as stage 1 does.
+        review.facts.fill(Key::ZeroStage, &Ok(Setting::derived("the bf16 optimizer's ZeRO stage", 1_u64)));
     }
 }
