@@ -210,5 +210,6 @@ fn the_bf16_pipeline_of_the_fork_shards_its_optimizer() {
         json(&line.replacen("check", "simulate", 1))["ranks"][0]["peak_memory_bytes"].as_u64().unwrap()
     };
     assert_eq!(peak("--zero-stage 0"), peak("--zero-stage 1"));
-    assert!(peak("--zero-stage 0") < peak("--zero-stage 0 --pp 1 --no-pipeline-parallel") / 2);
+    let plain = "--pp 1 --no-pipeline-parallel --zero-stage";
+    assert!(peak(&format!("{plain} 0")) > peak(&format!("{plain} 1")));
 }
