@@ -28,7 +28,8 @@ pub(super) struct Excerpt {
 
 /// The stretches that show these spans of one source. `None` if their whole lines will do.
 pub(super) fn of(spans: &[&Span]) -> Option<Vec<Excerpt>> {
-    let text = spans.first()?.source().text();
+    let source = spans.first()?.source();
+    let (text, boundary) = (source.text(), |at| source.span(at..at).bytes().start);
     let mut places: Vec<_> = spans.iter().map(|span| line_of(text, span.bytes().start)).enumerate().collect();
     let columns = || places.iter().map(|(index, line)| spans[*index].bytes().start - line.start);
     if columns().max()? - columns().min()? <= SPREAD
@@ -44,12 +45,10 @@ pub(super) fn of(spans: &[&Span]) -> Option<Vec<Excerpt>> {
             other == line && start(*index) - start(*first) <= 2 * MARGIN
         };
         let (near, later) = rest.split_at(rest.iter().take_while(is_near).count());
-        let end = |index: usize| {
-            text.floor_char_boundary(spans[index].bytes().end.min(line.end).min(start(index) + LONGEST_MARK))
-        };
-        let from = text.floor_char_boundary(start(*first).saturating_sub(MARGIN).max(line.start));
-        let to = text
-            .floor_char_boundary((near.iter().map(|&(index, _)| end(index)).max()? + MARGIN).min(line.end));
+        let end =
+            |index: usize| boundary(spans[index].bytes().end.min(line.end).min(start(index) + LONGEST_MARK));
+        let from = boundary(start(*first).saturating_sub(MARGIN).max(line.start));
+        let to = boundary((near.iter().map(|&(index, _)| end(index)).max()? + MARGIN).min(line.end));
         let [before, after] =
             [from > line.start, to < line.end].map(|is_cut| if is_cut { ELLIPSIS } else { "" });
         let shown = |at: usize| at - from + before.len();
