@@ -26,6 +26,7 @@ mod sweep;
 mod tails;
 mod tournament;
 mod translate;
+mod wave;
 
 use std::time::Instant;
 

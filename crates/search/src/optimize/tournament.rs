@@ -12,6 +12,7 @@ use super::model::{Model, NEVER, Order, Ticks};
 use super::pattern::{self, Block};
 use super::refine::refine;
 use super::sweep::Walk;
+use super::wave::{self, Wave};
 
 /// How many starting points are made at once.
 const BATCH: usize = 8;
@@ -60,6 +61,7 @@ pub(super) struct Rules<'a> {
 enum Recipe<'a> {
     Given(&'a Order),
     Pattern(&'a Block),
+    Wave(Wave),
     Greedy(Genes),
 }
 
@@ -73,7 +75,8 @@ pub(super) fn play(model: &Model, given: &[Order], rules: Rules) -> (Order, Tick
     let mut fixed = Vec::new();
     let recipes: Vec<_> = given.iter().map(Recipe::Given).collect();
     recipes.chunks(BATCH).for_each(|batch| tournament.audition(batch, &mut fixed));
-    let recipes: Vec<_> = blocks.iter().map(Recipe::Pattern).collect();
+    let recipes: Vec<_> =
+        wave::waves(model).map(Recipe::Wave).chain(blocks.iter().map(Recipe::Pattern)).collect();
     tournament.audition_all(&recipes, &mut fixed);
 
     let mut fixed = fixed.into_iter().map(|(_, recipe)| recipe).cycle();
@@ -148,6 +151,7 @@ impl Tournament<'_> {
             let order = match recipe {
                 Recipe::Given(order) => order.clone(),
                 Recipe::Pattern(block) => pattern::repeat(model, block)?,
+                Recipe::Wave(wave) => wave::build(model, wave),
                 Recipe::Greedy(genes) => greedy::build(model, genes),
             };
             Some(Walk::new(model, order)).filter(|walk| walk.length < NEVER)

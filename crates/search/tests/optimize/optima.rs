@@ -91,3 +91,12 @@ fn zero_bubble_is_found_where_the_papers_have_it() {
         }
     }
 }
+
+/// ZB-2p's profiled costs on 32 ranks (arXiv 2401.10241, table 9), where its own search spans 2731.004 ms.
+#[test]
+fn a_deep_pipeline_matches_the_zero_bubble_search_on_the_span() {
+    let mut problem = timed(Placement::Linear, [32, 96], [&[10.419], &[17.922], &[7.715]], 0.408, 64.0);
+    problem.costs.weight_memory = 16.0 / 37.0;
+    (problem.objective, problem.effort) = (Objective::LongestSpan, Effort::QUICK);
+    assert!(solve(&problem).summary.longest_span().as_ms() < 2731.005);
+}
