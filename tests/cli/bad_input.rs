@@ -78,3 +78,12 @@ fn control_characters_do_not_reach_the_terminal() {
     let printed = run_in(&scratch, "check job.toml").stderr;
     assert!(printed.contains("`\\u{7}x\\ry`"), "{printed}");
 }
+
+#[test]
+fn an_input_is_never_overwritten() {
+    let order = "0F0,0F1,0B0,0B1\n";
+    let scratch = folder(&[("mine.csv", order)]);
+    let outcome = run_in(&scratch, "compare mine.csv -o ./mine.csv");
+    assert!(outcome.status == 2 && outcome.stderr.contains("would overwrite an input"), "{outcome:?}");
+    assert_eq!(std::fs::read_to_string(scratch.path().join("mine.csv")).unwrap(), order);
+}

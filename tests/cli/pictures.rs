@@ -74,3 +74,16 @@ fn a_sweep_has_one_legend_and_a_row_of_charts_for_each_other_value() {
     let texts = ["gpipe", "&lt;i&gt;", "Step time, pp 2", "Against the fastest, pp 4", "micro-batches"];
     assert_eq!(texts.map(count), [1, 1, 1, 1, 4]);
 }
+
+#[test]
+fn with_a_model_pictures_give_the_whole_step_and_bytes() {
+    let scratch = folder(&[]);
+    let job = "--model llama3-8b --gpu h100 --gpus 16 --seq 2048 --micro-batch 1 --global-batch 64 --schedule 1f1b";
+    let drawn = |line: String| {
+        assert_eq!(run_in(&scratch, &format!("{line} -o a.svg")).status, 0, "{line}");
+        std::fs::read_to_string(scratch.path().join("a.svg")).unwrap()
+    };
+    assert!(drawn(format!("simulate {job} --pp 4")).contains(" of them drawn"));
+    let sweep = drawn(format!("compare {job} --pp 2,4,8"));
+    assert!(sweep.contains("peak memory (GiB)") && !sweep.contains("Against the fastest"));
+}

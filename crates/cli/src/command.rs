@@ -128,6 +128,7 @@ impl Job {
         self,
         verb: impl FnOnce(&Inputs, &Options) -> Result<R, Refusal>,
     ) -> Result<bool, Refusal> {
+        self.output.spare(&self.files)?;
         let mut inputs = Inputs::default();
         inputs.files = self.files;
         inputs.settings = self.settings.0;

@@ -24,7 +24,14 @@ pub struct Panel<'a> {
 impl<'a> Panel<'a> {
     /// A panel whose title is followed by the timeline's size, step time and bubble, or by its deadlock.
     pub fn new(title: impl Into<String>, timeline: &'a Timeline) -> Self {
-        Self { title: title.into(), note: figures(timeline), timeline, limits: vec![], resident: None }
+        Self { title: title.into(), note: figures(timeline, None), timeline, limits: vec![], resident: None }
+    }
+
+    /// Names the whole step that the timeline is a part of, such as one with gradient reduction and the optimizer.
+    #[must_use]
+    pub fn within_step(mut self, step: Time) -> Self {
+        self.note = figures(self.timeline, Some(step));
+        self
     }
 
     /// Replaces the words after the title.
@@ -158,7 +165,7 @@ fn gib(bytes: Bytes) -> f64 {
     bytes.0 as f64 / GIB
 }
 
-fn figures(timeline: &Timeline) -> String {
+fn figures(timeline: &Timeline, whole_step: Option<Time>) -> String {
     let (schedule, summary) = (timeline.schedule(), timeline.summary());
     let plural = if schedule.microbatches() == 1 { "" } else { "es" };
     let size = format!("pp {}, {} micro-batch{plural}", schedule.ranks(), schedule.microbatches());
@@ -167,9 +174,13 @@ fn figures(timeline: &Timeline) -> String {
         let ranks: Vec<_> = cycle.map(|wait| wait.at.rank.to_string()).collect();
         return format!("{size} · deadlock: rank {}", ranks.join(" → "));
     }
+    let drawn = number(summary.step_time.as_ms(), 5);
+    let step = match whole_step {
+        Some(step) => format!("{} ms, {drawn} of them drawn", number(step.as_ms(), 5)),
+        None => format!("{drawn} ms"),
+    };
     format!(
-        "{size} · step {} ms · bubble {:.1}% · peak activations {}",
-        number(summary.step_time.as_ms(), 5),
+        "{size} · step {step} · bubble {:.1}% · peak activations {}",
         summary.bubble_ratio() * 100.0,
         number(summary.peak_activations(), 4)
     )

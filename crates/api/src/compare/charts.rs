@@ -26,33 +26,40 @@ struct Measure {
     value: fn(&Sample) -> f64,
 }
 
-/// Step times lie close together, so the second chart magnifies their differences.
-const MEASURES: [Measure; 4] = [
-    Measure {
-        title: "Step time",
-        axis: "step time (ms)",
-        grows: true,
-        value: |sample| sample.step.step_time_ms,
+const STEP_TIME: Measure = Measure {
+    title: "Step time",
+    axis: "step time (ms)",
+    grows: true,
+    value: |sample| sample.step.step_time_ms,
+};
+
+/// Step times lie close together, so this magnifies their differences.
+const EXTRA_TIME: Measure = Measure {
+    title: "Against the fastest",
+    axis: "extra step time (%)",
+    grows: false,
+    value: |sample| 100.0 * (sample.step.step_time_ms / sample.fastest_ms - 1.0),
+};
+
+const BUBBLE: Measure = Measure {
+    title: "Bubble",
+    axis: "idle share of the step (%)",
+    grows: false,
+    value: |sample| 100.0 * sample.step.bubble_ratio,
+};
+
+const ACTIVATIONS: Measure =
+    Measure { title: "Memory", axis: "peak activations", grows: true, value: |sample| sample.step.peak_activations };
+
+const BYTES: Measure = Measure {
+    title: "Memory",
+    axis: "peak memory (GiB)",
+    grows: false,
+    value: |sample| {
+        let peaks = sample.step.ranks.iter().filter_map(|rank| rank.peak_memory_bytes);
+        peaks.max().unwrap_or_default() as f64 / f64::from(1 << 30)
     },
-    Measure {
-        title: "Against the fastest",
-        axis: "extra step time (%)",
-        grows: false,
-        value: |sample| 100.0 * (sample.step.step_time_ms / sample.fastest_ms - 1.0),
-    },
-    Measure {
-        title: "Bubble",
-        axis: "idle share of the step (%)",
-        grows: false,
-        value: |sample| 100.0 * sample.step.bubble_ratio,
-    },
-    Measure {
-        title: "Memory",
-        axis: "peak activations",
-        grows: true,
-        value: |sample| sample.step.peak_activations,
-    },
-];
+};
 
 pub(super) fn draw(comparison: &Comparison, format: Format, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
     if let Some(flag) = view.flags().find(|&flag| flag != "--title") {
@@ -64,10 +71,21 @@ pub(super) fn draw(comparison: &Comparison, format: Format, view: &View) -> Resu
         return Err(Refusal::new("a chart needs a list of numbers to sweep, such as --microbatches 8,16,32"));
     };
     let slices = slices(comparison, along)?;
-    let measures = &MEASURES[..if slices.len() == 1 { 4 } else { 2 }];
+    let has_bytes = comparison.results.iter().any(|row| row.check.forecast.is_some());
+    let memory = if has_bytes { BYTES } else { ACTIVATIONS };
+    let has_rivals = comparison.results.len() > comparison.points.len();
+    let measures = match (has_rivals, slices.len()) {
+        (false, _) => vec![STEP_TIME, memory],
+        (true, 1) => vec![STEP_TIME, EXTRA_TIME, BUBBLE, memory],
+        (true, _) => vec![STEP_TIME, EXTRA_TIME],
+    };
+    // Every chart has all the swept values, so that one at which nothing runs shows as a gap.
+    let mut xs: Vec<f64> = comparison.points.iter().filter_map(|point| point[along].1.to()).collect();
+    xs.sort_by(f64::total_cmp);
+    xs.dedup();
     let mut charts = Vec::new();
     for (name, samples) in slices.iter().filter(|(_, samples)| !samples.is_empty()) {
-        charts.extend(measures.iter().map(|measure| chart(name, first[along].0, samples, measure)));
+        charts.extend(measures.iter().map(|measure| chart(name, first[along].0, &xs, samples, measure)));
     }
     if charts.is_empty() {
         return Ok(None);
@@ -105,14 +123,13 @@ fn words(key: Key) -> String {
     key.name().replace('_', " ").replace("microbatches", "micro-batches")
 }
 
-fn chart(slice: &str, key: Key, samples: &[Sample], measure: &Measure) -> Chart {
+fn chart(slice: &str, key: Key, xs: &[f64], samples: &[Sample], measure: &Measure) -> Chart {
     let &Measure { title, axis, grows, value } = measure;
-    let mut xs: Vec<f64> = samples.iter().map(|sample| sample.x).collect();
-    xs.sort_by(f64::total_cmp);
-    xs.dedup();
     let doubling = xs.len() > 2 && xs[0] > 0.0 && xs.windows(2).all(|two| two[1] >= 1.9 * two[0]);
     let x = if doubling { Axis::log(words(key)) } else { Axis::linear(words(key)) };
-    let y = if doubling && grows { Axis::log(axis) } else { Axis::linear(axis).with_zero() };
+    let least = samples.iter().map(value).fold(f64::INFINITY, f64::min);
+    let spreads = samples.iter().any(|sample| value(sample) > 2.0 * least);
+    let y = if doubling && grows && spreads { Axis::log(axis) } else { Axis::linear(axis).with_zero() };
     let mut schedules: Vec<&str> = samples.iter().map(|sample| sample.schedule.as_str()).collect();
     schedules.sort_unstable();
     schedules.dedup();
@@ -120,6 +137,6 @@ fn chart(slice: &str, key: Key, samples: &[Sample], measure: &Measure) -> Chart 
         let own = samples.iter().filter(|sample| sample.schedule == schedule);
         Series::line(schedule, own.map(|sample| (sample.x, value(sample))))
     };
-    let chart = Chart::new(format!("{title}{slice}"), x.ticks(xs), y);
+    let chart = Chart::new(format!("{title}{slice}"), x.ticks(xs.iter().copied()), y);
     schedules.into_iter().map(line).fold(chart, Chart::series)
 }

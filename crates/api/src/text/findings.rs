@@ -22,7 +22,7 @@ fn finding(finding: &Finding) -> String {
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
-        Severity::Note => Level::NOTE,
+        _ => Level::NOTE,
     };
     let title = level.primary_title(clipped(&finding.message)).id(finding.rule);
     let notes = finding.notes.iter().map(|note| aside(BOLD, "note", note));

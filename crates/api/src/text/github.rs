@@ -11,7 +11,7 @@ fn annotation(finding: &Finding) -> String {
     let level = match finding.severity {
         Severity::Error => "error",
         Severity::Warning => "warning",
-        Severity::Note => "notice",
+        _ => "notice",
     };
     // Arguments after `--` are in no file.
     let in_file = finding.labels.iter().find(|label| !label.span.source().name().starts_with('<'));

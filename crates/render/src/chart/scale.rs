@@ -21,10 +21,10 @@ pub(super) struct Scale {
 }
 
 impl Scale {
-    /// The padded range of `values` and of the axis's limit; `None` without any.
+    /// The padded range of `values` and of the axis's limit and chosen ticks; `None` without any.
     pub(super) fn around(axis: &Axis, values: impl Iterator<Item = f64>) -> Option<Self> {
         let extra = axis.limit.iter().map(|limit| limit.0).chain(axis.zero.then_some(0.0));
-        let shown = values.chain(extra).filter(|&value| axis.shows(value));
+        let shown = values.chain(extra).chain(axis.ticks.iter().copied()).filter(|&value| axis.shows(value));
         let warped = shown.map(|value| if axis.logarithmic { value.ln() } else { value });
         let (low, high) = warped.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
         let size = low.abs().max(high.abs()).max(1e-9);
