@@ -164,6 +164,18 @@ fn command_start(words: &[Text]) -> Option<usize> {
     })
 }
 
+/// Whether the arguments of a program that we do not know hold a launcher's or Python's own command line.
+fn holds_launch(words: &[Text]) -> bool {
+    let Some([command, rest @ ..]) = command_start(words).map(|start| &words[start..]) else { return false };
+    let is_program =
+        |word: &Text| word.as_str().ends_with(".py") || matches!(word.as_str(), "-m" | "--module");
+    match file_name(command.as_str()) {
+        name if name == "torchrun" || name.starts_with("fairseq-") => true,
+        // `--strategy deepspeed` starts nothing.
+        name => !name.ends_with(".py") && rest.iter().any(is_program),
+    }
+}
+
 impl Shell<'_> {
     /// Runs a command that is not part of the shell.
     pub(crate) fn external(&mut self, words: &[Text]) -> Result<Flow> {
@@ -189,7 +201,7 @@ impl Shell<'_> {
 
     fn start(&mut self, first: &Text, arguments: &[Text]) -> Result<()> {
         match file_name(first.as_str()) {
-            "torchrun" => self.launcher(Launcher::Torchrun, first, arguments),
+            "torchrun" | "ft_launcher" => self.launcher(Launcher::Torchrun, first, arguments),
             "deepspeed" | "ds" => self.launcher(Launcher::DeepSpeed, first, arguments),
             "accelerate-launch" => self.launcher(Launcher::Accelerate, first, arguments),
             "accelerate" => match arguments {
@@ -208,7 +220,10 @@ impl Shell<'_> {
             name if is_python(name) => self.python(first, arguments),
             name if WRAPPERS.contains(&name) => self.wrapper(None, first, arguments),
             name if INERT.contains(&name) => Ok(()),
-            name if !name.ends_with(".py") && !name.starts_with("fairseq") && first.is_hole() => {
+            name if !name.ends_with(".py")
+                && !name.starts_with("fairseq")
+                && (first.is_hole() || holds_launch(arguments)) =>
+            {
                 self.wrapper(Some(Launcher::Unknown), first, arguments)
             }
             name if arguments.is_empty() && !is_flag(name) => Ok(()),
