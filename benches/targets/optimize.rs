@@ -6,7 +6,7 @@ use crate::process::{run, yardstick};
 use crate::suite::{Suite, Target};
 
 /// pp, the micro-batches, the limit on activations, and the most time in yardsticks.
-const SIZES: [(u32, u32, u32, f64); 2] = [(8, 32, 4, 40.0), (32, 256, 12, 600.0)];
+const SIZES: [(u32, u32, u32, f64); 2] = [(8, 32, 4, 35.0), (32, 256, 12, 480.0)];
 
 pub(crate) fn bench(suite: &mut Suite) {
     let unit = suite.time("optimize", "yardstick", yardstick);
