@@ -95,6 +95,14 @@ fn without_a_micro_batch_the_largest_is_found_and_the_fit_is_left_open() {
 }
 
 #[test]
+fn deepspeed_shards_a_bf16_pipelines_optimizer_unasked() {
+    let job =
+        "check --framework deepspeed --model gpt3-1.3b --gpu h100 --gpus 8 --pp 2 --micro-batch 1 --accum 4";
+    let optimizer = |dtype| number(&json(&format!("{job} --dtype {dtype}"))["memory"]["parts"]["optimizer"]);
+    assert!((optimizer("fp16") / optimizer("bf16") - 4.0).abs() < 1e-6);
+}
+
+#[test]
 fn a_gpu_without_the_type_is_an_error() {
     assert!(errors(&json(&format!("check {LLAMA} --gpu a100-80gb --dtype fp8"))).contains(&"gpu-dtype"));
 }

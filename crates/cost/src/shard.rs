@@ -6,7 +6,7 @@ use crate::constants::Constants;
 use crate::device::{Device, Group, Ring};
 use crate::model::LayerKind;
 use crate::weights::{Linear, Role};
-use crate::{Layout, Model, Training, Workload};
+use crate::{Dtype, Layout, Model, Training, Workload};
 
 /// Megatron pads the vocabulary to a multiple of this on each GPU.
 const VOCAB_MULTIPLE: f64 = 128.0;
@@ -93,7 +93,12 @@ impl<'a> Shard<'a> {
 
     /// The stage in force. A pipeline keeps weights and gradients whole between its micro-batches.
     pub(crate) fn zero_stage(&self) -> u32 {
-        if self.layout.pp > 1 { self.training.zero_stage.min(1) } else { self.training.zero_stage }
+        match self.layout.pp {
+            1 => self.training.zero_stage,
+            // DeepSpeed's bf16 optimizer for pipelines shards its state unasked.
+            _ if self.training.is_deepspeed && self.training.dtype == Dtype::Bf16 => 1,
+            _ => self.training.zero_stage.min(1),
+        }
     }
 
     pub(crate) fn is_frozen(&self) -> bool {

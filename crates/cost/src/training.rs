@@ -82,6 +82,8 @@ pub struct Training {
     pub offload_params: bool,
     /// The rank of LoRA adapters on every linear layer; all else is then frozen. 0 trains everything.
     pub lora_rank: u32,
+    /// Whether DeepSpeed's engine runs it.
+    pub(crate) is_deepspeed: bool,
 }
 
 const DTYPES: &[(&str, Dtype)] =
@@ -112,6 +114,7 @@ impl Training {
             offload_optimizer: false,
             offload_params: false,
             lora_rank: 0,
+            is_deepspeed: false,
         }
     }
 
@@ -147,6 +150,7 @@ impl Training {
             offload_optimizer: read.or(Key::OffloadOptimizer, false)?,
             offload_params: read.or(Key::OffloadParams, false)?,
             lora_rank: read.size_or(Key::LoraRank, 0)?,
+            is_deepspeed,
         })
     }
 }
