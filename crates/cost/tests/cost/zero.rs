@@ -3,6 +3,8 @@ use serde_json::Value;
 
 use crate::workload;
 
+type Estimator = fn(&ZeroJob) -> ZeroEstimate;
+
 const VERDICTS: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/reference/verdicts/zero-memory.jsonl");
 
@@ -27,7 +29,7 @@ fn every_recorded_estimate() {
     let Ok(text) = std::fs::read_to_string(VERDICTS) else {
         return eprintln!("skipped: the reference data is absent");
     };
-    let estimators: [(&str, fn(&ZeroJob) -> ZeroEstimate); 3] =
+    let estimators: [(&str, Estimator); 3] =
         [("zero2", ZeroJob::stage2), ("legacy_zero2", ZeroJob::legacy_stage2), ("zero3", ZeroJob::stage3)];
     let mut compared = 0;
     for row in text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
