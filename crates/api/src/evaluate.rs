@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pipeplan_core::{Costs, Executor, MeasuredRun, RunError, Schedule, Summary, Timeline};
+use pipeplan_core::{Costs, Executor, MeasuredRun, RunError, Schedule, ShapeError, Summary, Timeline};
 use pipeplan_job::{Gap, Job, Key, Refusal, Review};
 
 use crate::costs;
@@ -33,7 +33,11 @@ pub(crate) struct Run {
 impl Run {
     /// Runs the schedule again with start times, up to its stall if it hangs.
     pub(crate) fn timeline(&self) -> Result<Timeline, Refusal> {
-        Executor::new().timeline_until_stall(&self.schedule, &self.costs).map_err(refuse)
+        Executor::new().timeline_until_stall(&self.schedule, &self.costs).map_err(|error| {
+            let help = "that limit is for --actions and pictures; the figures of a step need neither";
+            let help = matches!(error, RunError::Size(_)).then(|| help.to_owned());
+            refuse(error).help(help)
+        })
     }
 }
 
@@ -49,7 +53,11 @@ pub(crate) fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result
         let forecast = predict::judge(&mut review, None)?.map(Arc::new);
         return Ok(Evaluation { review, run: None, forecast });
     };
-    let schedule = order.schedule().map_err(refuse)?;
+    let schedule = order.schedule().map_err(|error| {
+        let help = "a step has pp x chunks stages, and two or three actions for each stage and micro-batch";
+        let help = matches!(error, ShapeError::Size(_)).then(|| help.to_owned());
+        refuse(error).help(help)
+    })?;
     let costs = costs::of(&mut review, &schedule)?;
     let (summary, defects) = match executor.summary(&schedule, &costs) {
         Ok(summary) => (Some(summary), None),

@@ -31,6 +31,11 @@ fn write(row: &mut Row, size: Size) {
                 phases.cool_down(row);
             }
         }
+        // Merak looks micro-batch 2 up on every stage, so a lone one fails without it too.
+        0 if size.ranks == 1 && size.microbatches <= 2 => {
+            early_recompute::write(row, size);
+            row.push([forward(0, 2)]);
+        }
         2 => {
             phases.warm_up(row);
             early_recompute::steady_after_early_start(&phases, row);

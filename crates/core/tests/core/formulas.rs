@@ -193,7 +193,7 @@ fn every_schedule_runs_at_every_size_that_it_takes() {
             let Ok(schedule) = builtin.generate(shape) else { continue };
             let verdict = executor.summary(&schedule, &CostSpec::default().resolve(&schedule).unwrap());
             // Merak's own order names micro-batch 2 whether or not it exists.
-            let sound = builtin.name != "shifted-critical-path" || shape.microbatches > 2 || shape.ranks == 1;
+            let sound = builtin.name != "shifted-critical-path" || shape.microbatches > 2;
             assert_eq!(verdict.is_ok(), sound, "{} at {shape:?}: {verdict:?}", builtin.name);
         }
     }
