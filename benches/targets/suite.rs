@@ -35,16 +35,21 @@ impl Suite {
         Self { criterion: criterion.configure_from_args(), rows: Vec::new() }
     }
 
-    /// Times `work` as `group/name`. The result is the fastest sample, since other load only adds time.
+    /// Times `work` as `group/name`. The result is the fastest run, since other load only adds time.
     pub(crate) fn time<T>(&mut self, group: &str, name: &str, mut work: impl FnMut() -> T) -> Seconds {
-        self.time_reported(group, name, |runs| {
+        let mut fastest = Duration::MAX;
+        let mut run = |_| {
             let start = Instant::now();
-            (0..runs).for_each(|_| drop(black_box(work())));
-            start.elapsed()
-        })
+            drop(black_box(work()));
+            let elapsed = start.elapsed();
+            fastest = fastest.min(elapsed);
+            elapsed
+        };
+        self.time_reported(group, name, |runs| (0..runs).map(&mut run).sum())?;
+        Some(fastest.as_secs_f64())
     }
 
-    /// The same for work that says itself how long this many runs took.
+    /// Times work that says itself how long this many runs took. The result is the fastest sample.
     pub(crate) fn time_reported(
         &mut self,
         group: &str,

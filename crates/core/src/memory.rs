@@ -4,10 +4,10 @@ use crate::packed::Packed;
 use crate::{Action, Bytes, Cell, Costs, HeldBytes, Kind, Schedule};
 
 /// One stage's activation for one micro-batch. Counting in whole parts of it keeps sums exact.
-pub(crate) const WHOLE: i64 = 1_000_000_000;
+const WHOLE: i64 = 1_000_000_000;
 
 /// The parts of an activation that an action of this kind takes up, or frees if negative.
-pub(crate) fn activation_change(kind: Kind, weight_memory: f64) -> i64 {
+fn activation_change(kind: Kind, weight_memory: f64) -> i64 {
     let until_weight = || (weight_memory * WHOLE as f64).round() as i64;
     match kind {
         Kind::Forward => WHOLE,
@@ -71,8 +71,8 @@ pub(crate) fn to_bytes(level: i128) -> Bytes {
 
 /// Finds the peaks of the rows of one schedule.
 pub(crate) struct Gauge {
-    weight_memory: f64,
-    trains: bool,
+    /// By [`Packed::kind_index`].
+    activations: [Swing; 16],
     stage_share: f64,
     /// By [`Packed::op_index`], without an `R` and with one. Empty if no stage holds any bytes.
     bytes: Vec<[Swing; 2]>,
@@ -92,42 +92,55 @@ impl Gauge {
             }
         }
         let (stage_share, rebuilds) = (schedule.stage_share(), schedule.uses(Kind::Recompute));
-        Self { weight_memory: costs.weight_memory, trains, stage_share, bytes, rebuilds }
+        let mut activations = [Swing::default(); 16];
+        for kind in schedule.kinds().iter() {
+            activations[kind as usize] = Swing::of_activations(kind, costs.weight_memory, trains);
+        }
+        Self { activations, stage_share, bytes, rebuilds }
     }
 
-    /// Parts of an activation as micro-batches through 1/pp of the model.
-    pub(crate) fn in_microbatches(&self, parts: i128) -> f64 {
-        in_microbatches(parts as i64, self.stage_share)
-    }
-
-    pub(crate) fn peak_activations(&self, row: &[Packed]) -> f64 {
-        self.in_microbatches(peak(row, |entry| {
-            Swing::of_activations(entry.kind(), self.weight_memory, self.trains)
-        }))
+    /// `outline` is a row in pieces, each with the number of times that its kinds run in succession.
+    pub(crate) fn peak_activations<'a>(&self, outline: impl Iterator<Item = (&'a [Packed], usize)>) -> f64 {
+        let whole = outline.fold(Rise::default(), |before, (piece, times)| {
+            let Rise { peak, level } = Rise::of(piece, |entry| self.activations[entry.kind_index()]);
+            // Rounds that all change the level alike peak in the first or in the last.
+            let peak = before.level + peak + level.max(0) * (times as i128 - 1);
+            Rise { peak: before.peak.max(peak), level: before.level + level * times as i128 }
+        });
+        in_microbatches(whole.peak as i64, self.stage_share)
     }
 
     /// `rebuilt` says whether a backward has an `R` of its own.
     pub(crate) fn peak_bytes(&self, row: &[Packed], rebuilt: impl Fn(Action) -> bool) -> Bytes {
         let row = if self.bytes.is_empty() { &[] } else { row };
-        to_bytes(peak(row, |entry| {
+        let swing = |entry: Packed| {
             self.bytes[entry.alone().op_index()][usize::from(self.rebuilds && rebuilt(entry.action()))]
-        }))
+        };
+        to_bytes(Rise::of(row, swing).peak)
     }
 }
 
-/// The highest level that a row reaches.
-fn peak(row: &[Packed], swing: impl Fn(Packed) -> Swing) -> i128 {
-    let [mut level, mut peak] = [0; 2];
-    let mut entries = row.iter();
-    while let Some(&entry) = entries.next() {
-        let Swing { mut at_start, mut at_end } = swing(entry);
-        if entry.opens_pair()
-            && let Some(second) = entries.next().copied().map(&swing)
-        {
-            (at_start, at_end) = (at_start + second.at_start, at_end + second.at_end);
+/// The highest level that some cells reach from 0, and the level at which they end.
+#[derive(Clone, Copy, Default)]
+struct Rise {
+    peak: i128,
+    level: i128,
+}
+
+impl Rise {
+    fn of(row: &[Packed], swing: impl Fn(Packed) -> Swing) -> Self {
+        let [mut level, mut peak] = [0; 2];
+        let mut entries = row.iter();
+        while let Some(&entry) = entries.next() {
+            let Swing { mut at_start, mut at_end } = swing(entry);
+            if entry.opens_pair()
+                && let Some(second) = entries.next().copied().map(&swing)
+            {
+                (at_start, at_end) = (at_start + second.at_start, at_end + second.at_end);
+            }
+            peak = peak.max(level + at_start);
+            level += at_start + at_end;
         }
-        peak = peak.max(level + at_start);
-        level += at_start + at_end;
+        Self { peak, level }
     }
-    peak
 }

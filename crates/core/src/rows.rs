@@ -5,14 +5,32 @@ use std::ops::Range;
 use crate::packed::{KindSet, Packed};
 
 /// Rows that are written one after another, with what kinds of cell they hold.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Rows {
     entries: Vec<Packed>,
     /// Where each finished row ends.
     ends: Vec<usize>,
+    /// Ascending. They only save work, so rows that differ in nothing else are equal.
+    repeats: Vec<Repeat>,
     pub(crate) kinds: KindSet,
     pub(crate) pairs: bool,
 }
+
+/// Entries that were written as rounds of the same kinds.
+#[derive(Clone, Copy, Debug)]
+struct Repeat {
+    start: usize,
+    width: usize,
+    rounds: usize,
+}
+
+impl PartialEq for Rows {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.entries, &self.ends) == (&other.entries, &other.ends)
+    }
+}
+
+impl Eq for Rows {}
 
 impl Rows {
     pub(crate) fn with_capacity(rows: usize, entries: usize) -> Self {
@@ -33,6 +51,20 @@ impl Rows {
         self.ends.get(row).map_or(&[], |&end| &self.entries[self.start_of(row)..end])
     }
 
+    /// A finished row in pieces, each with the number of times that its kinds run in succession.
+    pub(crate) fn outline(&self, row: usize) -> impl Iterator<Item = (&[Packed], usize)> {
+        let (mut next, end) = (self.start_of(row), self.ends[row]);
+        let [first, last] =
+            [next, end].map(|edge| self.repeats.partition_point(|repeat| repeat.start < edge));
+        let closing = Repeat { start: end, width: 0, rounds: 1 };
+        self.repeats[first..last].iter().copied().chain([closing]).flat_map(
+            move |Repeat { start, width, rounds }| {
+                let before = std::mem::replace(&mut next, start + width * rounds);
+                [(&self.entries[before..start], 1), (&self.entries[start..start + width], rounds)]
+            },
+        )
+    }
+
     pub(crate) fn push(&mut self, entry: Packed) {
         self.note(entry);
         self.entries.push(entry);
@@ -46,6 +78,9 @@ impl Rows {
         round: impl FnMut(u32) -> [Packed; N],
     ) {
         let first = self.entries.len();
+        if range.len() > 1 {
+            self.repeats.push(Repeat { start: first, width: N, rounds: range.len() });
+        }
         self.entries.extend(range.flat_map(round));
         for index in first..self.entries.len().min(first + N) {
             self.note(self.entries[index]);
@@ -54,7 +89,9 @@ impl Rows {
 
     /// Strikes entries out of the unfinished row. One of each kind must be kept.
     pub(crate) fn retain(&mut self, keep: impl Fn(&Packed) -> bool) {
-        let row = self.entries.split_off(self.start_of(self.len()));
+        let start = self.start_of(self.len());
+        self.repeats.truncate(self.repeats.partition_point(|repeat| repeat.start < start));
+        let row = self.entries.split_off(start);
         self.entries.extend(row.into_iter().filter(keep));
     }
 

@@ -215,6 +215,11 @@ impl Schedule {
         self.rows.get(rank.index())
     }
 
+    /// See [`Rows::outline`].
+    pub(crate) fn outline(&self, rank: Rank) -> impl Iterator<Item = (&[Packed], usize)> {
+        self.rows.outline(rank.index())
+    }
+
     pub(crate) fn all_ranks(&self) -> impl Iterator<Item = Rank> + use<> {
         (0..self.ranks()).map(Rank)
     }

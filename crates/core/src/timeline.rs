@@ -167,7 +167,7 @@ fn summarise(graph: &Graph, gauge: &Gauge, rank: Rank, spans: &[Span]) -> RankSu
     }
     RankSummary::new(
         readings,
-        gauge.peak_activations(row),
+        gauge.peak_activations([(row, 1)].into_iter()),
         gauge.peak_bytes(row, |action| graph.rebuilt(action)),
     )
 }

@@ -71,7 +71,7 @@ impl Executor {
         let gauge = Gauge::new(schedule, costs);
         let figures = |lane: &Lane| {
             let bytes = gauge.peak_bytes(schedule.row(lane.rank), |action| self.books.rebuilt(action));
-            RankSummary::new(lane.readings, gauge.in_microbatches(lane.meters.headroom.into()), bytes)
+            RankSummary::new(lane.readings, gauge.peak_activations(schedule.outline(lane.rank)), bytes)
         };
         Ok(Summary::new(lanes.iter().map(figures).collect()))
     }

@@ -1,7 +1,6 @@
 //! What the walk needs to know of each stage's actions, worked out once per run.
 
 use crate::graph::needs::Route;
-use crate::memory::Swing;
 use crate::packed::Packed;
 use crate::{Action, Costs, Kind, MicroBatch, Schedule, Stage, Time};
 
@@ -12,9 +11,6 @@ const NO_LEG: u32 = u32::MAX;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Op {
     pub(super) leg: u32,
-    /// The parts of an activation that it takes up when it starts, and frees when it ends.
-    pub(super) takes: u64,
-    pub(super) frees: u64,
     /// The delay on its input, if that comes from another rank.
     pub(super) delay: u64,
     /// Its time without an `R` of its own, and with one.
@@ -26,16 +22,8 @@ pub(super) struct Op {
 }
 
 impl Op {
-    const INERT: Self = Self {
-        leg: NO_LEG,
-        takes: 0,
-        frees: 0,
-        delay: 0,
-        durations: [0; 2],
-        overlap: None,
-        first_slot: 0,
-        kind: Kind::Unshard,
-    };
+    const INERT: Self =
+        Self { leg: NO_LEG, delay: 0, durations: [0; 2], overlap: None, first_slot: 0, kind: Kind::Unshard };
 }
 
 /// The [`Op`]s of a schedule, by [`Packed::op_index`].
@@ -56,7 +44,6 @@ impl Program {
         self.ops.resize(Packed::op_count(schedule.stages()), Op::INERT);
         let route = Route::of(schedule);
         for kind in schedule.kinds().iter() {
-            let swing = Swing::of_activations(kind, costs.weight_memory, schedule.trains());
             for stage in (0..schedule.stages()).map(Stage) {
                 let action = Action::new(stage, kind, MicroBatch(0));
                 let remote = |source: &Stage| {
@@ -65,8 +52,6 @@ impl Program {
                 let source = route.source(stage, kind).map(|(source, _)| source).filter(remote);
                 self.ops[Packed::from(action).op_index()] = Op {
                     leg: route.leg(stage, kind).unwrap_or(NO_LEG),
-                    takes: swing.at_start as u64,
-                    frees: -swing.at_end as u64,
                     delay: source.map_or(0, |source| costs.stages[source.min(stage).index()].comm.0),
                     durations: [false, true].map(|rebuilt| costs.duration(schedule, action, rebuilt).0),
                     overlap: costs.stages[stage.index()].overlap,

@@ -1,7 +1,8 @@
 //! The closed formulas of the schedules' papers, as oracles.
 
 use pipeplan_core::{
-    Builtin, Chunks, CostSpec, Costs, Executor, Shape, StageCosts, Summary, Time, merak_recompute_shares,
+    Builtin, Chunks, CostSpec, Costs, Executor, Rank, Schedule, Shape, StageCosts, Summary, Time,
+    merak_recompute_shares,
 };
 
 /// A size, and one stage's times for `F`, `I`, `W` and an overlapped pair.
@@ -195,6 +196,26 @@ fn every_schedule_runs_at_every_size_that_it_takes() {
             // Merak's own order names micro-batch 2 whether or not it exists.
             let sound = builtin.name != "shifted-critical-path" || shape.microbatches > 2;
             assert_eq!(verdict.is_ok(), sound, "{} at {shape:?}: {verdict:?}", builtin.name);
+        }
+    }
+}
+
+/// A generator marks its rounds, which lets the peak skip most of them. A list of cells has no marks.
+#[test]
+fn a_generated_order_has_the_peaks_of_its_cells() {
+    let mut spec = CostSpec::default();
+    spec.weight_memory = Some(0.25);
+    for builtin in Builtin::all() {
+        for shape in [(2, 4), (4, 3), (4, 8), (6, 25), (6, 26)].map(|(ranks, count)| Shape::new(ranks, count))
+        {
+            let Ok(generated) = builtin.generate(shape) else { continue };
+            let rows = (0..shape.ranks).map(|rank| generated.cells(Rank(rank)));
+            let listed = Schedule::new(rows, shape.microbatches).unwrap();
+            let [one, other] = [&generated, &listed].map(|schedule| {
+                let summary = Executor::new().summary(schedule, &spec.resolve(schedule).unwrap()).unwrap();
+                summary.ranks.iter().map(|rank| rank.peak_activations).collect::<Vec<_>>()
+            });
+            assert_eq!(one, other, "{} at {shape:?}", builtin.name);
         }
     }
 }
