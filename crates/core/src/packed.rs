@@ -2,7 +2,7 @@
 
 use crate::{Action, Cell, Kind, MicroBatch, Stage};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Packed {
     /// From the top: the pair flag (12 bits), the stage (16), the kind (4).
     op: u32,

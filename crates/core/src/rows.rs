@@ -1,15 +1,25 @@
-//! The rows of a schedule, end to end in one allocation.
+//! The rows of a schedule, one after another in one allocation.
 
 use std::ops::Range;
 
 use crate::packed::{KindSet, Packed};
 
+/// The executor reads all rows in step. If they began a power of two apart they would share a few cache sets,
+/// so a long row is padded until it is `STAGGER` entries longer than a whole number of pages.
+const LONG_ROW: usize = 4 * PAGE;
+const PAGE: usize = 4096 / size_of::<Packed>();
+const STAGGER: usize = 72;
+
 /// Rows that are written one after another, with what kinds of cell they hold.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rows {
     entries: Vec<Packed>,
-    /// Where each finished row ends.
-    ends: Vec<usize>,
+    /// Where each finished row lies.
+    spans: Vec<Range<usize>>,
+    /// Where the unfinished row begins.
+    start: usize,
+    /// How many entries belong to no row.
+    padding: usize,
     /// Ascending. They only save work, so rows that differ in nothing else are equal.
     repeats: Vec<Repeat>,
     pub(crate) kinds: KindSet,
@@ -26,7 +36,7 @@ struct Repeat {
 
 impl PartialEq for Rows {
     fn eq(&self, other: &Self) -> bool {
-        (&self.entries, &self.ends) == (&other.entries, &other.ends)
+        (&self.entries, &self.spans) == (&other.entries, &other.spans)
     }
 }
 
@@ -34,26 +44,27 @@ impl Eq for Rows {}
 
 impl Rows {
     pub(crate) fn with_capacity(rows: usize, entries: usize) -> Self {
-        Self { entries: Vec::with_capacity(entries), ends: Vec::with_capacity(rows), ..Self::default() }
+        let entries = entries + PAGE * rows.min(entries / LONG_ROW);
+        Self { entries: Vec::with_capacity(entries), spans: Vec::with_capacity(rows), ..Self::default() }
     }
 
     /// The number of finished rows.
     pub(crate) fn len(&self) -> usize {
-        self.ends.len()
+        self.spans.len()
     }
 
     pub(crate) fn entry_count(&self) -> usize {
-        self.entries.len()
+        self.entries.len() - self.padding
     }
 
     /// A finished row; empty past the last.
     pub(crate) fn get(&self, row: usize) -> &[Packed] {
-        self.ends.get(row).map_or(&[], |&end| &self.entries[self.start_of(row)..end])
+        self.spans.get(row).map_or(&[], |span| &self.entries[span.clone()])
     }
 
     /// A finished row in pieces, each with the number of times that its kinds run in succession.
     pub(crate) fn outline(&self, row: usize) -> impl Iterator<Item = (&[Packed], usize)> {
-        let (mut next, end) = (self.start_of(row), self.ends[row]);
+        let Range { start: mut next, end } = self.spans[row];
         let [first, last] =
             [next, end].map(|edge| self.repeats.partition_point(|repeat| repeat.start < edge));
         let closing = Repeat { start: end, width: 0, rounds: 1 };
@@ -89,18 +100,18 @@ impl Rows {
 
     /// Strikes entries out of the unfinished row. One of each kind must be kept.
     pub(crate) fn retain(&mut self, keep: impl Fn(&Packed) -> bool) {
-        let start = self.start_of(self.len());
+        let start = self.start;
         self.repeats.truncate(self.repeats.partition_point(|repeat| repeat.start < start));
         let row = self.entries.split_off(start);
         self.entries.extend(row.into_iter().filter(keep));
     }
 
     pub(crate) fn finish_row(&mut self) {
-        self.ends.push(self.entries.len());
-    }
-
-    fn start_of(&self, row: usize) -> usize {
-        row.checked_sub(1).map_or(0, |before| self.ends[before])
+        let span = self.start..self.entries.len();
+        let padding = if span.len() < LONG_ROW { 0 } else { (PAGE + STAGGER - span.len() % PAGE) % PAGE };
+        (self.start, self.padding) = (span.end + padding, self.padding + padding);
+        self.entries.resize(self.start, Packed::default());
+        self.spans.push(span);
     }
 
     fn note(&mut self, entry: Packed) {

@@ -219,3 +219,21 @@ fn a_generated_order_has_the_peaks_of_its_cells() {
         }
     }
 }
+
+/// Long rows are padded, and large schedules read ahead.
+#[test]
+fn long_steps_keep_to_the_formulas() {
+    for (name, m, actions, step) in
+        [("1f1b", 16_384, 2, 3 * 16_384 + 45), ("zb-h1", 6_001, 3, 3 * 6_001 + 15)]
+    {
+        let schedule = Builtin::find(name).unwrap().generate(Shape::new(16, m)).unwrap();
+        assert_eq!(schedule.action_count(), u64::from(16 * m * actions));
+        assert_eq!(Schedule::new((0..16).map(|rank| schedule.cells(Rank(rank))), m).unwrap(), schedule);
+        let summary = simulate(name, Shape::new(16, m), &CostSpec::default());
+        assert_eq!(
+            (summary.step_time.as_ms(), summary.peak_activations()),
+            (f64::from(step), 16.0),
+            "{name}"
+        );
+    }
+}

@@ -35,7 +35,7 @@ impl Dialect for Accelerate {
     }
 
     fn limits(&self) -> &'static [Limit] {
-        &super::megatron::limits::LIMITS
+        super::megatron::limits::newest()
     }
 
     fn rules(&self) -> Vec<&'static Rule> {

@@ -32,20 +32,21 @@ pub(crate) static VPP_GROUP_REMAINDER: Rule = Rule {
 
 const INTERLEAVED: &[&str] = &["interleaved", "interleaved-overlap"];
 
+/// The one that was lifted comes first.
 pub(crate) static LIMITS: [Limit; 5] = [
-    Limit {
-        rule: &VPP_NEEDS_PP,
-        schedules: INTERLEAVED,
-        releases: ALWAYS,
-        short: "pp >= 2",
-        unmet: |size| (size.pp < 2 && size.chunks > 1).then(|| "at least 2 pipeline ranks".into()),
-    },
     Limit {
         rule: &VPP_NEEDS_PP,
         schedules: &["interleaved"],
         releases: before(Version(0, 8, 0)),
         short: "pp >= 3",
         unmet: |size| (size.pp == 2).then(|| "at least 3 pipeline ranks before 0.8".into()),
+    },
+    Limit {
+        rule: &VPP_NEEDS_PP,
+        schedules: INTERLEAVED,
+        releases: ALWAYS,
+        short: "pp >= 2",
+        unmet: |size| (size.pp < 2 && size.chunks > 1).then(|| "at least 2 pipeline ranks".into()),
     },
     Limit {
         rule: &SCHEDULE_SHAPE,
@@ -91,4 +92,9 @@ pub(crate) static LIMITS: [Limit; 5] = [
 /// The limits on the groups of micro-batches, which hold in every release.
 pub(crate) fn group_limits() -> impl Iterator<Item = &'static Limit> {
     LIMITS.iter().filter(|limit| [VPP_GROUP_RANGE.id, VPP_GROUP_REMAINDER.id].contains(&limit.rule.id))
+}
+
+/// The limits of the newest release, for a framework that builds on it and has release numbers of its own.
+pub(crate) fn newest() -> &'static [Limit] {
+    &LIMITS[1..]
 }
