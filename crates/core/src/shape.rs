@@ -94,8 +94,8 @@ impl Limit {
     pub fn holds(self, shape: Shape) -> bool {
         match self {
             Limit::Chunks(count) => shape.chunks.is_none_or(|chunks| chunks == count),
-            Limit::EvenRanks => shape.ranks % 2 == 0,
-            Limit::EvenMicrobatches => shape.microbatches % 2 == 0,
+            Limit::EvenRanks => shape.ranks.is_multiple_of(2),
+            Limit::EvenMicrobatches => shape.microbatches.is_multiple_of(2),
             Limit::MicrobatchesPerRank(count) => shape.microbatches / count.max(1) >= shape.ranks,
         }
     }

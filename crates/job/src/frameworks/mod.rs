@@ -165,7 +165,7 @@ impl Offer {
         Self { ours, theirs, since: Version(0, 0, 0) }
     }
 
-    pub(crate) const fn from_release(self, since: Version) -> Self {
+    pub(crate) const fn added_in(self, since: Version) -> Self {
         Self { since, ..self }
     }
 }

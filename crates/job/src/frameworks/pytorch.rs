@@ -41,9 +41,9 @@ static SCHEDULES_BY_RELEASE: [Offer; 8] = [
     Offer::new("gpipe", "GPipe"),
     Offer::new("interleaved", "Interleaved1F1B"),
     Offer::new("looped-bfs", "LoopedBFS"),
-    Offer::new("interleaved-zero-bubble", "InterleavedZeroBubble").from_release(Version(2, 5, 0)),
-    Offer::new("zbv-zero-bubble", "ZBVZeroBubble").from_release(Version(2, 6, 0)),
-    Offer::new("dualpipev", "DualPipeV").from_release(Version(2, 9, 0)),
+    Offer::new("interleaved-zero-bubble", "InterleavedZeroBubble").added_in(Version(2, 5, 0)),
+    Offer::new("zbv-zero-bubble", "ZBVZeroBubble").added_in(Version(2, 6, 0)),
+    Offer::new("dualpipev", "DualPipeV").added_in(Version(2, 9, 0)),
     Offer::new("forward-only", "ForwardOnly"),
 ];
 

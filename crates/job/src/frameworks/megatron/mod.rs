@@ -48,7 +48,7 @@ pub(crate) struct Megatron;
 static SCHEDULES: [Offer; 4] = [
     Offer::new("1f1b", "1f1b"),
     Offer::new("interleaved", "interleaved"),
-    Offer::new("interleaved-overlap", "interleaved-overlap").from_release(Version(0, 14, 0)),
+    Offer::new("interleaved-overlap", "interleaved-overlap").added_in(Version(0, 14, 0)),
     Offer::new("forward-only", "forward-only"),
 ];
 
