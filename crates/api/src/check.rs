@@ -9,7 +9,7 @@ use pipeplan_job::{Facts, Finding, Key, Refusal, Review, Skipped};
 use serde::Serialize;
 
 use crate::evaluate::{Evaluation, Run, evaluate};
-use crate::predict::Forecast;
+use crate::predict::{Forecast, check_floor};
 use crate::{Export, Memory, Report, View, ZeroEstimate, fixes, pictures, text};
 
 /// The verdict on a job.
@@ -87,7 +87,8 @@ impl Layout {
 pub fn check(inputs: &Inputs) -> Result<Check, Refusal> {
     let job = read(inputs)?;
     let mut executor = Executor::new();
-    let evaluation = evaluate(&job, &mut executor)?;
+    let mut evaluation = evaluate(&job, &mut executor)?;
+    check_floor(&mut evaluation.review, &mut executor);
     if evaluation.review.checked == 0 && evaluation.review.passes() {
         return Err(nothing_checked(&evaluation.review));
     }

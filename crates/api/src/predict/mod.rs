@@ -2,6 +2,7 @@
 
 mod catalog;
 mod figures;
+mod floor;
 mod levers;
 mod remedies;
 mod rules;
@@ -16,6 +17,7 @@ use pipeplan_job::{Facts, Gap, Key, Refusal, Review};
 
 pub use catalog::{GpuList, ModelList, gpus, models};
 pub use figures::{Memory, MemoryParts, Performance, Spent, ZeroEstimate};
+pub(crate) use floor::check_floor;
 pub(crate) use remedies::remedies;
 pub(crate) use rules::{RULES, is_about_room};
 

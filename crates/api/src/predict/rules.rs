@@ -6,7 +6,7 @@ use pipeplan_job::{Change, Finding, Gap, Key, Reporter, Review, Rule};
 use super::Forecast;
 use super::text::{gib, in_gib, parts};
 
-static OUT_OF_MEMORY: Rule = Rule {
+pub(super) static OUT_OF_MEMORY: Rule = Rule {
     id: "out-of-memory",
     summary: "Every rank's peak fits in its GPU's memory, less headroom for the CUDA context and the allocator.",
     why: "The first step dies with `CUDA out of memory`. The peak is weights, gradients, optimizer state and buffers, \
