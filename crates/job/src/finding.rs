@@ -45,13 +45,17 @@ pub struct Label {
     pub text: String,
 }
 
+/// The characters of an underlined text that a JSON document repeats.
+const MOST_QUOTED: usize = 200;
+
 impl Serialize for Label {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (line, column) = self.span.position();
-        let mut label = serializer.serialize_struct("Label", 4)?;
+        let mut label = serializer.serialize_struct("Label", 5)?;
         label.serialize_field("file", self.span.source().name())?;
         label.serialize_field("line", &line)?;
         label.serialize_field("column", &column)?;
+        label.serialize_field("source", &self.span.text().chars().take(MOST_QUOTED).collect::<String>())?;
         label.serialize_field("text", &self.text)?;
         label.end()
     }
