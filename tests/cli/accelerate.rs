@@ -165,3 +165,23 @@ fn findings_read_well() {
     ];
     insta::assert_snapshot!(lines.map(|line| transcript(ROOT, line)).concat());
 }
+
+#[test]
+fn the_trainers_defaults_count_against_the_optimizer_and_the_scheduler() {
+    let adam = |params| format!(r#""optimizer": {{"type": "AdamW", "params": {{{params}}}}}"#);
+    let warmup = r#""scheduler": {"type": "WarmupLR", "params": {"warmup_num_steps": 500}}"#.to_owned();
+    for (section, arguments, valid) in [
+        (adam(r#""betas": [0.8, 0.999]"#), "", false),
+        (adam(r#""weight_decay": 3e-7"#), "", false),
+        (adam(r#""weight_decay": 3e-7"#), "--weight_decay 3e-7", true),
+        (adam(r#""lr": 2e-5"#), "", true),
+        (warmup.clone(), "", false),
+        (warmup.clone(), "--warmup_steps 500", true),
+        (warmup, "--warmup_ratio 0.03", true),
+    ] {
+        let command = format!("accelerate launch --config_file a.yaml t.py --do_eval {arguments}");
+        let report = launched(&command, &format!(r#"M: "auto", {section}"#));
+        let expected: &[&str] = if valid { &[] } else { &["trainer-mismatch"] };
+        assert_eq!(crate::support::errors(&report), expected, "{section} {arguments}");
+    }
+}

@@ -34,7 +34,16 @@ pub(super) fn shows(job: &Job) -> Option<&Entry> {
     let program = job.entry(Namespace::Launcher, "program");
     let is_not = program.is_some_and(|program| program.value.to_string().contains("no_trainer"))
         || job.entry(Namespace::Args, "--deepspeed").is_some();
-    let own = [PER_DEVICE, "do_train", "save_strategy", "eval_strategy", "evaluation_strategy"];
+    let own = [
+        PER_DEVICE,
+        "per_device_eval_batch_size",
+        "do_train",
+        "do_eval",
+        "save_total_limit",
+        "save_strategy",
+        "eval_strategy",
+        "evaluation_strategy",
+    ];
     file(job)
         .or_else(|| own.into_iter().find_map(|name| flag(job, Namespace::Args, name)).filter(|_| !is_not))
 }
@@ -125,8 +134,10 @@ impl Trainer {
             ("optimizer.params.weight_decay", number("weight_decay", 0.0)),
             ("scheduler.params.warmup_max_lr", rate),
         ];
-        // With a ratio, or without either, the warm-up follows from the data.
-        let warmup = number("warmup_steps", 0.0).ok().filter(|steps| steps.value.to::<u64>() > Some(0));
+        // With a ratio, the warm-up follows from the data.
+        let has_ratio = !number("warmup_ratio", 0.0).is_ok_and(|ratio| ratio.value.to::<u64>() == Some(0));
+        let is_count = |steps: &Held| steps.value.to::<u64>().is_some_and(|steps| steps > 0 || !has_ratio);
+        let warmup = number("warmup_steps", 0.0).ok().filter(is_count);
         for (key, own) in
             pairs.into_iter().chain(warmup.map(|steps| ("scheduler.params.warmup_num_steps", Ok(steps))))
         {
@@ -158,9 +169,8 @@ impl Trainer {
             return;
         }
         let is_default = own.origin.provenance == crate::Provenance::Default;
-        // Programs often have defaults of their own for these.
-        let severity =
-            if is_default && key.contains(".params.") { Severity::Warning } else { Severity::Error };
+        // TRL's trainers, among others, have a default learning rate of their own.
+        let severity = if is_default && key.ends_with("lr") { Severity::Warning } else { Severity::Error };
         let theirs = match (key, is_default) {
             (GLOBAL, _) => format!("the Trainer's arguments make {}", own.value),
             (_, true) => format!("the Trainer's {} defaults to {}", own.origin.name(), literal(&own.value)),
