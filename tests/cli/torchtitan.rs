@@ -186,3 +186,14 @@ fn a_file_predicts_as_its_flags_do() {
     let flags = json_in(&files, flags);
     assert_eq!((&file["step_time_ms"], &file["ranks"]), (&flags["step_time_ms"], &flags["ranks"]));
 }
+
+#[test]
+fn the_models_name_brings_its_limits() {
+    for (name, flavor, degree, rule) in [
+        ("qwen3", "0.6B", "pipeline_parallel_degree = 2", "tied-no-pp"),
+        ("simple_fsdp.llama3", "8B", "tensor_parallel_degree = 16", "kv-heads-tp"),
+    ] {
+        let text = format!("[model]\nname = '{name}'\nflavor = '{flavor}'\n[parallelism]\n{degree}\n");
+        assert_eq!(errors(&json_in(folder(&[("job.toml", &text)]), "check job.toml --gpus 16")), [rule]);
+    }
+}

@@ -166,7 +166,9 @@ fn imply_model(reading: &mut Reading<'_>) {
     let size = ["_flex_attn", "_varlen_attn", "_flex", "_varlen", "_irope"]
         .iter()
         .fold(&*size, |size, kernel| size.trim_end_matches(kernel));
-    let preset = match (name.as_str(), size) {
+    // An experiment puts its own name first, as in `simple_fsdp.llama3`.
+    let name = name.rsplit('.').next().unwrap_or_default();
+    let preset = match (name, size) {
         ("deepseek_v3", "16B") => "deepseek-v2-lite".into(),
         ("deepseek_v3", "236B") => "deepseek-v2".into(),
         ("deepseek_v3", "671B") => "deepseek-v3".into(),

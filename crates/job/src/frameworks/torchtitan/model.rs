@@ -22,7 +22,8 @@ static KV_HEADS_TP: Rule = Rule {
 static TIED_NO_PP: Rule = Rule {
     id: "tied-no-pp",
     summary: "A model with tied embeddings runs in torchtitan without a pipeline.",
-    why: "The embedding and the head would lie on different ranks. From 0.3 that is refused; 0.2 does not check it.",
+    why: "The embedding and the head would lie on different ranks. From 0.3 that is refused; 0.2 does not check it, \
+          but has no pipeline for Qwen3, its only tied model.",
     example: "Qwen3 0.6B fails with pp 2, and runs with pp 1.",
     upstream: VALIDATION,
 };
@@ -163,12 +164,19 @@ fn check_tied(review: &mut Review<'_>, config: Config<'_>) {
         let (pp, tied) = (facts.need::<u64>(Key::Pp)?, facts.need::<bool>(Key::TiedEmbeddings)?);
         if pp.value > 1 {
             let message = format!("{pp} would part the model's tied embedding and head");
-            let finding =
-                if config.release >= V0_3 { report.error(message) } else { report.warning(message) };
+            let is_qwen = config.peek::<String>("model.name").is_some_and(|name| name.value == "qwen3");
+            let finding = if config.release >= V0_3 || is_qwen {
+                report.error(message)
+            } else {
+                report.warning(message)
+            };
             finding.at(&pp.origin, "").at(&tied.origin, "ties them");
-            finding.note(
-                "torchtitan refuses this from 0.3; earlier releases do not check, and cannot keep the tie",
-            );
+            finding.note(match is_qwen {
+                true => "torchtitan refuses this from 0.3, and 0.2 has no pipeline for Qwen3",
+                false => {
+                    "torchtitan refuses this from 0.3; earlier releases do not check, and cannot keep the tie"
+                }
+            });
             finding.fix_first_of(with_degree(facts, Key::Pp, 1, ""));
         }
         Ok(())
