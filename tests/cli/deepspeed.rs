@@ -250,3 +250,11 @@ fn findings_read_well() {
     ];
     insta::assert_snapshot!(lines.map(|line| transcript(ROOT, line)).concat());
 }
+
+#[test]
+fn a_program_may_borrow_megatrons_name_for_the_stage_count() {
+    let command = "deepspeed --num_gpus 2 t.py --deepspeed_config ds.json --pipeline-model-parallel-size 2";
+    let config = r#"{"train_batch_size": 8, "zero_optimization": {"stage": 2}}"#;
+    let report = json_in(folder(&[("go.sh", command), ("ds.json", config)]), "check go.sh");
+    assert_eq!(crate::support::errors(&report), ["pipe-zero"]);
+}

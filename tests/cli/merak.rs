@@ -68,3 +68,19 @@ fn a_script_a_log_and_a_scenario_agree() {
     }
     assert_eq!(errors(&json("check scenarios/merak/log.txt")), ["checkpoint-ratio", "too-few-microbatches"]);
 }
+
+#[test]
+fn a_script_with_cr_line_ends_is_refused_by_name() {
+    let files = folder(&[("t.py", "# A grid.\rimport Merak\rMerak.init(2, 2, 2)\r")]);
+    let outcome = crate::support::run_in(files, "check t.py --gpus 8");
+    assert!(outcome.status == 2 && outcome.stderr.contains("CR alone"), "{outcome:?}");
+}
+
+#[test]
+fn merak_is_found_among_other_imports() {
+    for imports in ["import os, Merak", "import os; import Merak  # pipelines"] {
+        let script = format!("{imports}\nMerak.init(4, 2, 2)\n");
+        let files = folder(&[("t.py", &script), ("go.sh", "torchrun --nproc_per_node 8 t.py")]);
+        assert_eq!(errors(&json_in(files, "check go.sh")), ["world-product"], "{imports}");
+    }
+}

@@ -108,3 +108,48 @@ fn line_ends_that_bash_cannot_read_are_named() {
         assert!(outcome.status == 2 && outcome.stderr.contains(words), "{outcome:?}");
     }
 }
+
+#[test]
+fn a_launcher_counts_behind_an_unknown_wrapper() {
+    for (command, rule) in [
+        (format!("profile -o out torchrun --nproc_per_node 6 {TRAIN} {PP} 4"), "world-divisible"),
+        (
+            format!("retry 3 python -m torch.distributed.run --nproc_per_node 6 {TRAIN} {PP} 4"),
+            "world-divisible",
+        ),
+        (format!("ft_launcher --nproc_per_node 6 {TRAIN} {PP} 4"), "world-divisible"),
+        ("retry deepspeed --num_gpus 7 t.py --deepspeed_config ds.json".into(), "batch-product"),
+    ] {
+        let files = folder(&[("t.sh", &command), ("ds.json", r#"{"train_batch_size": 256}"#)]);
+        assert_eq!(errors(&json_in(files, "check t.sh")), [rule], "{command}");
+    }
+    let named = folder(&[("t.sh", &format!("trainer --strategy deepspeed {} {PP} 5", &TRAIN[16..]))]);
+    assert_eq!(errors(&json_in(named, "check t.sh")), ["layers-pp"]);
+}
+
+#[test]
+fn a_label_quotes_what_it_underlines() {
+    let script = format!("TP=3\ntorchrun --nproc_per_node 3 {TRAIN} --tensor-model-parallel-size $TP");
+    let report = json_in(folder(&[("t.sh", &script)]), "check t.sh");
+    let labels = report["findings"][0]["labels"].as_array().unwrap();
+    let quotes: Vec<_> = labels.iter().map(|label| label["source"].as_str().unwrap()).collect();
+    assert_eq!(quotes, ["--tensor-model-parallel-size $TP", "3", "--num-attention-heads 16"]);
+}
+
+#[test]
+fn a_job_too_large_for_any_vocabulary_fails_without_one() {
+    let check = |hidden: u32| {
+        let script = format!("torchrun --nproc_per_node 8 {TRAIN} --bf16 --hidden-size {hidden}");
+        json_in(folder(&[("t.sh", &script)]), "check t.sh --gpu a100-40gb")
+    };
+    let (large, small) = (check(4096), check(1024));
+    assert_eq!(errors(&large), ["out-of-memory"]);
+    assert!(large["findings"][0]["notes"].to_string().contains("--vocab"), "{large}");
+    assert_eq!((errors(&small), &small["skipped"][0]["flag"]), (vec![], &"--vocab".into()));
+}
+
+#[test]
+fn two_common_flags_do_not_make_a_program_megatrons() {
+    let script = "torchrun --nproc_per_node 8 benchmark.py --pp 3 --micro-batch-size 1 --seq-length 4096";
+    assert_eq!(run_in(folder(&[("t.sh", script)]), "check t.sh").status, 2);
+}

@@ -96,11 +96,17 @@ impl Foreign {
 
 /// Whether Python code imports a module or something inside it.
 pub(crate) fn imports(code: &str, module: &str) -> bool {
-    code.lines().any(|line| {
-        let mut words = line.split_whitespace();
-        matches!(words.next(), Some("import" | "from"))
-            && (words.next().and_then(|word| word.strip_prefix(module)))
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', ',']))
+    let is_inside = |item: &str| {
+        let rest = item.split_whitespace().next().and_then(|name| name.strip_prefix(module));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let lines = code.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or_default());
+    lines.flat_map(|line| line.split(';')).any(|statement| {
+        match statement.trim_start().split_once([' ', '\t']) {
+            Some(("import", modules)) => modules.split(',').any(is_inside),
+            Some(("from", rest)) => is_inside(rest),
+            _ => false,
+        }
     })
 }
 

@@ -25,6 +25,11 @@ impl Module {
                 format!("{} is larger than the limit of {} KiB for Python", source.name(), MAX_BYTES >> 10);
             return Err(Refusal::new(message));
         }
+        if text.contains(&b'\r') && !text.contains(&b'\n') {
+            let message =
+                format!("{} ends its lines with CR alone, which pipeplan does not read", source.name());
+            return Err(Refusal::new(message).help("save it with LF line ends".to_owned()));
+        }
         let mut parser = Parser::new();
         parser
             .set_language(&tree_sitter_python::LANGUAGE.into())

@@ -41,6 +41,8 @@ pub(super) fn trainer(launch: &Launch, disk: &mut Disk) -> Option<Trainer> {
     if name.starts_with("fairseq") && ["preprocess", "score"].iter().any(|tool| name.ends_with(tool)) {
         return None;
     }
+    // Other programs borrow Megatron's names for the degrees. Its own fork reads the JSON only with the switch.
+    let is_plain_deepspeed = has("--deepspeed_config") && !has("--deepspeed") && !has("--num-layers");
     let framework = if name.starts_with("fairseq")
         || program.starts_with("fairseq_cli")
         || has("--pipeline-model-parallel")
@@ -53,9 +55,10 @@ pub(super) fn trainer(launch: &Launch, disk: &mut Disk) -> Option<Trainer> {
         Framework::Torchtitan
     } else if imports("Merak") || has("--train_schedule") {
         Framework::Merak
-    } else if has("--tensor-model-parallel-size")
-        || has("--pipeline-model-parallel-size")
-        || (has("--micro-batch-size") && (has("--num-layers") || has("--seq-length")))
+    } else if (!is_plain_deepspeed
+        && (has("--tensor-model-parallel-size") || has("--pipeline-model-parallel-size")))
+        || (has("--micro-batch-size") && has("--num-layers"))
+        || ["--micro-batch-size", "--global-batch-size", "--seq-length"].into_iter().all(has)
         || MEGATRON_PROGRAMS.iter().any(|start| name.starts_with(start) && !has("--model-parallel-size"))
     {
         Framework::Megatron

@@ -4,8 +4,9 @@ use crate::rules::layout::check_world;
 use crate::{Facts, Key, Known, Lookup, Namespace, Origin, Review, Setting};
 
 /// The flags by which training scripts commonly take a setting, each also with `_` for `-`.
-const STAGES: [&str; 3] = ["pipeline-parallel-size", "pipe-parallel-size", "num-stages"];
-const TENSOR: [&str; 2] = ["model-parallel-size", "tensor-parallel-size"];
+const STAGES: [&str; 4] =
+    ["pipeline-parallel-size", "pipe-parallel-size", "num-stages", "pipeline-model-parallel-size"];
+const TENSOR: [&str; 3] = ["model-parallel-size", "tensor-parallel-size", "tensor-model-parallel-size"];
 const METHOD: [&str; 2] = ["partition-method", "pipe-partition-method"];
 
 fn argument<T: crate::FromValue>(review: &mut Review<'_>, names: &[&str]) -> Option<Known<T>> {
