@@ -20,7 +20,9 @@ pub(crate) fn check_floor(review: &mut Review<'_>, executor: &mut Executor) {
     let edits: Vec<Edit> = missing.iter().map(|&key| Edit::flag(key, 1_u64)).collect();
     let least = review.job.edited(&edits);
     let findings = evaluate(&least, executor).map(|least| least.review.findings).unwrap_or_default();
-    if let Some(mut finding) = findings.into_iter().find(|finding| finding.rule == OUT_OF_MEMORY.id) {
+    if let Some(mut finding) =
+        findings.into_iter().find(|finding| finding.is_error() && finding.rule == OUT_OF_MEMORY.id)
+    {
         let sizes = list(missing.iter().map(|key| key.gap().what), "and");
         let flags = list(missing.iter().map(|key| key.flag()), "and");
         finding.note(format!("that is with {sizes} at 1; give {flags} for the whole figure, and for fixes"));
