@@ -95,7 +95,9 @@ pub struct Fix {
 impl Fix {
     /// A fix that passed.
     pub fn new(edits: Vec<Edit>, reason: &str, valid: bool, bubble_ratio: Option<f64>) -> Self {
-        let mut message = crate::words::list(&edits, "and");
+        // After a removal, a new value would read as one more thing to remove.
+        let (removed, set): (Vec<_>, Vec<_>) = edits.iter().partition(|edit| edit.value.is_none());
+        let mut message = crate::words::list(set.into_iter().chain(removed), "and");
         if !reason.is_empty() {
             message += &format!(", {reason}");
         }

@@ -54,7 +54,9 @@ impl Budget {
     pub(crate) fn spend(&mut self, work: usize) -> Result<()> {
         self.spent = self.spent.saturating_add(work);
         if self.spent > STEPS * STEP {
-            let message = format!("the script does not end within {STEPS} steps; is this loop endless?");
+            let message = format!(
+                "the script takes more than {STEPS} steps; is a loop endless, or does a value keep growing?"
+            );
             return Err(Error::new(message, self.at));
         }
         Ok(())

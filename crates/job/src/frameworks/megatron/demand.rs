@@ -139,7 +139,11 @@ impl Demand {
             if unmet.is_empty() {
                 return Ok(());
             }
-            let causes: Vec<&str> = when.iter().map(|state| state.words.as_str()).collect();
+            let causes: Vec<&str> = when
+                .iter()
+                .map(|state| state.words.as_str())
+                .filter(|words| !words.starts_with("no "))
+                .collect();
             let needs = list(unmet.iter().map(|state| &state.words), "and");
             let finding = report.error(match needs.strip_prefix("no ").filter(|_| unmet.len() == 1) {
                 Some(other) => format!("{} cannot go with {other}", causes.join(" with ")),

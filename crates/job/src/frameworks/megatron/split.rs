@@ -91,6 +91,9 @@ pub(super) fn propose(finding: &mut Finding, facts: &Facts, layers: u64, pp: u64
         splits.sort_by_key(|split| split.iter().max().copied());
         finding.fix_first_of(splits.into_iter().filter(|_| layers + 2 >= stages).map(proposal));
     }
+    if chunks > 1 && !layers.is_multiple_of(chunks) && pp <= MOST_STAGES.min(layers) {
+        finding.fix_first_of([proposal(spread(layers, pp))]);
+    }
     if layers.is_multiple_of(chunks) {
         finding.fix_first_of(nearest_divisors(layers / chunks, pp).into_iter().map(|pp| {
             let mut changes = with_degree(facts, Key::Pp, pp);
