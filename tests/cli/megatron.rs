@@ -213,3 +213,14 @@ fn the_bf16_pipeline_of_the_fork_shards_its_optimizer() {
     let plain = "--pp 1 --no-pipeline-parallel --zero-stage";
     assert!(peak(&format!("{plain} 0")) > peak(&format!("{plain} 1")));
 }
+
+#[test]
+fn a_misspelt_degree_is_pointed_out() {
+    for flag in ["--tensor_model_parallel_size", "--tensor-model-paralel-size"] {
+        let finding = &check("megatron", &format!("{flag} 2"))["findings"][0];
+        assert_eq!(
+            finding["fixes"][0]["message"],
+            format!("--tensor-model-parallel-size 2 and remove {flag}")
+        );
+    }
+}

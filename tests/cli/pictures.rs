@@ -78,7 +78,8 @@ fn a_sweep_has_one_legend_and_a_row_of_charts_for_each_other_value() {
 #[test]
 fn with_a_model_pictures_give_the_whole_step_and_bytes() {
     let scratch = folder(&[]);
-    let job = "--model llama3-8b --gpu h100 --gpus 16 --seq 2048 --micro-batch 1 --global-batch 64 --schedule 1f1b";
+    let job =
+        "--model llama3-8b --gpu h100 --gpus 16 --seq 2048 --micro-batch 1 --global-batch 64 --schedule 1f1b";
     let drawn = |line: String| {
         assert_eq!(run_in(&scratch, &format!("{line} -o a.svg")).status, 0, "{line}");
         std::fs::read_to_string(scratch.path().join("a.svg")).unwrap()

@@ -153,3 +153,9 @@ fn two_common_flags_do_not_make_a_program_megatrons() {
     let script = "torchrun --nproc_per_node 8 benchmark.py --pp 3 --micro-batch-size 1 --seq-length 4096";
     assert_eq!(run_in(folder(&[("t.sh", script)]), "check t.sh").status, 2);
 }
+
+#[test]
+fn a_launcher_without_processes_gives_no_gpu_count() {
+    let files = folder(&[("t.sh", &format!("torchrun --nproc_per_node 0 {TRAIN}"))]);
+    assert!(run_in(files.path(), "check t.sh").stdout.contains("make 0 processes"));
+}

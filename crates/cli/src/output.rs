@@ -35,7 +35,11 @@ impl Output {
     /// Refuses to write over one of these files.
     pub(crate) fn spare(&self, inputs: &[PathBuf]) -> Result<(), Refusal> {
         let inputs: Vec<PathBuf> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-        match self.outputs.iter().find(|output| output.canonicalize().is_ok_and(|path| inputs.contains(&path))) {
+        match self
+            .outputs
+            .iter()
+            .find(|output| output.canonicalize().is_ok_and(|path| inputs.contains(&path)))
+        {
             Some(output) => Err(Refusal::new(format!("-o {} would overwrite an input", output.display()))
                 .help("give the output another name".to_owned())),
             None => Ok(()),

@@ -42,6 +42,7 @@ mod text;
 mod tools;
 mod unknown;
 mod variables;
+mod wrappers;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

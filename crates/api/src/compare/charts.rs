@@ -48,8 +48,12 @@ const BUBBLE: Measure = Measure {
     value: |sample| 100.0 * sample.step.bubble_ratio,
 };
 
-const ACTIVATIONS: Measure =
-    Measure { title: "Memory", axis: "peak activations", grows: true, value: |sample| sample.step.peak_activations };
+const ACTIVATIONS: Measure = Measure {
+    title: "Memory",
+    axis: "peak activations",
+    grows: true,
+    value: |sample| sample.step.peak_activations,
+};
 
 const BYTES: Measure = Measure {
     title: "Memory",

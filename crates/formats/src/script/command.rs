@@ -1,6 +1,6 @@
 //! Turns a launch into documents: the program's arguments, the launcher's options and the environment.
 
-use pipeplan_job::{Document, Entry, Gap, Key, Namespace, Value};
+use pipeplan_job::{Document, Entry, Gap, Key, MAX_COUNT, Namespace, Value};
 use pipeplan_shell::{Flag, Gpus, Launch, Text, Unknown, flags};
 
 use super::disk::Disk;
@@ -38,7 +38,14 @@ fn entry(name: &str, text: &Text, disk: &Disk) -> Entry {
 }
 
 fn gpus(launch: &Launch, disk: &Disk) -> Document {
+    let unknown = |why: &dyn std::fmt::Display| {
+        let gap = Gap::new(format!("the GPU count: {why}"), Key::Gpus.flag());
+        vec![Entry::new(Key::Gpus.name(), Value::Unknown(gap))]
+    };
     let entries = match &launch.gpus {
+        Gpus::Known { count, .. } if !(1..=MAX_COUNT).contains(count) => {
+            unknown(&format!("the launcher's options make {count} processes"))
+        }
         Gpus::Known { count, per_node, from } => {
             let each = from.first().cloned().unwrap_or_default();
             let placed = |key: Key, count: u64| {
@@ -53,10 +60,7 @@ fn gpus(launch: &Launch, disk: &Disk) -> Document {
                 .chain(per_node.map(|each| placed(Key::GpusPerNode, each)))
                 .collect()
         }
-        Gpus::Unknown(unknown) => {
-            let gap = Gap::new(format!("the GPU count: {unknown}"), Key::Gpus.flag());
-            vec![Entry::new(Key::Gpus.name(), Value::Unknown(gap))]
-        }
+        Gpus::Unknown(why) => unknown(why),
         _ => vec![],
     };
     Document::new(Namespace::Implied, entries)

@@ -17,6 +17,11 @@ rules! {
         "Megatron parses them only to refuse them. On --checkpoint-activations it quits with exit status 0, so the \
          job looks finished. Megatron-DeepSpeed and the v2 tags still take that one."
         "--batch-size 4 fails; --micro-batch-size 4 runs.";
+    FLAG_SPELLING "flag-spelling" "Megatron-LM: megatron/training/arguments.py, parse_args",
+        "No flag is a slip for one that sets the layout or the model."
+        "The parser stops on a flag that it does not know, and takes neither underscores nor abbreviations. \
+         This is a warning, since a fork may have such a flag."
+        "--num_layers 32 is not --num-layers 32.";
     FLAG_RELEASE "flag-release" "Megatron-LM: megatron/training/arguments.py, parse_args",
         "The release has each flag that shapes the pipeline."
         "The parser stops on a flag that it does not know. This is an error when a release is named and a warning \
@@ -38,6 +43,7 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal>
     }
     check_required(review, args);
     check_removed(review, args);
+    check_spelling(review);
     if !args.fork {
         check_releases(review, args);
     }
@@ -135,6 +141,27 @@ fn check_removed(review: &mut Review<'_>, args: &Args) {
                 "older code takes it: check with --framework megatron-deepspeed or --framework megatron@2.6",
             )
             .fix(edits, "which is the same recomputation");
+    }
+}
+
+fn check_spelling(review: &mut Review<'_>) {
+    let entries = review.job.document(Namespace::Args).into_iter().flat_map(|args| &args.entries);
+    for entry in entries.filter(|entry| ALL.iter().all(|flag| flag.name != entry.key)) {
+        let typed = entry.key.replace('_', "-");
+        let is_near = |flag: &&&Flag| {
+            flag.own.is_some()
+                && typed.len().abs_diff(flag.name.len()) <= 1
+                && strsim::osa_distance(&typed, flag.name) <= 1
+        };
+        let Some(meant) = ALL.iter().find(is_near) else { continue };
+        review
+            .report(
+                &FLAG_SPELLING,
+                Severity::Warning,
+                format!("Megatron has no {}; did you mean {}?", entry.key, meant.name),
+            )
+            .at(&Origin::given(Namespace::Args, entry), "this verdict leaves it out")
+            .fix([Edit::remove(Namespace::Args, &entry.key), meant.set(entry.value.clone())], "");
     }
 }
 
