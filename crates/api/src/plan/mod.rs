@@ -175,7 +175,7 @@ impl Plan {
             usable_bytes: gpu.usable_bytes().0,
             uncertainty: space.base.time_uncertainty(),
             unmeasured: outcome.best.first().map(|best| best.workload.unmeasured()).unwrap_or_default(),
-            interrupted: outcome.interrupted,
+            interrupted: outcome.unfinished && options.is_cancelled(),
             cloud: outcome
                 .fitting
                 .iter()
@@ -190,10 +190,12 @@ impl Plan {
                 return Err(Refusal::new("the search was interrupted before any layout fitted"));
             }
             None => {
-                let smallest = search(&space, &rules, Goal::Smallest, options)?;
-                plan.nearest_miss = smallest.best.first().map(describe).transpose()?;
+                if !outcome.unfinished && outcome.too_large > 0 {
+                    let smallest = search(&space, &rules, Goal::Smallest, options)?;
+                    plan.nearest_miss = smallest.best.first().map(describe).transpose()?;
+                }
                 plan.fewest_gpus = shortfall::fewest_gpus(&space, &rules, options).map(u64::from);
-                plan.findings.push(shortfall::finding(&plan, &space));
+                plan.findings.push(shortfall::finding(&plan, &space, outcome.unfinished));
             }
         }
         plan.valid = plan.findings.is_empty();

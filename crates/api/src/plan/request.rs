@@ -154,8 +154,10 @@ pub(super) fn space(
         // Fused attention stores no scores to drop.
         (None, Recompute::Selective) => {
             let training = &space.base.training;
-            training.selective_ops
-                || (!training.flash_attention && matches!(framework, None | Some(Framework::Megatron)))
+            // Not every fork of Megatron has it.
+            let has_it = matches!(framework, None | Some(Framework::Megatron))
+                && !super::megatron::is_under_deepspeed(job);
+            training.selective_ops || (has_it && !training.flash_attention)
         }
         (None, _) => true,
     });

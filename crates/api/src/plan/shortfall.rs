@@ -14,6 +14,9 @@ use crate::predict::text::gib;
 /// Every count of nodes is tried up to this one. Above it, the steps grow with the count.
 const COUNTED_NODES: u32 = 256;
 
+/// After this many counts at which a search gives up, the count is not what is wrong.
+const MOST_GIVEN_UP: u32 = 8;
+
 /// The fewest GPUs with a layout that fits: a part of a node, or whole nodes.
 pub(super) fn fewest_gpus(space: &Space, rules: &Rules<'_>, options: &Options) -> Option<u32> {
     let node = space.base.cluster.gpus_per_node.min(MAX_GPUS);
@@ -26,22 +29,35 @@ pub(super) fn fewest_gpus(space: &Space, rules: &Rules<'_>, options: &Options) -
     let counts =
         std::iter::successors(Some(1), next).take_while(|&gpus| gpus <= MAX_GPUS && !options.is_cancelled());
     let quiet = Options { progress: None, ..options.clone() };
-    counts.into_iter().find(|&gpus| {
+    let mut given_up = 0;
+    for gpus in counts {
         space.gpus = gpus;
-        search(&space, rules, Goal::Any, &quiet).is_ok_and(|outcome| !outcome.best.is_empty())
-    })
+        match search(&space, rules, Goal::Any, &quiet) {
+            Ok(outcome) if !outcome.best.is_empty() => return Some(gpus),
+            Ok(outcome) if !outcome.unfinished => {}
+            _ if given_up == MOST_GIVEN_UP => break,
+            _ => given_up += 1,
+        }
+    }
+    None
 }
 
-pub(super) fn finding(plan: &Plan, space: &Space) -> Finding {
+pub(super) fn finding(plan: &Plan, space: &Space, gave_up: bool) -> Finding {
     let gpus = count(space.gpus.into(), "GPU");
-    let message = match (&plan.nearest_miss, plan.rejected.first()) {
-        (Some(miss), _) => format!(
+    let message = match &plan.nearest_miss {
+        Some(miss) => format!(
             "no layout fits in memory on {gpus}: the nearest needs {}, and {} is usable",
             gib(Bytes(miss.peak_memory_bytes)),
             gib(Bytes(plan.usable_bytes))
         ),
-        (None, _) if plan.searched > 0 => format!("every layout on {gpus} breaks a rule"),
-        (None, _) => format!("the settings that are given leave no layout on {gpus}"),
+        None if gave_up => {
+            format!("the most promising layouts on {gpus} all break a rule, and the search gave up")
+        }
+        None if plan.searched > 0 && plan.too_large > 0 => {
+            format!("every layout on {gpus} breaks a rule or does not fit in memory")
+        }
+        None if plan.searched > 0 => format!("every layout on {gpus} breaks a rule"),
+        None => format!("the settings that are given leave no layout on {gpus}"),
     };
     let mut finding = Finding::new(&NO_LAYOUT, Severity::Error, message);
     match &plan.nearest_miss {
@@ -58,7 +74,7 @@ pub(super) fn finding(plan: &Plan, space: &Space) -> Finding {
             true,
             None,
         )),
-        None => drop(finding.note("no other number of GPUs would do")),
+        None => drop(finding.note("no other number of GPUs was found that would do")),
     }
     finding
 }

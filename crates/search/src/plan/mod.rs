@@ -105,8 +105,9 @@ pub struct Outcome {
     pub pruned: u64,
     /// Those that went through the executor.
     pub simulated: u64,
-    /// Whether the search ended before it had accounted for every layout.
-    pub interrupted: bool,
+    /// Whether it ended before it had accounted for every layout: it was interrupted, or thousands of the most
+    /// promising layouts broke a rule and none ran.
+    pub unfinished: bool,
 }
 
 /// The frontier ends at this multiple of the best step time.

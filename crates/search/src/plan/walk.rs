@@ -16,6 +16,10 @@ use crate::optimize::Watcher;
 /// The nodes that are opened side by side.
 const ROUND: usize = 64;
 
+/// A search gives up when this many layouts in a row break a rule before any runs: then a setting is at fault.
+const PATIENCE: usize = 8192;
+const PATIENCE_FOR_ANY: usize = 512;
+
 /// A workload under every cut, or under one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Node {
@@ -45,6 +49,8 @@ struct Walk<'a> {
     queue: BinaryHeap<Reverse<Node>>,
     standings: Standings,
     outcome: Outcome,
+    /// The layouts that were reviewed in full, and refused.
+    refused: usize,
 }
 
 pub(super) fn run(
@@ -61,16 +67,21 @@ pub(super) fn run(
         queue: BinaryHeap::new(),
         standings: Standings::new(goal, space.base.cluster.gpu.usable_bytes()),
         outcome: Outcome::default(),
+        refused: 0,
     };
     let roots: Vec<_> = grids.par_iter().map(|grid| walk.tree.roots(grid, goal)).collect();
     roots.into_iter().flatten().for_each(|(workload, bounds)| walk.plant(workload, bounds));
+    let patience = if goal == Goal::Any { PATIENCE_FOR_ANY } else { PATIENCE };
     while !walk.queue.is_empty() && !watcher.interrupted() {
+        if walk.outcome.simulated == 0 && walk.refused >= patience && !space.exhaustive {
+            break;
+        }
         walk.round();
         watcher.progress(walk.settled() as f64 / walk.outcome.searched.max(1) as f64);
     }
     let Walk { standings: Standings { best, frontier, .. }, mut outcome, queue, .. } = walk;
     outcome.broken.sort_by_key(|(objection, count)| (Reverse(*count), objection.rule));
-    Ok(Outcome { best, frontier, interrupted: !queue.is_empty(), ..outcome })
+    Ok(Outcome { best, frontier, unfinished: !queue.is_empty(), ..outcome })
 }
 
 impl Tree<'_> {
@@ -191,7 +202,10 @@ impl Walk<'_> {
                 Opened::Branches(cuts) => {
                     cuts.into_iter().for_each(|(cut, bounds)| self.push(node.workload, Some(cut), bounds));
                 }
-                Opened::Broke(objection) => self.object(objection, 1),
+                Opened::Broke(objection) => {
+                    self.refused += 1;
+                    self.object(objection, 1);
+                }
                 Opened::Ran(trial) => self.record(trial),
             }
         }
