@@ -175,6 +175,15 @@ fn a_ramp_up_is_timed_at_its_end_and_limits_dp() {
 }
 
 #[test]
+fn many_refusals_do_not_end_a_search_that_has_a_layout() {
+    // With one micro-batch for each replica, every interleaved layout looks best and is refused.
+    let plan = json(
+        "plan --framework megatron --model gpt2 --layers 128 --gpu h100 --gpus 128 --global-batch 4 --pp 8,16,32,64",
+    );
+    assert_eq!(candidates(&plan)[0]["schedule"], "1f1b");
+}
+
+#[test]
 fn when_nothing_fits_it_names_the_fewest_gpus() {
     let line = |gpus: u64| {
         format!(

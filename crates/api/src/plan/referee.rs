@@ -191,7 +191,10 @@ impl Referee for Rules<'_> {
         if self.ramp.is_some() {
             self.verdict(&self.errors(&job))?;
         }
-        let order = review.order.as_ref().map_err(|gap| inexpressible(format!("it lacks {}", gap.what)))?;
+        let order = review
+            .order
+            .as_ref()
+            .map_err(|gap| inexpressible(format!("its schedule depends on {}", gap.what)))?;
         let schedule = order.schedule().map_err(|error| inexpressible(error.to_string()))?;
         let (read, partition) = Workload::scheduled(&review, &schedule)
             .map_err(|error| inexpressible(Refusal::from(error).message))?;

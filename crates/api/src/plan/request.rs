@@ -143,6 +143,15 @@ pub(super) fn space(
     [space.dp, space.micro_batch, space.chunks] =
         [Key::Dp, Key::MicroBatch, Key::Chunks].map(|key| given(job, key));
     space.layers_per_stage = job.stated(Key::LayersPerStage).map(|(_, entry)| counts(&entry.value));
+    if let Some(split) = &space.layers_per_stage {
+        let (held, layers) =
+            (split.iter().map(|&held| u64::from(held)).sum::<u64>(), space.base.model.layers);
+        if held != u64::from(layers) {
+            return Err(Refusal::new(format!(
+                "--layers-per-stage adds up to {held} layers, but the model has {layers}"
+            )));
+        }
+    }
     space.group_size = match given(job, Key::GroupSize).as_deref() {
         Some([_, _, ..]) => return Err(Refusal::new("a plan takes one --group-size, not a list")),
         sizes => sizes.and_then(|sizes| sizes.first().copied()),

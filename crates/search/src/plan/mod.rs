@@ -105,8 +105,8 @@ pub struct Outcome {
     pub pruned: u64,
     /// Those that went through the executor.
     pub simulated: u64,
-    /// Whether it ended before it had accounted for every layout: it was interrupted, or thousands of the most
-    /// promising layouts broke a rule and none ran.
+    /// Whether it ended before it had accounted for every layout: it was interrupted, or both the most
+    /// promising layouts and the plainest broke a rule.
     pub unfinished: bool,
 }
 

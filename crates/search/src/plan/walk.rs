@@ -16,9 +16,11 @@ use crate::optimize::Watcher;
 /// The nodes that are opened side by side.
 const ROUND: usize = 64;
 
-/// A search gives up when this many layouts in a row break a rule before any runs: then a setting is at fault.
-const PATIENCE: usize = 8192;
-const PATIENCE_FOR_ANY: usize = 512;
+/// When this many layouts break a rule before any runs, as many of the plainest are tried. If they fail too, a
+/// setting is at fault and the search gives up.
+const PATIENCE: usize = 512;
+/// Past this many forwards in a step the bubble is negligible, and more chunks only make the simulation long.
+const MOST_CHUNKED_FORWARDS: u64 = 1 << 18;
 
 /// A workload under every cut, or under one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,10 +73,13 @@ pub(super) fn run(
     };
     let roots: Vec<_> = grids.par_iter().map(|grid| walk.tree.roots(grid, goal)).collect();
     roots.into_iter().flatten().for_each(|(workload, bounds)| walk.plant(workload, bounds));
-    let patience = if goal == Goal::Any { PATIENCE_FOR_ANY } else { PATIENCE };
+    let mut has_hope = space.exhaustive;
     while !walk.queue.is_empty() && !watcher.interrupted() {
-        if walk.outcome.simulated == 0 && walk.refused >= patience && !space.exhaustive {
-            break;
+        if !has_hope && walk.outcome.simulated == 0 && walk.refused >= PATIENCE {
+            has_hope = walk.tree.admits_a_plain_layout();
+            if !has_hope {
+                break;
+            }
         }
         walk.round();
         watcher.progress(walk.settled() as f64 / walk.outcome.searched.max(1) as f64);
@@ -111,11 +116,26 @@ impl Tree<'_> {
         self.space.workloads(grid, self.referee).into_iter().map(root).collect()
     }
 
-    /// A schedule that exists to move recomputation goes only with it, unless it is the only one.
+    /// Unless they are asked for, chunks go only with a step that is short enough to gain from them, and a schedule
+    /// that exists to move recomputation only with that.
     fn cuts(&self, workload: &Workload) -> impl Iterator<Item = (usize, &Arc<Cut>)> {
-        let takes_all = workload.training.recompute == Recompute::Full || self.space.schedules.len() == 1;
-        let cuts = self.cuts[&workload.layout.pp].iter().enumerate();
-        cuts.filter(move |(_, cut)| takes_all || !cut.schedule.recompute.by_default())
+        let is_pinned = self.space.schedules.len() == 1;
+        let recomputes = workload.training.recompute == Recompute::Full;
+        let most_stages = match is_pinned || self.space.chunks.is_some() {
+            true => u64::MAX,
+            false => MOST_CHUNKED_FORWARDS / u64::from(workload.layout.microbatches.max(1)),
+        };
+        self.cuts[&workload.layout.pp].iter().enumerate().filter(move |(_, cut)| {
+            (is_pinned || recomputes || !cut.schedule.recompute.by_default())
+                && (cut.chunks == 1 || cut.layers.len() as u64 <= most_stages)
+        })
+    }
+
+    fn admits_a_plain_layout(&self) -> bool {
+        let sample = self.workloads.par_iter().step_by(self.workloads.len() / PATIENCE + 1);
+        sample.any(|workload| {
+            self.cuts(workload).next().is_some_and(|(_, cut)| self.referee.admit(workload, cut).is_ok())
+        })
     }
 
     fn open(&self, node: &Node, executor: &mut Executor) -> Opened {
