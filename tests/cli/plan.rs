@@ -181,6 +181,9 @@ fn many_refusals_do_not_end_a_search_that_has_a_layout() {
         "plan --framework megatron --model gpt2 --layers 128 --gpu h100 --gpus 128 --global-batch 4 --pp 8,16,32,64",
     );
     assert_eq!(candidates(&plan)[0]["schedule"], "1f1b");
+    let refused =
+        plan["rejected"].as_array().unwrap().iter().find(|broken| broken["rule"] == "vpp-group-range");
+    assert!(refused.unwrap()["layouts"].as_u64() > Some(512), "{refused:?}");
 }
 
 #[test]
