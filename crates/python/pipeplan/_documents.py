@@ -133,8 +133,15 @@ class Candidate(Document):
     layout: Layout
     schedule: str
     step_time_ms: float
+    tokens_per_second: float
+    mfu: float
+    bubble_ratio: float
     peak_memory_bytes: int
+    memory_margin_bytes: int
+    gain: float | None
     args: list[str]
+    config: str | None
+    code: str | None
 
 
 _PARTS: dict[str, type[Document]] = {

@@ -103,6 +103,7 @@ class Plan(Result):
 
     searched: int
     candidates: list[Candidate]
+    fewest_gpus: int | None
     findings: list[Finding]
 
     def _records(self) -> list[Row]:

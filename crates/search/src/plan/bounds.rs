@@ -79,7 +79,7 @@ impl Bounds {
             let lightest = held().map(|held| held.stored).min().unwrap_or_default();
             // An early recomputation takes its room before the warm-up ends.
             let backward =
-                held().last().filter(|_| !schedule.recompute.by_default()).map(|held| held.transient);
+                held().next_back().filter(|_| !schedule.recompute.by_default()).map(|held| held.transient);
             fixed + stored + lightest.scaled(more.into()) + backward.unwrap_or_default()
         };
         let bytes = (0..).zip(pipeline.fixed_bytes()).map(peak).max().unwrap_or_default();
