@@ -50,9 +50,10 @@ fn the_commands_shown_run() {
                 outcome.status < 2 || printed.contains("error: ") || line.contains("# status 2"),
                 "{context}"
             );
+            let stdout = outcome.stdout.replace("\\\n", " ");
             for expected in printed.lines().map(str::trim).filter(|line| !line.contains("...")) {
                 assert!(
-                    outcome.stdout.contains(expected) || outcome.stderr.contains(expected),
+                    stdout.contains(expected) || outcome.stderr.contains(expected),
                     "`{expected}` is not in {context}"
                 );
             }
