@@ -159,3 +159,23 @@ fn a_launcher_without_processes_gives_no_gpu_count() {
     let files = folder(&[("t.sh", &format!("torchrun --nproc_per_node 0 {TRAIN}"))]);
     assert!(run_in(files.path(), "check t.sh").stdout.contains("make 0 processes"));
 }
+
+#[test]
+fn slips_of_the_script_itself_are_named() {
+    let run = "torchrun --nnodes 2 --nproc_per_node 4";
+    for (head, flags, words) in [
+        ("#SBATCH --gres=gpu:2\n", "", "warning[script-allocation]: torchrun starts 4 processes on a node"),
+        ("#SBATCH -N 1\n", "", "waits for 2 nodes, but the job asks Slurm for 1 node"),
+        ("export CUDA_VISIBLE_DEVICES=0,1\n", "", "error[script-allocation]"),
+        ("PP=2\r\n", "", "warning[script-line-ends]"),
+        ("PP=2\n", "--env PP=4", "the script assigns it"),
+        ("", "--env PPP=4", "--env PPP changes nothing"),
+        ("", "--model llama3-70b", "warning[model-differs]"),
+    ] {
+        let files = folder(&[("t.sh", &format!("{head}{run} {TRAIN} {PP} ${{PP:-1}}"))]);
+        let text = run_in(files.path(), &format!("check t.sh {flags}")).stdout;
+        assert!(text.contains(words), "{text}");
+    }
+    let files = folder(&[("t.sh", &format!("#SBATCH -N 2 --gres=gpu:8\n{run} {TRAIN} {PP} ${{PP:-1}}"))]);
+    assert_eq!(json_in(files.path(), "check t.sh --env PP=2")["findings"], serde_json::json!([]));
+}

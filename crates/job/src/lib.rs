@@ -44,7 +44,8 @@ pub use rules::given::{
     ACTION_OUT_OF_RANGE, BAD_CELL, MISSING_ACTION, PYTORCH_LOADER, TRACE, pytorch_obstacles, unwaited_sends,
 };
 pub use rules::schedule::find_schedule;
-pub use rules::{SCRIPT_CUT, SCRIPT_LAUNCHES, shared_rules};
+pub use rules::script::{SCRIPT_ALLOCATION, SCRIPT_CUT, SCRIPT_ENV, SCRIPT_LAUNCHES, SCRIPT_LINE_ENDS};
+pub use rules::shared_rules;
 pub use searched::{Search, Searched};
 pub use setting::{Known, Lookup, Origin, Provenance, Setting};
 pub use source::{Source, Span};

@@ -4,6 +4,7 @@ mod command;
 mod detect;
 mod disk;
 mod named;
+mod slips;
 
 use std::path::Path;
 
@@ -45,7 +46,10 @@ impl Reading<'_> {
         let evaluation = evaluate(&script, &mut disk)
             .map_err(|error| Refusal::new(&error.message).at(&disk.span(error.span)))?;
         let launch = self.choose(path, &evaluation, &mut disk)?;
-        self.job.findings.extend(cut_short(launch, &evaluation, &disk));
+        self.job.findings.extend(slips::line_ends(text));
+        self.job.findings.extend(slips::cut_short(launch, &evaluation, &disk));
+        self.job.findings.extend(slips::beyond_allocation(launch, &disk));
+        self.job.findings.extend(slips::idle_variables(&script, &evaluation, &mut disk));
         self.written = Some(Written::new(path, launch, &evaluation, disk.clone()));
         command::add(self, launch, &disk);
         Ok(())
@@ -112,18 +116,6 @@ impl Reading<'_> {
             .help("if pipeplan knows it, name it with --framework".to_owned())
             .help(format!("otherwise leave out the script and {GIVE_FLAGS}")))
     }
-}
-
-/// The warning on a launch that is followed by a command whose name is a flag.
-fn cut_short(launch: &Launch, evaluation: &Evaluation, disk: &Disk) -> Option<Finding> {
-    let next = evaluation.launches.iter().skip_while(|other| !std::ptr::eq(*other, launch)).nth(1)?;
-    let flag = next.program.known().filter(|name| name.starts_with("--"))?;
-    let message = format!("the command ends before {flag}, so the flags from there on do not reach the job");
-    let mut finding = Finding::new(&SCRIPT_CUT, Severity::Warning, message);
-    disk.span(next.program.span()).map(|span| finding.label(&span, "bash takes this for a new command"));
-    finding
-        .note("each line above needs a backslash as its very last character, with no comment between them");
-    Some(finding)
 }
 
 /// How many of the words after `--` are the script's. Flags are the framework's, unless the script can take them.

@@ -152,9 +152,12 @@ fn typed(review: &mut Review<'_>, flag: &Flag, found: Lookup<Value>) -> Result<L
     let finding = review.report(&BAD_VALUE, Severity::Error, message).at(origin, "");
     if flag.kind == Kind::Switch {
         finding.fix([flag.set(true)], "with no value, to turn it on").fix([flag.remove()], "to turn it off");
-    } else if known.len() > 1 && !several {
+    } else if known.len() > 1
+        && !several
+        && origin.span.as_ref().is_some_and(|span| span.text().contains(['"', '\'']))
+    {
         finding.note(
-            "a value with spaces needs quotes, and a variable that holds it must be expanded in quotes too",
+            "quotes here are not enough: where an array holds the flag, expand it as \"${NAME[@]}\", not ${NAME[@]}",
         );
     }
     Ok(Lookup::Unknown(Gap::blocked()))

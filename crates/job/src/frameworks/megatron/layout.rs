@@ -93,18 +93,22 @@ pub(super) fn hybrid_segments(pattern: &str) -> Vec<u64> {
 fn check_syntax(review: &mut Review<'_>, layout: &Setting<String>, text: &str) -> Result<(), Gap> {
     settle(review, &SYNTAX, |report| {
         let Some(stray) = text.chars().find(|&c| !"EtmL|".contains(c)) else { return Ok(()) };
+        let shown = if stray == ' ' { "a space".into() } else { format!("`{stray}`") };
         let finding =
-            report.error(format!("{} holds {stray:?}, which is none of E, t, m, L and |", LAYOUT.name));
+            report.error(format!("{} holds {shown}, which is none of E, t, m, L and |", LAYOUT.name));
         finding.at(&layout.origin, "");
-        match stray {
-            '"' | '\'' | '\\' => finding.note("quotes inside a variable reach Megatron as characters"),
-            '(' | ')' | '*' => finding.note("(text)*n and x*n repeat, and groups do not nest"),
-            _ => finding,
-        };
+        if "\"'\\".contains(stray) {
+            // The value is right as it is written, so a fix would only repeat it.
+            finding.note("quotes inside a variable reach Megatron as characters; leave them out, or keep the flags in an array");
+            return Err(Gap::blocked());
+        }
+        if "()*".contains(stray) {
+            finding.note("(text)*n and x*n repeat, and groups do not nest");
+        }
         let mend = |c: char| match c {
             'e' | 'l' => Some(c.to_ascii_uppercase()),
             'T' | 'M' => Some(c.to_ascii_lowercase()),
-            _ => (!c.is_whitespace() && !"\"'\\".contains(c)).then_some(c),
+            _ => (!c.is_whitespace()).then_some(c),
         };
         finding.fix([LAYOUT.set(layout.value.chars().filter_map(mend).collect::<String>())], "");
         Err(Gap::blocked())

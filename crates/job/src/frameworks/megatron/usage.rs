@@ -17,6 +17,10 @@ rules! {
         "Megatron parses them only to refuse them. On --checkpoint-activations it quits with exit status 0, so the \
          job looks finished. Megatron-DeepSpeed and the v2 tags still take that one."
         "--batch-size 4 fails; --micro-batch-size 4 runs.";
+    MODEL_DIFFERS "model-differs" "",
+        "--model agrees with the model's flags among the arguments."
+        "It only stands in for flags that are left out. pipeplan's own --layers, --hidden and the like override them."
+        "--model llama3-70b beside --num-layers 32 is judged with 32 layers.";
     FLAG_SPELLING "flag-spelling" "Megatron-LM: megatron/training/arguments.py, parse_args",
         "No flag is a slip for one that sets the layout or the model."
         "The parser stops on a flag that it does not know, and takes neither underscores nor abbreviations. \
@@ -44,6 +48,7 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal>
     check_required(review, args);
     check_removed(review, args);
     check_spelling(review);
+    check_preset(review, args);
     if !args.fork {
         check_releases(review, args);
     }
@@ -141,6 +146,27 @@ fn check_removed(review: &mut Review<'_>, args: &Args) {
                 "older code takes it: check with --framework megatron-deepspeed or --framework megatron@2.6",
             )
             .fix(edits, "which is the same recomputation");
+    }
+}
+
+fn check_preset(review: &mut Review<'_>, args: &Args) {
+    let job = review.job;
+    let Some((_, model)) = job.stated(Key::Model).or(job.stated(Key::ModelConfig)) else { return };
+    let differs = |flag: &Flag| {
+        let given =
+            args.given::<u64>(flag).ok()?.filter(|given| given.origin.namespace == Namespace::Args)?;
+        let implied = job.entry(Namespace::Implied, flag.own?.name())?.value.to::<u64>()?;
+        (given.value != implied).then_some((given, implied))
+    };
+    let found: Vec<_> = [LAYERS, HIDDEN, FFN, HEADS, EXPERTS].into_iter().filter_map(differs).collect();
+    if !found.is_empty() {
+        let flags = list(found.iter().map(|(given, _)| given), "and");
+        let message = format!("the verdict is on {flags}, not on the shape of {}", model.value);
+        let finding = review.report(&MODEL_DIFFERS, Severity::Warning, message);
+        for (given, implied) in &found {
+            finding.at(&given.origin, format!("{} has {implied}", model.value));
+        }
+        finding.fix(found.iter().map(|(given, implied)| Edit::at(&given.origin, *implied)), "");
     }
 }
 

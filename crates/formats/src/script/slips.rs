@@ -1,0 +1,123 @@
+//! Faults of the script itself, whichever framework it starts.
+
+use pipeplan_job::{Finding, SCRIPT_ALLOCATION, SCRIPT_CUT, SCRIPT_ENV, SCRIPT_LINE_ENDS, Severity};
+use pipeplan_shell::{Evaluation, Gpus, Launch, Launcher, Script, evaluate};
+
+use super::disk::Disk;
+use crate::text::Text;
+
+pub(super) fn line_ends(text: &Text) -> Option<Finding> {
+    let what = match text.source.text().contains("\r\n") {
+        _ if text.is_utf16 => "is saved as UTF-16",
+        true => "has CRLF line ends",
+        false => return None,
+    };
+    let message = format!("{} {what}, which bash and sbatch cannot read", text.source.name());
+    let mut finding = Finding::new(&SCRIPT_LINE_ENDS, Severity::Warning, message);
+    finding.note("the verdict is on the script after `dos2unix`");
+    Some(finding)
+}
+
+/// A launch that is followed by a command whose name is a flag.
+pub(super) fn cut_short(launch: &Launch, evaluation: &Evaluation, disk: &Disk) -> Option<Finding> {
+    let next = evaluation.launches.iter().skip_while(|other| !std::ptr::eq(*other, launch)).nth(1)?;
+    let flag = next.program.known().filter(|name| name.starts_with("--"))?;
+    let message = format!("the command ends before {flag}, so the flags from there on do not reach the job");
+    let mut finding = Finding::new(&SCRIPT_CUT, Severity::Warning, message);
+    if let Some(span) = disk.span(next.program.span()) {
+        let source = span.source();
+        let above = &source.text()[..source.text()[..span.bytes().start].rfind('\n').unwrap_or(0)];
+        let (start, end) = (above.rfind('\n').map_or(0, |at| at + 1), above.trim_end_matches('\r').len());
+        let line = above.get(start..end).unwrap_or_default().trim();
+        let cause = match line {
+            "" => "an empty line ends the command",
+            _ if line.starts_with('#') => "a comment ends the command",
+            _ if line.ends_with('\\') => "a space follows the backslash",
+            _ => "no backslash ends this line",
+        };
+        finding.label(&source.span(end.saturating_sub(1).max(start)..end), cause);
+        finding.label(&span, "bash takes this for a new command");
+    }
+    Some(finding)
+}
+
+/// A torchrun that starts more processes than there are GPUs, or waits for more nodes than there are.
+pub(super) fn beyond_allocation(launch: &Launch, disk: &Disk) -> Vec<Finding> {
+    let (Launcher::Torchrun, Gpus::Known { count, per_node: Some(each @ 1..), from }) =
+        (launch.launcher, &launch.gpus)
+    else {
+        return vec![];
+    };
+    let number: fn(&str) -> Option<u64> = |text| text.parse().ok();
+    let length: fn(&str) -> Option<u64> =
+        |list| (!list.is_empty()).then(|| list.split_terminator(',').count() as u64);
+    let (processes, nodes) =
+        (format!("starts {each} processes on a node"), format!("waits for {} nodes", count / each));
+    // sbatch's own options can change the allocation, so only the list of devices is certain.
+    let bounds = [
+        ("CUDA_VISIBLE_DEVICES", length, 0, &processes, "CUDA_VISIBLE_DEVICES lists", "GPU", Severity::Error),
+        ("SLURM_GPUS_ON_NODE", number, 0, &processes, "the job asks Slurm for", "GPU", Severity::Warning),
+        ("SLURM_NNODES", number, 1, &nodes, "the job asks Slurm for", "node", Severity::Warning),
+    ];
+    let finding = |(name, read, option, wants, has, noun, severity): (
+        _,
+        fn(&str) -> Option<u64>,
+        usize,
+        _,
+        _,
+        _,
+        _,
+    )| {
+        let bound = launch.environment.get(name)?;
+        let available =
+            read(bound.known()?).filter(|&available| available < [*each, count / each][option])?;
+        let message = format!("torchrun {wants}, but {has} {}", pipeplan_job::words::count(available, noun));
+        let mut finding = Finding::new(&SCRIPT_ALLOCATION, severity, message);
+        for text in from.get(option).into_iter().chain([bound]) {
+            disk.span(text.span()).map(|span| finding.label(&span, ""));
+        }
+        Some(finding)
+    };
+    bounds.into_iter().filter_map(finding).collect()
+}
+
+/// Each `--env` without which the script would do the same.
+pub(super) fn idle_variables(script: &Script, evaluation: &Evaluation, disk: &mut Disk) -> Vec<Finding> {
+    // Each one costs an evaluation.
+    const MOST_TRIED: usize = 8;
+    // The training program reads these itself.
+    const PROGRAMS_OWN: [&str; 9] =
+        ["CUDA_", "NCCL_", "NVTE_", "TORCH", "PYTORCH", "ACCELERATE_", "FSDP_", "CONFIG", "MODULE"];
+    let is_for_script = |name: &&String| !PROGRAMS_OWN.iter().any(|start| name.starts_with(start));
+    let mut findings = vec![];
+    for name in script.environment.iter().map(|(name, _)| name).filter(is_for_script).take(MOST_TRIED) {
+        let mut without = script.clone();
+        without.environment.retain(|(other, _)| other != name);
+        if evaluate(&without, disk).is_ok_and(|other| does_the_same(evaluation, &other)) {
+            let mut finding = Finding::new(
+                &SCRIPT_ENV,
+                Severity::Note,
+                format!("--env {name} changes nothing in the script"),
+            );
+            if script.file.text.split_whitespace().any(|word| word.starts_with(&format!("{name}="))) {
+                finding
+                    .note(format!("the script assigns it; `{name}=${{{name}:-...}}` would let it be given"));
+            }
+            findings.push(finding);
+        }
+    }
+    findings
+}
+
+fn does_the_same(first: &Evaluation, second: &Evaluation) -> bool {
+    fn words(evaluation: &Evaluation) -> impl Iterator<Item = &str> {
+        let options =
+            evaluation.launches.iter().flat_map(|launch| &launch.options).flat_map(|flag| &flag.values);
+        options.chain(evaluation.written.values()).map(|text| text.as_str())
+    }
+    let is_certain = |launch: &Launch| launch.arguments.iter().all(|word| word.doubt().is_none());
+    let are_alike = |(a, b): (&Launch, &Launch)| a.is_like(b) && is_certain(a) == is_certain(b);
+    first.launches.len() == second.launches.len()
+        && first.launches.iter().zip(&second.launches).all(are_alike)
+        && words(first).eq(words(second))
+}
