@@ -7,6 +7,7 @@ mod compare;
 mod deepspeed;
 mod deepspeed_reference;
 mod fairseq;
+mod fine_tuning;
 mod gallery;
 mod manual;
 mod megatron;

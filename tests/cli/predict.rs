@@ -80,7 +80,8 @@ fn lora_under_zero_3() {
     let memory = &report["memory"];
     assert_eq!((&memory["largest_micro_batch"], &memory["fewest_gpus"]), (&value!(4), &value!(4)));
     assert_eq!(errors(&check("--micro-batch 5 --global-batch 20")), ["out-of-memory"]);
-    assert_eq!(errors(&check("--gpus 2")), ["out-of-memory"]);
+    assert_eq!(check("--gpus 2")["findings"][0]["rule"], "memory-margin");
+    assert_eq!(errors(&check("--gpus 1")), ["out-of-memory"]);
     assert_eq!(errors(&check("--lora-rank 0")), ["out-of-memory"]);
     let offloaded = "--lora-rank 0 --offload-optimizer --offload-params --host-memory-gib";
     assert_eq!(errors(&check(&format!("{offloaded} 280"))), ["host-memory"]);
@@ -172,4 +173,34 @@ fn the_presets_are_listed() {
     };
     assert_eq!(find("models", "llama3-8b")["parameters"], 8_030_261_248_u64);
     assert_eq!(number(&find("gpus", "h100")["gpu_tflops"]), 989.0);
+}
+
+#[test]
+fn a_miss_within_the_mean_error_is_a_close_call() {
+    let memory = &json(&format!("check {LLAMA}"))["memory"];
+    let over_by = |errors: f64| {
+        let usable = number(&memory["peak_bytes"]) / (1.0 + errors * number(&memory["uncertainty"]));
+        json(&format!("check {LLAMA} --gpu-memory-gib {}", usable * 1.03 / f64::from(1 << 30) + 1.5))
+    };
+    let (near, far) = (over_by(0.9), over_by(1.1));
+    assert_eq!((&near["valid"], &near["fits"]), (&value!(true), &value!(true)));
+    assert!(near["findings"][0]["message"].as_str().unwrap().contains("over by"), "{near}");
+    assert_eq!((errors(&far), &far["fits"]), (vec!["out-of-memory"], &value!(false)));
+}
+
+#[test]
+fn a_job_that_fits_on_one_gpu_needs_no_more() {
+    let report =
+        json("check --model llama3-1b --gpu h100 --gpus 1 --micro-batch 1 --global-batch 4 --seq 2048");
+    assert_eq!(report["memory"]["fewest_gpus"], 1);
+}
+
+#[test]
+fn experts_need_gpus_to_spread_over() {
+    let job = "check --pp 4 --microbatches 8 --micro-batch 1 --model mixtral-8x7b --gpu h100 --ep 8";
+    for framework in ["", "--framework pytorch", "--framework deepspeed"] {
+        let report = json(&format!("{job} --gpus 4 {framework}"));
+        assert_eq!((errors(&report), &report["fits"]), (vec!["ep-gpus"], &Value::Null));
+        assert!(!errors(&json(&format!("{job} --gpus 32 {framework}"))).contains(&"ep-gpus"));
+    }
 }

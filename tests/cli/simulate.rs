@@ -72,3 +72,18 @@ fn no_color_wins_over_forced_colour() {
     assert!(coloured(&[("CLICOLOR_FORCE", "1")]));
     assert!(!coloured(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]));
 }
+
+#[test]
+fn times_follow_the_layers_unless_they_are_listed() {
+    let ranks = |flags: &str| json(&format!("simulate --pp 4 --microbatches 8 {flags}"))["ranks"].clone();
+    let listed = ranks("--forward 0.25,0.25,0.25,7.25");
+    for framework in ["", "--framework deepspeed"] {
+        assert_eq!(
+            ranks(&format!("{framework} --layers 32 --layers-per-stage 1,1,1,29 --forward 2")),
+            listed
+        );
+    }
+    assert_eq!(ranks("--layers-per-stage 1,1,1,29 --forward 1,1,1,1"), ranks(""));
+    assert_eq!(ranks("--layers-per-stage 7,8,8,7 --embedding-slots"), ranks(""));
+    assert!(ranks("--layers-per-stage 0,2,1,1")[0]["busy_ms"].as_f64().unwrap() < 1e-6);
+}

@@ -197,3 +197,48 @@ fn the_models_name_brings_its_limits() {
         assert_eq!(errors(&json_in(folder(&[("job.toml", &text)]), "check job.toml --gpus 16")), [rule]);
     }
 }
+
+#[test]
+fn misspelt_names_are_errors_unless_a_module_may_add_them() {
+    let (key, flavor) = ("torchtitan-config-key", "torchtitan-flavor");
+    let verdict = |text: &str, flags: &str| {
+        let report = json_in(folder(&[("job.toml", text)]), &format!("check job.toml --gpus 8 {flags}"));
+        let said = |finding: &Value| format!("{} {}", finding["severity"], finding["rule"]).replace('"', "");
+        report["findings"].as_array().unwrap().iter().map(said).collect::<Vec<_>>()
+    };
+    let sound = format!(
+        "{LLAMA}[parallelism]\ntensor_parallel_degree = 2\nfsdp_reshard_after_forward = 'never'\n\
+         [activation_checkpoint]\nmode = 'selective'\nselective_ac_option = 'op'\n[compile]\nenable = true\n"
+    );
+    assert!(verdict(&sound, "").is_empty());
+    let module = "[job]\ncustom_config_module = 'mine'\n";
+    for (from, to, rule) in [
+        ("[parallelism]", "[paralellism]", key),
+        ("checkpoint]", "checkpointing]", key),
+        ("mode =", "mod =", key),
+        ("enable =", "enabled =", key),
+        ("'selective'", "'ful'", "bad-value"),
+        ("'op'", "'ops'", "bad-value"),
+        ("'never'", "'no'", "bad-value"),
+        ("8B", "8b", flavor),
+        ("llama3", "Llama3", flavor),
+    ] {
+        let text = sound.replace(from, to);
+        assert_eq!(verdict(&text, ""), [format!("error {rule}")], "{to}");
+        assert_eq!(verdict(&(text + module), ""), [format!("warning {rule}")], "{to}");
+    }
+    let own = format!("{sound}[encoder]\nsize = 1\n");
+    assert_eq!(verdict(&own, ""), [format!("warning {key}")]);
+    let named = "--framework torchtitan@0.2.2";
+    assert_eq!(verdict(&own, named), [format!("warning {key}")]);
+    assert_eq!(verdict(&format!("{sound}size = 1\n"), named), [format!("error {key}")]);
+    assert!(verdict(&(own + module), "").is_empty());
+    assert_eq!(verdict(&sound.replace("8B", "7B"), ""), [format!("warning {flavor}")]);
+    assert_eq!(verdict(&sound, "-- --activation-checkpoint.mod full"), [format!("error {key}")]);
+}
+
+#[test]
+fn a_zero_stage_that_a_pipeline_cannot_have_is_pointed_out() {
+    assert_eq!(check("pp_degree=2", "--gpus 8 --zero-stage 3")["findings"][0]["rule"], "zero-stage-pp");
+    assert_eq!(check("pp_degree=1", "--gpus 8 --zero-stage 3")["findings"], json!([]));
+}

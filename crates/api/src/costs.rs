@@ -1,7 +1,10 @@
 //! The costs of a job's stages.
 
-use pipeplan_core::{Costs, Schedule};
-use pipeplan_job::{Key, Refusal, Review};
+use pipeplan_core::{CostSpec, Costs, Schedule};
+use pipeplan_job::{Framework, Key, Refusal, Review};
+
+/// A picosecond, which even a stage without layers takes.
+const LEAST_MS: f64 = 1e-9;
 
 pub(crate) fn of(review: &mut Review<'_>, schedule: &Schedule) -> Result<Costs, Refusal> {
     if let Some(predicted) = crate::predict::costs(review, schedule)? {
@@ -19,5 +22,35 @@ pub(crate) fn of(review: &mut Review<'_>, schedule: &Schedule) -> Result<Costs, 
     }
     let mut spec = facts.cost_spec();
     spec.recompute = facts.recompute_shares(schedule).map_err(|error| facts.refuse_costs(&error))?;
-    spec.resolve(schedule).map_err(|error| facts.refuse_costs(&error))
+    let resolve = |spec: &CostSpec| spec.resolve(schedule).map_err(|error| facts.refuse_costs(&error));
+    // Even stages come first, so that a refusal shows the times as they were stated.
+    let even = resolve(&spec)?;
+    let lists = [&spec.forward, &spec.backward, &spec.weight, &spec.overlap];
+    let Some(shares) = shares(review, schedule).filter(|_| lists.iter().all(|times| times.len() <= 1)) else {
+        return Ok(even);
+    };
+    if spec.forward.is_empty() {
+        spec.forward = vec![1.0];
+    }
+    for times in [&mut spec.forward, &mut spec.backward, &mut spec.weight, &mut spec.overlap] {
+        if let [time] = times[..] {
+            *times = shares.iter().map(|share| (time * share).max(time.min(LEAST_MS))).collect();
+        }
+    }
+    resolve(&spec)
+}
+
+/// Each stage's layers in units of 1/pp of the model, if the stages differ.
+fn shares(review: &Review<'_>, schedule: &Schedule) -> Option<Vec<f64>> {
+    let mut layers = review.facts.get::<Vec<f64>>(Key::LayersPerStage)?;
+    let is_torchtitans = review.job.target.is_some_and(|target| target.framework == Framework::Torchtitan)
+        && review.job.stated(Key::LayersPerStage).is_none();
+    if review.facts.get(Key::EmbeddingSlots).unwrap_or(is_torchtitans) {
+        *layers.first_mut()? += 1.0;
+        *layers.last_mut()? += 1.0;
+    }
+    let is_uneven =
+        layers.len() == schedule.stages() as usize && layers.iter().any(|&held| held != layers[0]);
+    let unit = layers.iter().sum::<f64>() / f64::from(schedule.ranks());
+    is_uneven.then(|| layers.iter().map(|held| held / unit).collect())
 }

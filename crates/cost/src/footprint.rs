@@ -2,7 +2,7 @@
 
 use pipeplan_core::Bytes;
 
-use crate::Gpu;
+use crate::{Gpu, Workload};
 
 pub(crate) const GIB: f64 = (1u64 << 30) as f64;
 /// The CUDA context, kernels and NCCL's buffers, which PyTorch's allocator never sees.
@@ -56,6 +56,8 @@ pub enum Fit {
     Comfortable,
     /// It fits, but by so little that a real run may fail.
     Close,
+    /// It is over the limit by less than the prediction's mean error, so a real run may well fit.
+    Borderline,
     /// It does not fit.
     TooLarge,
 }
@@ -74,8 +76,10 @@ impl Gpu {
     /// Whether a job that allocates this much at its peak fits.
     pub fn fit(&self, peak: Bytes) -> Fit {
         let usable = self.usable_bytes();
-        if peak > usable {
+        if peak > usable.scaled(1.0 + Workload::memory_uncertainty()) {
             Fit::TooLarge
+        } else if peak > usable {
+            Fit::Borderline
         } else if peak > usable.scaled(1.0 - CLOSE_SHARE) {
             Fit::Close
         } else {

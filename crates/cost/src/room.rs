@@ -1,7 +1,7 @@
 //! How far a job without a pipeline can grow or shrink and still fit.
 
 use pipeplan_core::{Bytes, Placement};
-use pipeplan_job::numbers::nearest_divisors;
+use pipeplan_job::numbers::divisors;
 
 use crate::{Estimator, Fit, Layout, Partition, Workload};
 
@@ -22,7 +22,7 @@ impl Workload {
         let least = first(|dp| self.fits_with(Layout { dp, ..self.layout }))?;
         let replica = u64::from(tp) * u64::from(cp);
         let candidates = match global_batch {
-            Some(batch) => nearest_divisors(batch / u64::from(micro_batch), least.into()),
+            Some(batch) => divisors(batch / u64::from(micro_batch)),
             None => vec![least.into(), u64::from(least).next_multiple_of(ep.into())],
         };
         let enough =
@@ -30,12 +30,20 @@ impl Workload {
         enough.filter(|gpus| gpus.is_multiple_of(ep.into())).min()
     }
 
+    /// No layout over the limit is advised, unless the job's own is just as near.
     fn fits_with(&self, layout: Layout) -> bool {
+        match self.fit_with(layout) {
+            Fit::Borderline => self.fit_with(self.layout) == Fit::Borderline,
+            fit => fit <= Fit::Close,
+        }
+    }
+
+    fn fit_with(&self, layout: Layout) -> Fit {
         let workload = Workload { layout, ..self.clone() };
         let estimator = Estimator::new(&workload);
         let pipeline = estimator.pipeline(&Partition::new(&[self.model.layers], Placement::Linear, 1));
         let backward: Bytes = pipeline.stages.iter().map(|stage| stage.costs.held.transient).sum();
-        self.cluster.gpu.fit(pipeline.least_peak_bytes() + backward) != Fit::TooLarge
+        self.cluster.gpu.fit(pipeline.least_peak_bytes() + backward)
     }
 }
 

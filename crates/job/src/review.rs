@@ -44,6 +44,7 @@ impl<'j> Review<'j> {
         }
         rules::layout::derive(&mut review.facts);
         rules::schedule::choose(&mut review)?;
+        rules::sharding::check(&mut review);
         Ok(review)
     }
 

@@ -69,7 +69,7 @@ impl Candidate {
             bubble_ratio: run.summary.map_or(0.0, |summary| summary.bubble_ratio()),
             peak_memory_bytes: peak,
             memory_margin_bytes: (usable as f64 - peak as f64) as i64,
-            close_fit: prediction.fit == Fit::Close,
+            close_fit: matches!(prediction.fit, Fit::Close | Fit::Borderline),
             within_error: false,
             gain: None,
             findings,

@@ -1,7 +1,7 @@
 //! What a prediction adds to the result documents.
 
 use pipeplan_cost::{Footprint, Workload, ZeroJob};
-use pipeplan_job::{Framework, Key, Review, Version};
+use pipeplan_job::{Framework, Key, Provenance, Review, Version};
 use serde::Serialize;
 
 use super::Forecast;
@@ -142,6 +142,12 @@ impl ZeroEstimate {
     pub(crate) fn of(review: &Review<'_>) -> Option<Self> {
         let framework = review.job.target.map(|target| target.framework);
         let stage = review.facts.get(Key::ZeroStage).filter(|&stage| stage >= 2)?;
+        // A stage that Accelerate's files do not state stands for FSDP.
+        if framework == Some(Framework::Accelerate)
+            && review.facts.origin(Key::ZeroStage)?.provenance == Provenance::Derived
+        {
+            return None;
+        }
         let job = ZeroJob::of(&review.facts)?;
         let estimate = match (framework, stage) {
             (Some(Framework::DeepSpeed), 2) if review.release() < Version(0, 14, 3) => job.legacy_stage2(),

@@ -133,7 +133,7 @@ impl Search<'_> {
     }
 
     fn is_better(&self, fit: Fit) -> bool {
-        fit < self.forecast.prediction.fit
+        fit < self.forecast.prediction.fit.min(Fit::Borderline)
     }
 
     fn cost(&self, pulls: &[Pull], after: &Workload, step_ms: f64, fit: Fit) -> f64 {

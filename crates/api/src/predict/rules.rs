@@ -1,16 +1,19 @@
 //! The rules that need a GPU: memory on it and on its host, and the types that it has.
 
-use pipeplan_cost::{Dtype, Fit, Gpu};
+use pipeplan_core::Bytes;
+use pipeplan_cost::{Dtype, Fit, Gpu, Workload};
 use pipeplan_job::{Change, Finding, Gap, Key, Reporter, Review, Rule};
 
 use super::Forecast;
 use super::text::{gib, in_gib, parts};
+use crate::text::percent;
 
 pub(super) static OUT_OF_MEMORY: Rule = Rule {
     id: "out-of-memory",
     summary: "Every rank's peak fits in its GPU's memory, less headroom for the CUDA context and the allocator.",
     why: "The first step dies with `CUDA out of memory`. The peak is weights, gradients, optimizer state and buffers, \
-          plus the activations and logits that the schedule's own order holds at once.",
+          plus the activations and logits that the schedule's own order holds at once. A miss within the prediction's \
+          mean error is the warning memory-margin.",
     example: "Llama 2 7B needs 113 GiB for its state alone, and fails unsharded on a 40 GB A100; tp 4 with ZeRO-1 fits.",
     upstream: "",
 };
@@ -19,8 +22,8 @@ static MEMORY_MARGIN: Rule = Rule {
     id: "memory-margin",
     summary: "The fullest rank leaves 8% of the usable memory free.",
     why: "Fragmentation varies from run to run, and the prediction has an error of its own. A job with less room may \
-          run, or die hours in.",
-    example: "A peak of 74 GiB on an 80 GiB GPU is a close call; 65 GiB is not.",
+          run, or die hours in. So may one that is over by less than the prediction's mean error.",
+    example: "With 76.2 GiB usable, peaks of 74 and 77 GiB are close calls; 65 GiB is not.",
     upstream: "",
 };
 
@@ -64,7 +67,7 @@ pub(super) fn check(review: &mut Review<'_>, forecast: &Result<Forecast, Gap>) {
             review.skip(&OUT_OF_MEMORY, &Key::MicroBatch.gap())
         }
         fit => review.check(&MEMORY_MARGIN, |report| {
-            if fit == Fit::Close {
+            if fit != Fit::Comfortable {
                 close(report, forecast);
             }
             Ok(())
@@ -110,16 +113,19 @@ fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
 fn close(report: &mut Reporter<'_>, forecast: &Forecast) {
     let (gpu, (rank, footprint)) = (&forecast.workload.cluster.gpu, forecast.prediction.fullest());
     let usable = gpu.usable_bytes();
-    let margin = usable - footprint.total();
-    report
-        .warning(format!(
-            "rank {rank} fits in memory by only {} ({:.1}%): it needs {}, and {}",
-            gib(margin),
-            100.0 * margin.0 as f64 / usable.0 as f64,
-            gib(footprint.total()),
-            room_on(gpu)
-        ))
-        .note(format!("at its peak it holds {}", parts(&footprint.parts())));
+    let peak = footprint.total();
+    let margin = Bytes(usable.0.abs_diff(peak.0));
+    let by = format!("{} ({})", gib(margin), percent(margin.0 as f64 / usable.0 as f64));
+    let call = match peak > usable {
+        true => format!("may not fit in memory, being over by {by}"),
+        false => format!("fits in memory by only {by}"),
+    };
+    let finding = report.warning(format!("rank {rank} {call}: it needs {}, and {}", gib(peak), room_on(gpu)));
+    finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
+    if peak > usable {
+        let error = percent(Workload::memory_uncertainty());
+        finding.note(format!("a close call: the miss is within the prediction's mean error of {error}"));
+    }
 }
 
 fn check_host(review: &mut Review<'_>, forecast: &Forecast) {

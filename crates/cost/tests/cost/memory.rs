@@ -100,7 +100,7 @@ fn frozen_weights_have_no_gradients_or_moments() {
 fn the_largest_micro_batch_and_the_fewest_gpus_are_at_the_edge() {
     let mut flan = workload("flan-t5-xxl", "a100-40gb");
     (flan.layout.dp, flan.training.zero_stage, flan.training.recompute) = (8, 3, Recompute::Full);
-    let fits = |job: &Workload| predict(job).fit != Fit::TooLarge;
+    let fits = |job: &Workload| predict(job).fit <= Fit::Close;
     let largest = flan.largest_micro_batch().unwrap();
     assert!(fits(&changed(&flan, |job| job.layout.micro_batch = largest)));
     assert!(!fits(&changed(&flan, |job| job.layout.micro_batch = largest + 1)));

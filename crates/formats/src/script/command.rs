@@ -1,7 +1,7 @@
 //! Turns a launch into documents: the program's arguments, the launcher's options and the environment.
 
 use pipeplan_job::{Document, Entry, Gap, Key, MAX_COUNT, Namespace, Value};
-use pipeplan_shell::{Flag, Gpus, Launch, Text, Unknown, flags};
+use pipeplan_shell::{Flag, Gpus, Launch, Launcher, Text, Unknown, flags};
 
 use super::disk::Disk;
 use crate::args::{self, Word};
@@ -14,6 +14,7 @@ pub(super) fn add(reading: &mut Reading<'_>, launch: &Launch, disk: &Disk) {
     let mut options = document(Namespace::Launcher, &launch.options, disk);
     arguments.span.clone_from(&program.span);
     options.entries.push(program.clone());
+    options.entries.extend((launch.launcher == Launcher::Accelerate).then(|| Entry::new("accelerate", true)));
     let exported = launch.environment.iter().map(|(name, text)| entry(name, text, disk));
     for document in
         [arguments, options, Document::new(Namespace::Env, exported.collect()), gpus(launch, disk)]

@@ -8,6 +8,7 @@ pub(crate) mod schedule;
 pub(crate) mod script;
 mod search;
 pub(crate) mod shape;
+pub(crate) mod sharding;
 
 use crate::{Review, Rule};
 
@@ -31,6 +32,7 @@ pub fn shared_rules() -> Vec<&'static Rule> {
         &shape::STAGE_LAYERS,
     ];
     rules.extend(script::RULES);
+    rules.extend(sharding::RULES);
     rules.extend(schedule::RULES);
     rules.extend(search::RULES);
     rules.extend(defects::RULES);

@@ -1,5 +1,6 @@
 //! Accelerate, and the Transformers Trainer over it.
 
+mod fsdp;
 mod grids;
 mod keys;
 mod launcher;
@@ -90,6 +91,9 @@ impl Dialect for Accelerate {
             _ if review.job.document(Namespace::Json).is_some() => {
                 deepspeed::spell::spell(review, key, value, all).filter(|_| is_json)
             }
+            Key::ZeroStage if stands_alone(options) && options.backend() == Ok(None) => {
+                Some(fsdp::spell(options, value.to()?).into_iter().collect())
+            }
             Key::Dtype => {
                 Some(vec![options.edit("", "mixed_precision", value.to_string().replace("fp32", "no"))])
             }
@@ -117,8 +121,9 @@ fn or_unknown(known: Known<Value>, key: &str) -> Held {
 /// Records the batch, the precision and the sharding under the other backends, which check none of them.
 fn without_deepspeed(review: &mut Review<'_>, options: Options<'_>, trainer: Option<&Trainer>) {
     let backend = options.backend();
-    if backend == Ok(None) && review.job.document(Namespace::Yaml).is_none() {
+    if backend == Ok(None) && review.job.document(Namespace::Yaml).is_none() && !stands_alone(options) {
         let gap = Gap::new("the Accelerate or DeepSpeed configuration", "that file as an argument");
+        review.facts.fill::<u64>(Key::ZeroStage, &Err(gap.clone()));
         return deepspeed::batch::skip(review, &gap);
     }
     let micro = trainer.map_or_else(|| prepare::loader(review, options), |trainer| trainer.micro.clone());
@@ -144,23 +149,18 @@ fn without_deepspeed(review: &mut Review<'_>, options: Options<'_>, trainer: Opt
         _ => Setting { value: "fp32".into(), origin: options.place("", "mixed_precision") },
     });
     review.facts.fill(Key::Dtype, &dtype);
-    if backend == Ok(Some(Backend::Fsdp)) {
-        let strategy = ["fsdp_sharding_strategy", "fsdp_reshard_after_forward"]
-            .into_iter()
-            .find_map(|name| options.get(name).ok()?);
-        let stage = match strategy.map(|held| held.value.to_string()).as_deref() {
-            Some("NO_SHARD" | "3") => 0_u64,
-            Some("SHARD_GRAD_OP" | "2" | "false") => 2,
-            _ => 3,
-        };
-        review.facts.fill(Key::ZeroStage, &Ok(Setting::derived("FSDP's sharding", stage)));
-        if let Some(on) = options.switch("fsdp_activation_checkpointing").filter(|on| on.value) {
-            review.facts.fill(Key::Recompute, &Ok(on.with("full")));
-        }
-        if let Some(on) = options.switch("fsdp_offload_params") {
-            [Key::OffloadParams, Key::OffloadOptimizer]
-                .into_iter()
-                .for_each(|key| review.facts.fill(key, &Ok(on.clone())));
-        }
+    if let Err(gap) = backend {
+        review.facts.fill::<u64>(Key::ZeroStage, &Err(gap));
     }
+    fsdp::fill(review, options);
+}
+
+/// Whether the Trainer's flags say all there is to say on how the job is spread.
+fn stands_alone(options: Options<'_>) -> bool {
+    let job = options.job;
+    // `accelerate launch` falls back on a configuration in the user's cache.
+    let may_be_cached = job.entry(Namespace::Launcher, "accelerate").is_some();
+    trainer::shows(job).is_some()
+        && trainer::file(job).is_none()
+        && (!may_be_cached || fsdp::of_trainer(options).is_some())
 }

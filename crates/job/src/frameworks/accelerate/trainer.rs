@@ -1,6 +1,7 @@
 //! The Transformers Trainer, which fills `"auto"` from its own arguments and refuses any other value that differs.
 
 use super::options::{flag, held};
+use crate::frameworks::deepspeed::adapters;
 use crate::frameworks::deepspeed::config::{ACCUM, AUTO, Config, GLOBAL, Held, MICRO, is_auto, literal};
 use crate::frameworks::deepspeed::layout::dp;
 use crate::numbers::product;
@@ -212,12 +213,15 @@ fn untyped<T: Clone + Into<Value>>(known: &Known<T>) -> Result<Held, Gap> {
 pub(super) fn fill_costs(review: &mut Review<'_>) {
     let first = |names: &[&str]| names.iter().find_map(|name| flag(review.job, Namespace::Args, name));
     let lengths = ["model_max_length", "max_seq_length", "max_length", "block_size", "cutoff_len"];
-    for (key, entry) in [(Key::Seq, first(&lengths)), (Key::LoraRank, first(&["lora_r", "lora_rank"]))] {
-        if let Some(size) =
-            entry.and_then(|entry| Some(held(Namespace::Args, entry).with(entry.value.to::<u64>()?)))
-        {
-            review.facts.fill(key, &Ok(size));
-        }
+    if let Some(length) =
+        first(&lengths).and_then(|entry| Some(held(Namespace::Args, entry).with(entry.value.to::<u64>()?)))
+    {
+        review.facts.fill(Key::Seq, &Ok(length));
+    }
+    adapters::fill(review);
+    if has_recipe(review.job) && !review.facts.mentions(Key::LoraRank) {
+        let what = "the adapters, which the program's own configuration file may set";
+        review.facts.fill::<u64>(Key::LoraRank, &Err(Gap::new(what, Key::LoraRank.flag())));
     }
     if let Some(entry) = first(&["gradient_checkpointing"]).filter(|entry| entry.value.to() == Some(true)) {
         review.facts.fill(Key::Recompute, &Ok(held(Namespace::Args, entry).with("full")));

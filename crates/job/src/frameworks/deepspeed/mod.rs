@@ -1,5 +1,6 @@
 //! DeepSpeed.
 
+pub(crate) mod adapters;
 pub(crate) mod batch;
 pub(crate) mod config;
 pub(crate) mod file;
@@ -92,6 +93,7 @@ impl Dialect for DeepSpeed {
         if accelerate::is_in_front(review.job) {
             return accelerate::Accelerate.review(review);
         }
+        adapters::fill(review);
         let pipeline = layout::settle(review);
         let is_one_stage = review.facts.get::<u64>(Key::Pp) == Some(1);
         let without_pipeline = pipeline.as_ref().filter(|_| is_one_stage).map(Edit::drop);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::words::nearest;
-use crate::{Change, Edit, Entry, Job, Key, Namespace, Origin, Review, Rule, Severity, Version};
+use crate::{Change, Edit, Entry, Finding, Job, Key, Namespace, Origin, Review, Rule, Severity, Version};
 
 /// Stands for the sources before the first numbered release, whose keys moved from month to month.
 pub(super) const GIT: Version = Version(0, 0, 2);
@@ -13,12 +13,13 @@ pub(super) const V0_2_1: Version = Version(0, 2, 1);
 const V0_2_2: Version = Version(0, 2, 2);
 pub(super) const V0_3: Version = Version(0, 3, 0);
 pub(super) const V0_4: Version = Version(0, 4, 0);
-const FIRST: Version = Version(0, 0, 0);
+pub(super) const FIRST: Version = Version(0, 0, 0);
 const LAST: Version = Version(u32::MAX, 0, 0);
+pub(super) const MOST_SHOWN: usize = 20;
 
 pub(super) static CONFIG_KEY: Rule = Rule {
     id: "torchtitan-config-key",
-    summary: "Every key under `parallelism` and `training` is one that the release has.",
+    summary: "The release has every section, and every key in the sections that pipeplan reads.",
     why: "From 0.2 an unknown key stops the run. Earlier releases ignore it in a file, and the job runs with the \
           default. Forks add keys, so without a named release only a likely misspelling is an error.",
     example: "training.batch_size fails in 0.2.2, which calls it training.local_batch_size.",
@@ -174,12 +175,11 @@ pub(super) fn infer_release(job: &Job) -> Version {
 }
 
 /// Whether the user named the release, so that what it lacks is certain.
-fn release_is_named(job: &Job) -> bool {
+pub(super) fn release_is_named(job: &Job) -> bool {
     job.stated(Key::Framework).is_some_and(|(_, entry)| entry.value.to_string().contains('@'))
 }
 
 pub(super) fn check(review: &mut Review<'_>) {
-    const MOST_SHOWN: usize = 20;
     let (job, release) = (review.job, review.release());
     // The sources before 0.1 had many more keys than are listed, and ignored the rest.
     let misfit =
@@ -210,34 +210,47 @@ pub(super) fn check(review: &mut Review<'_>) {
     }
 }
 
-fn report_key(review: &mut Review<'_>, key: &Written<'_>) {
-    let (job, release) = (review.job, review.release());
-    let names = || keys_of(release).map(|(_, name)| name);
-    let slip = nearest(&key.name, names()).filter(|near| strsim::damerau_levenshtein(near, &key.name) <= 2);
-    let extended = ["job.custom_config_module", "experimental.custom_args_module"].iter().any(|hook| {
+/// Whether the job names a module that adds to the configuration.
+pub(super) fn is_extended(job: &Job) -> bool {
+    ["job.custom_config_module", "experimental.custom_args_module"].iter().any(|hook| {
         NAMESPACES.iter().filter_map(|&namespace| job.document(namespace)).any(|document| {
             let sets =
                 |entry: &Entry| dotted(document.namespace, entry).0 == *hook && entry.value != "".into();
             document.entries.iter().any(sets)
         })
-    });
+    })
+}
+
+pub(super) fn report_unknown<'r>(
+    review: &'r mut Review<'_>,
+    what: &str,
+    origin: &Origin,
+    ignored: bool,
+    certain: bool,
+) -> &'r mut Finding {
+    let severity = if certain && !ignored { Severity::Error } else { Severity::Warning };
+    let release = review.release();
+    let finding = review.report(&CONFIG_KEY, severity, format!("torchtitan {release} has no {what}"));
+    finding.at(origin, "").note(match (ignored, certain) {
+        (true, _) => "this release ignores it; from 0.2 it stops the run",
+        (false, true) => "an unknown name stops the run",
+        (false, false) => "it stops the run, unless your sources or a custom configuration module add it",
+    })
+}
+
+fn report_key(review: &mut Review<'_>, key: &Written<'_>) {
+    let (job, release) = (review.job, review.release());
+    let names = || keys_of(release).map(|(_, name)| name);
+    let slip = nearest(&key.name, names()).filter(|near| strsim::damerau_levenshtein(near, &key.name) <= 2);
+    let extended = is_extended(job);
     // A custom module adds keys of its own.
     if extended && slip.is_none() {
         return;
     }
     let ignored = release < V0_2 && key.namespace != Namespace::Args;
     let certain = !extended && (release_is_named(job) || slip.is_some_and(|near| near != key.name));
-    let severity = if certain && !ignored { Severity::Error } else { Severity::Warning };
     let origin = Origin::given(key.namespace, key.entry);
-    let finding =
-        review.report(&CONFIG_KEY, severity, format!("torchtitan {release} has no key {}", origin.key));
-    finding.at(&origin, "").note(match (ignored, certain) {
-        (true, _) => "this release ignores it; from 0.2 it stops the run",
-        (false, true) => "an unknown key stops the run",
-        (false, false) => {
-            "it stops the run, unless your sources or a custom configuration module add the key"
-        }
-    });
+    let finding = report_unknown(review, &format!("key {}", origin.key), &origin, ignored, certain);
     if let Some(releases) = key.releases().last() {
         finding.note(match releases.start > release {
             true => format!("it arrives in {}", releases.start),

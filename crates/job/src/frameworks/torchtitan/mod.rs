@@ -6,6 +6,7 @@ mod features;
 mod grid;
 mod keys;
 mod model;
+mod names;
 mod spell;
 mod split;
 mod stage_rules;
@@ -59,6 +60,7 @@ impl Dialect for Torchtitan {
             &TOML_SYNTAX,
             &keys::CONFIG_KEY,
             &keys::FIELD_FLAGS,
+            &names::FLAVOR,
             &grid::EP_REGION,
             &grid::EXPERT_TP,
             &batch::STEP_DIVISIBLE,
@@ -88,6 +90,7 @@ impl Dialect for Torchtitan {
         model::check(review, config);
         features::check(review, config);
         training::fill(review, config, &shard);
+        names::check(review, config);
         Ok(())
     }
 

@@ -1,25 +1,19 @@
-//! Which schedule a job names, and whether it exists at that size in that framework.
+//! Chooses a job's schedule, and checks that it exists at that size in that framework.
 
-use pipeplan_core::{Builtin, Chunks, Shape};
+mod fixes;
+mod name;
 
-use super::layout::with_microbatches;
+use pipeplan_core::{Builtin, Shape};
+
+pub(super) use self::fixes::explain_unsound;
+use self::name::SCHEDULE_NAME;
+pub(super) use self::name::check_name;
+pub(crate) use self::name::check_spelling;
+pub use self::name::find_schedule;
 use super::limit::{Limit, Size};
-use super::shape::{check_stage_layers, with_degree};
+use super::shape::check_stage_layers;
 use crate::frameworks::Dialect;
-use crate::numbers::{downwards, upwards};
-use crate::words::{count, did_you_mean, list, nearest};
-use crate::{
-    Change, Edit, Facts, Finding, Gap, Key, Order, Proposal, Refusal, Review, Rule, Setting, Severity,
-    Version,
-};
-
-pub(crate) static SCHEDULE_NAME: Rule = Rule {
-    id: "schedule-name",
-    summary: "The framework has the schedule.",
-    why: "Each framework runs only the schedules that it implements. `pipeplan schedules` lists them.",
-    example: "Megatron has no dualpipev; PyTorch has.",
-    upstream: "PyTorch: torch/distributed/pipelining/schedules.py, get_schedule_class",
-};
+use crate::{Finding, Gap, Key, Order, Refusal, Review, Rule, Setting, Severity, Version};
 
 pub(crate) static TOO_FEW_MICROBATCHES: Rule = Rule {
     id: "too-few-microbatches",
@@ -78,17 +72,6 @@ pub(crate) fn choose(review: &mut Review<'_>) -> Result<(), Refusal> {
         review.skip(&TOO_FEW_MICROBATCHES, &gap);
     }
     Ok(())
-}
-
-/// The schedule of this name, or a refusal that offers the nearest.
-pub fn find_schedule(name: &Setting<String>) -> Result<&'static Builtin, Refusal> {
-    Builtin::find(&name.value).ok_or_else(|| {
-        let searched = crate::Searched::all().iter().map(|searched| searched.name);
-        Refusal::new(format!("pipeplan has no schedule called `{}`", name.value))
-            .at(&name.origin.span)
-            .help(did_you_mean(&name.value, Builtin::all().iter().flat_map(Builtin::names).chain(searched)))
-            .help("`pipeplan schedules` lists them".to_owned())
-    })
 }
 
 impl Choice {
@@ -224,135 +207,9 @@ impl Choice {
         let whose = self.dialect.map(|dialect| format!("{}'s ", dialect.title())).unwrap_or_default();
         format!("{whose}{} needs {needs}, but the job has {microbatches} and {pp}", self.name.value)
     }
-
-    /// Underlines the values that take part, and proposes the nearest sizes and the plain schedules.
-    fn explain(&self, finding: &mut Finding, facts: &Facts, size: Size) {
-        let labels = [
-            (Key::Microbatches, count(size.microbatches, "micro-batch")),
-            (Key::Schedule, String::new()),
-            (Key::Pp, count(size.pp, "pipeline rank")),
-            (Key::Chunks, String::new()),
-            (Key::GroupSize, String::new()),
-        ];
-        let derived = facts.origin(Key::Microbatches).is_some_and(|origin| origin.span.is_none());
-        let batch =
-            derived.then(|| (Key::GlobalBatch, format!("makes {}", count(size.microbatches, "micro-batch"))));
-        for (key, text) in batch.into_iter().chain(labels) {
-            facts.origin(key).map(|origin| finding.at(origin, text));
-        }
-        self.propose_sizes(finding, facts, size);
-        let noun = if facts.origin(Key::Microbatches).is_some_and(|origin| origin.key.contains("accum")) {
-            format!("accumulation {}", size.microbatches)
-        } else {
-            count(size.microbatches, "micro-batch")
-        };
-        let plain = if self.chunks > Some(1) {
-            ["interleaved", "1f1b", "gpipe"].as_slice()
-        } else {
-            &["1f1b", "gpipe"]
-        };
-        finding.fix_first_of(plain.iter().filter(|&&name| name != self.builtin.name).map(|&name| {
-            let mut changes = vec![Change::set(Key::Schedule, name)];
-            changes.extend(
-                (name != "interleaved" && self.chunks > Some(1)).then(|| Change::set(Key::Chunks, 1_u64)),
-            );
-            Proposal::new(changes, format!("which runs with {noun}"))
-        }));
-    }
-
-    fn propose_sizes(&self, finding: &mut Finding, facts: &Facts, size: Size) {
-        // An order can be unsound at a size that no limit excludes, so a few are tried.
-        const TRIES: usize = 3;
-        let who =
-            self.dialect.map_or("runs with".into(), |dialect| format!("{} accepts for", dialect.title()));
-        let accepted = |&microbatches: &u64| self.accepts(self.size(size.pp, microbatches));
-        let below = downwards(size.microbatches).find(accepted).filter(|_| !self.accepts(size));
-        let above = upwards(size.microbatches).chain([size.pp, 2 * size.pp]).filter(accepted).take(TRIES);
-        let least = if below.is_none() { "least" } else { "next count" };
-        let reason = format!("the {least} that {who} this schedule");
-        finding.fix_first_of(above.flat_map(|wanted| with_microbatches(facts, wanted, &reason)));
-        let reason = format!("the nearest count below that {who} this schedule");
-        finding.fix_first_of(below.into_iter().flat_map(|wanted| with_microbatches(facts, wanted, &reason)));
-        if let (Chunks::Exactly(wanted), Some(origin)) = (self.builtin.chunks, facts.origin(Key::Chunks))
-            && self.chunks != Some(wanted.into())
-        {
-            finding.fix([Edit::at(origin, u64::from(wanted))], "");
-        }
-        if let (Chunks::Any(usual), Some(origin)) = (self.builtin.chunks, facts.origin(Key::Chunks))
-            && !self.accepts(size)
-            && self.accepts(Size { chunks: usual.into(), ..size })
-        {
-            finding.fix([Edit::at(origin, u64::from(usual))], "");
-        }
-        if self.builtin.grouped && self.dialect.is_none_or(|dialect| dialect.takes_group_size(self.release)) {
-            let groups = upwards(size.pp - 1)
-                .filter(|&group_size| self.accepts(Size { group_size, ..size }))
-                .take(TRIES);
-            finding.fix_first_of(
-                groups.map(|group| {
-                    Proposal::new([Change::set(Key::GroupSize, group)], "which keeps the batch")
-                }),
-            );
-        }
-        if !upwards(size.microbatches).any(|microbatches| accepted(&microbatches)) {
-            let ranks = [size.pp + 1, size.pp - 1, size.pp * 2].into_iter().filter(|&pp| pp > 0);
-            finding.fix_first_of(ranks.map(|pp| Proposal::new(with_degree(facts, Key::Pp, pp), "")));
-        }
-    }
 }
 
 /// A count past `u32` is past the limit on actions too.
 fn narrow(count: u64) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
-}
-
-/// Proposes what [`Choice::explain`] does, for a built-in order that the executor found unsound.
-pub(super) fn explain_unsound(review: &Review<'_>, finding: &mut Finding) {
-    let (Ok(Order::Builtin(builtin, shape)), Ok(name)) = (&review.order, review.facts.need(Key::Schedule))
-    else {
-        return;
-    };
-    let dialect = review.job.target.map(|target| target.framework.dialect());
-    let (chunks, group_size) = (review.facts.get(Key::Chunks), review.facts.get(Key::GroupSize));
-    let choice = Choice { builtin, name, dialect, release: review.release(), chunks, group_size };
-    choice.explain(finding, &review.facts, choice.size(shape.ranks.into(), shape.microbatches.into()));
-}
-
-/// A name from a framework's own files, which must be in its spelling and not in another that pipeplan knows.
-pub(crate) fn check_spelling(
-    review: &mut Review<'_>,
-    dialect: &dyn Dialect,
-    name: Setting<String>,
-    same: fn(&str, &str) -> bool,
-) -> crate::Known<String> {
-    if dialect.schedules().iter().any(|offer| same(offer.theirs, &name.value)) {
-        return Ok(name);
-    }
-    check_name(review, dialect, &name, None);
-    Err(Gap::blocked())
-}
-
-pub(super) fn check_name(
-    review: &mut Review<'_>,
-    dialect: &dyn Dialect,
-    name: &Setting<String>,
-    found: Option<&Builtin>,
-) {
-    let release = review.release();
-    let offers = || dialect.schedules().iter().filter(|offer| offer.since <= release);
-    if found.is_some_and(|found| offers().any(|offer| offer.ours == found.name)) {
-        return;
-    }
-    let message = format!("{} has no schedule called `{}`", dialect.title(), name.value);
-    let finding = review.report(&SCHEDULE_NAME, Severity::Error, message);
-    finding.at(&name.origin, "").note(format!("it has {}", list(offers().map(|offer| offer.theirs), "and")));
-    if let Some(later) =
-        dialect.schedules().iter().find(|offer| found.is_some_and(|found| found.name == offer.ours))
-    {
-        finding.note(format!("{} arrives in {} {}", later.theirs, dialect.title(), later.since));
-    }
-    let meant = Builtin::find(&name.value).and_then(|meant| dialect.schedule_spelling(meant.name));
-    let near = meant.or(nearest(&name.value, offers().map(|offer| offer.theirs)));
-    let names = near.into_iter().chain(offers().map(|offer| offer.theirs));
-    finding.fix_first_of(names.map(|theirs| Proposal::new([Edit::at(&name.origin, theirs)], "")));
 }

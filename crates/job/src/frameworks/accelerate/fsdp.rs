@@ -1,0 +1,81 @@
+//! FSDP as the cost model's sharding, from the Trainer's `--fsdp` or from the launcher's options.
+
+use super::options::{Backend, Options, flag, held};
+use crate::frameworks::deepspeed::config::Held;
+use crate::{Edit, Gap, Key, Namespace, Review, Setting, Value};
+
+/// Each strategy with its ZeRO stage, in the order of PyTorch's numbers from 1.
+const STRATEGIES: [(&str, u64); 5] = [
+    ("full_shard", 3),
+    ("shard_grad_op", 2),
+    ("no_shard", 0),
+    ("hybrid_shard", 3),
+    ("hybrid_shard_zero2", 2),
+];
+const USUAL_NODE: u64 = 8;
+
+/// The Trainer's `--fsdp`, unless it is empty or false.
+pub(super) fn of_trainer(options: Options<'_>) -> Option<Held> {
+    let entry = flag(options.job, Namespace::Args, "fsdp")?;
+    (entry.value != "".into() && entry.value.to() != Some(false)).then(|| held(Namespace::Args, entry))
+}
+
+fn words(value: &Value) -> Vec<String> {
+    value.to_string().to_lowercase().split([' ', ',']).map(String::from).collect()
+}
+
+pub(super) fn fill(review: &mut Review<'_>, options: Options<'_>) {
+    let own = of_trainer(options);
+    if own.is_none() && options.backend() != Ok(Some(Backend::Fsdp)) {
+        return;
+    }
+    let launched = || {
+        let mut names = ["fsdp_sharding_strategy", "fsdp_reshard_after_forward"].into_iter();
+        names.find_map(|name| options.get(name).transpose()).transpose()
+    };
+    let strategy = own.clone().map_or_else(launched, |own| Ok(Some(own)));
+    let stage = strategy.and_then(|strategy| stage(review, strategy.map_or(Value::Null, |held| held.value)));
+    review.facts.fill(Key::ZeroStage, &stage.map(|stage| Setting::derived("FSDP's sharding", stage)));
+    if let Some(on) = options.switch("fsdp_activation_checkpointing").filter(|on| on.value) {
+        review.facts.fill(Key::Recompute, &Ok(on.with("full")));
+    }
+    if flag(options.job, Namespace::Args, "fsdp_config").is_some() {
+        let gap = Gap::new("the checkpointing in --fsdp_config, which is not read", Key::Recompute.flag());
+        review.facts.fill::<Value>(Key::Recompute, &Err(gap));
+    }
+    let offload = own.filter(|own| words(&own.value).contains(&"offload".into())).map(|own| own.with(true));
+    if let Some(on) = offload.or_else(|| options.switch("fsdp_offload_params")) {
+        for key in [Key::OffloadParams, Key::OffloadOptimizer] {
+            review.facts.fill(key, &Ok(on.clone()));
+        }
+    }
+}
+
+fn stage(review: &Review<'_>, strategy: Value) -> Result<u64, Gap> {
+    if let Some(Value::Unknown(gap)) = strategy.items().iter().find(|item| matches!(item, Value::Unknown(_)))
+    {
+        return Err(gap.clone());
+    }
+    let words = words(&strategy);
+    let named = (1..).zip(STRATEGIES).find(|(number, (name, _))| {
+        words.iter().any(|word| word == name || word.parse() == Ok::<u8, _>(*number))
+    });
+    let node = review.facts.get(Key::GpusPerNode).unwrap_or(USUAL_NODE);
+    match named {
+        Some((_, (name, _))) if name.starts_with("hybrid") && review.facts.get(Key::Gpus) > Some(node) => {
+            let what = format!("the memory of {name} across nodes, which pipeplan does not model");
+            Err(Gap::new(what, format!("{} {node}, as each node holds the same", Key::Gpus.flag())))
+        }
+        Some((_, (_, stage))) => Ok(stage),
+        // FSDP2 has a switch in place of a strategy.
+        None => Ok(if strategy.to() == Some(false) { 2 } else { 3 }),
+    }
+}
+
+/// The Trainer's flag for a ZeRO stage, with the other words that it has.
+pub(super) fn spell(options: Options<'_>, stage: u64) -> Option<Edit> {
+    let (strategy, _) = STRATEGIES.into_iter().find(|&(_, held)| held == stage)?;
+    let offloads = of_trainer(options).is_some_and(|own| words(&own.value).contains(&"offload".into()));
+    let offload = if offloads { " offload" } else { "" };
+    Some(Edit::set(Namespace::Args, "--fsdp", format!("{strategy} auto_wrap{offload}")))
+}
