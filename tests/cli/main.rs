@@ -21,6 +21,7 @@ mod schedule_files;
 mod schedules;
 mod scripts;
 mod simulate;
+mod stability;
 mod support;
 mod torchtitan;
 mod traces;
