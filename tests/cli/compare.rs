@@ -72,3 +72,10 @@ fn tables_and_pictures() {
     run_in(&scratch, "compare --pp 4 --microbatches 8 --schedule gpipe,1f1b -o point.svg");
     assert_eq!(read("point.svg").matches("<title>0F0").count(), 2);
 }
+
+#[test]
+fn one_chunk_gives_a_frameworks_plain_schedule_once() {
+    let report = json("compare scenarios/megatron/llama3-70b.slurm --chunks 1,2");
+    let rows = report["results"].as_array().unwrap().iter();
+    assert_eq!(rows.filter(|row| row["schedule"] == "1f1b").count(), 1);
+}

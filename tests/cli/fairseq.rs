@@ -40,7 +40,7 @@ fn each_training_rule_fires_alone_and_offers_a_fix_that_runs() {
         (format!("{sound} --p-checkpoint except-last"), "checkpoint-mode"),
         (format!("{sound} --ddp-backend simple"), "ddp-backend"),
         (format!("{sound} --model-overrides '{{}}'"), "model-overrides"),
-        (format!("{sound} --distributed-world-size 3"), "world-divisible"),
+        (format!("{sound} --distributed-world-size 3"), "fairseq-world-divisible"),
         (format!("{sound} --distributed-world-size 8"), "world-visible"),
     ] {
         let report = check(&format!("{TRAIN} --p-chunks 2 {arguments}"), "");
@@ -53,7 +53,7 @@ fn each_training_rule_fires_alone_and_offers_a_fix_that_runs() {
 fn only_the_main_branch_lets_a_world_of_one_pass() {
     let command =
         format!("{TRAIN} --p-chunks 2 --p-balance '[4] * 4' --p-devices 0,1,2,3 --distributed-world-size 1");
-    assert_eq!(errors(&check(&command, "")), ["world-divisible"]);
+    assert_eq!(errors(&check(&command, "")), ["fairseq-world-divisible"]);
     assert_eq!(check(&command, "--framework fairseq@main")["valid"], true);
 }
 

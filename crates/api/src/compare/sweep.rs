@@ -171,7 +171,11 @@ fn entrants(job: &Job, builtin: &Builtin, own_chunks: Option<u64>) -> Vec<Entran
         Chunks::Exactly(_) => vec![default],
         Chunks::Any(_) => {
             let default = own_chunks.map_or(default, Value::from);
-            values(job, Key::Chunks).into_iter().map(|chunks| chunks.unwrap_or(&default).clone()).collect()
+            // With one chunk a framework runs its plain schedule, which has a row already.
+            let has_plain = job.target.is_some() && job.stated(Key::Schedule).is_none();
+            let stated =
+                values(job, Key::Chunks).into_iter().map(|chunks| chunks.unwrap_or(&default).clone());
+            stated.filter(|chunks| !(has_plain && chunks.to() == Some(1_u64))).collect()
         }
     };
     let groups = if builtin.grouped { values(job, Key::GroupSize) } else { vec![None] };

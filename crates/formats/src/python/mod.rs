@@ -23,7 +23,7 @@ use syntax::Module;
 use tree_sitter::Node;
 
 const MAX_STEPS: usize = 200_000;
-const MAX_DEPTH: usize = 200;
+const MAX_DEPTH: usize = 100;
 
 /// What a reader knows of an attribute that a foreign call leaves unset.
 pub(crate) type Defaults = fn(&Evaluator<'_>, &Object, &str) -> Option<Value>;

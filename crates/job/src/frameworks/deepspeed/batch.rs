@@ -25,7 +25,7 @@ static TYPE: Rule = Rule {
 };
 
 static POSITIVE: Rule = Rule {
-    id: "batch-positive",
+    id: "deepspeed-batch-positive",
     summary: "Each number of the batch triple is at least 1, whether given or worked out.",
     why: "DeepSpeed's divisions round down, so a global batch below micro-batch size x dp leaves 0.",
     example: "train_batch_size 8 with micro-batch size 4 fails on 4 GPUs: accumulation would be 0.",

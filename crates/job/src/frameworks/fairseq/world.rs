@@ -20,7 +20,7 @@ static GPUS_PER_NODE: Rule = Rule {
 };
 
 static WORLD_DIVISIBLE: Rule = Rule {
-    id: "world-divisible",
+    id: "fairseq-world-divisible",
     summary: "fairseq's world size is a multiple of a pipeline's devices.",
     why: "It counts GPUs, unless --distributed-no-spawn makes it count pipelines. The main branch lets a size of 1 pass.",
     example: "With 2 devices, --distributed-world-size 1 fails in 0.12.2 and 2 runs.",
