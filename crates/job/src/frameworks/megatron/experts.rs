@@ -33,7 +33,7 @@ rules! {
         "8 experts with tp 2 fail, and run with --sequence-parallel.";
     BIAS_ETP "moe-bias-etp" CONFIG,
         "Experts that are split by tensor parallelism have no bias."
-        "From 0.15."
+        "From 0.15 the configuration refuses the pair."
         "8 experts with expert tp 2 fail, and run with --disable-bias-linear.";
     LAYER_PATTERN "moe-layer-pattern" "Megatron-LM: megatron/core/models/gpt/gpt_layer_specs.py",
         "A list in --moe-layer-freq has one entry for each layer."
