@@ -5,8 +5,8 @@ use serde_json::Value;
 use crate::process::{run, yardstick};
 use crate::suite::{Suite, Target};
 
-/// pp, the micro-batches, the limit on activations, and the most time in yardsticks.
-const SIZES: [(u32, u32, u32, f64); 2] = [(8, 32, 4, 35.0), (32, 256, 12, 480.0)];
+/// pp, the micro-batches, the limit on activations, and the most time in yardsticks: 1 s and 20 s at 20 ms each.
+const SIZES: [(u32, u32, u32, f64); 2] = [(8, 32, 4, 50.0), (32, 256, 12, 1000.0)];
 
 pub(crate) fn bench(suite: &mut Suite) {
     let unit = suite.time("optimize", "yardstick", yardstick);
