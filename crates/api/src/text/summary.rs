@@ -6,7 +6,7 @@ use pipeplan_job::words::{count, list};
 use super::{ASIDE, BAD, BOLD, GOOD, figure, findings, percent, printable, wants};
 use crate::predict::text::{self as predicted, in_gib};
 use crate::table::Table;
-use crate::{Check, Layout, Simulation, Step, pictures};
+use crate::{Check, Layout, Severity, Simulation, Step, pictures};
 
 /// Larger steps get no timeline or critical path in the terminal, which would run them a second time.
 const MOST_ACTIONS_SHOWN: u64 = 300_000;
@@ -22,10 +22,15 @@ pub(crate) fn check(check: &Check) -> String {
 fn verdict(check: &Check) -> String {
     let errors: Vec<_> = check.findings.iter().filter(|finding| finding.is_error()).collect();
     let under = check.framework.as_ref().map(|framework| format!(" under {framework}")).unwrap_or_default();
+    let warnings = check.findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
     match errors.first() {
         Some(first) => {
             let errors = count(errors.len() as u64, "error");
             format!("{BAD}fails{BAD:#}{under}: {errors}; `pipeplan explain {}` says more\n", first.rule)
+        }
+        // A warning may be of something that stops the job, such as a misspelt flag.
+        None if warnings > 0 => {
+            format!("no error but {}{under}: {}\n", count(warnings as u64, "warning"), describe(check))
         }
         None if check.skipped.is_empty() => format!("{GOOD}runs{GOOD:#}{under}: {}\n", describe(check)),
         None => format!("{GOOD}no error{GOOD:#}{under} in the checks that ran: {}\n", describe(check)),

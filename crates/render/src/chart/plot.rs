@@ -159,18 +159,26 @@ impl<'a, 'b> Plot<'a, 'b> {
         }
     }
 
-    /// Puts each label on the first side of its point where it covers no marker and no earlier label.
+    /// Puts each label on the first side of its point where it covers no marker and no earlier label,
+    /// and is no nearer to another labelled point.
     fn labels(&self) -> Drawn {
         let size = self.area.dim_in_pixel();
         let marked = self.chart.series.iter().filter(|series| series.style != Style::Cloud);
         let mut taken: Vec<_> = marked.flat_map(|s| self.pixels(s)).map(|(x, y)| (x - 4, x + 4, y)).collect();
-        for point in self.chart.series.iter().flat_map(|series| self.chart.shown(series)) {
-            let Some(label) = &point.label else { continue };
+        let points = self.chart.series.iter().flat_map(|series| self.chart.shown(series));
+        let labelled: Vec<_> =
+            points.filter_map(|point| Some((self.pixel(point.x, point.y), point.label.as_ref()?))).collect();
+        for &(own @ (x, y), label) in &labelled {
             let label = text::fit(label, LABEL_SIZE, LONGEST_NAME);
-            let ((x, y), width) = (self.pixel(point.x, point.y), text::width(&label, LABEL_SIZE) as i32);
+            let width = text::width(&label, LABEL_SIZE) as i32;
+            let is_nearest_own = |&(x, y): &(i32, i32)| {
+                let distance = |to: (i32, i32)| (to.0 - to.0.clamp(x, x + width)).pow(2) + (to.1 - y).pow(2);
+                labelled.iter().all(|&(other, _)| distance(own) <= distance(other))
+            };
             let places =
                 [-11, 11, 0, -23, 23].into_iter().flat_map(|dy| [(x + 7, y + dy), (x - 7 - width, y + dy)]);
             let free = places
+                .filter(is_nearest_own)
                 .filter(|&(x, y)| {
                     x > LEFT
                         && x + width < size.0 as i32 - 4
