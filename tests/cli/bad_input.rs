@@ -41,6 +41,7 @@ fn bad_scenarios_are_underlined() {
         "[costs]\nforward = [1, -2]\n",
         "[layout]\npp = 4\npp = 2\n",
         "format = 2\n",
+        "[layout]\npp =\u{a0}4\n",
     ];
     insta::assert_snapshot!(
         texts.map(|text| transcript(folder(&[("job.toml", text)]), "check job.toml")).concat()

@@ -69,13 +69,8 @@ fn parse(text: &Text, parser: Parser) -> Result<Document, Refusal> {
 
 /// Points at what copying from a web page leaves behind, since the parser stops somewhere after it.
 fn name_pasting(flaw: &mut Flaw, source: &Arc<Source>) {
-    let leftovers =
-        [("```", "a Markdown fence"), ("\u{a0}", "a no-break space"), ("\u{201c}", "a typographic quote")];
-    for (leftover, name) in leftovers {
-        if let Some(at) = source.text().find(leftover) {
-            let span = source.span(at..at + leftover.len());
-            *flaw = flaw.clone().and(span, &format!("{name}, the likely cause"));
-        }
+    for (bytes, name) in crate::text::pasted(source.text()) {
+        *flaw = flaw.clone().and(source.span(bytes), &format!("{name}, the likely cause"));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -40,4 +41,13 @@ pub(crate) fn load(path: &Path, limit: u64) -> Result<Text, Refusal> {
         is_utf16: encoding != encoding_rs::UTF_8,
         expanded: None,
     })
+}
+
+/// The first of each thing that copying from a web page leaves behind, with its name.
+pub(crate) fn pasted(text: &str) -> impl Iterator<Item = (Range<usize>, &'static str)> {
+    let leftovers =
+        [("```", "a Markdown fence"), ("\u{a0}", "a no-break space"), ("\u{201c}", "a typographic quote")];
+    leftovers
+        .into_iter()
+        .filter_map(|(leftover, name)| text.find(leftover).map(|at| (at..at + leftover.len(), name)))
 }

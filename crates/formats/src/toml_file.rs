@@ -9,7 +9,14 @@ use toml::de::{DeTable, DeValue};
 pub(crate) fn entries(source: &Arc<Source>) -> Result<Vec<Entry>, Refusal> {
     let table = DeTable::parse(source.text()).map_err(|error| {
         let span = error.span().map(|bytes| source.span(bytes));
-        Refusal::new(format!("{} is not valid TOML: {}", source.name(), error.message())).at(&span)
+        let line = span.as_ref().and_then(|span| {
+            let start = source.text().get(..span.bytes().start)?.rfind('\n').map_or(0, |end| end + 1);
+            source.text()[start..].lines().next()
+        });
+        let leftover = crate::text::pasted(line.unwrap_or_default()).next();
+        Refusal::new(format!("{} is not valid TOML: {}", source.name(), error.message()))
+            .at(&span)
+            .help(leftover.map(|(_, name)| format!("this line has {name}, the likely cause")))
     })?;
     let mut entries = Vec::new();
     flatten(source, "", table.get_ref(), &mut entries);
