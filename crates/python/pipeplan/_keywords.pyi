@@ -43,8 +43,14 @@ class Keywords(TypedDict, total=False):
     """The accumulation count: the micro-batches, or in torchtitan the repeats of the schedule."""
     layers_per_stage: int | Iterable[int] | None
     """The layers of each stage, in order."""
+    partition_method: str | PathLike[str] | None
+    """How DeepSpeed cuts the layers into stages: uniform, parameters (the default) or type:REGEX."""
+    layer_weights: int | Iterable[int] | None
+    """The weight of each layer for DeepSpeed's partitioner: its parameters, or 1 where type:REGEX matches and else 0."""
     embedding_slots: bool | None
     """Whether the embedding and the head each take a layer's place."""
+    candidates: int | Iterable[int] | None
+    """The number of layouts that `plan` lists (default 5)."""
     schedule: str | Iterable[str] | Order | Mapping[str, str | Order] | None
     """The schedule, in pipeplan's or any framework's spelling; see `pipeplan schedules`."""
     chunks: int | Iterable[int] | None
@@ -52,7 +58,7 @@ class Keywords(TypedDict, total=False):
     group_size: int | Iterable[int] | None
     """The micro-batches that an interleaved schedule runs before it changes chunk."""
     max_activations: float | Iterable[float] | None
-    """The activation limit of a rank, in micro-batches through 1/pp of the model; for `optimize` the default is pp, and a list gives a frontier."""
+    """The activation limit of a rank, in micro-batches through 1/pp of the model; for `optimize` the default is pp or what the GPU has room for, and a list gives a frontier."""
     placement: str | Iterable[str] | None
     """Where `optimize` lays the stages (default linear, or that of the job's schedule)."""
     effort: float | None
@@ -175,6 +181,12 @@ class Keywords(TypedDict, total=False):
     """Whether norms and activations are fused as in Megatron, and not eager PyTorch."""
     fused_loss: bool | None
     """Whether the loss works on the logits in place, without fp32 copies."""
+    selective_ops: bool | None
+    """Whether selective recomputation keeps attention and every second matrix product and redoes the rest, as torchtitan's does."""
+    fp32_gradients: bool | None
+    """Whether gradients add up in fp32 and not in 16 bits (default true, except under DeepSpeed and Accelerate)."""
+    fp8_params: bool | None
+    """Whether fp8 weights replace the 16-bit ones and are not copies of them (default true)."""
     zero_stage: int | Iterable[int] | None
     """The ZeRO stage."""
     offload_optimizer: bool | None
