@@ -5,6 +5,7 @@ use pipeplan_render::{Axis, Chart, Format, Series, View};
 
 use super::{Comparison, Point, label};
 use crate::evaluate::refuse;
+use crate::predict::text::in_gib;
 use crate::{Simulation, Step};
 
 const MOST_SLICES: usize = 12;
@@ -61,7 +62,7 @@ const BYTES: Measure = Measure {
     grows: false,
     value: |sample| {
         let peaks = sample.step.ranks.iter().filter_map(|rank| rank.peak_memory_bytes);
-        peaks.max().unwrap_or_default() as f64 / f64::from(1 << 30)
+        in_gib(peaks.max().unwrap_or_default())
     },
 };
 

@@ -135,7 +135,7 @@ fn check_host(review: &mut Review<'_>, forecast: &Forecast) {
     }
     review.check(&HOST_MEMORY, |report| {
         let host = report.facts.need::<f64>(Key::HostMemoryGib)?;
-        if needed.0 as f64 > host.value * f64::from(1 << 30) {
+        if in_gib(needed.0) > host.value {
             report
                 .error(format!(
                     "offload takes {} of host memory on each node, but a node has {} GiB",

@@ -41,13 +41,18 @@ fn product_of(factors: &[(Key, Setting<u64>)]) -> u64 {
     product(factors.iter().map(|(_, factor)| factor.value))
 }
 
-/// `--dp 2 x --tp 4 = 8`.
-fn equation(factors: &[(Key, Setting<u64>)]) -> String {
-    let terms: Vec<String> = factors.iter().map(|(_, factor)| factor.to_string()).collect();
-    match product_of(factors) {
-        _ if terms.len() == 1 => terms.join(""),
-        u64::MAX => format!("{} (over 2^64)", terms.join(" x ")),
-        total => format!("{} = {total}", terms.join(" x ")),
+fn equation_of(factors: &[(Key, Setting<u64>)]) -> String {
+    equation(&factors.iter().map(|(_, factor)| factor).collect::<Vec<_>>())
+}
+
+/// `--dp 2 x --tp 4 = 8`, or `--dp 2` alone.
+pub(crate) fn equation(factors: &[&Setting<u64>]) -> String {
+    let terms = factors.iter().map(ToString::to_string).collect::<Vec<_>>().join(" x ");
+    match product(factors.iter().map(|factor| factor.value)) {
+        _ if factors.len() == 1 => terms,
+        _ if factors.is_empty() => "1".into(),
+        u64::MAX => format!("{terms} (over 2^64)"),
+        total => format!("{terms} = {total}"),
     }
 }
 
@@ -81,7 +86,7 @@ pub(crate) fn check_world(review: &mut Review<'_>) {
         if gpus.is_err() && grid > MAX_COUNT {
             report.error(format!(
                 "{} is more GPUs than the {MAX_COUNT} that can be counted",
-                equation(&degrees)
+                equation_of(&degrees)
             ));
             return Ok(());
         }
@@ -95,8 +100,8 @@ pub(crate) fn check_world(review: &mut Review<'_>) {
         }
         let available = count(gpus.value, "GPU");
         let finding = report.error(match exact {
-            true => format!("{}, but the job has {available}", equation(&degrees)),
-            false => format!("{} does not divide the job's {available}", equation(&degrees)),
+            true => format!("{}, but the job has {available}", equation_of(&degrees)),
+            false => format!("{} does not divide the job's {available}", equation_of(&degrees)),
         });
         underline(finding, &gpus, &degrees);
         finding.note("each GPU takes exactly one place in the dp x tp x pp x cp grid");
@@ -161,7 +166,7 @@ pub(crate) fn check_batch(review: &mut Review<'_>, repeats: bool) {
             };
         }
         let relation = if exact { "differs from" } else { "is not a multiple of" };
-        let finding = report.error(format!("{global} {relation} {}", equation(&factors)));
+        let finding = report.error(format!("{global} {relation} {}", equation_of(&factors)));
         underline(finding, &global, &factors);
         finding.note("each data-parallel replica runs the same whole number of equal micro-batches");
         let movable = |(key, _): &&(Key, Setting<u64>)| *key != Key::Dp;

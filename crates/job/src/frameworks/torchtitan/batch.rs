@@ -1,9 +1,10 @@
 //! Micro-batches and accumulation, which torchtitan keeps apart: a step runs the whole schedule `accum` times.
 
 use super::config::{Config, stated, supplied_by};
-use super::grid::{REPLICATE, SHARD, equation};
+use super::grid::{REPLICATE, SHARD};
 use super::keys::{V0_1, V0_4};
 use crate::numbers::{nearest_divisors, nearest_multiples, product};
+use crate::rules::layout::equation;
 use crate::{Change, Edit, Gap, Key, Known, Origin, Proposal, Provenance, Review, Rule, Setting};
 
 pub(super) const TOKENS: &str = "num_tokens_per_microbatch_per_dp_rank";

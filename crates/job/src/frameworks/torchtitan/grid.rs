@@ -3,7 +3,7 @@
 use super::config::{Config, stated, supplied_by};
 use super::keys::{V0_2, V0_2_1, V0_3};
 use crate::numbers::{nearest_divisors, nearest_multiples, product};
-use crate::rules::layout::WORLD_PRODUCT;
+use crate::rules::layout::{WORLD_PRODUCT, equation};
 use crate::words::count;
 use crate::{Change, Edit, Gap, Key, Known, MAX_COUNT, Proposal, Reporter, Review, Rule, Setting};
 
@@ -118,17 +118,6 @@ fn check_world(
         counts.map(|gpus| Proposal::new([Change::set(Key::Gpus, gpus)], "which keeps the layout")),
     );
     Ok(())
-}
-
-/// `a 2 x b 4 = 8`, or `a 2` alone.
-pub(super) fn equation(factors: &[&Setting<u64>]) -> String {
-    let terms = factors.iter().map(ToString::to_string).collect::<Vec<_>>().join(" x ");
-    match product(factors.iter().map(|factor| factor.value)) {
-        _ if factors.len() == 1 => terms,
-        _ if factors.is_empty() => "1".into(),
-        u64::MAX => format!("{terms} (over 2^64)"),
-        total => format!("{terms} = {total}"),
-    }
 }
 
 pub(super) fn check_experts(review: &mut Review<'_>, config: Config<'_>, shard: &Known<u64>) {

@@ -2,9 +2,9 @@
 
 use super::batch;
 use super::config::Config;
-use super::grid::equation;
 use super::keys::{V0_2, V0_3, V0_4};
 use crate::numbers::{divisors, nearest_divisors, nearest_multiples, product};
+use crate::rules::layout::equation;
 use crate::rules::shape::{self, EXPERTS_EP, HEADS_TP};
 use crate::{Change, Edit, Facts, Gap, Key, Known, Proposal, Provenance, Review, Rule, Setting};
 
