@@ -45,7 +45,7 @@ fn a_job_without_sharding_is_offered_fsdp() {
 }
 
 #[test]
-fn what_is_not_modelled_skips_the_memory_check_and_is_named() {
+fn what_is_not_modelled_leaves_the_fit_open_and_is_named() {
     for (launcher, arguments, named) in [
         (TORCHRUN, "--use_peft --lora_r 16 --load_in_4bit", "--load_in_4bit"),
         (TORCHRUN, "--lora_enable True --bits 4", "--bits"),
@@ -59,7 +59,7 @@ fn what_is_not_modelled_skips_the_memory_check_and_is_named() {
         let skipped =
             report["skipped"].as_array().unwrap().iter().find(|skipped| skipped["rule"] == "out-of-memory");
         assert!(skipped.is_some_and(|skipped| skipped["needs"].to_string().contains(named)), "{report}");
-        assert_eq!((report["valid"].as_bool(), &report["memory"]), (Some(true), &Value::Null));
+        assert_eq!((report["valid"].as_bool(), &report["memory"]), (None, &Value::Null));
     }
 }
 

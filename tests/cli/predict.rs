@@ -89,10 +89,14 @@ fn lora_under_zero_3() {
 }
 
 #[test]
-fn without_a_micro_batch_the_largest_is_found_and_the_fit_is_left_open() {
+fn without_a_micro_batch_the_largest_is_found_and_the_assumption_is_shown() {
     let report = json("check --model llama3-1b --gpu h100 --gpus 8 --pp 1");
     assert!(number(&report["memory"]["largest_micro_batch"]) > 1.0);
-    assert!(report["skipped"].to_string().contains("out-of-memory"));
+    assert!(
+        run("check --model llama3-1b --gpu h100 --gpus 8 --pp 1")
+            .stdout
+            .contains("assumed        --micro-batch 1")
+    );
 }
 
 #[test]
@@ -149,7 +153,10 @@ fn what_cannot_be_modelled_is_named_and_gets_no_guess() {
     for (from, to, named) in changes {
         let outcome =
             run_in(folder(&[("config.json", &qwen.replace(from, to))]), &format!("simulate {ONE_GPU}"));
-        assert!(outcome.status == 2 && outcome.stderr.contains(named), "{outcome:?}");
+        assert!(
+            outcome.status == 2 && (outcome.stdout.clone() + &outcome.stderr).contains(named),
+            "{outcome:?}"
+        );
     }
 }
 
@@ -176,14 +183,14 @@ fn the_presets_are_listed() {
 }
 
 #[test]
-fn a_miss_within_the_mean_error_is_a_close_call() {
+fn a_miss_within_the_mean_error_leaves_the_fit_open() {
     let memory = &json(&format!("check {LLAMA}"))["memory"];
     let over_by = |errors: f64| {
         let usable = number(&memory["peak_bytes"]) / (1.0 + errors * number(&memory["uncertainty"]));
         json(&format!("check {LLAMA} --gpu-memory-gib {}", usable * 1.03 / f64::from(1 << 30) + 1.5))
     };
     let (near, far) = (over_by(0.9), over_by(1.1));
-    assert_eq!((&near["valid"], &near["fits"]), (&value!(true), &value!(true)));
+    assert_eq!((&near["valid"], &near["fits"]), (&value!(null), &value!(null)));
     assert!(near["findings"][0]["message"].as_str().unwrap().contains("over by"), "{near}");
     assert_eq!((errors(&far), &far["fits"]), (vec!["out-of-memory"], &value!(false)));
 }

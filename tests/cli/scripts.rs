@@ -77,13 +77,11 @@ fn what_is_not_understood_is_never_valid() {
         ("t.sh", "megatron sft --tensor_model_parallel_size 2", "ms-swift"),
         ("t.sh", "torchrun --nproc_per_node 8 mine.py --lr 1", "cannot tell which framework"),
         ("t.sh", "echo hello", "no training command"),
-        ("t.sh", "source conf.sh\npython pretrain_gpt.py $MODEL_ARGS", "no check could run"),
+        ("t.sh", "source conf.sh\npython pretrain_gpt.py $MODEL_ARGS", "cannot tell"),
     ] {
         let outcome = run_in(folder(&[(name, text)]), &format!("check {name}"));
-        assert!(
-            outcome.status == 2 && outcome.stderr.contains(words) && outcome.stderr.contains(" --"),
-            "{outcome:?}"
-        );
+        let said = outcome.stdout.clone() + &outcome.stderr;
+        assert!(outcome.status == 2 && said.contains(words) && said.contains(" --"), "{outcome:?}");
     }
 }
 

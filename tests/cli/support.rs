@@ -44,7 +44,9 @@ pub(crate) fn json_in(folder: impl AsRef<Path>, line: &str) -> Value {
     let outcome = run_in(folder, &line.replacen(' ', " --format json ", 1));
     let document: Value =
         serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("`{line}`: {outcome:?}"));
-    assert_eq!(outcome.status, i32::from(document["valid"] == false), "{line}");
+    let status =
+        document.get("valid").map_or(0, |valid| valid.as_bool().map_or(2, |valid| i32::from(!valid)));
+    assert_eq!(outcome.status, status, "{line}");
     document
 }
 

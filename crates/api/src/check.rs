@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use pipeplan_core::Executor;
 use pipeplan_formats::{FORMAT, Inputs, measured_scenario, read, schedule_csv};
-use pipeplan_job::words::list;
-use pipeplan_job::{Facts, Finding, Key, Refusal, Review, Skipped};
+use pipeplan_job::{Facts, Finding, Key, Refusal, Skipped, Unmodelled};
 use serde::Serialize;
 
 use crate::evaluate::{Evaluation, Run, evaluate};
-use crate::predict::{Forecast, check_floor};
-use crate::{Export, Memory, Report, View, ZeroEstimate, fixes, pictures, text};
+use crate::predict::{self, Forecast, check_floor};
+use crate::verdict::open_start;
+use crate::{
+    Export, GpuCounts, Memory, Report, Undecided, Verdict, View, ZeroEstimate, fixes, pictures, text,
+};
 
 /// The verdict on a job.
 #[derive(Clone, Debug, Serialize)]
@@ -18,8 +20,14 @@ use crate::{Export, Memory, Report, View, ZeroEstimate, fixes, pictures, text};
 pub struct Check {
     /// The version of this document.
     pub format: u32,
-    /// Whether no check found an error.
+    /// Whether the job is known to run.
+    #[serde(skip)]
     pub valid: bool,
+    /// Whether it runs, fails, or leaves a question open.
+    #[serde(rename = "valid")]
+    pub verdict: Verdict,
+    /// The questions that stay open, unless the job fails anyway.
+    pub undecided: Vec<Undecided>,
     /// The rules that were applied, as `name@release`.
     pub framework: Option<String>,
     /// The schedule, by pipeplan's name.
@@ -30,8 +38,12 @@ pub struct Check {
     pub skipped: Vec<Skipped>,
     /// The layout, given or derived.
     pub layout: Layout,
-    /// With a model and a GPU, whether every rank's peak fits in its memory.
+    /// Where a launch leaves its GPU count open, the counts on which it would start.
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub would_run_on: Option<GpuCounts>,
+    /// The settings that move time or memory and that a prediction leaves out.
+    pub unmodelled: Vec<Unmodelled>,
+    /// Whether every rank's peak fits in the GPU's memory; none without a GPU, or if that is not established.
     pub fits: Option<bool>,
     /// With a model and a GPU, the fullest rank's memory.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -89,30 +101,32 @@ pub fn check(inputs: &Inputs) -> Result<Check, Refusal> {
     let mut executor = Executor::new();
     let mut evaluation = evaluate(&job, &mut executor)?;
     check_floor(&mut evaluation.review, &mut executor);
-    if evaluation.review.checked == 0 && evaluation.review.passes() {
-        return Err(nothing_checked(&evaluation.review));
-    }
     Ok(Check::new(evaluation, &mut executor))
-}
-
-fn nothing_checked(review: &Review<'_>) -> Refusal {
-    let mut refusal = Refusal::new("no check could run, so pipeplan cannot tell whether this job does");
-    refusal.help = text::wants(&review.skipped)
-        .map(|(need, rules)| format!("{need}, to check {}", list(rules, "and")))
-        .collect();
-    refusal
 }
 
 impl Check {
     pub(crate) fn new(evaluation: Evaluation<'_>, executor: &mut Executor) -> Self {
         let findings = fixes::checked(&evaluation, executor);
         let Evaluation { review, run, forecast } = evaluation;
+        let fits = predict::fits(&review, forecast.as_deref());
+        let mut undecided = open_start(&review);
+        let would_run_on = GpuCounts::of(&review, &undecided).filter(|_| review.passes());
+        undecided.extend(
+            fits.clone().err().filter(|open| {
+                open.flag.is_none() || undecided.iter().all(|listed| listed.flag != open.flag)
+            }),
+        );
+        undecided.retain(|_| review.passes());
+        let verdict = Verdict::of(!review.passes(), &undecided);
         let forecast = forecast.ok();
         let mut layout = Layout::of(&review.facts);
         layout.chunks = run.as_ref().map(|run| run.schedule.chunks().into()).or(layout.chunks);
         Self {
             format: FORMAT,
-            valid: review.passes(),
+            valid: verdict == Verdict::Runs,
+            verdict,
+            undecided,
+            would_run_on,
             framework: review.framework(),
             schedule: review
                 .order
@@ -121,13 +135,24 @@ impl Check {
                 .ok()
                 .or(review.facts.get(Key::Schedule)),
             findings,
-            fits: forecast.as_deref().map(Forecast::fits),
+            fits: fits.unwrap_or_default(),
             memory: forecast.as_deref().map(|forecast| Memory::of(forecast, &review)),
             zero_estimate: ZeroEstimate::of(&review),
             forecast,
             skipped: review.skipped,
+            unmodelled: review.unmodelled,
             layout,
             run,
+        }
+    }
+
+    /// Adds a question that stays open.
+    pub(crate) fn leave_open(&mut self, open: Undecided) {
+        if self.verdict != Verdict::Fails {
+            let is_listed =
+                self.undecided.iter().any(|listed| open.flag.is_some() && listed.flag == open.flag);
+            self.undecided.extend((!is_listed).then_some(open));
+            (self.valid, self.verdict) = (false, Verdict::CannotTell);
         }
     }
 
@@ -138,8 +163,8 @@ impl Check {
 }
 
 impl Report for Check {
-    fn valid(&self) -> bool {
-        self.valid
+    fn verdict(&self) -> Verdict {
+        self.verdict
     }
 
     fn findings(&self) -> Vec<&Finding> {

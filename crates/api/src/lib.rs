@@ -9,7 +9,8 @@
 //! # Ok::<(), pipeplan_api::Refusal>(())
 //! ```
 //!
-//! A job that would fail is a result, with findings. A [`Refusal`] means that pipeplan cannot tell.
+//! A job that would fail is a result, with findings, and so is one that leaves a question open: see [`Verdict`].
+//! A [`Refusal`] means that the input could not be read or used.
 
 mod catalog;
 mod check;
@@ -30,6 +31,7 @@ mod simulate;
 mod spans;
 mod table;
 mod text;
+mod verdict;
 
 pub use catalog::{Explanation, RuleBook, explain, rules};
 pub use check::{Check, Layout, check};
@@ -39,7 +41,10 @@ pub use optimize::{Baseline, FrontierPoint, Optimization, SearchFigures, optimiz
 pub use options::Options;
 pub use output::{Export, OutputFile};
 pub use pipeplan_formats::{Inputs, scenario_schema};
-pub use pipeplan_job::{Domain, Edit, Finding, Fix, Key, Label, Refusal, Severity, Skipped, Table, Value};
+pub use pipeplan_job::{
+    Affects, Direction, Domain, Edit, Finding, Fix, Key, Label, Refusal, Severity, Skipped, Table,
+    Unmodelled, Value,
+};
 pub use pipeplan_render::{Ranks, View, Window};
 #[doc(hidden)]
 pub use plan::plan_exhaustively;
@@ -47,8 +52,9 @@ pub use plan::{Candidate, LineChange, Plan, Rejection, Words, plan};
 #[doc(hidden)]
 pub use predict::workload;
 pub use predict::{GpuList, Memory, MemoryParts, ModelList, Performance, Spent, ZeroEstimate, gpus, models};
-pub use report::Report;
+pub use report::{Report, refusal_json};
 pub use schedule_list::{ScheduleList, schedules};
 pub use simulate::{RankFigures, Simulation, Step, simulate};
 pub use spans::Span;
 pub use text::{github_annotations, refusal_text};
+pub use verdict::{GpuCounts, Question, Undecided, Verdict};

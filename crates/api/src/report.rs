@@ -4,13 +4,18 @@ use pipeplan_job::{Finding, Refusal};
 use serde::Serialize;
 
 use crate::evaluate::refuse;
-use crate::{Export, View};
+use crate::{Export, Verdict, View};
 
 /// The result of a verb. It serialises to the document that `--format json` prints.
 pub trait Report: Serialize {
-    /// Whether the job runs: exit status 0 rather than 1.
+    /// The answer, which is the exit status.
+    fn verdict(&self) -> Verdict {
+        Verdict::Runs
+    }
+
+    /// Whether the job is known to run: exit status 0.
     fn valid(&self) -> bool {
-        true
+        self.verdict() == Verdict::Runs
     }
 
     /// Its findings.
@@ -39,4 +44,16 @@ pub trait Report: Serialize {
             _ => self.export(export, view),
         }
     }
+}
+
+/// The JSON document of a refusal. It has the fields that every verb's document has.
+pub fn refusal_json(refusal: &Refusal) -> String {
+    let Refusal { message, labels, help, .. } = refusal;
+    let document = serde_json::json!({
+        "format": pipeplan_formats::FORMAT,
+        "valid": Verdict::CannotTell,
+        "findings": [],
+        "refusal": { "message": message, "labels": labels, "help": help },
+    });
+    format!("{document:#}\n")
 }

@@ -7,7 +7,10 @@ use serde::Serialize;
 
 use crate::evaluate::{Evaluation, Run, evaluate};
 use crate::predict::{self, Forecast};
-use crate::{Check, Export, Measured, MemoryParts, Options, Performance, Report, View, text};
+use crate::{
+    Check, Export, Measured, MemoryParts, Options, Performance, Question, Report, Undecided, Verdict, View,
+    text,
+};
 
 /// One simulated step, with the verdict on its job.
 #[derive(Clone, Debug, Serialize)]
@@ -93,14 +96,12 @@ impl Simulation {
         let unpredicted =
             evaluation.forecast.as_ref().err().filter(|_| predict::is_asked_for(&evaluation.review));
         let has_times = unpredicted.is_none();
-        if let (Some(gap), true) =
-            (evaluation.review.order.as_ref().err().or(unpredicted), evaluation.review.passes())
-        {
-            let help = (!gap.is_blocked()).then(|| format!("give {}", gap.supply));
-            return Err(Refusal::new(format!("a simulation needs {}", gap.what)).help(help));
-        }
+        let missing = evaluation.review.order.as_ref().err().or(unpredicted).cloned();
         let is_traced = evaluation.review.runs_traced_order();
-        let check = Check::new(evaluation, executor);
+        let mut check = Check::new(evaluation, executor);
+        if let Some(gap) = missing {
+            check.leave_open(Undecided::needing(Question::Time, &gap));
+        }
         let finished =
             check.run.as_ref().filter(|_| has_times).and_then(|run| Some((run, run.summary.as_ref()?)));
         let step = finished
@@ -157,8 +158,8 @@ impl Step {
 }
 
 impl Report for Simulation {
-    fn valid(&self) -> bool {
-        self.check.valid
+    fn verdict(&self) -> Verdict {
+        self.check.verdict
     }
 
     fn findings(&self) -> Vec<&Finding> {

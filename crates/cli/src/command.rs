@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
-use pipeplan_api::{Inputs, Options, Refusal, Report};
+use pipeplan_api::{Inputs, Options, Refusal, Report, Verdict};
 
 use crate::output::Output;
 use crate::progress::Progress;
@@ -127,7 +127,7 @@ impl Job {
     pub(crate) fn run<R: Report>(
         self,
         verb: impl FnOnce(&Inputs, &Options) -> Result<R, Refusal>,
-    ) -> Result<bool, Refusal> {
+    ) -> Result<Verdict, Refusal> {
         self.output.spare(&self.files)?;
         let mut inputs = Inputs::default();
         inputs.files = self.files;

@@ -11,17 +11,10 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{CommandFactory, Parser};
-use pipeplan_api::{self as api, Refusal};
+use pipeplan_api::{self as api, Refusal, Verdict};
 
 use command::{Cli, Job, Verb};
 use output::{complain, print};
-
-/// The job runs.
-const RUNS: u8 = 0;
-/// The job would fail, hang or not fit.
-const FAILS: u8 = 1;
-/// pipeplan could not tell, or was called wrongly.
-const CANNOT_TELL: u8 = 2;
 
 /// Runs one command, whose first word is the program's name, and returns its exit status.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
@@ -30,7 +23,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         Err(error) => {
             // With the terminal gone there is nobody left to tell.
             let _ = error.print();
-            return if error.use_stderr() { CANNOT_TELL } else { RUNS };
+            return if error.use_stderr() { Verdict::CannotTell } else { Verdict::Runs }.status();
         }
     };
     match cli.verb {
@@ -45,23 +38,19 @@ fn check_each(job: &Job) -> u8 {
         status(heading.and_then(|()| call(Verb::Check { job, each: false })))
     };
     match job.each_file() {
-        Ok(jobs) => jobs.map(check).fold(RUNS, u8::max),
+        Ok(jobs) => jobs.map(check).max().unwrap_or_default(),
         Err(refusal) => status(Err(refusal)),
     }
 }
 
-fn status(outcome: Result<bool, Refusal>) -> u8 {
-    match outcome {
-        Ok(true) => RUNS,
-        Ok(false) => FAILS,
-        Err(refusal) => {
-            complain(&api::refusal_text(&refusal));
-            CANNOT_TELL
-        }
-    }
+fn status(outcome: Result<Verdict, Refusal>) -> u8 {
+    outcome
+        .inspect_err(|refusal| complain(&api::refusal_text(refusal)))
+        .unwrap_or(Verdict::CannotTell)
+        .status()
 }
 
-fn call(verb: Verb) -> Result<bool, Refusal> {
+fn call(verb: Verb) -> Result<Verdict, Refusal> {
     match verb {
         Verb::Check { job, .. } => job.run(|inputs, _| api::check(inputs)),
         Verb::Simulate(job) => job.run(api::simulate),
@@ -73,11 +62,11 @@ fn call(verb: Verb) -> Result<bool, Refusal> {
         Verb::Gpus(output) => output.deliver(api::gpus),
         Verb::Explain { rule: Some(rule), output } => output.deliver(|| api::explain(&rule)),
         Verb::Explain { rule: None, output } => output.deliver(|| Ok(api::rules())),
-        Verb::Schema => print(&format!("{:#}\n", api::scenario_schema())).map(|()| true),
+        Verb::Schema => print(&format!("{:#}\n", api::scenario_schema())).map(|()| Verdict::Runs),
         Verb::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "pipeplan", &mut script);
-            print(&String::from_utf8_lossy(&script)).map(|()| true)
+            print(&String::from_utf8_lossy(&script)).map(|()| Verdict::Runs)
         }
     }
 }

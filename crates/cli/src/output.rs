@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use pipeplan_api::{Export, OutputFile, Refusal, Report, View, github_annotations};
+use pipeplan_api::{Export, OutputFile, Refusal, Report, Verdict, View, github_annotations, refusal_json};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -49,7 +49,7 @@ impl Output {
     pub(crate) fn deliver<R: Report>(
         &self,
         work: impl FnOnce() -> Result<R, Refusal>,
-    ) -> Result<bool, Refusal> {
+    ) -> Result<Verdict, Refusal> {
         self.deliver_with(&View::default(), work)
     }
 
@@ -58,14 +58,19 @@ impl Output {
         &self,
         view: &View,
         work: impl FnOnce() -> Result<R, Refusal>,
-    ) -> Result<bool, Refusal> {
+    ) -> Result<Verdict, Refusal> {
         let files = self.outputs.iter().map(OutputFile::new).collect::<Result<Vec<_>, _>>()?;
         let draws = files.iter().any(|file| matches!(file.export(), Export::Picture(_)));
         if let Some(flag) = view.flags().next().filter(|_| !draws) {
             return Err(Refusal::new(format!("{flag} changes a picture, and none is written"))
                 .help("add -o timeline.svg, or a .png, .html or .trace.json".to_owned()));
         }
-        let report = work()?;
+        let report = work().inspect_err(|refusal| {
+            if self.is_json() {
+                // The refusal itself still reaches standard error.
+                let _ = print(&refusal_json(refusal));
+            }
+        })?;
         let contents =
             files.iter().map(|file| report.file(file.export(), view)).collect::<Result<Vec<_>, _>>()?;
         let mut written = String::new();
@@ -85,7 +90,7 @@ impl Output {
             Format::Github => github_annotations(&report.findings()),
         })?;
         complain(&written);
-        Ok(report.valid())
+        Ok(report.verdict())
     }
 }
 

@@ -94,10 +94,11 @@ impl fmt::Display for Edit {
     }
 }
 
-fn shell_word(value: &Value) -> String {
+/// A value as one word of a shell command.
+pub fn shell_word(value: &Value) -> String {
     let text = value.to_string();
-    // shlex would quote a list of numbers for its commas.
-    if !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || c == ',' || c == '.') {
+    // shlex would quote a list for its commas.
+    if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || ",.-_".contains(c)) {
         return text;
     }
     shlex::try_quote(&text).map(Into::into).unwrap_or_default()

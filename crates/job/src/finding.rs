@@ -204,6 +204,9 @@ pub struct Skipped {
     pub needs: String,
     /// The flag that supplies that.
     pub flag: String,
+    /// Whether a script does give the value, but only works it out when it runs.
+    #[serde(skip)]
+    pub at_run_time: bool,
 }
 
 /// Why pipeplan cannot tell: it was called wrongly, or does not understand an input. Exit status 2.

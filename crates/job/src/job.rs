@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipeplan_core::MeasuredRun;
 
-use crate::{Document, Edit, Entry, Finding, GivenOrder, Key, Namespace, Target, Value};
+use crate::{Document, Edit, Entry, Finding, GivenOrder, Key, Namespace, Target, Unmodelled, Value};
 
 /// The documents of one run, in the words that they were written in.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,8 @@ pub struct Job {
     pub optimizing: bool,
     /// The run that traces show.
     pub measured: Option<Arc<MeasuredRun>>,
+    /// The settings that the readers met and that no prediction follows, such as a model's.
+    pub unmodelled: Vec<Unmodelled>,
     documents: Vec<Document>,
 }
 
@@ -43,6 +45,11 @@ impl Job {
         if let Some(target @ Target { version: None, .. }) = self.target {
             self.target = Some(Target { version: target.framework.dialect().infer_release(self), ..target });
         }
+    }
+
+    /// Every document.
+    pub fn documents(&self) -> &[Document] {
+        &self.documents
     }
 
     /// The document of a namespace.

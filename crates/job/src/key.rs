@@ -82,6 +82,7 @@ macro_rules! keys {
 keys! {
     Top {
         Framework "framework" Word, "The framework whose rules apply, as `NAME` or `NAME@VERSION`; detected from files";
+        IgnoreSettings "ignore_settings" Word, "Settings that pipeplan does not model and that you know to leave memory alone, without their dashes and joined by commas";
     }
     Layout {
         Gpus "gpus" Count, "The GPU count";

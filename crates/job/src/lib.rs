@@ -23,13 +23,14 @@ mod rules;
 mod searched;
 mod setting;
 mod source;
+mod unmodelled;
 mod value;
 mod version;
 pub mod words;
 
 pub use document::{Document, Entry, Namespace};
 pub use domain::{Domain, MAX_COUNT};
-pub use edit::{Change, Edit};
+pub use edit::{Change, Edit, shell_word};
 pub use facts::Facts;
 pub use finding::{Finding, Fix, Label, Proposal, Refusal, Rule, Severity, Skipped};
 pub use flaw::{Flaw, FlawKind};
@@ -49,6 +50,7 @@ pub use rules::shared_rules;
 pub use searched::{Search, Searched};
 pub use setting::{Known, Lookup, Origin, Provenance, Setting};
 pub use source::{Source, Span};
+pub use unmodelled::{Affects, Direction, Unmodelled};
 pub use value::{FromValue, Gap, Value};
 pub use version::Version;
 

@@ -2,8 +2,8 @@
 
 use crate::rules::{self, BAD_VALUE};
 use crate::{
-    Change, Edit, Entry, Facts, Finding, FromValue, Gap, Job, Key, Lookup, Namespace, Order, Origin,
-    Provenance, Refusal, Rule, Setting, Severity, Skipped, Value, Version,
+    Affects, Change, Edit, Entry, Facts, Finding, FromValue, Gap, Job, Key, Lookup, Namespace, Order, Origin,
+    Provenance, Refusal, Rule, Setting, Severity, Skipped, Unmodelled, Value, Version,
 };
 
 /// A job with everything that its rules made of it.
@@ -18,6 +18,8 @@ pub struct Review<'j> {
     pub findings: Vec<Finding>,
     /// The checks that lacked a value.
     pub skipped: Vec<Skipped>,
+    /// The settings that move time or memory and that a prediction leaves out.
+    pub unmodelled: Vec<Unmodelled>,
     /// How many checks ran to their end.
     pub checked: usize,
     /// The schedule to run, or why there is none.
@@ -34,6 +36,7 @@ impl<'j> Review<'j> {
             facts: own_facts(job)?,
             findings: job.findings.clone(),
             skipped: vec![],
+            unmodelled: job.unmodelled.clone(),
             checked: 0,
             order: Err(Key::Pp.gap()),
             search: None,
@@ -45,6 +48,8 @@ impl<'j> Review<'j> {
         rules::layout::derive(&mut review.facts);
         rules::schedule::choose(&mut review)?;
         rules::sharding::check(&mut review);
+        let ignored = review.facts.get::<String>(Key::IgnoreSettings).unwrap_or_default();
+        review.unmodelled.retain(|setting| !ignored.split(',').any(|name| setting.is_named(name)));
         Ok(review)
     }
 
@@ -90,10 +95,19 @@ impl<'j> Review<'j> {
         }
     }
 
+    /// Lists a setting as one that a prediction leaves out.
+    pub fn not_modelled(&mut self, origin: &Origin, affects: Affects) {
+        let setting = origin.name();
+        if self.unmodelled.iter().all(|listed| listed.setting != setting) {
+            self.unmodelled.push(Unmodelled::new(setting, affects, origin.span.clone()));
+        }
+    }
+
     /// Lists a rule as skipped.
     pub fn skip(&mut self, rule: &Rule, gap: &Gap) {
         if !gap.is_blocked() && !self.skipped.iter().any(|skipped| skipped.rule == rule.id) {
-            self.skipped.push(Skipped { rule: rule.id, needs: gap.what.clone(), flag: gap.supply.clone() });
+            let (needs, flag) = (gap.what.clone(), gap.supply.clone());
+            self.skipped.push(Skipped { rule: rule.id, needs, flag, at_run_time: gap.written.is_some() });
         }
     }
 
@@ -119,9 +133,7 @@ impl<'j> Review<'j> {
         }
         match (self.read(namespace, key), self.job.entry(Namespace::Implied, own.name())) {
             (Lookup::Absent(_) | Lookup::Unknown(_), Some(entry)) => self.convert(Namespace::Implied, entry),
-            (Lookup::Unknown(gap), None) if !gap.is_blocked() => {
-                Lookup::Unknown(Gap::new(gap.what, own.flag()))
-            }
+            (Lookup::Unknown(gap), None) if !gap.is_blocked() => Lookup::Unknown(gap.supplied_by(own.flag())),
             (found, _) => found,
         }
     }

@@ -12,12 +12,26 @@ pub struct Gap {
     pub what: String,
     /// The flag that supplies it: `--gpus`. Empty when a reported error stands in the way.
     pub supply: String,
+    /// Where a script works the value out when it runs, the text that stands for it: `$DATA/train`.
+    pub written: Option<String>,
 }
 
 impl Gap {
     /// A missing value and the flag that supplies it.
     pub fn new(what: impl Into<String>, supply: impl Into<String>) -> Self {
-        Self { what: what.into(), supply: supply.into() }
+        Self { what: what.into(), supply: supply.into(), written: None }
+    }
+
+    /// The same value, which this flag supplies.
+    #[must_use]
+    pub fn supplied_by(self, flag: impl Into<String>) -> Self {
+        Self { supply: flag.into(), ..self }
+    }
+
+    /// The same value, which a script gives as this text.
+    #[must_use]
+    pub fn written_as(self, text: impl Into<String>) -> Self {
+        Self { written: Some(text.into()), ..self }
     }
 
     /// A value lost to an error that is already reported, so the checks that need it are not listed.

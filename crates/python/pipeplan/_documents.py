@@ -73,6 +73,21 @@ class Skipped(Document):
     flag: str
 
 
+class Undecided(Document):
+    """A question that stays open."""
+
+    question: Literal["runs", "fits", "time"]
+    reason: str
+    flag: str | None
+
+
+class Unmodelled(Document):
+    """A setting that moves time or memory and that a prediction leaves out."""
+
+    setting: str
+    affects: Document
+
+
 class Layout(Document):
     """Degrees of parallelism and batch sizes, given or derived."""
 
@@ -93,7 +108,10 @@ class Layout(Document):
 class Verdict(Document):
     """Whether a job runs."""
 
-    valid: bool
+    valid: bool | None
+    fits: bool | None
+    undecided: list[Undecided]
+    unmodelled: list[Unmodelled]
     framework: str | None
     schedule: str | None
     findings: list[Finding]
@@ -122,7 +140,6 @@ class Step(Verdict):
     idle_over_busy: float | None
     longest_span_ms: float | None
     peak_activations: float | None
-    fits: bool | None
     ranks: list[Rank] | None
     critical_path: list[str] | None
 
@@ -152,6 +169,8 @@ _PARTS: dict[str, type[Document]] = {
     "ranks": Rank,
     "results": Step,
     "skipped": Skipped,
+    "undecided": Undecided,
+    "unmodelled": Unmodelled,
 }
 
 

@@ -15,6 +15,9 @@ class Error(Exception):
 class InputError(Error, ValueError):
     """pipeplan cannot tell, or was called wrongly: exit status 2."""
 
+    result: Result | None = None
+    """What was established, with the open questions in `undecided`; None if the input could not be used."""
+
 
 class JobError(Error):
     """The job would fail, hang or not fit: exit status 1. The message is the whole report."""

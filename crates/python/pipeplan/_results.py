@@ -20,7 +20,7 @@ Row = dict[str, Any]
 class Result(Document):
     """The result of a verb. It prints as the command line's report."""
 
-    valid: bool
+    valid: bool | None
 
     def __init__(self, report: _native.Report) -> None:
         super().__init__(json.loads(report.json()))
@@ -121,4 +121,4 @@ def _flat(record: Mapping[str, Any], prefix: str = "") -> Row:
     return row
 
 
-_NOT_COLUMNS = frozenset({"format", "findings", "skipped", "ranks", "labels", "fixes"})
+_NOT_COLUMNS = frozenset({"format", "findings", "skipped", "undecided", "unmodelled", "ranks", "labels", "fixes"})

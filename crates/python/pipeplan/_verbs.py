@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native
-from ._errors import JobError, JobWarning
+from ._errors import InputError, JobError, JobWarning
 from ._request import Request, StrPath
 from ._results import Check, Comparison, Optimization, Plan, Result, Simulation
 
@@ -52,6 +52,10 @@ def _call(
     verb: str, kind: type[R], files: Iterable[StrPath], keywords: Mapping[str, Any], raise_on_error: bool
 ) -> R:
     result = kind(_native.call(verb, Request(files, keywords)))
+    if result.valid is None:
+        undecided = InputError(str(result))
+        undecided.result = result
+        raise undecided
     if not raise_on_error:
         return result
     if not result.valid:

@@ -12,7 +12,7 @@ use pipeplan_job::{Finding, Key, Refusal, Rule, Severity, Value};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Check, Export, Layout, Options, Report, Simulation, View, pictures, text};
+use crate::{Check, Export, Layout, Options, Report, Simulation, Verdict, View, pictures, text};
 use sweep::{Entrant, Sweep};
 
 pub(crate) static NOT_SIMULATED: Rule = Rule {
@@ -29,8 +29,12 @@ pub(crate) static NOT_SIMULATED: Rule = Rule {
 pub struct Comparison {
     /// The version of this document.
     pub format: u32,
-    /// Whether any row runs.
+    /// Whether any row is known to run.
+    #[serde(skip)]
     pub valid: bool,
+    /// That a row runs, that every row fails, or neither.
+    #[serde(rename = "valid")]
+    pub verdict: Verdict,
     /// Point by point, the fastest first, and those that do not run last.
     pub results: Vec<Simulation>,
     /// The values of the swept keys at each point.
@@ -66,9 +70,13 @@ pub fn compare(inputs: &Inputs, options: &Options) -> Result<Comparison, Refusal
     let mut results: Vec<Simulation> = outcomes.into_iter().enumerate().map(keep).collect();
     results.chunks_mut(sweep.entrants.len()).for_each(|rows| rows.sort_by(ranking::order));
     let own = job.given.iter().map(|given| given.name.clone()).collect();
+    let has = |verdict| results.iter().any(|row| row.verdict() == verdict);
+    let verdict =
+        [Verdict::Runs, Verdict::CannotTell].into_iter().find(|&one| has(one)).unwrap_or(Verdict::Fails);
     Ok(Comparison {
         format: FORMAT,
-        valid: results.iter().any(Report::valid),
+        valid: verdict == Verdict::Runs,
+        verdict,
         results,
         points: sweep.points,
         own,
@@ -85,6 +93,10 @@ fn refused(entrant: &Entrant, refusal: &Refusal) -> Simulation {
     let check = Check {
         format: FORMAT,
         valid: false,
+        verdict: Verdict::Fails,
+        undecided: vec![],
+        would_run_on: None,
+        unmodelled: vec![],
         framework: None,
         schedule: Some(entrant.name.clone()),
         findings: vec![Finding::new(&NOT_SIMULATED, Severity::Error, refusal.to_string())],
@@ -107,8 +119,8 @@ impl Comparison {
 }
 
 impl Report for Comparison {
-    fn valid(&self) -> bool {
-        self.valid
+    fn verdict(&self) -> Verdict {
+        self.verdict
     }
 
     fn findings(&self) -> Vec<&Finding> {
@@ -131,8 +143,12 @@ impl Report for Comparison {
             Export::Csv => ranking::flat_table(self).csv().map(Some),
             Export::Picture(format) if self.points.len() > 1 => charts::draw(self, format, view),
             Export::Picture(format) => {
-                let running: Vec<&Check> =
-                    self.results.iter().map(|row| &row.check).filter(|check| check.valid).collect();
+                let running: Vec<&Check> = self
+                    .results
+                    .iter()
+                    .map(|row| &row.check)
+                    .filter(|check| check.verdict != Verdict::Fails)
+                    .collect();
                 pictures::timelines(&running, format, view)
             }
             Export::Toml => match self.results.iter().find(|row| row.check.run.is_some()) {

@@ -5,19 +5,20 @@ use std::cmp::Ordering;
 use super::{Comparison, Point};
 use crate::predict::text::in_gib;
 use crate::table::{Table, markdown_text};
-use crate::text::{BAD, BOLD, GOOD, figure, percent, printable};
-use crate::{Simulation, Step};
+use crate::text::{self, BAD, BOLD, GOOD, figure, percent, printable};
+use crate::{Simulation, Step, Verdict};
 
 fn running(row: &Simulation) -> Option<&Step> {
-    row.step.as_ref().filter(|_| row.check.valid)
+    row.step.as_ref().filter(|_| row.check.verdict != Verdict::Fails)
 }
 
-/// The fastest first, then the smaller in memory; those that do not run last.
+/// The fastest first, then the smaller in memory. Those that may not run follow, and those that do not are last.
 pub(super) fn order(a: &Simulation, b: &Simulation) -> Ordering {
+    let certain = b.check.valid.cmp(&a.check.valid);
     match (running(a), running(b)) {
-        (Some(a), Some(b)) => {
-            a.step_time_ms.total_cmp(&b.step_time_ms).then(a.peak_activations.total_cmp(&b.peak_activations))
-        }
+        (Some(a), Some(b)) => certain
+            .then(a.step_time_ms.total_cmp(&b.step_time_ms))
+            .then(a.peak_activations.total_cmp(&b.peak_activations)),
         (a, b) => b.is_some().cmp(&a.is_some()),
     }
 }
@@ -32,7 +33,8 @@ pub(crate) fn label(row: &Simulation, rows: &[Simulation]) -> String {
 }
 
 fn reason(row: &Simulation) -> String {
-    row.check.failure().map(|finding| finding.message.clone()).unwrap_or_default()
+    let open = || row.check.undecided.first().map(text::undecided);
+    row.check.failure().map(|finding| finding.message.clone()).or_else(open).unwrap_or_default()
 }
 
 fn heading(point: &Point, rows: &[Simulation]) -> String {
@@ -57,7 +59,11 @@ fn table(rows: &[Simulation]) -> Table {
         "bubble",
         "peak activations",
         "peak (GiB)",
-        "does not run",
+        if rows.iter().any(|row| row.check.verdict == Verdict::CannotTell) {
+            "remark"
+        } else {
+            "does not run"
+        },
     ]);
     let best = rows.first().and_then(running);
     for (index, row) in rows.iter().enumerate() {
@@ -104,6 +110,9 @@ pub(super) fn text(comparison: &Comparison) -> String {
     let block = |(point, rows): (&Point, &[Simulation])| {
         let verdict = match verdict(rows) {
             Some(verdict) => format!("{GOOD}fastest:{GOOD:#} {}", printable(&verdict)),
+            None if rows.iter().any(|row| row.check.verdict != Verdict::Fails) => {
+                "cannot tell which is fastest".to_owned()
+            }
             None => format!("{BAD}none of them runs{BAD:#}"),
         };
         format!("{BOLD}{}{BOLD:#}\n{}{verdict}\n", heading(point, rows), table(rows).text())

@@ -5,7 +5,8 @@ use pipeplan_search::optimize::{Objective, Optimized};
 use serde::Serialize;
 
 use super::baseline::{Baseline, Rival, Role};
-use crate::predict::Forecast;
+use crate::evaluate::Evaluation;
+use crate::predict;
 
 /// What was searched for, and how the result compares.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -60,12 +61,13 @@ pub struct FrontierPoint {
 impl FrontierPoint {
     pub(super) fn new(
         found: &Optimized,
-        forecast: Option<&Forecast>,
+        evaluation: &Evaluation<'_>,
         search: &Search,
         limit: f64,
         objective: Objective,
         rivals: &[Rival],
     ) -> Self {
+        let forecast = evaluation.forecast.as_deref();
         let time = objective.of(&found.summary);
         let first = |wanted: &dyn Fn(&Rival) -> bool| {
             rivals.iter().find(|rival| wanted(rival)).map(|rival| rival.beside(time))
@@ -85,11 +87,11 @@ impl FrontierPoint {
             }),
         };
         let predicted =
-            forecast.filter(|forecast| forecast.timed).map(|forecast| forecast.prediction.step_time);
+            forecast.ok().filter(|forecast| forecast.timed).map(|forecast| forecast.prediction.step_time);
         Self {
             step_time_ms: predicted.unwrap_or(found.summary.step_time).as_ms(),
-            peak_memory_bytes: forecast.map(|forecast| forecast.prediction.peak_bytes().0),
-            fits: forecast.map(Forecast::fits),
+            peak_memory_bytes: forecast.ok().map(|forecast| forecast.prediction.peak_bytes().0),
+            fits: predict::fits(&evaluation.review, forecast).unwrap_or_default(),
             longest_span_ms: found.summary.longest_span().as_ms(),
             bubble_ratio: found.summary.bubble_ratio(),
             peak_activations: found.summary.peak_activations(),

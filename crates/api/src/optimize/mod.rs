@@ -15,7 +15,7 @@ use pipeplan_search::optimize::frontier;
 use serde::Serialize;
 
 use crate::evaluate::{refuse, run};
-use crate::{Export, Options, Report, Simulation, View};
+use crate::{Export, Options, Report, Simulation, Verdict, View};
 pub use baseline::Baseline;
 use baseline::Rival;
 pub use figures::{FrontierPoint, SearchFigures};
@@ -84,9 +84,9 @@ pub fn optimize(inputs: &Inputs, options: &Options) -> Result<Optimization, Refu
     for (found, &limit) in results.iter().zip(&search.limits) {
         let name = found.builtin.filter(|_| !listed).map_or(search.name, |builtin| builtin.name);
         let evaluation = run(search::ordered(&job, name, Arc::new(found.schedule.clone()))?, &mut executor)?;
-        let forecast = evaluation.forecast.as_deref().ok();
-        let point = FrontierPoint::new(found, forecast, &search, limit, problem.objective, &rivals);
-        if chosen.is_none() || point.fits != Some(false) {
+
+        let point = FrontierPoint::new(found, &evaluation, &search, limit, problem.objective, &rivals);
+        if chosen.is_none() || evaluation.forecast.is_err() || point.fits == Some(true) {
             chosen = Some((evaluation, point.search.clone()));
         }
         points.push(point);
@@ -133,8 +133,8 @@ impl Optimization {
 }
 
 impl Report for Optimization {
-    fn valid(&self) -> bool {
-        self.simulation.valid()
+    fn verdict(&self) -> Verdict {
+        self.simulation.verdict()
     }
 
     fn findings(&self) -> Vec<&Finding> {

@@ -2,7 +2,7 @@
 
 use pipeplan_core::Executor;
 use pipeplan_cost::Fit;
-use pipeplan_job::{Finding, Job, Refusal};
+use pipeplan_job::{Finding, Job, Refusal, Unmodelled};
 use serde::Serialize;
 
 use super::Words;
@@ -42,6 +42,8 @@ pub struct Candidate {
     pub gain: Option<f64>,
     /// What `check` says about it, without fixes.
     pub findings: Vec<Finding>,
+    /// Its settings that the prediction leaves out.
+    pub unmodelled: Vec<Unmodelled>,
     /// Its settings.
     #[serde(flatten)]
     pub words: Words,
@@ -73,6 +75,7 @@ impl Candidate {
             within_error: false,
             gain: None,
             findings,
+            unmodelled: review.unmodelled,
             words: Words::of(job, written),
         })
     }

@@ -13,12 +13,12 @@ mod writer;
 
 use pipeplan_cost::Fit;
 use pipeplan_formats::{FORMAT, Inputs, read};
-use pipeplan_job::{Finding, Job, Key, Refusal, Review, Rule};
+use pipeplan_job::{Finding, Job, Key, Refusal, Review, Rule, Severity};
 use pipeplan_search::plan::{Goal, Outcome, Space, TooMany, Trial};
 use serde::Serialize;
 
 use crate::evaluate::refuse;
-use crate::{Export, Options, Report, View};
+use crate::{Export, Options, Report, Undecided, Unmodelled, Verdict, View};
 pub use candidate::Candidate;
 use referee::Rules;
 use start::Start;
@@ -53,8 +53,16 @@ pub(crate) static RULES: [&Rule; 2] = [&NO_LAYOUT, &NOT_EXPRESSIBLE];
 pub struct Plan {
     /// The version of this document.
     pub format: u32,
-    /// Whether there is a candidate that runs.
+    /// Whether there is a candidate that is known to run.
+    #[serde(skip)]
     pub valid: bool,
+    /// Whether it runs, fails, or leaves a question open.
+    #[serde(rename = "valid")]
+    pub verdict: Verdict,
+    /// Why it is open whether the first candidate fits, or whether none does.
+    pub undecided: Vec<Undecided>,
+    /// The settings that move time or memory and that the predictions leave out.
+    pub unmodelled: Vec<Unmodelled>,
     /// The rules that were applied, as `name@release`.
     pub framework: Option<String>,
     /// Why there is no candidate, or the errors that no layout cures.
@@ -159,6 +167,9 @@ impl Plan {
         let mut plan = Self {
             format: FORMAT,
             valid: false,
+            verdict: Verdict::Fails,
+            undecided: vec![],
+            unmodelled: vec![],
             framework: blank.target.map(|target| format!("{}@{}", target.framework.name(), target.release())),
             findings: rules.incurable.clone(),
             candidates: outcome.best.iter().chain(safe).map(describe).collect::<Result<_, _>>()?,
@@ -198,9 +209,24 @@ impl Plan {
                 plan.findings.push(shortfall::finding(&plan, &space, outcome.unfinished));
             }
         }
-        plan.valid = plan.findings.is_empty();
+        plan.decide();
         plan.relate();
         Ok(plan)
+    }
+
+    /// The verdict is that on the first candidate, or without one on the nearest miss.
+    fn decide(&mut self) {
+        if let Some(judged) = self.candidates.first().or(self.nearest_miss.as_ref()) {
+            self.unmodelled.clone_from(&judged.unmodelled);
+            self.undecided
+                .extend(crate::predict::unmodelled_memory(&self.unmodelled, !self.candidates.is_empty()));
+        }
+        if self.candidates.is_empty() && !self.undecided.is_empty() {
+            let on_memory = self.findings.last_mut();
+            on_memory.into_iter().for_each(|finding| finding.severity = Severity::Warning);
+        }
+        self.verdict = Verdict::of(self.findings.iter().any(Finding::is_error), &self.undecided);
+        self.valid = self.verdict == Verdict::Runs;
     }
 
     /// Holds each layout against the fastest, and against the job as written.
@@ -219,8 +245,8 @@ impl Plan {
 }
 
 impl Report for Plan {
-    fn valid(&self) -> bool {
-        self.valid
+    fn verdict(&self) -> Verdict {
+        self.verdict
     }
 
     fn findings(&self) -> Vec<&Finding> {

@@ -24,6 +24,8 @@ pub(super) fn text(plan: &Plan) -> String {
         text += &(table(plan).text() + "\n" + &remarks(plan, fastest));
     }
     text += &tally(plan);
+    text += &crate::predict::text::unmodelled(&plan.unmodelled);
+    text.extend(plan.undecided.iter().map(|open| line("cannot tell", &text::undecided(open))));
     for (place, candidate) in (1..).zip(&plan.candidates) {
         text +=
             &format!("\n{BOLD}{place}. {}{BOLD:#}\n{}", outline(candidate), settings(&candidate.words, plan));

@@ -11,7 +11,7 @@ pub(crate) mod text;
 use std::sync::Arc;
 
 use pipeplan_core::{Builtin, Bytes, Costs, Executor, Schedule, Shape, Summary};
-use pipeplan_cost::{Error, Estimator, Fit, Partition, Prediction, Workload};
+use pipeplan_cost::{Error, Estimator, Partition, Prediction, Workload};
 use pipeplan_formats::{Inputs, read};
 use pipeplan_job::{Facts, Gap, Key, Refusal, Review};
 
@@ -19,7 +19,7 @@ pub use catalog::{GpuList, ModelList, gpus, models};
 pub use figures::{Memory, MemoryParts, Performance, Spent, ZeroEstimate};
 pub(crate) use floor::check_floor;
 pub(crate) use remedies::remedies;
-pub(crate) use rules::{RULES, is_about_room};
+pub(crate) use rules::{RULES, fits, is_about_room, needs_gpu, unmodelled_memory};
 
 use crate::evaluate::{evaluate, refuse};
 
@@ -35,12 +35,6 @@ pub(crate) struct Forecast {
     pub(crate) timed: bool,
     /// The settings that were taken to be 1.
     pub(crate) assumed: Vec<Key>,
-}
-
-impl Forecast {
-    pub(crate) fn fits(&self) -> bool {
-        self.prediction.fit != Fit::TooLarge
-    }
 }
 
 /// What a job's prediction is made from, for the `fit` example.

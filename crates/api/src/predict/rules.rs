@@ -1,19 +1,21 @@
 //! The rules that need a GPU: memory on it and on its host, and the types that it has.
 
 use pipeplan_core::Bytes;
-use pipeplan_cost::{Dtype, Fit, Gpu, Workload};
-use pipeplan_job::{Change, Finding, Gap, Key, Reporter, Review, Rule};
+use pipeplan_cost::{Cluster, Dtype, Fit, Gpu, Workload};
+use pipeplan_job::words::list;
+use pipeplan_job::{Change, Direction, Finding, Gap, Key, Reporter, Review, Rule, Unmodelled, shell_word};
 
 use super::Forecast;
 use super::text::{gib, in_gib, parts};
 use crate::text::percent;
+use crate::{Question, Undecided};
 
 pub(super) static OUT_OF_MEMORY: Rule = Rule {
     id: "out-of-memory",
     summary: "Every rank's peak fits in its GPU's memory, less headroom for the CUDA context and the allocator.",
     why: "The first step dies with `CUDA out of memory`. The peak is weights, gradients, optimizer state and buffers, \
           plus the activations and logits that the schedule's own order holds at once. A miss within the prediction's \
-          mean error is the warning memory-margin.",
+          mean error leaves the question open, with the warning memory-margin.",
     example: "Llama 2 7B needs 113 GiB for its state alone, and fails unsharded on a 40 GB A100; tp 4 with ZeRO-1 fits.",
     upstream: "",
 };
@@ -50,31 +52,78 @@ pub(crate) fn is_about_room(finding: &Finding) -> bool {
     [OUT_OF_MEMORY.id, MEMORY_MARGIN.id].contains(&finding.rule)
 }
 
+/// Whether the rule belongs to the question that naming a GPU asks.
+pub(crate) fn needs_gpu(rule: &str) -> bool {
+    RULES.iter().any(|own| own.id == rule)
+}
+
+/// Whether the job fits, or why that is open. `None` where no GPU is named, so that nobody asked.
+pub(crate) fn fits(
+    review: &Review<'_>,
+    forecast: Result<&Forecast, &Gap>,
+) -> Result<Option<bool>, Undecided> {
+    let forecast = match forecast {
+        Ok(forecast) => forecast,
+        Err(_) if !names_gpu(review) => return Ok(None),
+        Err(_) if review.findings.iter().any(|found| found.rule == OUT_OF_MEMORY.id) => {
+            return Ok(Some(false));
+        }
+        Err(gap) => return Err(Undecided::needing(Question::Fits, gap)),
+    };
+    let fit = forecast.prediction.fit;
+    unmodelled_memory(&review.unmodelled, fit <= Fit::Close).map_or(Ok(()), Err)?;
+    match fit {
+        Fit::TooLarge => Ok(Some(false)),
+        Fit::Borderline => {
+            let reason = "the peak is above the usable memory, but by less than the prediction's error";
+            Err(Undecided::new(Question::Fits, reason, None))
+        }
+        // A program has a micro-batch size of its own, and fitting at one sample says nothing about more.
+        _ if forecast.assumed.contains(&Key::MicroBatch) && review.job.has_native() => {
+            Err(Undecided::needing(Question::Fits, &Key::MicroBatch.gap()))
+        }
+        _ => Ok(Some(true)),
+    }
+}
+
+/// The question that these settings leave open, if they could overturn a prediction that fits or does not.
+pub(crate) fn unmodelled_memory(settings: &[Unmodelled], fits: bool) -> Option<Undecided> {
+    let (direction, verb) = if fits { (Direction::Raises, "raise") } else { (Direction::Lowers, "lower") };
+    let doubts = settings.iter().filter(|setting| setting.can_move_memory(direction));
+    let names: Vec<&str> = doubts.map(|setting| setting.setting.as_str()).collect();
+    let bare: Vec<&str> = names.iter().map(|name| name.trim_start_matches('-')).collect();
+    let reason = format!("pipeplan does not model {}, which can {verb} the memory", list(&names, "and"));
+    let bare = bare.join(",");
+    let flag = format!("{} {} to judge without", Key::IgnoreSettings.flag(), shell_word(&bare.into()));
+    (!names.is_empty()).then(|| Undecided::new(Question::Fits, reason, Some(flag)))
+}
+
+fn names_gpu(review: &Review<'_>) -> bool {
+    [Key::Gpu, Key::GpuMemoryGib].into_iter().any(|key| review.facts.mentions(key))
+}
+
 pub(super) fn check(review: &mut Review<'_>, forecast: &Result<Forecast, Gap>) {
+    check_dtype(review);
     let forecast = match forecast {
         Ok(forecast) => forecast,
         // A job that speaks of neither a model nor a GPU is a bare schedule.
-        Err(_) if ![Key::Gpu, Key::Hidden].into_iter().any(|key| review.facts.mentions(key)) => return,
+        Err(_) if !names_gpu(review) && !review.facts.mentions(Key::Hidden) => return,
         Err(gap) => return review.skip(&OUT_OF_MEMORY, gap),
     };
-    match forecast.prediction.fit {
-        Fit::TooLarge => review.check(&OUT_OF_MEMORY, |report| {
+    let (fit, fits) = (forecast.prediction.fit, fits(review, Ok(forecast)));
+    review.check(&OUT_OF_MEMORY, |report| {
+        if fits == Ok(Some(false)) {
             too_large(report, forecast);
-            Ok(())
-        }),
-        // Fitting at one sample says nothing about more.
-        _ if forecast.assumed.contains(&Key::MicroBatch) => {
-            review.skip(&OUT_OF_MEMORY, &Key::MicroBatch.gap())
         }
-        fit => review.check(&MEMORY_MARGIN, |report| {
-            if fit != Fit::Comfortable {
-                close(report, forecast);
-            }
+        Ok(())
+    });
+    if fit == Fit::Borderline || (fit == Fit::Close && fits.is_ok()) {
+        review.check(&MEMORY_MARGIN, |report| {
+            close(report, forecast);
             Ok(())
-        }),
+        });
     }
     check_host(review, forecast);
-    check_dtype(review, forecast);
 }
 
 fn room_on(gpu: &Gpu) -> String {
@@ -151,19 +200,19 @@ fn check_host(review: &mut Review<'_>, forecast: &Forecast) {
     });
 }
 
-fn check_dtype(review: &mut Review<'_>, forecast: &Forecast) {
-    let (gpu, dtype) = (&forecast.workload.cluster.gpu, forecast.workload.training.dtype);
-    if gpu.supports(dtype) {
-        return;
-    }
+fn check_dtype(review: &mut Review<'_>) {
+    let Ok(Cluster { gpu, .. }) = Cluster::of(&review.facts) else { return };
+    let name = review.facts.get(Key::Gpu).unwrap_or_else(|| "GPU".to_owned());
+    let Ok(stated) = review.facts.need::<String>(Key::Dtype) else { return };
     review.check(&GPU_DTYPE, |report| {
-        let stated = report.facts.need::<String>(Key::Dtype)?;
-        let name = report.facts.get(Key::Gpu).unwrap_or_else(|| "GPU".to_owned());
-        let instead = if gpu.supports(Dtype::Bf16) { "bf16" } else { "fp16" };
-        report
-            .error(format!("the job trains in {}, which the {name} does not have", stated.value))
-            .at(&stated.origin, "")
-            .fix([Change::set(Key::Dtype, instead)], "");
+        let needs = [("bf16", Dtype::Bf16), ("fp8", Dtype::Fp8)];
+        if needs.iter().any(|&(word, dtype)| stated.value == word && !gpu.supports(dtype)) {
+            let instead = if gpu.supports(Dtype::Bf16) { "bf16" } else { "fp16" };
+            report
+                .error(format!("the job trains in {}, which the {name} does not have", stated.value))
+                .at(&stated.origin, "")
+                .fix([Change::set(Key::Dtype, instead)], "");
+        }
         Ok(())
     });
 }

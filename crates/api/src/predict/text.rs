@@ -1,11 +1,14 @@
 //! A prediction's lines in the terminal.
 
+use std::collections::BTreeMap;
+
 use pipeplan_core::Bytes;
 use pipeplan_job::words::{count, list};
+use pipeplan_job::{Affects, Direction, Unmodelled};
 
 use super::{Memory, Performance};
 use crate::Check;
-use crate::text::percent;
+use crate::text::{percent, printable};
 
 pub(crate) fn in_gib(bytes: u64) -> f64 {
     bytes as f64 / f64::from(1 << 30)
@@ -34,7 +37,7 @@ fn caveat(unmeasured: &[&str]) -> Option<String> {
 }
 
 pub(crate) fn performance(performance: &Performance, step_ms: f64, gpus: Option<u64>) -> String {
-    let Performance { tokens_per_second, mfu, breakdown, uncertainty, unmeasured, assumed, .. } = performance;
+    let Performance { tokens_per_second, mfu, breakdown, uncertainty, unmeasured, .. } = performance;
     let each =
         gpus.filter(|&gpus| gpus > 1).map(|gpus| format!(" ({:.0} a GPU)", tokens_per_second / gpus as f64));
     let shares = breakdown.iter().filter(|spent| spent.time_ms >= 0.0005 * step_ms);
@@ -49,9 +52,6 @@ pub(crate) fn performance(performance: &Performance, step_ms: f64, gpus: Option<
         ),
     );
     text.extend(caveat(unmeasured));
-    if !assumed.is_empty() {
-        text += &line("assumed", &list(assumed, "and"));
-    }
     text += &line(
         "throughput",
         &format!("{tokens_per_second:.0} tokens/s{}, MFU {}", each.unwrap_or_default(), percent(*mfu)),
@@ -72,10 +72,19 @@ pub(crate) fn memory(check: &Check) -> String {
         text += &line("memory", &format!("{peak} on rank {rank}, of {usable} usable (mean error {error})"));
         text += &line("", &parts(&forecast.prediction.fullest().1.parts()));
         text.extend(caveat(&memory.unmeasured));
+        if !forecast.assumed.is_empty() {
+            text += &line(
+                "assumed",
+                &list(forecast.assumed.iter().map(|key| format!("{} 1", key.flag())), "and"),
+            );
+        }
         if host_bytes > 0 {
             text += &line("host memory", &format!("{} on each node", gib(Bytes(host_bytes))));
         }
         text.extend(room(memory, forecast.workload.layout.micro_batch));
+    }
+    if check.memory.is_some() {
+        text += &unmodelled(&check.unmodelled);
     }
     if let Some(estimate) = check.zero_estimate {
         let [gpu, host] = [estimate.gpu_bytes, estimate.host_bytes].map(in_gib);
@@ -85,6 +94,30 @@ pub(crate) fn memory(check: &Check) -> String {
         text += &line(&format!("ZeRO-{}", estimate.stage), &figures);
     }
     text
+}
+
+/// The settings that a prediction leaves out, in a line for each way in which they can move it.
+pub(crate) fn unmodelled(settings: &[Unmodelled]) -> String {
+    let effect = |setting: &Unmodelled| {
+        let phrase = |(direction, figure): (Option<Direction>, &str)| match direction? {
+            Direction::Lowers => Some(format!("lower {figure}")),
+            Direction::Raises => Some(format!("raise {figure}")),
+            Direction::Either => Some(format!("change {figure}")),
+        };
+        let Affects { time, memory } = setting.affects;
+        list([(memory, "the memory"), (time, "the time")].into_iter().filter_map(phrase), "and")
+    };
+    let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for setting in settings {
+        groups.entry(effect(setting)).or_default().push(printable(&setting.setting));
+    }
+    let row = |(row, (effect, names)): (usize, (String, Vec<String>))| {
+        line(
+            if row == 0 { "not modelled" } else { "" },
+            &format!("{}, which can {effect}", list(names, "and")),
+        )
+    };
+    groups.into_iter().enumerate().map(row).collect()
 }
 
 fn room(memory: &Memory, micro_batch: u32) -> Option<String> {

@@ -12,7 +12,7 @@ pub use findings::refusal_text;
 pub(crate) use findings::{findings, wants};
 pub use github::github_annotations;
 pub(crate) use measured::measured;
-pub(crate) use summary::{check, describe, rank_table, simulation};
+pub(crate) use summary::{check, describe, rank_table, simulation, undecided};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();

@@ -6,7 +6,7 @@ use pipeplan_job::words::{count, list};
 use super::{ASIDE, BAD, BOLD, GOOD, figure, findings, percent, printable, wants};
 use crate::predict::text::{self as predicted, in_gib};
 use crate::table::Table;
-use crate::{Check, Layout, Severity, Simulation, Step, pictures};
+use crate::{Check, Layout, Question, Severity, Simulation, Step, Undecided, pictures};
 
 /// Larger steps get no timeline or critical path in the terminal, which would run them a second time.
 const MOST_ACTIONS_SHOWN: u64 = 300_000;
@@ -20,6 +20,10 @@ pub(crate) fn check(check: &Check) -> String {
 }
 
 fn verdict(check: &Check) -> String {
+    let open: String =
+        check.undecided.iter().map(|open| format!("  {}\n", printable(&undecided(open)))).collect();
+    let counts =
+        check.would_run_on.as_ref().map(|counts| format!("  {}\n", counts.text())).unwrap_or_default();
     let errors: Vec<_> = check.findings.iter().filter(|finding| finding.is_error()).collect();
     let under = check.framework.as_ref().map(|framework| format!(" under {framework}")).unwrap_or_default();
     let warnings = check.findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
@@ -28,6 +32,11 @@ fn verdict(check: &Check) -> String {
             let errors = count(errors.len() as u64, "error");
             format!("{BAD}fails{BAD:#}{under}: {errors}; `pipeplan explain {}` says more\n", first.rule)
         }
+        None if !open.is_empty() => {
+            let known = Some(describe(check)).filter(|known| !known.is_empty());
+            let known = known.map(|known| format!(": no error so far in {known}")).unwrap_or_default();
+            format!("{ASIDE}cannot tell{ASIDE:#}{under}{known}\n{open}{counts}")
+        }
         // A warning may be of something that stops the job, such as a misspelt flag.
         None if warnings > 0 => {
             format!("no error but {}{under}: {}\n", count(warnings as u64, "warning"), describe(check))
@@ -35,6 +44,17 @@ fn verdict(check: &Check) -> String {
         None if check.skipped.is_empty() => format!("{GOOD}runs{GOOD:#}{under}: {}\n", describe(check)),
         None => format!("{GOOD}no error{GOOD:#}{under} in the checks that ran: {}\n", describe(check)),
     }
+}
+
+/// `whether it fits: it needs the vocabulary size; give --vocab`.
+pub(crate) fn undecided(open: &Undecided) -> String {
+    let question = match open.question {
+        Question::Runs => "whether it starts",
+        Question::Fits => "whether it fits",
+        Question::Time => "how long a step takes",
+    };
+    let settle = open.flag.as_ref().map(|flag| format!("; give {flag}")).unwrap_or_default();
+    format!("{question} is open: {}{settle}", open.reason)
 }
 
 /// `1f1b, 8 GPUs = dp 2 x pp 4, global batch 64 = 4 samples x 8 micro-batches x dp 2`, as far as it is known.
@@ -93,7 +113,9 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
     let timeline = run.and_then(|run| run.timeline().ok());
     let picture = timeline.as_ref().map(pictures::terminal).unwrap_or_default();
     let Some(step) = simulation.step.as_ref() else {
-        return findings(&check.findings) + &picture + &verdict(check);
+        // Without the times that were asked for, a picture is of use only to show where a schedule stalls.
+        let stalled = if check.failure().is_some() { picture.as_str() } else { "" };
+        return findings(&check.findings) + stalled + &verdict(check);
     };
     let picture = match run.and_then(|run| run.measured.as_ref()).filter(|_| simulation.measured.is_some()) {
         Some(measured) => format!("measured\n{}simulated\n{picture}", pictures::terminal(&measured.timeline)),

@@ -27,7 +27,7 @@ pub(super) fn add(reading: &mut Reading<'_>, launch: &Launch, disk: &Disk) {
 /// The gap that an unknown makes in `what`.
 pub(super) fn gap(what: &str, unknown: &Unknown) -> Gap {
     let supply = unknown.remedy().unwrap_or_else(|| format!("{what} a value that is written out"));
-    Gap::new(format!("{what}: {unknown}"), supply)
+    Gap::new(format!("{what}: {unknown}"), supply).written_as("")
 }
 
 fn entry(name: &str, text: &Text, disk: &Disk) -> Entry {
@@ -84,7 +84,10 @@ fn document(namespace: Namespace, flags: &[Flag], disk: &Disk) -> Document {
         let name = flag.name.as_str();
         let what = if name.is_empty() { "an argument" } else { name };
         let word = |text: &Text, unknown: Option<&Unknown>| Word {
-            text: unknown.map_or_else(|| Ok(text.as_str().to_owned()), |unknown| Err(gap(what, unknown))),
+            text: unknown.map_or_else(
+                || Ok(text.as_str().to_owned()),
+                |unknown| Err(gap(what, unknown).written_as(text.as_str())),
+            ),
             span: disk.span(text.span()),
             assigned: disk.span(text.assigned()),
         };

@@ -2,7 +2,7 @@
 
 use crate::numbers::{nearest_divisors, nearest_multiples, product};
 use crate::words::count;
-use crate::{Change, Edit, Framework, Gap, Key, Proposal, Review, Rule, Severity};
+use crate::{Affects, Change, Direction, Edit, Framework, Gap, Key, Proposal, Review, Rule, Severity};
 
 static EP_GPUS: Rule = Rule {
     id: "ep-gpus",
@@ -62,6 +62,12 @@ fn check_experts(review: &mut Review<'_>) {
 fn check_zero(review: &mut Review<'_>) {
     let Ok(stage) = review.facts.need::<u64>(Key::ZeroStage) else { return };
     let Ok(pp) = review.facts.need::<u64>(Key::Pp) else { return };
+    if stage.value > 1 && pp.value > 1 {
+        review.not_modelled(
+            &stage.origin,
+            Affects { time: Some(Direction::Either), memory: Some(Direction::Lowers) },
+        );
+    }
     // DeepSpeed refuses the pair, and has said so.
     let is_reported = review.findings.iter().any(|finding| finding.rule.contains("zero"));
     if stage.value > 1 && pp.value > 1 && review.job.stated(Key::ZeroStage).is_some() && !is_reported {

@@ -131,7 +131,9 @@ fn typed(review: &mut Review<'_>, flag: &Flag, found: Lookup<Value>) -> Result<L
     let several = matches!(flag.kind, Kind::Integers | Kind::Words);
     if let Some(Value::Unknown(gap)) = value.items().get(known.len()).filter(|_| several || known.is_empty())
     {
-        return Ok(Lookup::Unknown(flag.own.map_or(gap.clone(), |key: Key| Gap::new(&gap.what, key.flag()))));
+        return Ok(Lookup::Unknown(
+            flag.own.map_or(gap.clone(), |key: Key| gap.clone().supplied_by(key.flag())),
+        ));
     }
     let expected = match convert(flag.kind, &known) {
         Ok(value) if is_beyond_counting(flag, &value) => {

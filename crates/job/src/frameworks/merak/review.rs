@@ -52,7 +52,7 @@ fn argument<T: FromValue>(review: &mut Review<'_>, name: &str, own: Key) -> Look
     let logged = job.entry(Namespace::Python, ACCUM).is_some();
     match review.read(namespace, &key) {
         Lookup::Absent(_) if job.document(Namespace::Args).is_none() && !logged => Lookup::Unknown(own.gap()),
-        Lookup::Unknown(gap) if !gap.is_blocked() => Lookup::Unknown(Gap::new(gap.what, own.flag())),
+        Lookup::Unknown(gap) if !gap.is_blocked() => Lookup::Unknown(gap.supplied_by(own.flag())),
         found => found,
     }
 }

@@ -144,5 +144,5 @@ pub(super) fn stated(review: &Review<'_>, key: Key) -> Option<Setting<u64>> {
 
 /// Offers a flag for a gap, unless the gap names a better way to close it.
 pub(super) fn supplied_by(key: Key) -> impl Fn(Gap) -> Gap {
-    move |gap| if gap.supply.starts_with("a literal") { Gap::new(gap.what, key.flag()) } else { gap }
+    move |gap| if gap.supply.starts_with("a literal") { gap.supplied_by(key.flag()) } else { gap }
 }
