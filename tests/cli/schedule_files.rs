@@ -147,6 +147,91 @@ fn what_pytorch_cannot_express_is_not_exported() {
     }
 }
 
+/// The releases from 2.4 to 2.16 under which a file passes, by their minor number.
+fn releases_that_load(text: &str) -> Vec<u32> {
+    (4..=16)
+        .filter(|minor| judge(text, &format!("check --framework pytorch@2.{minor}"))["valid"] == true)
+        .collect()
+}
+
+/// One micro-batch with its transfers, and something more at the end of each row.
+fn with_transfers(first: &str, second: &str) -> String {
+    format!("0F0,0SEND_F0,0RECV_B0,0B0{first}\n1RECV_F0,1F0,1B0,1SEND_B0{second}\n")
+}
+
+fn with_reductions() -> String {
+    with_transfers(",0REDUCE_GRAD", ",1REDUCE_GRAD")
+}
+
+fn with_waits() -> String {
+    with_transfers(
+        ",0REDUCE_GRAD,0WAIT_REDUCE_GRAD,0WAIT_SEND_F0",
+        ",1REDUCE_GRAD,1WAIT_REDUCE_GRAD,1WAIT_SEND_B0",
+    )
+}
+
+#[test]
+fn a_file_is_judged_by_the_release_that_is_named() {
+    let cases = [
+        (ONE_F_ONE_B.to_owned(), 6..=16),
+        ("0F0,0I0,0W0\n1F0,1I0,1W0\n".to_owned(), 6..=16),
+        ("0F0,0B0,0W0\n1F0,1B0,1W0\n".to_owned(), 5..=5),
+        ("0F0,0F1,0B0,0B1\n1F0,(1F1;1B0)OVERLAP_F_B,1B1\n".to_owned(), 9..=16),
+        (with_transfers("", ""), 5..=14),
+        (with_transfers("", "").replace(',', ", "), 6..=14),
+        (with_reductions(), 10..=14),
+        (with_waits(), 15..=16),
+        ("0F0,0SEND_F0\n1RECV_F0,1F0\n".to_owned(), 5..=6),
+    ];
+    for (text, releases) in cases {
+        assert_eq!(releases_that_load(&text), Vec::from_iter(releases), "{text}");
+    }
+    let message = run_in(folder(&[("mine.csv", &with_reductions())]), "check mine.csv").stdout;
+    assert!(
+        message.contains("warning[pytorch-loader]") && message.contains("PyTorch 2.10 to 2.14"),
+        "{message}"
+    );
+}
+
+#[test]
+fn gradients_need_a_reduction_only_in_releases_that_have_one() {
+    let findings =
+        |release| judge(BOTH_SEND, &format!("check --framework pytorch@{release}"))["findings"].clone();
+    assert_eq!(findings("2.9"), json!([]));
+    assert_eq!(findings("2.10")[0]["rule"], "unreduced-gradients");
+}
+
+#[test]
+fn an_export_is_written_for_the_release_that_is_named() {
+    let cases = [
+        (with_waits(), "pytorch@2.13", with_reductions()),
+        (with_waits(), "pytorch@2.9", with_transfers("", "")),
+        (with_reductions(), "pytorch@2.15", with_waits()),
+        (with_waits(), "torchtitan", "0F0,0B0\n1F0,1B0\n".to_owned()),
+        ("0F0,0I0,0W0\n1F0,1I0,1W0\n".to_owned(), "pytorch@2.5", "0F0,0B0,0W0\n1F0,1B0,1W0\n".to_owned()),
+    ];
+    for (text, framework, expected) in cases {
+        let scratch = folder(&[("mine.csv", &text)]);
+        let document = json_in(&scratch, &format!("check mine.csv --framework {framework} -o clean.csv"));
+        assert_eq!(errors(&document), ["pytorch-loader"], "{framework}");
+        let written = std::fs::read_to_string(scratch.path().join("clean.csv")).unwrap();
+        assert_eq!(written.replace('\r', ""), expected, "{framework}");
+    }
+    let line = "simulate --schedule zbv-zero-bubble --pp 2 --microbatches 4 -o out.csv";
+    let scratch = folder(&[]);
+    json_in(&scratch, line);
+    let document = json_in(&scratch, "check out.csv --framework pytorch@2.5");
+    assert!(document["findings"][0]["message"].as_str().unwrap().contains("stages 1 and 2 share a rank"));
+}
+
+#[test]
+fn a_spreadsheets_file_fails_a_job_that_loads_it() {
+    assert_eq!(
+        errors(&judge(&format!("\u{feff}{ONE_F_ONE_B}"), "check --framework pytorch")),
+        ["pytorch-loader"]
+    );
+}
+
 #[test]
 fn files_without_actions_or_past_a_limit_are_refused() {
     let diagonal: String = (0..12_000).map(|id| format!("{id}F{id},")).collect();

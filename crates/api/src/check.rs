@@ -181,7 +181,7 @@ impl Report for Check {
             (Export::Dot, Some(run)) => pictures::dot(run),
             (Export::Csv, Some(run)) if run.summary.is_some() => {
                 let name = self.schedule.as_deref().unwrap_or_default();
-                schedule_csv(name, &run.schedule).map(|text| Some(text.into_bytes()))
+                schedule_csv(name, &run.schedule, run.loader).map(|text| Some(text.into_bytes()))
             }
             (Export::Toml, Some(Run { measured: Some(run), .. })) => {
                 Ok(Some(measured_scenario(run).into_bytes()))

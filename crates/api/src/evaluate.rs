@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pipeplan_core::{Costs, Executor, MeasuredRun, RunError, Schedule, ShapeError, Summary, Timeline};
-use pipeplan_job::{Gap, Job, Key, Refusal, Review};
+use pipeplan_job::{CsvLoader, Gap, Job, Key, Refusal, Review};
 
 use crate::costs;
 use crate::predict::{self, Forecast};
@@ -28,6 +28,8 @@ pub(crate) struct Run {
     pub(crate) activation_limits: Vec<f64>,
     /// The run in the job's traces, which may be of another schedule.
     pub(crate) measured: Option<Arc<MeasuredRun>>,
+    /// What an exported schedule is written for.
+    pub(crate) loader: CsvLoader,
 }
 
 impl Run {
@@ -67,10 +69,10 @@ pub(crate) fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result
     review.record_run(defects.as_ref());
     let forecast = predict::judge(&mut review, Some((&schedule, summary.as_ref())))?.map(Arc::new);
     let activation_limits = review.facts.get(Key::MaxActivations).unwrap_or_default();
-    let measured = review.job.measured.clone();
+    let (measured, loader) = (review.job.measured.clone(), CsvLoader::of(review.job.target));
     Ok(Evaluation {
         review,
-        run: Some(Run { schedule, costs, summary, activation_limits, measured }),
+        run: Some(Run { schedule, costs, summary, activation_limits, measured, loader }),
         forecast,
     })
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use pipeplan_core::{Position, Schedule};
+use pipeplan_core::{Cell, Kind, Position, Rank, Schedule};
 
 use crate::{Document, Entry, Finding, Job, Key, Namespace, Source, Span};
 
@@ -21,6 +21,8 @@ pub struct GivenOrder {
     pub sheet: Option<Sheet>,
     /// Whether the order is that of [`Job::measured`], and so is known to run.
     pub is_traced: bool,
+    /// The order with `I` for each `B`, if it has `W` and no `I`. PyTorch 2.5 reads it so.
+    pub(crate) b_as_input: Option<Arc<Schedule>>,
 }
 
 impl GivenOrder {
@@ -28,6 +30,7 @@ impl GivenOrder {
     pub fn new(name: impl Into<String>, schedule: Option<Schedule>) -> Self {
         Self {
             name: name.into(),
+            b_as_input: schedule.as_ref().and_then(b_as_input).map(Arc::new),
             schedule: schedule.map(Arc::new),
             findings: vec![],
             sheet: None,
@@ -41,6 +44,16 @@ impl GivenOrder {
             sheet.label(finding, at, text);
         }
     }
+}
+
+fn b_as_input(schedule: &Schedule) -> Option<Schedule> {
+    let split = |cell| match cell {
+        Cell::Single(action) if action.kind == Kind::Backward => action.with_kind(Kind::Input).into(),
+        cell => cell,
+    };
+    let rows = (0..schedule.ranks()).map(|rank| schedule.cells(Rank(rank)).map(split));
+    (schedule.uses(Kind::Weight) && !schedule.uses(Kind::Input))
+        .then(|| Schedule::new(rows, schedule.microbatches()).ok())?
 }
 
 impl Job {
@@ -93,6 +106,14 @@ impl Sheet {
             let colon = if text.is_empty() { "" } else { ": " };
             finding.label(&span, format!("row {}, cell {column}{colon}{text}", span.position().0));
         }
+    }
+
+    /// The first cell that follows a space.
+    pub(crate) fn first_indented(&self) -> Option<Position> {
+        let is_indented = |place: &Place| self.source.text()[..place.bytes.start as usize].ends_with(' ');
+        (0..).zip(&self.ranks).find_map(|(rank, places)| {
+            Some(Position { rank: Rank(rank), index: places.iter().position(is_indented)? as u32 })
+        })
     }
 
     fn find(&self, at: Position) -> Option<(Span, u32)> {

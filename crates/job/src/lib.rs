@@ -41,9 +41,7 @@ pub use key::{Key, Table};
 pub use order::Order;
 pub use preset::Preset;
 pub use review::{Reporter, Review};
-pub use rules::given::{
-    ACTION_OUT_OF_RANGE, BAD_CELL, MISSING_ACTION, PYTORCH_LOADER, TRACE, pytorch_obstacles, unwaited_sends,
-};
+pub use rules::given::{ACTION_OUT_OF_RANGE, BAD_CELL, CsvLoader, MISSING_ACTION, PYTORCH_LOADER, TRACE};
 pub use rules::schedule::find_schedule;
 pub use rules::script::{SCRIPT_ALLOCATION, SCRIPT_CUT, SCRIPT_ENV, SCRIPT_LAUNCHES, SCRIPT_LINE_ENDS};
 pub use rules::shared_rules;

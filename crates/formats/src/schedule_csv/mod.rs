@@ -12,8 +12,7 @@ use dress::Dress;
 use pipeplan_core::{Cell, Kind, MAX_STAGES, ParseActionError, Rank, Schedule, SizeError};
 use pipeplan_job::words::did_you_mean;
 use pipeplan_job::{
-    ACTION_OUT_OF_RANGE, BAD_CELL, Finding, GivenOrder, Refusal, Severity, Sheet, Source, pytorch_obstacles,
-    unwaited_sends,
+    ACTION_OUT_OF_RANGE, BAD_CELL, CsvLoader, Finding, GivenOrder, Refusal, Severity, Sheet, Source,
 };
 use rows::{BadCell, Rows, is_list_of_actions};
 
@@ -106,21 +105,19 @@ fn advice(cell: &str, error: &ParseActionError) -> Option<String> {
     Some(advice.to_owned())
 }
 
-/// A schedule that runs as the file that PyTorch loads, or why PyTorch cannot express it.
+/// A schedule that runs as the file that `loader` takes, or why PyTorch cannot express it.
 ///
 /// The file is `compute_only`, unless the schedule has its own communication.
-pub fn schedule_csv(name: &str, schedule: &Schedule) -> Result<String, Refusal> {
+pub fn schedule_csv(name: &str, schedule: &Schedule, loader: CsvLoader) -> Result<String, Refusal> {
     let late_loss = schedule.descending_last_forward().map(|(_, late)| {
         format!("its last stage runs {late} out of order, and PyTorch fetches losses by position")
     });
     let reasons: Vec<String> =
-        pytorch_obstacles(schedule).into_iter().map(|(reason, _)| reason).chain(late_loss).collect();
+        loader.obstacles(schedule).into_iter().map(|(reason, _)| reason).chain(late_loss).collect();
     if !reasons.is_empty() {
-        return Err(Refusal::new(format!("PyTorch cannot express {name}: {}", reasons.join("; "))));
+        return Err(Refusal::new(format!("{loader} cannot express {name}: {}", reasons.join("; "))));
     }
-    let row = |rank| {
-        let waits = unwaited_sends(schedule, rank).into_iter().map(|(_, wait)| Cell::Single(wait));
-        schedule.cells(rank).chain(waits).map(|cell| cell.to_string()).collect::<Vec<_>>().join(",") + "\r\n"
-    };
+    let row =
+        |rank| loader.row(schedule, rank).iter().map(Cell::to_string).collect::<Vec<_>>().join(",") + "\r\n";
     Ok((0..schedule.ranks()).map(Rank).map(row).collect())
 }

@@ -4,18 +4,19 @@ mod defects;
 mod loader;
 mod repair;
 mod runtime;
+mod waits;
 
 use std::sync::Arc;
 
 pub(super) use defects::rule_of;
 pub use defects::{ACTION_OUT_OF_RANGE, MISSING_ACTION};
-pub use loader::{PYTORCH_LOADER, pytorch_obstacles, unwaited_sends};
+pub use loader::{CsvLoader, PYTORCH_LOADER};
 use pipeplan_core::{Defects, Placement, Schedule};
 
 use super::shape::check_stage_layers;
 use crate::words::count;
 use crate::{
-    Change, Gap, GivenOrder, Key, Namespace, Order, Origin, Refusal, Review, Rule, Setting, Severity,
+    Change, Finding, Gap, GivenOrder, Key, Namespace, Order, Origin, Refusal, Review, Rule, Setting, Severity,
 };
 
 /// A cell of a schedule file that is no action.
@@ -72,13 +73,19 @@ pub(super) fn choose(review: &mut Review<'_>) -> Result<Option<Result<Order, Gap
         let message = format!("{} and {} are two schedules, and one is needed here", first.name, second.name);
         return Err(Refusal::new(message).help("`pipeplan compare` runs each of them".to_owned()));
     }
-    review.findings.extend(given.findings.iter().cloned());
+    let loader = CsvLoader::of(review.job.target);
+    // The reader does not know whether the file is meant for PyTorch.
+    let graded = |finding: &Finding| match finding.rule == PYTORCH_LOADER.id {
+        true => Finding { severity: loader.severity(), ..finding.clone() },
+        false => finding.clone(),
+    };
+    review.findings.extend(given.findings.iter().map(graded));
     let name = Setting {
         value: given.name.clone(),
         origin: Origin::default_of(Namespace::Implied, Key::Schedule.name()),
     };
     review.facts.set(Key::Schedule, &Ok(name.clone()));
-    let Some(schedule) = &given.schedule else { return Ok(Some(Err(Gap::blocked()))) };
+    let Some(schedule) = loader.reading(given) else { return Ok(Some(Err(Gap::blocked()))) };
     if !check_size(review, given, schedule)? {
         return Ok(Some(Err(Gap::blocked())));
     }
@@ -124,7 +131,7 @@ fn check_size(review: &mut Review<'_>, given: &GivenOrder, schedule: &Schedule) 
 /// The job's given order, if that is what the review runs.
 pub(super) fn running<'j>(review: &Review<'j>) -> Option<(&'j GivenOrder, &'j Schedule)> {
     let given = review.job.given_order()?;
-    let schedule = given.schedule.as_ref()?;
+    let schedule = CsvLoader::of(review.job.target).reading(given)?;
     matches!(&review.order, Ok(Order::Given(_, runs)) if Arc::ptr_eq(runs, schedule))
         .then_some((given, schedule))
 }

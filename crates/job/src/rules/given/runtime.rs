@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pipeplan_core::{Action, Kind, Position, Rank, Schedule, Stage};
 
+use super::CsvLoader;
 use crate::words::list;
 use crate::{GivenOrder, Review, Rule, Severity};
 
@@ -37,9 +38,9 @@ static MIXED_FORMAT: Rule = Rule {
 static UNREDUCED_GRADIENTS: Rule = Rule {
     id: "unreduced-gradients",
     summary: "In a file with communication, each stage has a REDUCE_GRAD.",
-    why: "That is where PyTorch divides the gradients by the number of micro-batches and where FSDP reduces them. \
-          It adds the action only to a compute_only file.",
-    example: "End a row that holds stage 0 with 0REDUCE_GRAD,0WAIT_REDUCE_GRAD.",
+    why: "Since 2.10, that is where PyTorch divides the gradients by the number of micro-batches and where FSDP reduces \
+          them. It adds the action only to a compute_only file.",
+    example: "End a row that holds stage 0 with 0REDUCE_GRAD, and since 2.15 with 0WAIT_REDUCE_GRAD after it.",
     upstream: "PyTorch: torch/distributed/pipelining/schedules.py, _PipelineScheduleRuntime._step_microbatches",
 };
 
@@ -73,7 +74,10 @@ pub(super) fn check(review: &mut Review<'_>, given: &GivenOrder, schedule: &Sche
         let finding = review.report(&MIXED_FORMAT, Severity::Error, message);
         given.label(finding, at, "not a compute action");
         finding.note("remove it: PyTorch adds all such actions when it loads a compute_only file");
-    } else if schedule.trains() && schedule.microbatches() > 1 {
+    } else if schedule.trains()
+        && schedule.microbatches() > 1
+        && CsvLoader::of(review.job.target).takes(Kind::ReduceGrad)
+    {
         check_reductions(review, schedule);
     }
 }
@@ -89,7 +93,7 @@ fn check_reductions(review: &mut Review<'_>, schedule: &Schedule) {
             format!("stage {}", list(others.take(8), "or"))
         };
         let message = format!(
-            "there is no REDUCE_GRAD for {which}, so PyTorch 2.16 does not scale or reduce its gradients"
+            "there is no REDUCE_GRAD for {which}, so PyTorch 2.10 and later do not scale or reduce its gradients"
         );
         review.report(&UNREDUCED_GRADIENTS, Severity::Warning, message);
     }
