@@ -5,8 +5,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use pipeplan_core::Interval;
 use pipeplan_job::Refusal;
+
+use crate::Files;
+use crate::recover::Interval;
 
 use super::events::{self, Category, Event, Track};
 
@@ -41,10 +43,15 @@ type Launches = (u64, u64, usize);
 
 /// Replaces each span, sorted by start, with the stretch of the kernels that it launched on `stream`.
 /// False if none did.
-pub(super) fn move_to_device(path: &Path, stream: Track, spans: &mut [Interval]) -> Result<bool, Refusal> {
-    let launches = launches(path, spans)?;
+pub(super) fn move_to_device(
+    files: &dyn Files,
+    path: &Path,
+    stream: Track,
+    spans: &mut [Interval],
+) -> Result<bool, Refusal> {
+    let launches = launches(files, path, spans)?;
     let mut busy: Vec<Option<Interval>> = vec![None; spans.len()];
-    events::scan(path, |event| {
+    events::scan(files, path, |event| {
         if event.track == stream
             && let (Some(id), Some(kernel)) = (event.correlation(), computation(event))
             && let Some(&(first, _, index)) =
@@ -67,9 +74,9 @@ pub(super) fn move_to_device(path: &Path, stream: Track, spans: &mut [Interval])
 }
 
 /// Launches count by time on any thread, since autograd launches the backward from its own.
-fn launches(path: &Path, spans: &[Interval]) -> Result<Vec<Launches>, Refusal> {
+fn launches(files: &dyn Files, path: &Path, spans: &[Interval]) -> Result<Vec<Launches>, Refusal> {
     let mut launches: Vec<Option<Launches>> = vec![None; spans.len()];
-    events::scan(path, |event| {
+    events::scan(files, path, |event| {
         if event.category == Category::Launch
             && let (Some(id), Some(call)) = (event.correlation(), event.interval())
             && let Some(index) = spans.partition_point(|span| span.start <= call.start).checked_sub(1)

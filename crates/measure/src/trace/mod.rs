@@ -1,6 +1,5 @@
 //! `torch.profiler` traces, one for each rank, read as a stream.
 
-mod costs;
 mod events;
 mod kernels;
 mod pipeline;
@@ -11,12 +10,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub use costs::measured_scenario;
-use pipeplan_core::{MeasuredRun, Recording, RecordingError, RunError, Schedule};
+use pipeplan_core::{MeasuredRun, RunError, Schedule};
 use pipeplan_job::words::{count, list};
 use pipeplan_job::{Finding, GivenOrder, Job, Key, Refusal, Severity, TRACE};
 use rank::RankTrace;
 use rayon::prelude::*;
+
+use crate::recover::{Recording, RecordingError, recover};
+use crate::{Files, costs};
 
 /// The most labelled spans in all traces together.
 const MAX_SPANS: usize = 4_000_000;
@@ -28,33 +29,39 @@ const OPENING_BYTES: u64 = 64 << 10;
 const STUB_BYTES: u64 = 32;
 
 /// The traces among a user's files and in their folders, and the other files.
-pub(crate) fn separate(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<&PathBuf>), Refusal> {
+pub fn separate<'p>(
+    files: &dyn Files,
+    paths: &'p [PathBuf],
+) -> Result<(Vec<PathBuf>, Vec<&'p PathBuf>), Refusal> {
     let (mut traces, mut others) = (Vec::new(), Vec::new());
     for path in paths {
-        let found = find(path)?;
+        let found = find(files, path)?;
         others.extend(found.is_empty().then_some(path));
         traces.extend(found);
     }
     if !traces.is_empty() {
-        traces.extend(others.extract_if(.., |path| is_stub(path)).cloned());
+        traces.extend(others.extract_if(.., |path| is_stub(files, path)).cloned());
     }
     Ok((traces, others))
 }
 
 /// What a rank leaves that is killed as it starts to write.
-fn is_stub(path: &Path) -> bool {
+fn is_stub(files: &dyn Files, path: &Path) -> bool {
+    let mut text = Vec::new();
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-        && path.metadata().is_ok_and(|file| file.is_file() && file.len() < STUB_BYTES)
-        && std::fs::read(path).is_ok_and(|text| !text.contains(&b'}'))
+        && files
+            .open(path)
+            .and_then(|file| file.take(STUB_BYTES).read_to_end(&mut text))
+            .is_ok_and(|length| length < STUB_BYTES as usize)
+        && !text.contains(&b'}')
 }
 
 /// The traces that a path stands for: itself, or those in a folder. Empty for anything else.
-fn find(path: &Path) -> Result<Vec<PathBuf>, Refusal> {
-    let Ok(entries) = path.read_dir() else {
-        return Ok(Vec::from_iter(is_trace(path).then(|| path.to_owned())));
+fn find(files: &dyn Files, path: &Path) -> Result<Vec<PathBuf>, Refusal> {
+    let Some(entries) = files.list(path) else {
+        return Ok(Vec::from_iter(is_trace(files, path).then(|| path.to_owned())));
     };
-    let mut paths: Vec<PathBuf> =
-        entries.flatten().map(|entry| entry.path()).filter(|path| is_trace(path)).collect();
+    let mut paths: Vec<PathBuf> = entries.into_iter().filter(|path| is_trace(files, path)).collect();
     if paths.is_empty() {
         let message = format!("{} is a folder, and holds no torch.profiler traces", path.display());
         return Err(Refusal::new(message).help("name the files to read".to_owned()));
@@ -63,12 +70,12 @@ fn find(path: &Path) -> Result<Vec<PathBuf>, Refusal> {
     Ok(paths)
 }
 
-fn is_trace(path: &Path) -> bool {
+fn is_trace(files: &dyn Files, path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     let mut opening = Vec::new();
-    if extension.eq_ignore_ascii_case("json") && path.is_file() {
+    if extension.eq_ignore_ascii_case("json") {
         // What was read before an error still counts, and the file's own reader reports the error.
-        events::open(path).and_then(|text| text.take(OPENING_BYTES).read_to_end(&mut opening)).ok();
+        events::open(files, path).and_then(|text| text.take(OPENING_BYTES).read_to_end(&mut opening)).ok();
     }
     let opening = String::from_utf8_lossy(&opening);
     extension.eq_ignore_ascii_case("gz")
@@ -78,15 +85,15 @@ fn is_trace(path: &Path) -> bool {
 }
 
 /// Gives a job the order and the costs of the run that wrote these traces, if there are any.
-pub(crate) fn add(job: &mut Job, paths: &[PathBuf]) -> Result<(), Refusal> {
+pub fn add(job: &mut Job, files: &dyn Files, paths: &[PathBuf]) -> Result<(), Refusal> {
     if paths.is_empty() {
         return Ok(());
     }
-    let traces = read_all(paths)?;
+    let traces = read_all(files, paths)?;
     let pp = job.stated(Key::Pp).and_then(|(_, entry)| entry.value.to::<u64>()?.try_into().ok());
     let mut traces = pipeline::pick(traces, pp)?;
     let mut findings = remarks(&traces, paths.len());
-    let run = MeasuredRun::recover(recording(&mut traces)?).map_err(|error| refuse(&error, &traces))?;
+    let run = recover(recording(&mut traces)?).map_err(|error| refuse(&error, &traces))?;
     findings.extend(clock_warning(&run));
     let mut given = GivenOrder::new("traced", Some(run.timeline.schedule().clone()));
     (given.findings, given.is_traced) = (findings, true);
@@ -96,9 +103,9 @@ pub(crate) fn add(job: &mut Job, paths: &[PathBuf]) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn read_all(paths: &[PathBuf]) -> Result<Vec<RankTrace<'_>>, Refusal> {
+fn read_all<'p>(files: &dyn Files, paths: &'p [PathBuf]) -> Result<Vec<RankTrace<'p>>, Refusal> {
     let held = AtomicUsize::new(0);
-    let read = |path| (held.load(Ordering::Relaxed) <= MAX_SPANS).then(|| rank::read(path, &held));
+    let read = |path| (held.load(Ordering::Relaxed) <= MAX_SPANS).then(|| rank::read(files, path, &held));
     let traces: Vec<_> = paths.par_iter().filter_map(|path| read(path.as_path())).collect();
     // Which file meets the limit depends on the threads, so none is named.
     if held.into_inner() > MAX_SPANS {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::passes::Sources;
 use super::{Interval, Recording, RecordingError};
-use crate::{Cell, Position, Rank};
+use pipeplan_core::{Cell, Position, Rank};
 
 /// Over all transfers from one rank to another, the least time between two events, each by its own clock.
 #[derive(Clone, Copy)]

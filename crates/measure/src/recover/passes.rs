@@ -2,7 +2,7 @@
 
 use super::step::Step;
 use super::{Interval, milliseconds};
-use crate::{Cell, Graph, Position, Rank};
+use pipeplan_core::{Cell, Graph, Position, Rank};
 
 /// One cell of one step, in milliseconds from the step's first span.
 #[derive(Clone, Copy, Debug)]

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::passes::Pass;
 use super::step::Step;
 use super::time;
-use crate::{Cell, Costs, Kind, Schedule, Stage, StageCosts, Time};
+use pipeplan_core::{Cell, Costs, Kind, Schedule, Stage, StageCosts, Time};
 
 /// The most delays that are tried.
 const CANDIDATES: usize = 48;

@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
-use pipeplan_core::Interval;
 use pipeplan_job::Refusal;
+
+use crate::Files;
+use crate::recover::Interval;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
@@ -129,8 +130,8 @@ impl<'de> Deserialize<'de> for Track {
 }
 
 /// The text of a plain or gzipped file.
-pub(super) fn open(path: &Path) -> io::Result<Box<dyn Read>> {
-    let mut file = BufReader::new(File::open(path)?);
+pub(super) fn open<'f>(files: &'f dyn Files, path: &Path) -> io::Result<Box<dyn Read + 'f>> {
+    let mut file = BufReader::new(files.open(path)?);
     Ok(match file.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
         [0xef, 0xbb, 0xbf, ..] => {
@@ -142,10 +143,14 @@ pub(super) fn open(path: &Path) -> io::Result<Box<dyn Read>> {
 }
 
 /// Shows `visit` every event of a file. An error from `visit` ends the reading.
-pub(super) fn scan(path: &Path, visit: impl FnMut(&Event) -> Result<(), String>) -> Result<Header, Refusal> {
+pub(super) fn scan(
+    files: &dyn Files,
+    path: &Path,
+    visit: impl FnMut(&Event) -> Result<(), String>,
+) -> Result<Header, Refusal> {
     let since_event = Cell::new(0);
-    let text =
-        open(path).map_err(|error| Refusal::new(format!("cannot read {}: {error}", path.display())))?;
+    let text = open(files, path)
+        .map_err(|error| Refusal::new(format!("cannot read {}: {error}", path.display())))?;
     let mut json =
         serde_json::Deserializer::from_reader(BufReader::new(Metered { text, since_event: &since_event }));
     let header = json.deserialize_map(Events { visit, since_event: &since_event });
@@ -163,7 +168,7 @@ fn unreadable(path: &Path, error: &serde_json::Error) -> Refusal {
 }
 
 struct Metered<'a> {
-    text: Box<dyn Read>,
+    text: Box<dyn Read + 'a>,
     since_event: &'a Cell<usize>,
 }
 

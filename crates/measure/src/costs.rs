@@ -3,14 +3,13 @@
 use pipeplan_core::{Kind, MeasuredRun, StageCosts, Time};
 use pipeplan_job::{Document, Entry, Job, Key, Namespace, Value};
 
-use crate::FORMAT;
-
 /// Rounded to the nanosecond, which is all that a trace has.
 fn ms(time: Time) -> Value {
     ((time.as_ms() * 1e6).round() / 1e6).into()
 }
 
-fn costs(run: &MeasuredRun) -> Vec<(Key, Value)> {
+/// The stage times and the delay, as the settings that state them.
+pub fn cost_settings(run: &MeasuredRun) -> Vec<(Key, Value)> {
     let (schedule, stages) = (run.timeline.schedule(), &run.costs.stages);
     let by_stage =
         |time: fn(&StageCosts) -> Time| Value::List(stages.iter().map(|stage| ms(time(stage))).collect());
@@ -29,37 +28,9 @@ fn costs(run: &MeasuredRun) -> Vec<(Key, Value)> {
 }
 
 /// Makes the measured costs the job's, unless it has its own to hold the run against.
-pub(super) fn imply(job: &mut Job, run: &MeasuredRun) {
+pub(crate) fn imply(job: &mut Job, run: &MeasuredRun) {
     if [Key::Forward, Key::Backward, Key::Gpu].into_iter().all(|key| job.stated(key).is_none()) {
-        let entries = costs(run).into_iter().map(|(key, value)| Entry::new(key.name(), value));
+        let entries = cost_settings(run).into_iter().map(|(key, value)| Entry::new(key.name(), value));
         job.add(Document::new(Namespace::Implied, entries.collect()));
     }
-}
-
-/// The scenario that holds a measured run's size and costs, and leaves the schedule open.
-pub fn measured_scenario(run: &MeasuredRun) -> String {
-    let schedule = run.timeline.schedule();
-    let mut lines = vec![
-        "# Each stage's median times in ms, recovered from torch.profiler traces.".to_owned(),
-        format!(
-            "format = {FORMAT}\n\n[layout]\npp = {}\nmicrobatches = {}\n\n[costs]",
-            schedule.ranks(),
-            schedule.microbatches()
-        ),
-    ];
-    lines.extend(costs(run).into_iter().map(|(key, value)| match &value {
-        Value::List(items) => format!(
-            "{} = [{}]",
-            key.name(),
-            items.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
-        ),
-        single => format!("{} = {single}", key.name()),
-    }));
-    if schedule.trains() && !schedule.uses(Kind::Weight) {
-        lines.push(
-            "# The run did not split its backwards, so `weight` is left at its default, half of `backward`."
-                .into(),
-        );
-    }
-    lines.join("\n") + "\n"
 }

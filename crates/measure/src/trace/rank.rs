@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use pipeplan_core::{Action, Cell, Interval, Kind, MicroBatch, Stage};
+use pipeplan_core::{Action, Cell, Kind, MicroBatch, Stage};
 use pipeplan_job::Refusal;
 
 use super::MAX_SPANS;
 use super::events::{self, Category, Event, Header};
 use super::kernels::{self, Streams};
+use crate::Files;
+use crate::recover::Interval;
 
 /// What is kept of one file.
 pub(super) struct RankTrace<'p> {
@@ -40,9 +42,13 @@ struct Labels {
 }
 
 /// Reads one file. `held` counts the spans of all the files that are being read.
-pub(super) fn read<'p>(path: &'p Path, held: &AtomicUsize) -> Result<RankTrace<'p>, Refusal> {
+pub(super) fn read<'p>(
+    files: &dyn Files,
+    path: &'p Path,
+    held: &AtomicUsize,
+) -> Result<RankTrace<'p>, Refusal> {
     let mut labels = Labels::default();
-    let header = events::scan(path, |event| {
+    let header = events::scan(files, path, |event| {
         let is_full = labels.add(event)? && held.fetch_add(1, Ordering::Relaxed) >= MAX_SPANS;
         if is_full { Err("too many spans".to_owned()) } else { Ok(()) }
     })?;
@@ -54,7 +60,7 @@ pub(super) fn read<'p>(path: &'p Path, held: &AtomicUsize) -> Result<RankTrace<'
     spans.sort_by_key(|(_, span)| span.start);
     let (cells, mut intervals): (Vec<Cell>, Vec<Interval>) = spans.into_iter().unzip();
     let on_device = match labels.streams.busiest() {
-        Some(stream) => kernels::move_to_device(path, stream, &mut intervals)?,
+        Some(stream) => kernels::move_to_device(files, path, stream, &mut intervals)?,
         None => false,
     };
     let base = i128::from(header.base_ns);

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Builtin, Shape};
+use pipeplan_core::{Builtin, Costs, Shape};
 
 const EPOCH: i128 = 1_790_000_000_000_000_000;
 
@@ -7,13 +7,8 @@ const EPOCH: i128 = 1_790_000_000_000_000_000;
 fn simulated(name: &str) -> (Costs, Timeline) {
     let schedule = Builtin::find(name).unwrap().generate(Shape::new(4, 8)).unwrap();
     let times = |base: f64| (0..schedule.stages()).map(|stage| base + f64::from(stage * 5 % 3)).collect();
-    let spec = CostSpec {
-        forward: times(10.0),
-        backward: times(21.0),
-        weight: times(8.0),
-        comm: vec![1.5],
-        ..CostSpec::default()
-    };
+    let mut spec = CostSpec::default();
+    (spec.forward, spec.backward, spec.weight) = (times(10.0), times(21.0), times(8.0));
     let mut costs = spec.resolve(&schedule).unwrap();
     costs.stages.iter_mut().for_each(|stage| stage.comm = Time(1_500_000_000));
     let timeline = Executor::new().timeline(&schedule, &costs).unwrap();
@@ -25,7 +20,7 @@ fn record(timeline: &Timeline, on_device: bool) -> Recording {
     let instant = |time: Time| EPOCH + i128::from(time.0 / 1000);
     let row = |rank| {
         let mut free = Time::ZERO;
-        let interval = |span: &crate::Span| {
+        let interval = |span: &pipeplan_core::Span| {
             let called = std::mem::replace(&mut free, span.end);
             Interval { start: instant(if on_device { span.start } else { called }), end: instant(span.end) }
         };
@@ -48,7 +43,7 @@ fn a_simulated_run_gives_back_its_costs_and_its_timeline() {
     for name in ["gpipe", "1f1b", "interleaved", "looped-bfs", "zb-h1", "zbv-zero-bubble", "dualpipev"] {
         for on_device in [false, true] {
             let (costs, timeline) = simulated(name);
-            let run = MeasuredRun::recover(record(&timeline, on_device)).unwrap();
+            let run = recover(record(&timeline, on_device)).unwrap();
             assert_eq!(times(&run.costs), times(&costs), "{name}, on the device: {on_device}");
             for rank in (0..4).map(Rank) {
                 let starts = |timeline: &Timeline| {
@@ -66,7 +61,7 @@ fn a_simulated_run_gives_back_its_costs_and_its_timeline() {
 #[test]
 fn split_backwards_give_the_weight_part() {
     let (costs, timeline) = simulated("zbv-zero-bubble");
-    let run = MeasuredRun::recover(record(&timeline, false)).unwrap();
+    let run = recover(record(&timeline, false)).unwrap();
     assert_eq!(run.costs.stages, costs.stages);
 }
 
@@ -75,7 +70,7 @@ fn pairs_that_beat_their_parts_give_an_overlap() {
     let (mut costs, timeline) = simulated("dualpipev");
     costs.stages.iter_mut().for_each(|stage| stage.overlap = Time::from_ms(24.0));
     let timeline = Executor::new().timeline(timeline.schedule(), &costs).unwrap();
-    let run = MeasuredRun::recover(record(&timeline, false)).unwrap();
+    let run = recover(record(&timeline, false)).unwrap();
     assert_eq!(run.costs.stages[0].overlap, Time::from_ms(24.0));
 }
 
@@ -91,7 +86,7 @@ fn a_pause_on_the_host_is_a_gap_and_a_slow_action_is_not() {
             span.start = span.end - i128::from(costs.stages[0].backward.0 / 1000) + ms(7);
         }
         span.end += ms(7);
-        let run = MeasuredRun::recover(recording).unwrap();
+        let run = recover(recording).unwrap();
         let at = Position { rank: Rank(0), index: 15 };
         assert_eq!(times(&run.costs), times(&costs));
         assert_eq!(run.step_times, [step_time + seven]);
@@ -108,7 +103,7 @@ fn a_clock_that_contradicts_the_order_is_shifted() {
         recording.steps[0][2]
             .iter_mut()
             .for_each(|span| (span.start, span.end) = (span.start + ms(skew), span.end + ms(skew)));
-        let run = MeasuredRun::recover(recording).unwrap();
+        let run = recover(recording).unwrap();
         assert_eq!(run.clock_shifts_ms, [0.0, 0.0, -skew as f64, 0.0]);
         assert_eq!(times(&run.costs), times(&costs));
     }
@@ -121,7 +116,7 @@ fn kernels_show_a_skew_shorter_than_a_pass() {
     recording.steps[0][3]
         .iter_mut()
         .for_each(|span| (span.start, span.end) = (span.start + ms(4), span.end + ms(4)));
-    let run = MeasuredRun::recover(recording).unwrap();
+    let run = recover(recording).unwrap();
     assert_eq!(run.clock_shifts_ms, [0.0, 0.0, 0.0, -4.0]);
     assert_eq!(times(&run.costs), times(&costs));
 }
@@ -131,7 +126,7 @@ fn a_kernel_ahead_of_the_input_does_not_lengthen_its_pass() {
     let (costs, timeline) = simulated("1f1b");
     let mut recording = record(&timeline, true);
     recording.steps[0].iter_mut().for_each(|row| row[0].start = EPOCH);
-    let run = MeasuredRun::recover(recording).unwrap();
+    let run = recover(recording).unwrap();
     assert_eq!(times(&run.costs), times(&costs));
     assert_eq!(run.timeline.spans(Rank(3))[0].start, timeline.spans(Rank(3))[0].start);
     assert_eq!(run.longest_overrun.1, Time::ZERO);
@@ -145,9 +140,9 @@ fn ranks_of_different_runs_are_refused() {
     recording.steps[0][3]
         .iter_mut()
         .for_each(|span| (span.start, span.end) = (slowed(span.start), slowed(span.end)));
-    assert_eq!(MeasuredRun::recover(recording).unwrap_err(), RecordingError::Unrelated(Rank(2), Rank(3)));
+    assert_eq!(recover(recording).unwrap_err(), RecordingError::Unrelated(Rank(2), Rank(3)));
 
     let mut recording = record(&timeline, false);
     recording.steps[0][1].pop();
-    assert_eq!(MeasuredRun::recover(recording).unwrap_err(), RecordingError::Mismatch);
+    assert_eq!(recover(recording).unwrap_err(), RecordingError::Mismatch);
 }

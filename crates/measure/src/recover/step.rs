@@ -2,7 +2,7 @@
 
 use super::passes::{Pass, Sources};
 use super::{Interval, milliseconds, time};
-use crate::{Cell, Position, Rank, Time, Timeline};
+use pipeplan_core::{Cell, Position, Rank, Time, Timeline};
 
 pub(super) struct Step {
     /// The passes of each rank, in order.
