@@ -53,7 +53,7 @@ impl RuleBook {
 }
 
 impl Report for RuleBook {
-    fn text(&self) -> String {
+    fn full_text(&self) -> String {
         let width = self.all().map(|rule| rule.id.len()).max().unwrap_or(0);
         let group = |group: &RuleGroup| {
             let rules: String =
@@ -111,7 +111,7 @@ pub fn explain(id: &str) -> Result<Explanation, Refusal> {
 }
 
 impl Report for Explanation {
-    fn text(&self) -> String {
+    fn full_text(&self) -> String {
         let Rule { id, summary, why, example, upstream } = self.rule;
         let upstream =
             if upstream.is_empty() { String::new() } else { format!("{BOLD}Upstream:{BOLD:#} {upstream}\n") };

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use pipeplan_core::Executor;
-use pipeplan_formats::{FORMAT, Inputs, measured_scenario, read, schedule_csv};
-use pipeplan_job::{Facts, Finding, Key, Refusal, Skipped, Unmodelled};
+use pipeplan_formats::{FORMAT, Inputs, Reader, measured_scenario, schedule_csv};
+use pipeplan_job::{Facts, Finding, Job, Key, Refusal, Skipped, Unmodelled};
 use serde::Serialize;
 
+use crate::asked::{Sources, answer};
 use crate::evaluate::{Evaluation, Run, evaluate};
 use crate::predict::{self, Forecast, check_floor};
 use crate::verdict::open_start;
 use crate::{
-    Export, GpuCounts, Memory, Report, Undecided, Verdict, View, ZeroEstimate, fixes, pictures, text,
+    Export, GpuCounts, JobVerdict, Memory, Report, Undecided, Verdict, View, ZeroEstimate, fixes, jobs,
+    pictures, text,
 };
 
 /// The verdict on a job.
@@ -38,6 +40,9 @@ pub struct Check {
     pub skipped: Vec<Skipped>,
     /// The layout, given or derived.
     pub layout: Layout,
+    /// Where a script starts several jobs, the verdict on each. The other figures are the first one's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<JobVerdict>,
     /// Where a launch leaves its GPU count open, the counts on which it would start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub would_run_on: Option<GpuCounts>,
@@ -51,6 +56,8 @@ pub struct Check {
     /// With a model under ZeRO-2 or ZeRO-3, DeepSpeed's own estimate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zero_estimate: Option<ZeroEstimate>,
+    #[serde(skip)]
+    pub(crate) sources: Sources,
     #[serde(skip)]
     pub(crate) run: Option<Run>,
     #[serde(skip)]
@@ -97,16 +104,56 @@ impl Layout {
 
 /// Says whether a job runs, and if not, why and what would.
 pub fn check(inputs: &Inputs) -> Result<Check, Refusal> {
-    let job = read(inputs)?;
-    let mut executor = Executor::new();
-    let mut evaluation = evaluate(&job, &mut executor)?;
-    check_floor(&mut evaluation.review, &mut executor);
-    Ok(Check::new(evaluation, &mut executor))
+    let (check, sources) = answer(inputs, |job, reader| {
+        let mut executor = Executor::new();
+        let mut check = Check::of(job, true, &mut executor)?;
+        check.cover_script(inputs, job, reader, &mut executor);
+        Ok(check)
+    })?;
+    Ok(Check { sources, ..check })
 }
 
 impl Check {
+    pub(crate) fn of(job: &Job, with_fixes: bool, executor: &mut Executor) -> Result<Self, Refusal> {
+        let mut evaluation = evaluate(job, executor)?;
+        check_floor(&mut evaluation.review, executor);
+        let findings = if with_fixes {
+            fixes::checked(&evaluation, executor)
+        } else {
+            evaluation.review.findings.clone()
+        };
+        Ok(Self::with_findings(evaluation, findings))
+    }
+
+    /// Judges the script's other jobs too, unless one is picked.
+    pub(crate) fn cover_script(
+        &mut self,
+        inputs: &Inputs,
+        job: &Job,
+        reader: &Reader<'_>,
+        executor: &mut Executor,
+    ) {
+        match inputs.launch {
+            Some(_) => self.findings.extend(jobs::only_one(job)),
+            None => jobs::judge_all(self, job, reader, executor),
+        }
+    }
+
+    /// Settles the verdict from the findings and the open questions.
+    pub(crate) fn decide(&mut self) {
+        self.verdict = Verdict::of(self.failure().is_some(), &self.undecided);
+        self.valid = self.verdict == Verdict::Runs;
+        if self.verdict == Verdict::Fails {
+            self.undecided.clear();
+        }
+    }
+
     pub(crate) fn new(evaluation: Evaluation<'_>, executor: &mut Executor) -> Self {
         let findings = fixes::checked(&evaluation, executor);
+        Self::with_findings(evaluation, findings)
+    }
+
+    fn with_findings(evaluation: Evaluation<'_>, findings: Vec<Finding>) -> Self {
         let Evaluation { review, run, forecast } = evaluation;
         let fits = predict::fits(&review, forecast.as_deref());
         let mut undecided = open_start(&review);
@@ -127,6 +174,8 @@ impl Check {
             verdict,
             undecided,
             would_run_on,
+            jobs: vec![],
+            sources: Sources::default(),
             framework: review.framework(),
             schedule: review
                 .order
@@ -148,12 +197,9 @@ impl Check {
 
     /// Adds a question that stays open.
     pub(crate) fn leave_open(&mut self, open: Undecided) {
-        if self.verdict != Verdict::Fails {
-            let is_listed =
-                self.undecided.iter().any(|listed| open.flag.is_some() && listed.flag == open.flag);
-            self.undecided.extend((!is_listed).then_some(open));
-            (self.valid, self.verdict) = (false, Verdict::CannotTell);
-        }
+        let is_listed = self.undecided.iter().any(|listed| open.flag.is_some() && listed.flag == open.flag);
+        self.undecided.extend((!is_listed).then_some(open));
+        self.decide();
     }
 
     /// The first error.
@@ -163,6 +209,10 @@ impl Check {
 }
 
 impl Report for Check {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.sources)
+    }
+
     fn verdict(&self) -> Verdict {
         self.verdict
     }
@@ -171,7 +221,7 @@ impl Report for Check {
         self.findings.iter().collect()
     }
 
-    fn text(&self) -> String {
+    fn full_text(&self) -> String {
         text::check(self)
     }
 

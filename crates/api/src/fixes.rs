@@ -1,16 +1,21 @@
 //! Applies each proposed fix and checks the job again. Only those that pass are shown.
 
 use pipeplan_core::Executor;
-use pipeplan_job::{Finding, Fix, Proposal, Review};
+use pipeplan_cost::Fit;
+use pipeplan_job::{Finding, Fix, Key, Proposal, Review};
 
 use crate::evaluate::{Evaluation, evaluate};
-use crate::predict;
+use crate::predict::{self, text::gib};
 
 pub(crate) const MOST_SHOWN: usize = 3;
 
 /// Each try is a whole evaluation, so a job with very many findings or actions gets fewer.
 const MOST_TRIES: u64 = 400;
 const MOST_ACTIONS_TRIED: u64 = 200_000_000;
+
+/// A fix may multiply the GPUs by this much, or fill a node.
+const MOST_GROWTH: u64 = 4;
+const ONE_NODE: u64 = 8;
 
 /// The findings of a review, errors first, with their fixes.
 pub(crate) fn checked(evaluation: &Evaluation<'_>, executor: &mut Executor) -> Vec<Finding> {
@@ -20,13 +25,17 @@ pub(crate) fn checked(evaluation: &Evaluation<'_>, executor: &mut Executor) -> V
     findings.sort_by_key(|finding| finding.severity);
     let mut tries = 0..(MOST_ACTIONS_TRIED / actions.max(1)).min(MOST_TRIES);
     for finding in &mut findings {
+        let mut is_too_large = false;
         for alternatives in std::mem::take(&mut finding.proposals) {
             if finding.fixes.len() == MOST_SHOWN {
                 break;
             }
-            let mut attempts = alternatives.iter().zip(&mut tries);
-            let fix = attempts
-                .find_map(|(proposal, _)| attempt(review, forecast.is_ok(), finding, proposal, executor));
+            let attempts = alternatives
+                .iter()
+                .zip(&mut tries)
+                .map(|(proposal, _)| attempt(review, finding, proposal, executor));
+            let fix =
+                attempts.inspect(|fix| is_too_large |= *fix == Err(Dropped::TooLarge)).find_map(Result::ok);
             finding
                 .fixes
                 .extend(fix.filter(|fix| finding.fixes.iter().all(|shown| shown.edits != fix.edits)));
@@ -34,41 +43,96 @@ pub(crate) fn checked(evaluation: &Evaluation<'_>, executor: &mut Executor) -> V
         if let (true, Ok(forecast)) = (predict::is_about_room(finding), forecast) {
             finding.fixes.extend(predict::remedies(review, forecast, run.as_ref(), &mut tries, executor));
             finding.fixes.truncate(MOST_SHOWN);
+            is_too_large = finding.is_error();
+        }
+        if is_too_large && finding.fixes.is_empty() {
+            finding.note("no small change gives a job that fits in memory; `pipeplan plan` searches every layout and GPU count");
         }
     }
     findings
 }
 
-/// A fix passes if it removes its finding, raises no error and hides no check.
+/// A fix passes if it removes its finding, raises no error, hides no check and leaves the job of a sane size.
 fn attempt(
     before: &Review<'_>,
-    had_forecast: bool,
     finding: &Finding,
     proposal: &Proposal,
     executor: &mut Executor,
-) -> Option<Fix> {
+) -> Result<Fix, Dropped> {
     let edits = before.spell(&proposal.changes);
-    if edits.is_empty() {
-        return None;
-    }
     let job = before.job.edited(&edits);
-    let after = evaluate(&job, executor).ok()?;
+    let mut after = evaluate(&job, executor).ok().filter(|_| !edits.is_empty()).ok_or(Dropped::Fails)?;
+    predict::check_floor(&mut after.review, executor);
     let removed = tally(&after.review, finding) < tally(before, finding);
-    // Memory cannot be predicted for a broken layout, so a fix may be the first to bring it to light.
-    let raised = raises_error(before, &after.review, had_forecast);
     let hidden = after.review.skipped.iter().any(|skipped| skipped.rule == finding.rule);
+    let raised: Vec<&Finding> = raised_errors(before, &after.review).collect();
+    if !removed
+        || hidden
+        || takes_too_many_gpus(before, &after.review)
+        || !raised.iter().all(|error| predict::is_about_room(error))
+    {
+        return Err(Dropped::Fails);
+    }
+    let is_over = after.forecast.as_ref().is_ok_and(|forecast| forecast.prediction.fit == Fit::Borderline);
+    if !raised.is_empty() || (is_over && finding.is_error()) {
+        return Err(Dropped::TooLarge);
+    }
+    let mut reason = proposal.reason.clone();
+    if after.forecast.is_err()
+        && loads_gpus_more(before, &after.review)
+        && let Some(peak) = predict::least_peak(&after.review, executor)
+    {
+        if peak.is_beyond_every_gpu {
+            return Err(Dropped::TooLarge);
+        }
+        let comma = if reason.is_empty() { "" } else { ", " };
+        reason += &format!("{comma}at {} or more a GPU", gib(peak.bytes));
+    }
     let valid = after.review.passes();
     let pipeline = after.run.and_then(|run| run.summary).filter(|summary| valid && summary.ranks.len() > 1);
     // A search is cut short to check a fix, so its bubble is not the one that the user will get.
     let bubble =
         pipeline.filter(|_| finding.is_error() && !job.optimizing).map(|summary| summary.bubble_ratio());
-    (removed && !raised && !hidden).then(|| Fix::new(edits, &proposal.reason, valid, bubble))
+    Ok(Fix::new(edits, &reason, valid, bubble))
 }
 
-/// Whether `after` has an error that `before` did not. A lack of memory counts only with `on_room`.
-pub(crate) fn raises_error(before: &Review<'_>, after: &Review<'_>, on_room: bool) -> bool {
-    let counts = |held: &&Finding| held.is_error() && (on_room || !predict::is_about_room(held));
-    after.findings.iter().filter(counts).any(|error| tally(after, error) > tally(before, error))
+/// Why a proposal is not shown.
+#[derive(PartialEq)]
+enum Dropped {
+    Fails,
+    /// It mends the error, and the job then does not fit in memory.
+    TooLarge,
+}
+
+/// The errors that `after` has and `before` did not.
+pub(crate) fn raised_errors<'a>(
+    before: &'a Review<'_>,
+    after: &'a Review<'_>,
+) -> impl Iterator<Item = &'a Finding> {
+    after.findings.iter().filter(|error| error.is_error() && tally(after, error) > tally(before, error))
+}
+
+/// The most GPUs that a fix may ask for, of a job that has this many.
+pub(crate) fn most_gpus(now: u64) -> u64 {
+    now.saturating_mul(MOST_GROWTH).max(ONE_NODE)
+}
+
+fn takes_too_many_gpus(before: &Review<'_>, after: &Review<'_>) -> bool {
+    let [before, after] = [before, after].map(|review| review.facts.get::<u64>(Key::Gpus));
+    before.zip(after).is_some_and(|(before, after)| after > most_gpus(before))
+}
+
+/// Whether each GPU gets a larger part of the model or of the batch.
+fn loads_gpus_more(before: &Review<'_>, after: &Review<'_>) -> bool {
+    let load = |review: &Review<'_>| {
+        let value = |key| review.facts.get(key).unwrap_or(1.0);
+        [
+            1.0 / (value(Key::Tp) * value(Key::Pp)),
+            1.0 / value(Key::Ep),
+            value(Key::MicroBatch) / value(Key::Cp),
+        ]
+    };
+    load(before).into_iter().zip(load(after)).any(|(before, after)| after > before)
 }
 
 fn tally(review: &Review<'_>, like: &Finding) -> usize {

@@ -12,12 +12,14 @@
 //! A job that would fail is a result, with findings, and so is one that leaves a question open: see [`Verdict`].
 //! A [`Refusal`] means that the input could not be read or used.
 
+mod asked;
 mod catalog;
 mod check;
 mod compare;
 mod costs;
 mod evaluate;
 mod fixes;
+mod jobs;
 mod measured;
 mod optimize;
 mod options;
@@ -36,11 +38,12 @@ mod verdict;
 pub use catalog::{Explanation, RuleBook, explain, rules};
 pub use check::{Check, Layout, check};
 pub use compare::{Comparison, compare};
+pub use jobs::JobVerdict;
 pub use measured::{Cause, Measured, StageTimes};
 pub use optimize::{Baseline, FrontierPoint, Optimization, SearchFigures, optimize};
 pub use options::Options;
 pub use output::{Export, OutputFile};
-pub use pipeplan_formats::{Inputs, scenario_schema};
+pub use pipeplan_formats::{Files, Inputs, scenario_schema};
 pub use pipeplan_job::{
     Affects, Direction, Domain, Edit, Finding, Fix, Key, Label, Refusal, Severity, Skipped, Table,
     Unmodelled, Value,

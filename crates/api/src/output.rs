@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use atomic_write_file::AtomicWriteFile;
 use pipeplan_job::Refusal;
 use pipeplan_job::words::{did_you_mean, list};
 use pipeplan_render::Format;
-use tempfile::NamedTempFile;
 
 /// The format of an output file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,33 +83,35 @@ impl OutputFile {
         self.export
     }
 
+    /// Refuses if this file is one of these.
+    pub fn refuse_if_among(&self, inputs: &[PathBuf]) -> Result<(), Refusal> {
+        let own = self.path.canonicalize().ok();
+        match own.is_some() && inputs.iter().any(|input| input.canonicalize().ok() == own) {
+            true => Err(Refusal::new(format!("writing {} would overwrite an input", self.path.display()))
+                .help("give the output another name".to_owned())),
+            false => Ok(()),
+        }
+    }
+
     /// Replaces the file in one step.
     pub fn write(&self, bytes: &[u8]) -> Result<(), Refusal> {
         let write = || {
-            let (mut draft, target) = self.draft()?;
+            let mut draft = self.draft()?;
             draft.write_all(bytes)?;
-            draft.persist(target).map(drop).map_err(|failure| failure.error)
+            draft.commit()
         };
         write().map_err(|error| self.refuse(&error))
     }
 
-    /// A temporary file beside the real one, which a link may point to.
-    fn draft(&self) -> std::io::Result<(NamedTempFile, PathBuf)> {
+    /// A file that replaces the real one, which a link may point to. On Linux it has no name until then, so that
+    /// nothing is left behind however the process ends.
+    fn draft(&self) -> std::io::Result<AtomicWriteFile> {
         let target = self.path.canonicalize().or_else(|_| std::path::absolute(&self.path))?;
-        let mut builder = tempfile::Builder::new();
         match target.metadata() {
-            Ok(held) if held.is_dir() => return Err(std::io::ErrorKind::IsADirectory.into()),
-            Ok(held) if held.permissions().readonly() => {
-                return Err(std::io::ErrorKind::PermissionDenied.into());
-            }
-            Ok(held) => builder.permissions(held.permissions()),
-            // A temporary file is private by default; this leaves it to the umask.
-            #[cfg(unix)]
-            Err(_) => builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666)),
-            #[cfg(not(unix))]
-            Err(_) => &mut builder,
-        };
-        Ok((builder.tempfile_in(target.parent().unwrap_or(&target))?, target))
+            Ok(held) if held.is_dir() => Err(std::io::ErrorKind::IsADirectory.into()),
+            Ok(held) if held.permissions().readonly() => Err(std::io::ErrorKind::PermissionDenied.into()),
+            _ => AtomicWriteFile::open(target),
+        }
     }
 
     fn refuse(&self, error: &std::io::Error) -> Refusal {

@@ -177,7 +177,7 @@ impl ScheduleList {
 }
 
 impl Report for ScheduleList {
-    fn text(&self) -> String {
+    fn full_text(&self) -> String {
         let mut text = String::new();
         for entry in &self.schedules {
             text += &format!("{BOLD}{}{BOLD:#}: {}\n", entry.name, entry.summary);

@@ -1,10 +1,11 @@
 //! `simulate`: how long does a step take, and where does each rank idle?
 
 use pipeplan_core::{Executor, Rank, RankSummary, Summary};
-use pipeplan_formats::{Inputs, read};
+use pipeplan_formats::Inputs;
 use pipeplan_job::{Finding, Job, Refusal};
 use serde::Serialize;
 
+use crate::asked::{Sources, answer};
 use crate::evaluate::{Evaluation, Run, evaluate};
 use crate::predict::{self, Forecast};
 use crate::{
@@ -80,7 +81,14 @@ pub struct RankFigures {
 
 /// Checks a job and simulates one step of it.
 pub fn simulate(inputs: &Inputs, options: &Options) -> Result<Simulation, Refusal> {
-    Simulation::of(&read(inputs)?, options, &mut Executor::new())
+    let (mut simulation, sources) = answer(inputs, |job, reader| {
+        let mut executor = Executor::new();
+        let mut simulation = Simulation::of(job, options, &mut executor)?;
+        simulation.check.cover_script(inputs, job, reader, &mut executor);
+        Ok(simulation)
+    })?;
+    simulation.check.sources = sources;
+    Ok(simulation)
 }
 
 impl Simulation {
@@ -158,6 +166,10 @@ impl Step {
 }
 
 impl Report for Simulation {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.check.sources)
+    }
+
     fn verdict(&self) -> Verdict {
         self.check.verdict
     }
@@ -166,7 +178,7 @@ impl Report for Simulation {
         self.check.findings()
     }
 
-    fn text(&self) -> String {
+    fn full_text(&self) -> String {
         text::simulation(self)
     }
 

@@ -90,7 +90,7 @@ const LAYOUT: [Key; 10] = [
 /// Why it is not established that the job starts. Flags and fragments ask only about what they state.
 pub(crate) fn open_start(review: &Review<'_>) -> Vec<Undecided> {
     let mut gaps = Vec::new();
-    let is_launch = review.job.entry(Namespace::Launcher, "program").is_some();
+    let is_launch = review.job.launch.is_some();
     if is_launch {
         gaps.extend(unknown_gpus(review));
         gaps.extend(review.job.documents().iter().filter_map(|document| document.unseen.clone()));

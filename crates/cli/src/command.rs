@@ -93,7 +93,7 @@ pub(crate) struct Job {
     /// Give a launch script a variable that it inherits or computes at run time
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Launch script")]
     env: Vec<(String, String)>,
-    /// Which job to take from a script that starts several [default: 1]
+    /// Take only this job from a script that starts several, counting from 1
     #[arg(long, value_name = "N", help_heading = "Launch script")]
     launch: Option<usize>,
     #[command(flatten)]
@@ -128,14 +128,13 @@ impl Job {
         self,
         verb: impl FnOnce(&Inputs, &Options) -> Result<R, Refusal>,
     ) -> Result<Verdict, Refusal> {
-        self.output.spare(&self.files)?;
         let mut inputs = Inputs::default();
         inputs.files = self.files;
         inputs.settings = self.settings.0;
         inputs.args = self.args;
         inputs.env = self.env;
         inputs.launch = self.launch;
-        self.output.deliver_with(&self.view.into(), || {
+        self.output.deliver_with(&self.view.into(), &inputs.files, || {
             let progress = Progress::new();
             let mut options = Options::default();
             options.actions = self.actions;

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use pipeplan_api::{Export, OutputFile, Refusal, Report, Verdict, View, github_annotations, refusal_json};
+use pipeplan_api::{Export, OutputFile, Refusal, Report, Verdict, View, refusal_json};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -32,34 +32,22 @@ impl Output {
         matches!(self.format, Format::Json)
     }
 
-    /// Refuses to write over one of these files.
-    pub(crate) fn spare(&self, inputs: &[PathBuf]) -> Result<(), Refusal> {
-        let inputs: Vec<PathBuf> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-        match self
-            .outputs
-            .iter()
-            .find(|output| output.canonicalize().is_ok_and(|path| inputs.contains(&path)))
-        {
-            Some(output) => Err(Refusal::new(format!("-o {} would overwrite an input", output.display()))
-                .help("give the output another name".to_owned())),
-            None => Ok(()),
-        }
-    }
-
     pub(crate) fn deliver<R: Report>(
         &self,
         work: impl FnOnce() -> Result<R, Refusal>,
     ) -> Result<Verdict, Refusal> {
-        self.deliver_with(&View::default(), work)
+        self.deliver_with(&View::default(), &[], work)
     }
 
     /// Tries the files before the work, and makes all of them before it writes any.
     pub(crate) fn deliver_with<R: Report>(
         &self,
         view: &View,
+        inputs: &[PathBuf],
         work: impl FnOnce() -> Result<R, Refusal>,
     ) -> Result<Verdict, Refusal> {
         let files = self.outputs.iter().map(OutputFile::new).collect::<Result<Vec<_>, _>>()?;
+        files.iter().try_for_each(|file| file.refuse_if_among(inputs))?;
         let draws = files.iter().any(|file| matches!(file.export(), Export::Picture(_)));
         if let Some(flag) = view.flags().next().filter(|_| !draws) {
             return Err(Refusal::new(format!("{flag} changes a picture, and none is written"))
@@ -71,8 +59,7 @@ impl Output {
                 let _ = print(&refusal_json(refusal));
             }
         })?;
-        let contents =
-            files.iter().map(|file| report.file(file.export(), view)).collect::<Result<Vec<_>, _>>()?;
+        let contents = files.iter().map(|file| report.content(file, view)).collect::<Result<Vec<_>, _>>()?;
         let mut written = String::new();
         for (file, content) in files.iter().zip(contents) {
             let path = file.path().display();
@@ -87,7 +74,7 @@ impl Output {
         print(&match self.format {
             Format::Text => report.text(),
             Format::Json => report.json()?,
-            Format::Github => github_annotations(&report.findings()),
+            Format::Github => report.annotations(),
         })?;
         complain(&written);
         Ok(report.verdict())

@@ -73,6 +73,11 @@ impl Gpu {
         bytes((self.memory_gib - CONTEXT_GIB) * GIB / (1.0 + ALLOCATOR_SHARE))
     }
 
+    /// The most that a job can allocate and still have room to spare.
+    pub fn comfortable_bytes(&self) -> Bytes {
+        self.usable_bytes().scaled(1.0 - CLOSE_SHARE)
+    }
+
     /// Whether a job that allocates this much at its peak fits.
     pub fn fit(&self, peak: Bytes) -> Fit {
         let usable = self.usable_bytes();
@@ -80,7 +85,7 @@ impl Gpu {
             Fit::TooLarge
         } else if peak > usable {
             Fit::Borderline
-        } else if peak > usable.scaled(1.0 - CLOSE_SHARE) {
+        } else if peak > self.comfortable_bytes() {
             Fit::Close
         } else {
             Fit::Comfortable

@@ -37,13 +37,8 @@ type Parser = fn(&Arc<Source>) -> Result<Document, Refusal>;
 fn parse(text: &Text, parser: Parser) -> Result<Document, Refusal> {
     let mut document = parser(&text.source)?;
     let start = text.source.span(0..0);
-    if text.is_utf16 {
-        document.flaws.push(Flaw::new(
-            FlawKind::Mended,
-            "it is saved as UTF-16",
-            start,
-            "save the file as UTF-8",
-        ));
+    if let Some(flaw) = text.encoding_flaw() {
+        document.flaws.push(flaw);
     } else if text.has_bom && document.namespace == Namespace::Json {
         let flaw =
             Flaw::new(FlawKind::NotJson, "a byte order mark", start, "save the file as UTF-8 without one");
@@ -124,7 +119,12 @@ impl Reading<'_> {
             .any(|name| self.flag(Namespace::Launcher, name).is_some());
         let has_flag =
             ["deepspeed", "deepspeed_config"].iter().any(|name| self.flag(Namespace::Args, name).is_some());
-        let shown = if has_yaml || is_launched || self.trainers_file().is_some() {
+        let has_auto = |json: &Document| json.entries.iter().any(|entry| entry.value == "auto".into());
+        // Only the Trainer fills in every "auto".
+        let is_trainers = self.job.target.is_none()
+            && !has_flag
+            && self.job.document(Namespace::Json).is_some_and(has_auto);
+        let shown = if has_yaml || is_launched || is_trainers || self.trainers_file().is_some() {
             Framework::Accelerate
         } else if has_flag || (self.job.target.is_none() && self.job.document(Namespace::Json).is_some()) {
             Framework::DeepSpeed

@@ -65,7 +65,8 @@ fn languages_without_token(reading: &Reading<'_>) -> Option<Vec<String>> {
 fn evaluate_list(value: &Value) -> Option<Value> {
     let Value::Text(text) = value else { return None };
     let source = Source::new("", text.trim());
-    let mut python = Evaluator::new(None, |_, _, _| None);
+    let files = crate::Files::in_memory();
+    let mut python = Evaluator::new(&files, None, |_, _, _| None);
     let slot = Slot {
         held: python.expression_of(&source)?,
         span: source.span(0..text.len()),
@@ -103,7 +104,8 @@ fn members(flag: &Entry) -> Result<Vec<Entry>, String> {
     let Value::Text(text) = &flag.value else {
         return Err("--model-overrides takes one word, so its dictionary needs quotes around it".into());
     };
-    let mut python = Evaluator::new(None, |_, _, _| None);
+    let files = crate::Files::in_memory();
+    let mut python = Evaluator::new(&files, None, |_, _, _| None);
     let held = python.expression_of(&Source::new("", text.trim()));
     let dictionary = held.and_then(|held| python.object(&held)).filter(|held| held.callee == "dict");
     let dictionary = dictionary.ok_or("--model-overrides is not a Python dictionary")?;

@@ -21,6 +21,8 @@ pub struct Inputs {
     pub launch: Option<usize>,
     /// Schedules that are in no file, each with its name and a list of cells for each rank.
     pub schedules: Vec<(String, Vec<Vec<String>>)>,
+    /// Where the files are read from; the disk by default.
+    pub storage: crate::Files,
 }
 
 impl Inputs {

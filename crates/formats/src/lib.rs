@@ -3,6 +3,7 @@
 mod args;
 mod configuration;
 mod fairseq;
+mod files;
 mod foreign;
 mod inputs;
 mod merak;
@@ -18,8 +19,9 @@ mod toml_file;
 mod torchtitan;
 mod trace;
 
+pub use files::Files;
 pub use inputs::Inputs;
-pub use reading::read;
+pub use reading::{Reader, read};
 pub use scenario::{FORMAT, scenario_schema};
 pub use schedule_csv::schedule_csv;
 pub use text::MAX_FILE_BYTES;

@@ -44,7 +44,7 @@ pub(crate) fn follow(reading: &mut Reading<'_>) -> Result<(), Refusal> {
         (None, None) => return Ok(()),
     };
     let mut document = match text {
-        Ok(text) => script(reading.job.document(Namespace::Env), &text.source).map(|mut document| {
+        Ok(text) => script(reading, &text.source).map(|mut document| {
             text.place(&mut document);
             document
         })?,
@@ -66,9 +66,9 @@ fn unknown_grid(gap: &Gap) -> Document {
     )
 }
 
-fn script(environment: Option<&Document>, source: &Arc<Source>) -> Result<Document, Refusal> {
+fn script(reading: &Reading<'_>, source: &Arc<Source>) -> Result<Document, Refusal> {
     let is_init = |call: &&Object| call.is("Merak.init") || call.is("Merak.initialize.init");
-    let mut python = Evaluator::new(environment, |_, _, _| None);
+    let mut python = Evaluator::new(reading.files, reading.job.document(Namespace::Env), |_, _, _| None);
     let functions = python.run(source, "__main__")?;
     // A decorator or a library may be what calls the function that has it.
     for (_, function) in functions.iter().filter(|(_, function)| function.span().text().contains("init(")) {

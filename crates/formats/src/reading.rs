@@ -1,17 +1,25 @@
 //! Hands each file to its reader, and gathers what they find into one job.
 
+use std::cell::OnceCell;
 use std::path::Path;
 
-use pipeplan_job::{Document, Entry, Framework, GIVE_FLAGS, Job, Key, Namespace, Refusal, Target};
+use pipeplan_job::{
+    Document, Entry, Framework, GIVE_FLAGS, Job, Key, Namespace, Refusal, Secrets, Target, Value,
+};
 
 use crate::text::{MAX_FILE_BYTES, Text, load};
 use crate::{
-    Inputs, args, fairseq, foreign, merak, scenario, schedule_csv, script, toml_file, torchtitan, trace,
+    Files, Inputs, args, fairseq, foreign, merak, scenario, schedule_csv, script, toml_file, torchtitan,
+    trace,
 };
 
 /// A job in the making.
 pub(crate) struct Reading<'i> {
     pub(crate) inputs: &'i Inputs,
+    pub(crate) files: &'i Files,
+    pub(crate) evaluated: &'i OnceCell<script::Evaluated>,
+    /// Which of a script's jobs is meant, if one was picked.
+    pub(crate) launch: Option<usize>,
     /// Holds the flags from the start, and the target that they name.
     pub(crate) job: Job,
     /// The Python file, module or executable that a script starts.
@@ -25,28 +33,74 @@ pub(crate) struct Reading<'i> {
 
 /// Reads the flags, the files, and the files that those name. Nothing is executed.
 pub fn read(inputs: &Inputs) -> Result<Job, Refusal> {
-    let mut reading = Reading {
-        inputs,
-        job: Job::default(),
-        program: None,
-        written: None,
-        python: None,
-        args: &inputs.args,
-    };
-    reading.add_own(flags(inputs)?)?;
-    let (traces, others) = trace::separate(&inputs.files)?;
-    others.into_iter().try_for_each(|path| reading.file(path))?;
-    trace::add(&mut reading.job, &traces)?;
-    for (name, ranks) in &inputs.schedules {
-        reading.job.add_order(schedule_csv::from_lists(name, ranks)?);
+    Reader::new(inputs).job(inputs.launch)
+}
+
+/// Reads the jobs of one set of inputs, which are several if a script starts several.
+pub struct Reader<'i> {
+    inputs: &'i Inputs,
+    files: Files,
+    script: OnceCell<script::Evaluated>,
+}
+
+impl<'i> Reader<'i> {
+    /// A reader that has read nothing yet.
+    pub fn new(inputs: &'i Inputs) -> Self {
+        Self { inputs, files: inputs.storage.afresh(), script: OnceCell::new() }
     }
-    reading.detect_configurations();
-    reading.refuse_unrecognised()?;
-    reading.framework_args()?;
-    reading.follow()?;
-    reading.stated_model()?;
-    reading.job.infer_release();
-    Ok(reading.job)
+
+    /// The job of this number, from 1; by default the first.
+    pub fn job(&self, launch: Option<usize>) -> Result<Job, Refusal> {
+        let inputs = self.inputs;
+        let mut reading = Reading {
+            inputs,
+            files: &self.files,
+            evaluated: &self.script,
+            launch,
+            job: Job::default(),
+            program: None,
+            written: None,
+            python: None,
+            args: &inputs.args,
+        };
+        reading.add_own(flags(inputs)?)?;
+        let (traces, others) = trace::separate(&inputs.files)?;
+        others.into_iter().try_for_each(|path| reading.file(path))?;
+        trace::add(&mut reading.job, &traces)?;
+        for (name, ranks) in &inputs.schedules {
+            reading.job.add_order(schedule_csv::from_lists(name, ranks)?);
+        }
+        reading.detect_configurations();
+        reading.refuse_unrecognised()?;
+        reading.framework_args()?;
+        reading.follow()?;
+        reading.stated_model()?;
+        reading.job.infer_release();
+        Ok(reading.job)
+    }
+
+    /// The files, which know what has been read.
+    pub fn files(&self) -> &Files {
+        &self.files
+    }
+
+    /// The secrets among what has been read.
+    pub fn secrets(&self, job: Option<&Job>) -> Secrets {
+        let mut secrets = Secrets::default();
+        self.script
+            .get()
+            .into_iter()
+            .flat_map(script::Evaluated::sources)
+            .for_each(|source| secrets.find_in(source.text()));
+        secrets.find_in(&self.inputs.args.join(" "));
+        self.inputs.env.iter().for_each(|(name, value)| secrets.note(name, value));
+        for entry in job.into_iter().flat_map(Job::documents).flat_map(|document| &document.entries) {
+            if let Value::Text(value) = &entry.value {
+                secrets.note(&entry.key, value);
+            }
+        }
+        secrets
+    }
 }
 
 fn flags(inputs: &Inputs) -> Result<Document, Refusal> {
@@ -75,17 +129,17 @@ impl Reading<'_> {
     fn file(&mut self, path: &Path) -> Result<(), Refusal> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         if matches!(extension.as_str(), "yaml" | "yml" | "json" | "py")
-            && let Ok(text) = load(path, MAX_FILE_BYTES)
+            && let Ok(text) = load(self.files, path, MAX_FILE_BYTES)
         {
             foreign::refuse(&text.source)?;
         }
         match extension.as_str() {
             "toml" => self.toml(path),
-            "json" | "hjson" | "jsonc" => self.configuration(&load(path, MAX_FILE_BYTES)?, false),
-            "yaml" | "yml" => self.configuration(&load(path, MAX_FILE_BYTES)?, true),
-            "csv" | "tsv" => schedule_csv::read(path).map(|given| self.job.add_order(given)),
+            "json" | "hjson" | "jsonc" => self.configuration(&load(self.files, path, MAX_FILE_BYTES)?, false),
+            "yaml" | "yml" => self.configuration(&load(self.files, path, MAX_FILE_BYTES)?, true),
+            "csv" | "tsv" => schedule_csv::read(self.files, path).map(|given| self.job.add_order(given)),
             _ => {
-                let text = load(path, MAX_FILE_BYTES)?;
+                let text = load(self.files, path, MAX_FILE_BYTES)?;
                 if script::is_script(&extension, text.source.text()) {
                     return self.script(path, &text);
                 }
@@ -106,7 +160,7 @@ impl Reading<'_> {
     }
 
     fn toml(&mut self, path: &Path) -> Result<(), Refusal> {
-        let text = load(path, MAX_FILE_BYTES)?;
+        let text = load(self.files, path, MAX_FILE_BYTES)?;
         let named = self.job.target.is_some_and(|target| target.framework == Framework::Torchtitan);
         if torchtitan::is_config(text.source.text(), named) {
             return torchtitan::read_toml(self, &text);

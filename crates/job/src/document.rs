@@ -79,6 +79,8 @@ pub struct Document {
     pub unseen: Option<Gap>,
     /// A variable among a script's arguments that nobody gave. It counts as empty, and may be meant to hold flags.
     pub not_given: Option<Gap>,
+    /// The words of a command that stand for further arguments, as the script has them: `$EXTRA_ARGS`.
+    pub further_words: Vec<String>,
     /// What is irregular in the file's syntax.
     pub flaws: Vec<Flaw>,
 }
@@ -86,7 +88,15 @@ pub struct Document {
 impl Document {
     /// A document of these entries.
     pub fn new(namespace: Namespace, entries: Vec<Entry>) -> Self {
-        Self { namespace, entries, span: None, unseen: None, not_given: None, flaws: vec![] }
+        Self {
+            namespace,
+            entries,
+            span: None,
+            unseen: None,
+            not_given: None,
+            further_words: vec![],
+            flaws: vec![],
+        }
     }
 
     /// The entry that counts for a key.

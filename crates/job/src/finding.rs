@@ -55,7 +55,10 @@ impl Serialize for Label {
         label.serialize_field("file", self.span.source().name())?;
         label.serialize_field("line", &line)?;
         label.serialize_field("column", &column)?;
-        label.serialize_field("source", &self.span.text().chars().take(MOST_QUOTED).collect::<String>())?;
+        label.serialize_field(
+            "source",
+            &self.span.source().shown()[self.span.bytes()].chars().take(MOST_QUOTED).collect::<String>(),
+        )?;
         label.serialize_field("text", &self.text)?;
         label.end()
     }

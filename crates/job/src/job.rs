@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use pipeplan_core::MeasuredRun;
 
-use crate::{Document, Edit, Entry, Finding, GivenOrder, Key, Namespace, Target, Unmodelled, Value};
+use crate::{
+    Document, Edit, Entry, Finding, Gap, GivenOrder, Key, Namespace, Span, Target, Unmodelled, Value,
+};
 
 /// The documents of one run, in the words that they were written in.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +14,8 @@ use crate::{Document, Edit, Entry, Finding, GivenOrder, Key, Namespace, Target, 
 pub struct Job {
     /// The framework, given or detected.
     pub target: Option<Target>,
+    /// The command of a script that starts it.
+    pub launch: Option<Launch>,
     /// What the readers found wrong on the way.
     pub findings: Vec<Finding>,
     /// The orders that schedule files and traces spell out. Only `compare` takes more than one.
@@ -25,6 +29,27 @@ pub struct Job {
     documents: Vec<Document>,
 }
 
+/// One of the training commands of a script.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launch {
+    /// Which one, from 1.
+    pub number: usize,
+    /// How many the script has.
+    pub count: usize,
+    /// Where its program is named.
+    pub span: Option<Span>,
+    /// What decides whether it starts, if that is only known when the script runs.
+    pub condition: Option<Gap>,
+}
+
+impl Launch {
+    /// The launch of this number among `count`.
+    pub fn new(number: usize, count: usize, span: Option<Span>, condition: Option<Gap>) -> Self {
+        Self { number, count, span, condition }
+    }
+}
+
 impl Job {
     /// Adds a document. Its entries override those that the namespace has already.
     pub fn add(&mut self, document: Document) {
@@ -32,6 +57,7 @@ impl Job {
             Some(held) => {
                 held.entries.extend(document.entries);
                 held.flaws.extend(document.flaws);
+                held.further_words.extend(document.further_words);
                 held.span = held.span.take().or(document.span);
                 held.unseen = held.unseen.take().or(document.unseen);
                 held.not_given = held.not_given.take().or(document.not_given);

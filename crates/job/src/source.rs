@@ -2,19 +2,27 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A text that a user gave, under the name they know it by.
-#[derive(PartialEq, Eq)]
 pub struct Source {
     name: String,
     text: String,
+    shown: OnceLock<String>,
 }
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.text) == (&other.name, &other.text)
+    }
+}
+
+impl Eq for Source {}
 
 impl Source {
     /// A shared source.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into() })
+        Arc::new(Self { name: name.into(), text: text.into(), shown: OnceLock::new() })
     }
 
     /// The path as the user wrote it.
@@ -25,6 +33,11 @@ impl Source {
     /// The whole text.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// The text as a report may show it: of the same length, with its secrets masked.
+    pub fn shown(&self) -> &str {
+        self.shown.get_or_init(|| crate::secrets::masked(&self.text))
     }
 
     /// These bytes of the text, cut down to whole characters that exist.

@@ -14,6 +14,7 @@ trait AnyReport: Any + Send + Sync {
     fn json(&self) -> Result<String, Refusal>;
     fn text(&self) -> String;
     fn file(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal>;
+    fn content(&self, file: &OutputFile, view: &View) -> Result<Option<Vec<u8>>, Refusal>;
 }
 
 impl<R: api::Report + Any + Send + Sync> AnyReport for R {
@@ -27,6 +28,10 @@ impl<R: api::Report + Any + Send + Sync> AnyReport for R {
 
     fn file(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
         api::Report::file(self, export, view)
+    }
+
+    fn content(&self, file: &OutputFile, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        api::Report::content(self, file, view)
     }
 }
 
@@ -42,12 +47,10 @@ impl Report {
         let report: &dyn Any = &*self.0;
         report.downcast_ref().or_else(|| Some(&report.downcast_ref::<Optimization>()?.simulation))
     }
+}
 
-    fn bytes(&self, py: Python<'_>, export: Export, view: ViewRequest) -> PyResult<Vec<u8>> {
-        let view = view.convert()?;
-        let bytes = py.detach(|| self.0.file(export, &view)).map_err(raise)?;
-        bytes.ok_or_else(|| raise(Refusal::new("the job has no schedule that runs")))
-    }
+fn made(bytes: Result<Option<Vec<u8>>, Refusal>) -> PyResult<Vec<u8>> {
+    bytes.map_err(raise)?.ok_or_else(|| raise(Refusal::new("the job has no schedule that runs")))
 }
 
 #[pymethods]
@@ -67,11 +70,13 @@ impl Report {
 
     /// The bytes of a file with this name.
     fn render(&self, py: Python<'_>, name: &str, view: ViewRequest) -> PyResult<Vec<u8>> {
-        self.bytes(py, Export::of_path(Path::new(name)).map_err(raise)?, view)
+        let (export, view) = (Export::of_path(Path::new(name)).map_err(raise)?, view.convert()?);
+        made(py.detach(|| self.0.file(export, &view)))
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf, view: ViewRequest) -> PyResult<()> {
         let file = OutputFile::new(path).map_err(raise)?;
-        file.write(&self.bytes(py, file.export(), view)?).map_err(raise)
+        let view = view.convert()?;
+        file.write(&made(py.detach(|| self.0.content(&file, &view)))?).map_err(raise)
     }
 }

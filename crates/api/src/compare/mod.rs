@@ -7,11 +7,12 @@ mod sweep;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use pipeplan_core::Executor;
-use pipeplan_formats::{FORMAT, Inputs, read};
-use pipeplan_job::{Finding, Key, Refusal, Rule, Severity, Value};
+use pipeplan_formats::{FORMAT, Inputs};
+use pipeplan_job::{Finding, Job, Key, Refusal, Rule, Severity, Value};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::asked::{Sources, answer};
 use crate::{Check, Export, Layout, Options, Report, Simulation, Verdict, View, pictures, text};
 use sweep::{Entrant, Sweep};
 
@@ -43,6 +44,8 @@ pub struct Comparison {
     /// The names of the user's own orders.
     #[serde(skip)]
     own: Vec<String>,
+    #[serde(skip)]
+    sources: Sources,
 }
 
 /// The swept settings that one ranking has in common.
@@ -50,7 +53,13 @@ pub(crate) type Point = Vec<(Key, Value)>;
 
 /// Runs every schedule at every combination of the settings that are lists.
 pub fn compare(inputs: &Inputs, options: &Options) -> Result<Comparison, Refusal> {
-    let job = read(inputs)?;
+    let (comparison, sources) = answer(inputs, |job, _| rank(job, options))?;
+    Ok(Comparison { sources, ..comparison })
+}
+
+fn rank(job: &Job, options: &Options) -> Result<Comparison, Refusal> {
+    let mut job = job.clone();
+    job.findings.extend(crate::jobs::only_one(&job));
     let sweep = Sweep::of(&job)?;
     let (done, total) = (AtomicU64::new(0), sweep.len());
     let simulate = |executor: &mut Executor, index: usize| {
@@ -80,6 +89,7 @@ pub fn compare(inputs: &Inputs, options: &Options) -> Result<Comparison, Refusal
         results,
         points: sweep.points,
         own,
+        sources: Sources::default(),
     })
 }
 
@@ -96,6 +106,8 @@ fn refused(entrant: &Entrant, refusal: &Refusal) -> Simulation {
         verdict: Verdict::Fails,
         undecided: vec![],
         would_run_on: None,
+        jobs: vec![],
+        sources: Sources::default(),
         unmodelled: vec![],
         framework: None,
         schedule: Some(entrant.name.clone()),
@@ -119,6 +131,10 @@ impl Comparison {
 }
 
 impl Report for Comparison {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.sources)
+    }
+
     fn verdict(&self) -> Verdict {
         self.verdict
     }
@@ -127,7 +143,7 @@ impl Report for Comparison {
         self.results.iter().flat_map(Report::findings).collect()
     }
 
-    fn text(&self) -> String {
+    fn full_text(&self) -> String {
         // A table has no room for the rows and cells of a file.
         let is_own =
             |row: &&Simulation| row.check.schedule.as_ref().is_some_and(|name| self.own.contains(name));

@@ -9,11 +9,12 @@ mod show;
 use std::sync::Arc;
 
 use pipeplan_core::{Executor, Placement, Recompute, Schedule};
-use pipeplan_formats::{Inputs, read};
+use pipeplan_formats::Inputs;
 use pipeplan_job::{Edit, Finding, Job, Key, Namespace, Refusal, Review, Value};
 use pipeplan_search::optimize::frontier;
 use serde::Serialize;
 
+use crate::asked::{Sources, answer};
 use crate::evaluate::{refuse, run};
 use crate::{Export, Options, Report, Simulation, Verdict, View};
 pub use baseline::Baseline;
@@ -47,7 +48,13 @@ pub struct Optimization {
 
 /// Searches for the fastest schedule under the job's limit on activations, or under each of a list.
 pub fn optimize(inputs: &Inputs, options: &Options) -> Result<Optimization, Refusal> {
-    let mut job = read(inputs)?;
+    let (mut optimization, sources) = answer(inputs, |job, _| search_for(job.clone(), options))?;
+    optimization.simulation.check.sources = sources;
+    Ok(optimization)
+}
+
+fn search_for(mut job: Job, options: &Options) -> Result<Optimization, Refusal> {
+    job.findings.extend(crate::jobs::only_one(&job));
     let as_written = job.clone();
     start_from_file(&mut job);
     job.optimizing = true;
@@ -133,6 +140,10 @@ impl Optimization {
 }
 
 impl Report for Optimization {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.simulation.check.sources)
+    }
+
     fn verdict(&self) -> Verdict {
         self.simulation.verdict()
     }
@@ -141,7 +152,7 @@ impl Report for Optimization {
         self.simulation.findings()
     }
 
-    fn text(&self) -> String {
+    fn full_text(&self) -> String {
         show::text(self)
     }
 

@@ -11,14 +11,15 @@ mod start;
 mod words;
 mod writer;
 
-use pipeplan_cost::Fit;
+use pipeplan_cost::Workload;
 use pipeplan_formats::{FORMAT, Inputs, read};
 use pipeplan_job::{Finding, Job, Key, Refusal, Review, Rule, Severity};
 use pipeplan_search::plan::{Goal, Outcome, Space, TooMany, Trial};
 use serde::Serialize;
 
+use crate::asked::{Sources, answer};
 use crate::evaluate::refuse;
-use crate::{Export, Options, Report, Undecided, Unmodelled, Verdict, View};
+use crate::{Export, Options, Question, Report, Undecided, Unmodelled, Verdict, View};
 pub use candidate::Candidate;
 use referee::Rules;
 use start::Start;
@@ -67,8 +68,8 @@ pub struct Plan {
     pub framework: Option<String>,
     /// Why there is no candidate, or the errors that no layout cures.
     pub findings: Vec<Finding>,
-    /// The fastest layout of each of the best grids, the fastest first. If each is a close fit, the fastest layout
-    /// that is not comes last.
+    /// The fastest layout of each of the best grids, the fastest first. They have memory to spare if any layout
+    /// has; a faster layout that is a close fit comes last.
     pub candidates: Vec<Candidate>,
     /// The job as the framework's own files have it, if it has a prediction.
     pub current: Option<Candidate>,
@@ -102,6 +103,8 @@ pub struct Plan {
     /// The peak in bytes and the step in ms of each fitting layout.
     #[serde(skip)]
     cloud: Vec<(u64, f64)>,
+    #[serde(skip)]
+    sources: Sources,
 }
 
 /// The layouts that fell to one rule.
@@ -119,7 +122,8 @@ pub struct Rejection {
 /// Searches the layouts that the job's framework accepts and that memory allows. A setting that is given is kept,
 /// and a list narrows it.
 pub fn plan(inputs: &Inputs, options: &Options) -> Result<Plan, Refusal> {
-    Plan::of(&read(inputs)?, options, false)
+    let (plan, sources) = answer(inputs, |job, _| Plan::of(job, options, false))?;
+    Ok(Plan { sources, ..plan })
 }
 
 /// The same without pruning, to test it.
@@ -148,15 +152,16 @@ impl Plan {
                 "a plan lists at most {MAX_CANDIDATES} candidates, not {places}"
             )));
         }
-        let outcome = search(&space, &rules, Goal::Fastest(places as usize), options)?;
-
+        let goal = Goal::Fastest(places as usize);
+        let mut outcome = search(&space, &rules, goal, options)?;
         let gpu = &space.base.cluster.gpu;
-        let has_room = |trial: &&Trial| gpu.fit(trial.peak_bytes) == Fit::Comfortable;
-        let safe = outcome
-            .frontier
-            .iter()
-            .find(has_room)
-            .filter(|_| !outcome.best.iter().any(|best| has_room(&best)));
+        if outcome.best.is_empty() && !outcome.frontier.is_empty() {
+            let mut tight = space.clone();
+            tight.ranked_bytes = gpu.usable_bytes();
+            outcome = search(&tight, &rules, goal, options)?;
+        }
+        let first = outcome.best.first().map(|first| first.step_time);
+        let tighter = outcome.frontier.first().filter(|fastest| Some(fastest.step_time) < first);
         let describe = |trial: &Trial| Candidate::of(&writer.job(&trial.workload, &trial.cut), &written);
         let current = written.has_native().then(|| start::current(&written)).transpose();
         let rejection = |(objection, layouts): &(pipeplan_search::plan::Objection, u64)| Rejection {
@@ -170,9 +175,10 @@ impl Plan {
             verdict: Verdict::Fails,
             undecided: vec![],
             unmodelled: vec![],
+            sources: Sources::default(),
             framework: blank.target.map(|target| format!("{}@{}", target.framework.name(), target.release())),
             findings: rules.incurable.clone(),
-            candidates: outcome.best.iter().chain(safe).map(describe).collect::<Result<_, _>>()?,
+            candidates: outcome.best.iter().chain(tighter).map(describe).collect::<Result<_, _>>()?,
             current_failure: current.as_ref().err().cloned(),
             current: current.ok().flatten(),
             frontier: outcome.frontier.iter().map(describe).collect::<Result<_, _>>()?,
@@ -210,6 +216,7 @@ impl Plan {
             }
         }
         plan.decide();
+        plan.findings.extend(crate::jobs::only_one(asked));
         plan.relate();
         Ok(plan)
     }
@@ -220,6 +227,14 @@ impl Plan {
             self.unmodelled.clone_from(&judged.unmodelled);
             self.undecided
                 .extend(crate::predict::unmodelled_memory(&self.unmodelled, !self.candidates.is_empty()));
+        }
+        let is_too_tight = |first: &&Candidate| {
+            (first.memory_margin_bytes as f64)
+                < first.peak_memory_bytes as f64 * Workload::memory_uncertainty()
+        };
+        if self.candidates.first().filter(is_too_tight).is_some() {
+            let reason = "the fastest layout leaves less memory free than the prediction's error, and none has room to spare";
+            self.undecided.push(Undecided::new(Question::Fits, reason, None));
         }
         if self.candidates.is_empty() && !self.undecided.is_empty() {
             let on_memory = self.findings.last_mut();
@@ -245,6 +260,10 @@ impl Plan {
 }
 
 impl Report for Plan {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.sources)
+    }
+
     fn verdict(&self) -> Verdict {
         self.verdict
     }
@@ -253,7 +272,7 @@ impl Report for Plan {
         self.findings.iter().collect()
     }
 
-    fn text(&self) -> String {
+    fn full_text(&self) -> String {
         show::text(self)
     }
 

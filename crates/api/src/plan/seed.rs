@@ -1,9 +1,6 @@
 //! The documents of a job that has none yet, for a plan to write its layouts into.
 
-use pipeplan_job::{Document, Entry, Framework, Job, Key, Namespace, Target, Value, Version};
-
-/// The last release of torchtitan that reads TOML.
-const TITAN_TOML: &str = "torchtitan@0.2.2";
+use pipeplan_job::{Document, Entry, Framework, Job, Namespace, Value, Version};
 
 /// The job with the framework's files, which state their defaults so that pasting them replaces an older layout.
 pub(super) fn seeded(job: &Job) -> Job {
@@ -45,10 +42,7 @@ pub(super) fn seeded(job: &Job) -> Job {
             ));
         }
         Framework::Torchtitan => {
-            if !job.stated(Key::Framework).is_some_and(|(_, name)| name.value.to_string().contains('@')) {
-                job.target = Target::parse(TITAN_TOML).ok();
-            }
-            let release = job.target.unwrap_or(target).release();
+            let release = target.release();
             let mut entries = vec![
                 ("parallelism.data_parallel_replicate_degree", one()),
                 ("parallelism.data_parallel_shard_degree", Value::Int(-1)),

@@ -106,12 +106,12 @@ fn remarks(plan: &Plan, fastest: &Candidate) -> String {
     }
     let close = places(|candidate| candidate.close_fit);
     if !close.is_empty() {
-        let safe = places(|candidate| !candidate.close_fit).into_iter().next().filter(|_| fastest.close_fit);
-        let instead = safe.map(|place| format!("; {place} has room to spare")).unwrap_or_default();
-        text += &line(
-            "close fit",
-            &format!("{} may run out of memory all the same{instead}", list(close, "and")),
-        );
+        let why = if fastest.close_fit {
+            "; no layout has room to spare"
+        } else {
+            ", so it is listed last though it is faster"
+        };
+        text += &line("close fit", &format!("{} may run out of memory{why}", list(close, "and")));
     }
     let failure = plan
         .current
@@ -220,7 +220,7 @@ fn tabulate(plan: &Plan, columns: &[Column]) -> Table {
 }
 
 pub(super) fn table(plan: &Plan) -> Table {
-    let columns: [Column; 17] = [
+    let columns: [Column; 18] = [
         ("dp", |it| number(it.layout.dp)),
         ("tp", |it| number(it.layout.tp)),
         ("pp", |it| number(it.layout.pp)),
@@ -237,6 +237,10 @@ pub(super) fn table(plan: &Plan) -> Table {
         ("bubble", |it| percent(it.bubble_ratio)),
         ("peak GiB", |it| format!("{:.1}", in_gib(it.peak_memory_bytes))),
         ("margin", |it| format!("{:.1}", it.memory_margin_bytes as f64 * in_gib(1))),
+        (
+            "fit",
+            |it| if it.close_fit && it.memory_margin_bytes >= 0 { "close".into() } else { String::new() },
+        ),
         ("gain", |it| it.gain.map(percent).unwrap_or_default()),
     ];
     tabulate(plan, &columns).without_empty_columns()

@@ -1,6 +1,6 @@
 //! A candidate's job as text to paste, and as changes to the user's own files.
 
-use pipeplan_job::{Edit, Entry, Framework, Job, Key, Namespace, Value, Version};
+use pipeplan_job::{Edit, Entry, Framework, Job, Key, Namespace, Value, Version, is_secret_name};
 use serde::Serialize;
 use serde_json::Value as Json;
 
@@ -70,7 +70,9 @@ impl Words {
                 )
             });
         }
-        let args = arguments.iter().flat_map(|entry| flag(&entry.key, &entry.value)).collect();
+        let further =
+            job.document(Namespace::Args).into_iter().flat_map(|document| document.further_words.clone());
+        let args = arguments.iter().flat_map(|entry| flag(&entry.key, &entry.value)).chain(further).collect();
         if written.has_native() {
             let mut changes: Vec<_> =
                 NATIVE.into_iter().flat_map(|namespace| differences(job, written, namespace)).collect();
@@ -137,15 +139,18 @@ fn differences(job: &Job, written: &Job, namespace: Namespace) -> Vec<LineChange
     edits.map(change).collect()
 }
 
-/// A flag whose value is only known when the job runs is left out.
+/// A value that is only known when the job runs stays as the script has it, and a secret becomes a variable.
 fn flag(key: &str, value: &Value) -> Vec<String> {
-    let values = value.items().iter().filter(|item| **item != Value::Bool(true)).map(Value::to_string);
-    let is_known = !value.items().iter().any(|item| matches!(item, Value::Unknown(_)));
-    [key.to_owned()]
-        .into_iter()
-        .chain(values)
-        .filter(|word| is_known && !(word.is_empty() && key.is_empty()))
-        .collect()
+    let word = |item: &Value| match item {
+        Value::Unknown(gap) => gap.written.clone().filter(|text| !text.is_empty()),
+        Value::Bool(true) => None,
+        _ if is_secret_name(key) => {
+            Some(format!("${}", key.trim_start_matches('-').replace(['-', '.'], "_").to_uppercase()))
+        }
+        known => Some(known.to_string()),
+    };
+    let values = value.items().iter().filter_map(word);
+    (!key.is_empty()).then(|| key.to_owned()).into_iter().chain(values).collect()
 }
 
 fn own_flag(key: Key, value: &Value) -> Vec<String> {

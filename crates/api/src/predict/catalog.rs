@@ -122,7 +122,7 @@ fn export(entries: &[Entry], export: Export) -> Result<Option<Vec<u8>>, Refusal>
 }
 
 impl Report for ModelList {
-    fn text(&self) -> String {
+    fn full_text(&self) -> String {
         table(&self.models).text()
             + "\n--model also takes the path of a Hugging Face config.json. Flags such as --seq override a preset.\n"
     }
@@ -133,7 +133,7 @@ impl Report for ModelList {
 }
 
 impl Report for GpuList {
-    fn text(&self) -> String {
+    fn full_text(&self) -> String {
         table(&self.gpus).text()
             + "\nLinks and networks are for one GPU, one way. Flags such as --network-gbps, or a scenario's [cluster] table,\noverride a preset.\n"
     }

@@ -3,6 +3,8 @@
 use pipeplan_cost::{Layout, Recompute, Workload};
 use pipeplan_job::{Change, Edit, Facts, Framework, Key, Value};
 
+use crate::fixes::most_gpus;
+
 /// Values of one degree that are tried, from the next one up.
 const STEPS: usize = 3;
 /// No degree is tried beyond this multiple of what it is.
@@ -51,7 +53,7 @@ pub(super) fn levers(workload: &Workload, framework: Option<Framework>, is_plain
         (Key::Ep, doubled(layout.ep, 6).into_iter().filter(|&ep| ep <= model.experts).collect()),
         (Key::OffloadOptimizer, off(training.offload_optimizer)),
         (Key::OffloadParams, off(training.offload_params)),
-        (Key::Gpus, doubled(1, 7)),
+        (Key::Gpus, doubled(1, (most_gpus(gpus(layout)) / gpus(layout)).ilog2() as usize)),
     ];
     let pulls =
         |(key, values): (Key, Vec<u32>)| values.into_iter().map(|value| (key, value)).collect::<Vec<_>>();

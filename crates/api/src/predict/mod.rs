@@ -17,7 +17,7 @@ use pipeplan_job::{Facts, Gap, Key, Refusal, Review};
 
 pub use catalog::{GpuList, ModelList, gpus, models};
 pub use figures::{Memory, MemoryParts, Performance, Spent, ZeroEstimate};
-pub(crate) use floor::check_floor;
+pub(crate) use floor::{check_floor, least_peak};
 pub(crate) use remedies::remedies;
 pub(crate) use rules::{RULES, fits, is_about_room, needs_gpu, unmodelled_memory};
 

@@ -10,7 +10,7 @@ use super::Forecast;
 use super::levers::{Pull, changes, gpus, levers, pulled};
 use super::text::gib;
 use crate::evaluate::{Run, evaluate};
-use crate::fixes::{MOST_SHOWN, raises_error};
+use crate::fixes::{MOST_SHOWN, raised_errors};
 
 /// Up to this many settings change together; one more only if nothing else fits.
 const USUAL_PULLS: usize = 3;
@@ -168,7 +168,11 @@ impl Search<'_> {
         let job = self.review.job.edited(&edits);
         let after = evaluate(&job, executor).ok()?;
         let Forecast { workload, prediction, timed, .. } = after.forecast.as_deref().ok()?;
-        if !self.is_better(prediction.fit) || raises_error(self.review, &after.review, true) {
+        let is_open = super::fits(&after.review, after.forecast.as_deref()).is_err();
+        if !self.is_better(prediction.fit)
+            || is_open
+            || raised_errors(self.review, &after.review).next().is_some()
+        {
             return None;
         }
         let close = if prediction.fit == Fit::Close { ", a close call" } else { "" };

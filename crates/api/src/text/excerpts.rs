@@ -29,7 +29,7 @@ pub(super) struct Excerpt {
 /// The stretches that show these spans of one source. `None` if their whole lines will do.
 pub(super) fn of(spans: &[&Span]) -> Option<Vec<Excerpt>> {
     let source = spans.first()?.source();
-    let (text, boundary) = (source.text(), |at| source.span(at..at).bytes().start);
+    let (text, boundary) = (source.shown(), |at| source.span(at..at).bytes().start);
     let mut places: Vec<_> = spans.iter().map(|span| line_of(text, span.bytes().start)).enumerate().collect();
     let columns = || places.iter().map(|(index, line)| spans[*index].bytes().start - line.start);
     if columns().max()? - columns().min()? <= SPREAD
@@ -64,4 +64,23 @@ pub(super) fn of(spans: &[&Span]) -> Option<Vec<Excerpt>> {
 
 fn line_of(text: &str, at: usize) -> Range<usize> {
     text[..at].rfind('\n').map_or(0, |end| end + 1)..text[at..].find('\n').map_or(text.len(), |end| at + end)
+}
+
+/// The source of these spans with only the lines on which they start or end. The renderer would print others between
+/// them, which may hold anything. Offsets stay as they are.
+pub(super) fn labelled_lines(spans: &[&Span]) -> String {
+    let Some(text) = spans.first().map(|span| span.source().shown()) else { return String::new() };
+    let ends: Vec<usize> = spans.iter().flat_map(|span| [span.bytes().start, span.bytes().end]).collect();
+    let (mut kept, last) = (String::new(), ends.iter().copied().max().unwrap_or(0));
+    for line in text.split_inclusive('\n') {
+        let (bytes, content) = (kept.len()..kept.len() + line.len(), line.trim_end_matches('\n').len());
+        if bytes.start > last {
+            break;
+        }
+        match ends.iter().any(|&end| (bytes.start..=bytes.start + content).contains(&end)) {
+            true => kept += line,
+            false => kept.extend(ELLIPSIS.chars().chain(std::iter::repeat(' ')).take(content).chain(['\n'])),
+        }
+    }
+    kept
 }

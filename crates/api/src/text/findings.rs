@@ -65,7 +65,7 @@ fn snippets<'a>(mut group: Group<'a>, labels: &'a [Label]) -> String {
         group = match excerpts::of(&spans) {
             None => {
                 let marks = spans.iter().map(|span| span.bytes()).enumerate().map(mark);
-                group.element(Snippet::source(source.text()).path(path).annotations(marks))
+                group.element(Snippet::source(excerpts::labelled_lines(&spans)).path(path).annotations(marks))
             }
             Some(excerpts) => {
                 let (line, column) = first.span.position();
@@ -80,7 +80,7 @@ fn snippets<'a>(mut group: Group<'a>, labels: &'a [Label]) -> String {
     // The renderer heads each excerpt with an empty file name.
     let nameless = format!("::: {Reset}");
     let text = Renderer::styled().term_width(120).render(&[group]);
-    text.lines().filter(|line| !line.ends_with(&nameless)).flat_map(|line| [line, "\n"]).collect()
+    text.lines().filter(|line| !line.ends_with(&nameless)).flat_map(|line| [line.trim_end(), "\n"]).collect()
 }
 
 /// What the skipped checks want, as `give --gpus (the GPU count)`, each with the rules that want it.

@@ -24,10 +24,11 @@ impl Reading<'_> {
         let (name, path) = (entry.value.to_string(), path_of(entry));
         let preset = Preset::model(&name);
         let is_file = entry.key == Key::ModelConfig.name()
-            || (preset.is_err() && (path.exists() || name.ends_with(".json")));
+            || (preset.is_err()
+                && (self.files.is_file(&path) || self.files.is_folder(&path) || name.ends_with(".json")));
         let document = if is_file {
-            let file = if path.is_dir() { path.join("config.json") } else { path };
-            load(&file, MAX_FILE_BYTES).and_then(|text| config::document(&text.source))
+            let file = if self.files.is_folder(&path) { path.join("config.json") } else { path };
+            load(self.files, &file, MAX_FILE_BYTES).and_then(|text| config::document(&text.source))
         } else {
             let advice = "or give the path of the model's config.json; pipeplan downloads nothing";
             preset.map(Preset::implied).map_err(|refusal| refusal.help(advice.to_owned()))

@@ -7,6 +7,7 @@ use tree_sitter::Node;
 
 use super::syntax::{MAX_BYTES, Module};
 use super::{Evaluator, Frame, Held, Kind};
+use crate::Files;
 use crate::text::load;
 
 impl Evaluator<'_> {
@@ -14,7 +15,7 @@ impl Evaluator<'_> {
         let from = node.child_by_field_name("module_name").map(|module| frame.text(module));
         let importer = Path::new(frame.module.source.name());
         let scope = from
-            .and_then(|module| module_file(module, importer))
+            .and_then(|module| module_file(self.files, module, importer))
             .map(|path| self.load(path))
             .transpose()?
             .flatten();
@@ -24,9 +25,12 @@ impl Evaluator<'_> {
             let package = name.split('.').next().unwrap_or(name);
             let path = match from {
                 Some(module) if module.starts_with('.') => {
-                    let folder = std::path::absolute(importer)
-                        .ok()
-                        .and_then(|path| Some(path.parent()?.file_name()?.to_owned()));
+                    let folder = self
+                        .files
+                        .working_directory()
+                        .join(importer)
+                        .parent()
+                        .and_then(|folder| Some(folder.file_name()?.to_owned()));
                     format!("{}{}.{name}", folder.unwrap_or_default().display(), module.trim_end_matches('.'))
                 }
                 Some(module) => format!("{module}.{name}"),
@@ -51,7 +55,7 @@ impl Evaluator<'_> {
             return Ok(scope);
         }
         self.modules.insert(path.clone(), None);
-        let Ok(text) = load(&path, MAX_BYTES.saturating_sub(self.imported_bytes) as u64) else {
+        let Ok(text) = load(self.files, &path, MAX_BYTES.saturating_sub(self.imported_bytes) as u64) else {
             return Ok(None);
         };
         self.imported_bytes += text.source.text().len();
@@ -64,7 +68,7 @@ impl Evaluator<'_> {
 
 /// The file of a module, under the working directory or a folder above `importer`. The frameworks' own code is left
 /// alone, since readers know its calls by name; only the recipes in it are wanted.
-pub(crate) fn module_file(module: &str, importer: &Path) -> Option<PathBuf> {
+pub(crate) fn module_file(files: &Files, module: &str, importer: &Path) -> Option<PathBuf> {
     let name = module.trim_start_matches('.');
     let internal = matches!(name.split('.').next(), Some("torchtitan" | "Merak" | ""));
     if internal && !name.ends_with("config_registry") {
@@ -73,7 +77,7 @@ pub(crate) fn module_file(module: &str, importer: &Path) -> Option<PathBuf> {
     let file = format!("{}.py", name.replace('.', "/"));
     let mut folders = importer.ancestors().skip(1);
     match module.len() - name.len() {
-        0 => folders.chain([Path::new("")]).map(|folder| folder.join(&file)).find(|path| path.is_file()),
-        dots => folders.nth(dots - 1).map(|folder| folder.join(&file)).filter(|path| path.is_file()),
+        0 => folders.chain([Path::new("")]).map(|folder| folder.join(&file)).find(|path| files.is_file(path)),
+        dots => folders.nth(dots - 1).map(|folder| folder.join(&file)).filter(|path| files.is_file(path)),
     }
 }

@@ -22,6 +22,8 @@ use pipeplan_job::{Document, Refusal, Source, Span, Value};
 use syntax::Module;
 use tree_sitter::Node;
 
+use crate::Files;
+
 const MAX_STEPS: usize = 200_000;
 const MAX_DEPTH: usize = 100;
 
@@ -40,6 +42,7 @@ pub(crate) struct Evaluator<'e> {
     imported_bytes: usize,
     /// The functions that are running. Recursion is not followed.
     active: Vec<Function>,
+    files: &'e Files,
     environment: Option<&'e Document>,
     defaults: Defaults,
     steps: usize,
@@ -81,7 +84,7 @@ impl Frame {
 
 impl<'e> Evaluator<'e> {
     /// An evaluator whose `os.environ` is the environment that a script exports.
-    pub(crate) fn new(environment: Option<&'e Document>, defaults: Defaults) -> Self {
+    pub(crate) fn new(files: &'e Files, environment: Option<&'e Document>, defaults: Defaults) -> Self {
         Self {
             objects: vec![],
             scopes: vec![],
@@ -89,6 +92,7 @@ impl<'e> Evaluator<'e> {
             modules: HashMap::new(),
             imported_bytes: 0,
             active: vec![],
+            files,
             environment,
             defaults,
             steps: 0,

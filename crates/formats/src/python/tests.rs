@@ -2,7 +2,8 @@ use super::*;
 
 /// The value that the code passes to `probe`, as text; `?` if it is unknown.
 fn probed(code: &str) -> String {
-    let mut evaluator = Evaluator::new(None, |_, _, _| None);
+    let files = crate::Files::in_memory();
+    let mut evaluator = Evaluator::new(&files, None, |_, _, _| None);
     evaluator.run(&Source::new("test.py", code), "__main__").unwrap();
     let probe = evaluator.objects.iter().rfind(|object| object.is("Probe")).unwrap();
     evaluator.value_of(&probe.items[0]).to_string()
@@ -61,8 +62,10 @@ fn refuses_past_its_limits() {
         ("#".repeat(600 << 10), "512 KiB"),
         ("x = (1,\ndef".into(), "not Python"),
     ] {
-        let refusal =
-            Evaluator::new(None, |_, _, _| None).run(&Source::new("test.py", code), "").err().unwrap();
+        let refusal = Evaluator::new(&crate::Files::in_memory(), None, |_, _, _| None)
+            .run(&Source::new("test.py", code), "")
+            .err()
+            .unwrap();
         assert!(refusal.message.contains(cause), "{}", refusal.message);
     }
 }

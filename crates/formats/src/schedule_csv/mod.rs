@@ -23,8 +23,8 @@ const MAX_BYTES: u64 = 64 << 20;
 /// The most characters of a bad cell that a message quotes.
 const QUOTED: usize = 40;
 
-pub(crate) fn read(path: &Path) -> Result<GivenOrder, Refusal> {
-    let text = load(path, MAX_BYTES)?;
+pub(crate) fn read(files: &crate::Files, path: &Path) -> Result<GivenOrder, Refusal> {
+    let text = load(files, path, MAX_BYTES)?;
     // A finding counts rows by their line feeds, and old Macs end a line with CR alone.
     let source =
         &Source::new(text.source.name(), text.source.text().replace("\r\n", "\n").replace('\r', "\n"));

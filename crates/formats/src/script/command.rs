@@ -93,7 +93,8 @@ fn document(namespace: Namespace, flags: &[Flag], disk: &Disk) -> Document {
         };
         words.extend((!name.is_empty()).then(|| word(&flag.name, None)));
         if let Some(doubt) = flag.name.doubt() {
-            words.push(word(&flag.name, Some(doubt)));
+            let written = flag.values.iter().map(Text::as_str).collect::<Vec<_>>().join(" ");
+            words.push(Word { text: Err(gap(what, doubt).written_as(written)), ..word(&flag.name, None) });
             continue;
         }
         strays.extend(flag.name.unknown().map(|_| &flag.name));
@@ -105,6 +106,7 @@ fn document(namespace: Namespace, flags: &[Flag], disk: &Disk) -> Document {
         }
     }
     let mut document = args::document(namespace, &words);
+    document.further_words = strays.iter().map(|word| word.as_str().to_owned()).collect();
     let (not_given, computed): (Vec<_>, Vec<_>) = strays.into_iter().partition(|word| word.is_not_given());
     let first = |words: Vec<&Text>| Some(gap("further arguments", words.first()?.unknown()?));
     (document.unseen, document.not_given) = (first(computed), first(not_given));

@@ -9,29 +9,40 @@ use pipeplan_shell::{File, Files};
 use crate::text::{MAX_FILE_BYTES, load};
 
 /// A file's id is its index.
-#[derive(Clone, Default)]
-pub(super) struct Disk(Vec<Arc<Source>>);
+#[derive(Clone)]
+pub(super) struct Disk {
+    files: crate::Files,
+    sources: Vec<Arc<Source>>,
+}
 
 impl Disk {
+    pub(super) fn new(files: &crate::Files) -> Self {
+        Self { files: files.clone(), sources: vec![] }
+    }
+
+    pub(super) fn sources(&self) -> &[Arc<Source>] {
+        &self.sources
+    }
+
     pub(super) fn add(&mut self, source: Arc<Source>) -> File {
-        let file = File { id: self.0.len(), text: source.text().to_owned() };
-        self.0.push(source);
+        let file = File { id: self.sources.len(), text: source.text().to_owned() };
+        self.sources.push(source);
         file
     }
 
     pub(super) fn source(&mut self, path: &Path) -> Option<(usize, &Arc<Source>)> {
         let name = path.display().to_string();
-        let known = self.0.iter().position(|source| source.name() == name);
+        let known = self.sources.iter().position(|source| source.name() == name);
         // A device or a pipe could block for ever.
-        if known.is_none() && path.is_file() {
-            self.0.push(load(path, MAX_FILE_BYTES).ok()?.source);
+        if known.is_none() && self.files.is_file(path) {
+            self.sources.push(load(&self.files, path, MAX_FILE_BYTES).ok()?.source);
         }
-        self.0.iter().enumerate().rfind(|(_, source)| source.name() == name)
+        self.sources.iter().enumerate().rfind(|(_, source)| source.name() == name)
     }
 
     pub(super) fn span(&self, span: Option<pipeplan_shell::Span>) -> Option<Span> {
         let span = span?;
-        Some(self.0.get(span.file)?.span(span.start..span.end))
+        Some(self.sources.get(span.file)?.span(span.start..span.end))
     }
 }
 
@@ -41,6 +52,6 @@ impl Files for Disk {
     }
 
     fn exists(&mut self, path: &Path) -> bool {
-        path.is_file()
+        self.files.is_file(path)
     }
 }

@@ -7,8 +7,9 @@ mod named;
 mod slips;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use pipeplan_job::{Finding, GIVE_FLAGS, Refusal, SCRIPT_CUT, SCRIPT_LAUNCHES, Severity};
+use pipeplan_job::{Finding, GIVE_FLAGS, Refusal, SCRIPT_CUT, Source};
 use pipeplan_shell::{Evaluation, Launch, Launcher, Script, evaluate};
 
 use self::detect::Trainer;
@@ -26,6 +27,44 @@ pub(crate) fn is_script(extension: &str, text: &str) -> bool {
         || first.starts_with("#SBATCH")
 }
 
+/// A script that has been followed to its end.
+pub(crate) struct Evaluated {
+    evaluation: Evaluation,
+    disk: Disk,
+    /// The launches that train, by index, without repeats.
+    jobs: Vec<(usize, Trainer)>,
+    idle_variables: Vec<Finding>,
+}
+
+impl Evaluated {
+    fn of(reading: &Reading<'_>, path: &Path, text: &Text, arguments: &[String]) -> Result<Self, Refusal> {
+        let mut disk = Disk::new(reading.files);
+        let mut script = Script::new(path, disk.add(text.source.clone()));
+        script.directory = reading.files.working_directory();
+        script.environment.clone_from(&reading.inputs.env);
+        script.arguments = arguments.to_vec();
+        let evaluation = evaluate(&script, &mut disk)
+            .map_err(|error| Refusal::new(&error.message).at(&disk.span(error.span)))?;
+        let (launches, mut jobs) = (&evaluation.launches, Vec::<(usize, Trainer)>::new());
+        for (index, launch) in launches.iter().enumerate() {
+            let is_repeat = jobs.iter().any(|&(earlier, _)| launches[earlier].is_like(launch));
+            jobs.extend(
+                detect::trainer(launch, &mut disk).filter(|_| !is_repeat).map(|found| (index, found)),
+            );
+        }
+        let surest = jobs.iter().map(|(_, trainer)| trainer.certainty()).max();
+        jobs.retain(|(_, trainer)| Some(trainer.certainty()) == surest);
+        // A bare `python` beside a launcher is the script's debugging branch.
+        jobs.sort_by_key(|&(index, _)| launches[index].launcher == Launcher::None);
+        let idle_variables = slips::idle_variables(&script, &evaluation, &mut disk);
+        Ok(Self { evaluation, disk, jobs, idle_variables })
+    }
+
+    pub(crate) fn sources(&self) -> &[Arc<Source>] {
+        self.disk.sources()
+    }
+}
+
 impl Reading<'_> {
     pub(crate) fn script(&mut self, path: &Path, text: &Text) -> Result<(), Refusal> {
         if self.written.is_some() {
@@ -37,21 +76,22 @@ impl Reading<'_> {
                 format!("{} ends its lines with CR alone, so bash reads it as one line", path.display());
             return Err(Refusal::new(message).help("save it with LF line ends".to_owned()));
         }
-        let mut disk = Disk::default();
-        let mut script = Script::new(path, disk.add(text.source.clone()));
-        script.directory = std::env::current_dir().unwrap_or(script.directory);
-        script.environment.clone_from(&self.inputs.env);
         let (arguments, rest) = self.args.split_at(own_arguments(text.source.text(), self.args));
-        (script.arguments, self.args) = (arguments.to_vec(), rest);
-        let evaluation = evaluate(&script, &mut disk)
-            .map_err(|error| Refusal::new(&error.message).at(&disk.span(error.span)))?;
-        let launch = self.choose(path, &evaluation, &mut disk)?;
+        self.args = rest;
+        let Evaluated { evaluation, disk, jobs, idle_variables } = match self.evaluated.get() {
+            Some(evaluated) => evaluated,
+            None => {
+                let evaluated = Evaluated::of(self, path, text, arguments)?;
+                self.evaluated.get_or_init(|| evaluated)
+            }
+        };
+        let launch = self.choose(path, evaluation, jobs, disk)?;
         self.job.findings.extend(slips::line_ends(text));
-        self.job.findings.extend(slips::cut_short(launch, &evaluation, &disk));
-        self.job.findings.extend(slips::beyond_allocation(launch, &disk));
-        self.job.findings.extend(slips::idle_variables(&script, &evaluation, &mut disk));
-        self.written = Some(Written::new(path, launch, &evaluation, disk.clone()));
-        command::add(self, launch, &disk);
+        self.job.findings.extend(slips::cut_short(launch, evaluation, disk));
+        self.job.findings.extend(slips::beyond_allocation(launch, disk));
+        self.job.findings.extend(idle_variables.iter().cloned());
+        self.written = Some(Written::new(path, launch, evaluation, disk.clone()));
+        command::add(self, launch, disk);
         Ok(())
     }
 
@@ -60,19 +100,11 @@ impl Reading<'_> {
         &mut self,
         path: &Path,
         evaluation: &'e Evaluation,
-        disk: &mut Disk,
+        jobs: &[(usize, Trainer)],
+        disk: &Disk,
     ) -> Result<&'e Launch, Refusal> {
-        let mut jobs: Vec<(&Launch, Trainer)> = vec![];
-        for launch in &evaluation.launches {
-            let is_repeat = jobs.iter().any(|(earlier, _)| earlier.is_like(launch));
-            jobs.extend(detect::trainer(launch, disk).filter(|_| !is_repeat).map(|found| (launch, found)));
-        }
-        let surest = jobs.iter().map(|(_, trainer)| trainer.certainty()).max();
-        jobs.retain(|(_, trainer)| Some(trainer.certainty()) == surest);
-        // A bare `python` beside a launcher is the script's debugging branch.
-        jobs.sort_by_key(|(launch, _)| launch.launcher == Launcher::None);
-        let number = self.inputs.launch.unwrap_or(1);
-        let Some(&(launch, trainer)) = jobs.get(number.wrapping_sub(1)) else {
+        let number = self.launch.unwrap_or(1);
+        let Some(&(index, trainer)) = jobs.get(number.wrapping_sub(1)) else {
             return Err(match jobs.len() {
                 0 => no_launch(path, evaluation, disk),
                 last => {
@@ -80,24 +112,16 @@ impl Reading<'_> {
                 }
             });
         };
+        let launch = &evaluation.launches[index];
         let program = disk.span(launch.program.span());
         match trainer {
             Trainer::Known(framework) => self.detect(framework),
             Trainer::Foreign(foreign) => return Err(foreign.refusal(path).at(&program)),
             Trainer::Unrecognised => {}
         }
-        if jobs.len() > 1 {
-            let message =
-                format!("the script can start {} jobs, and this verdict is on job {number}", jobs.len());
-            let mut finding = Finding::new(&SCRIPT_LAUNCHES, Severity::Note, message);
-            program.map(|span| finding.label(&span, format!("job {number}")));
-            launch
-                .condition
-                .as_ref()
-                .map(|unknown| finding.note(format!("whether it starts is not known: {unknown}")));
-            finding.note("--launch N picks another");
-            self.job.findings.push(finding);
-        }
+        let condition =
+            launch.condition.as_ref().map(|unknown| command::gap("whether the job starts", unknown));
+        self.job.launch = Some(pipeplan_job::Launch::new(number, jobs.len(), program, condition));
         Ok(launch)
     }
 

@@ -63,8 +63,8 @@ impl Reading<'_> {
             .into_iter()
             .chain([PathBuf::from(&word)])
             .chain(beside.map(|file| file.with_file_name(&word)));
-        match candidates.find(|path| path.is_file()) {
-            Some(path) => load(&path, MAX_FILE_BYTES).map(Ok),
+        match candidates.find(|path| self.files.is_file(path)) {
+            Some(path) => load(self.files, &path, MAX_FILE_BYTES).map(Ok),
             None => Ok(Err(Gap::new(
                 format!("`{word}`, which {} names, is not here", entry.key),
                 "that file as an argument",
@@ -90,7 +90,13 @@ impl Expanded {
             content.replace_range(range.clone(), &format!("1{}", " ".repeat(range.len() - 1)));
         }
         let expanded = Some(Self { text: text.clone(), disk: disk.clone() });
-        Ok(Text { source: Source::new(name, content), has_bom: false, is_utf16: false, expanded })
+        Ok(Text {
+            source: Source::new(name, content),
+            has_bom: false,
+            is_utf16: false,
+            is_malformed: false,
+            expanded,
+        })
     }
 }
 

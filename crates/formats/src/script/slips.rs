@@ -13,8 +13,11 @@ pub(super) fn line_ends(text: &Text) -> Option<Finding> {
         false => return None,
     };
     let message = format!("{} {what}, which bash and sbatch cannot read", text.source.name());
-    let mut finding = Finding::new(&SCRIPT_LINE_ENDS, Severity::Warning, message);
-    finding.note("the verdict is on the script after `dos2unix`");
+    let mut finding = Finding::new(&SCRIPT_LINE_ENDS, Severity::Error, message);
+    let end = text.source.text().find("\r\n").unwrap_or(0);
+    finding
+        .label(&text.source.span(end..end), if text.is_utf16 { "" } else { "this line ends with CR and LF" });
+    finding.note("`dos2unix` mends it; the other checks read the script as if it had");
     Some(finding)
 }
 
@@ -23,7 +26,7 @@ pub(super) fn cut_short(launch: &Launch, evaluation: &Evaluation, disk: &Disk) -
     let next = evaluation.launches.iter().skip_while(|other| !std::ptr::eq(*other, launch)).nth(1)?;
     let flag = next.program.known().filter(|name| name.starts_with("--"))?;
     let message = format!("the command ends before {flag}, so the flags from there on do not reach the job");
-    let mut finding = Finding::new(&SCRIPT_CUT, Severity::Warning, message);
+    let mut finding = Finding::new(&SCRIPT_CUT, Severity::Error, message);
     if let Some(span) = disk.span(next.program.span()) {
         let source = span.source();
         let above = &source.text()[..source.text()[..span.bytes().start].rfind('\n').unwrap_or(0)];

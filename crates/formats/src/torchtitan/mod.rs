@@ -9,7 +9,7 @@ use pipeplan_job::{Document, Entry, Flaw, FlawKind, Framework, Gap, Key, Namespa
 use crate::python::module_file;
 use crate::reading::Reading;
 use crate::text::{MAX_FILE_BYTES, Text, load};
-use crate::{schedule_csv, toml_file};
+use crate::{Files, schedule_csv, toml_file};
 
 /// torchtitan has some 200.
 const MAX_KEYS: usize = 4096;
@@ -75,7 +75,9 @@ pub(crate) fn read_toml(reading: &mut Reading<'_>, text: &Text) -> Result<(), Re
             document.unseen = Some(Gap::blocked());
         }
     }
-    if text.has_bom {
+    if let Some(flaw) = text.encoding_flaw() {
+        document.flaws.push(flaw);
+    } else if text.has_bom {
         let what =
             format!("{} starts with a byte order mark, which Python's tomllib refuses", text.source.name());
         document.flaws.push(Flaw::new(FlawKind::Mended, what, start, "save it as UTF-8 without the mark"));
@@ -112,8 +114,12 @@ pub(crate) fn follow(reading: &mut Reading<'_>) -> Result<(), Refusal> {
                 Ok(text) => read_toml(reading, &text)?,
                 Err(gap) => unread(reading, Namespace::Toml, gap),
             },
-            (None, Some(module)) => match recipe_file(&module) {
-                Ok(path) => recipe::read(reading, &load(&path, MAX_FILE_BYTES)?.source, function.as_ref())?,
+            (None, Some(module)) => match recipe_file(reading.files, &module) {
+                Ok(path) => recipe::read(
+                    reading,
+                    &load(reading.files, &path, MAX_FILE_BYTES)?.source,
+                    function.as_ref(),
+                )?,
                 Err(gap) => unread(reading, Namespace::Python, gap),
             },
             (None, None)
@@ -144,7 +150,7 @@ fn unread(reading: &mut Reading<'_>, namespace: Namespace, gap: Gap) {
 }
 
 /// The file of `--module`, which in 0.3 may be a package or a model's name.
-fn recipe_file(module: &Entry) -> Result<PathBuf, Gap> {
+fn recipe_file(files: &Files, module: &Entry) -> Result<PathBuf, Gap> {
     if let Value::Unknown(gap) = &module.value {
         return Err(gap.clone());
     }
@@ -152,7 +158,7 @@ fn recipe_file(module: &Entry) -> Result<PathBuf, Gap> {
     let script = Path::new(module.span.as_ref().map_or("", |span| span.source().name()));
     let spellings = ["torchtitan.models.", "torchtitan.experiments.", ""]
         .map(|package| format!("{package}{name}.config_registry"));
-    let found = spellings.iter().chain([&name]).find_map(|module| module_file(module, script));
+    let found = spellings.iter().chain([&name]).find_map(|module| module_file(files, module, script));
     found.ok_or_else(|| Gap::new(format!("the module `{name}`, which is not here"), GIVE_FILE))
 }
 
@@ -194,7 +200,7 @@ fn read_schedule_file(reading: &mut Reading<'_>) -> Result<(), Refusal> {
     if let (true, Ok(text)) = (reading.job.given.is_empty(), reading.named(entry)?)
         && text.expanded.is_none()
     {
-        reading.job.add_order(schedule_csv::read(Path::new(text.source.name()))?);
+        reading.job.add_order(schedule_csv::read(reading.files, Path::new(text.source.name()))?);
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ pub(super) fn read(
     source: &Arc<Source>,
     wanted: Option<&Entry>,
 ) -> Result<(), Refusal> {
-    let mut python = Evaluator::new(reading.job.document(Namespace::Env), default_of);
+    let mut python = Evaluator::new(reading.files, reading.job.document(Namespace::Env), default_of);
     let functions = python.run(source, "")?;
     let (config, first) = choose(&mut python, source, &functions, wanted)?;
     let mut entries = sections(&python, &config);

@@ -5,14 +5,14 @@ use crate::Rule;
 /// The note on a script that starts several jobs.
 pub static SCRIPT_LAUNCHES: Rule = Rule {
     id: "script-launches",
-    summary: "A verdict is on one job of a script.",
-    why: "A sweep, or a branch that is decided on the cluster, can start different jobs. The first is checked \
-          unless --launch picks another. Repeats of one command count once.",
+    summary: "Each job that a script can start is judged.",
+    why: "A sweep, or a branch that is decided on the cluster, can start different jobs. `check` and `simulate` judge \
+          them all and give the figures of the first, unless --launch picks one. Repeats of one command count once.",
     example: "For a loop over three pipeline sizes, --launch 3 checks the last.",
     upstream: "",
 };
 
-/// The warning on a command that ends before its flags do.
+/// The error on a command that ends before its flags do.
 pub static SCRIPT_CUT: Rule = Rule {
     id: "script-cut-command",
     summary: "A command reaches to the last of its flags.",
@@ -22,12 +22,11 @@ pub static SCRIPT_CUT: Rule = Rule {
     upstream: "",
 };
 
-/// The warning on a script that was saved for Windows.
+/// The error on a script that was saved for Windows.
 pub static SCRIPT_LINE_ENDS: Rule = Rule {
     id: "script-line-ends",
     summary: "A script has LF line ends and is not UTF-16.",
-    why: "sbatch refuses CRLF. bash keeps the CR in each value, and a backslash before it continues nothing. \
-          It is a warning, since git may convert the file on its way to the cluster.",
+    why: "sbatch refuses CRLF. bash keeps the CR in each value, and a backslash before it continues nothing.",
     example: "`dos2unix train.sh` mends both.",
     upstream: "",
 };

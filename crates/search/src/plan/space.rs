@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pipeplan_core::{Builtin, Chunks, Placement};
+use pipeplan_core::{Builtin, Bytes, Chunks, Placement};
 use pipeplan_cost::{Layout, Recompute, Workload};
 use pipeplan_job::numbers::divisors;
 
@@ -36,6 +36,8 @@ pub struct Space {
     pub schedules: Vec<&'static Builtin>,
     pub recompute: Vec<Recompute>,
     pub zero_stage: Vec<u32>,
+    /// The highest peak of a layout that is ranked. By default it leaves room for the error of the prediction.
+    pub ranked_bytes: Bytes,
     /// Whether to review and simulate every layout, whatever its bounds.
     pub exhaustive: bool,
 }
@@ -44,6 +46,7 @@ impl Space {
     /// Every degree and micro-batch under 1F1B, trained as `base` is.
     pub fn new(base: Workload, gpus: u32, global_batch: u32) -> Self {
         Self {
+            ranked_bytes: base.cluster.gpu.comfortable_bytes(),
             gpus,
             global_batch,
             dp: None,

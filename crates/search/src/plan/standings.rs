@@ -13,14 +13,20 @@ pub(super) struct Standings {
     goal: Goal,
     /// The most that a layout may take.
     pub(super) room: Bytes,
+    /// The most that one of the best may take. A tighter layout can only join the frontier.
+    ranked: Bytes,
     pub(super) best: Vec<Trial>,
     pub(super) frontier: Vec<Trial>,
 }
 
 impl Standings {
-    pub(super) fn new(goal: Goal, usable: Bytes) -> Self {
-        let room = if goal == Goal::Smallest { Bytes(u64::MAX) } else { usable };
-        Self { goal, room, best: Vec::new(), frontier: Vec::new() }
+    pub(super) fn new(goal: Goal, usable: Bytes, ranked: Bytes) -> Self {
+        let room = match goal {
+            Goal::Fastest(_) => usable,
+            Goal::Smallest => Bytes(u64::MAX),
+            Goal::Any => ranked,
+        };
+        Self { goal, room, ranked, best: Vec::new(), frontier: Vec::new() }
     }
 
     /// What the goal minimises first.
@@ -37,13 +43,14 @@ impl Standings {
             Goal::Any => return false,
         };
         let rival = self.best.iter().find(|trial| grid(&trial.workload.layout) == grid(layout));
-        let placed = rival.or(self.best.get(places - 1)).is_none_or(|rival| bounds.time <= rival.step_time);
+        let placed = bounds.bytes <= self.ranked
+            && rival.or(self.best.get(places - 1)).is_none_or(|rival| bounds.time <= rival.step_time);
         let (time, bytes) = (bounds.time.scaled(FRONTIER_GRAIN), bounds.bytes.scaled(FRONTIER_GRAIN));
         placed || (bounds.time <= self.reach() && !self.beats(time, bytes))
     }
 
     fn reach(&self) -> Time {
-        self.best.first().map_or(Time::ZERO, |leader| leader.step_time.scaled(FRONTIER_REACH))
+        self.best.first().map_or(Time(u64::MAX), |leader| leader.step_time.scaled(FRONTIER_REACH))
     }
 
     fn beats(&self, time: Time, bytes: Bytes) -> bool {
@@ -57,6 +64,7 @@ impl Standings {
             return self.best.truncate(1);
         };
         let speed = |trial: &Trial| (trial.step_time, trial.peak_bytes, trial.place);
+        self.best.retain(|trial| trial.peak_bytes <= self.ranked);
         self.best.sort_by_key(speed);
         let mut seen = Vec::new();
         self.best.retain(|trial| {

@@ -67,7 +67,7 @@ pub(super) fn run(
     let mut walk = Walk {
         tree: Tree { space, referee, workloads: Vec::new(), cuts },
         queue: BinaryHeap::new(),
-        standings: Standings::new(goal, space.base.cluster.gpu.usable_bytes()),
+        standings: Standings::new(goal, space.base.cluster.gpu.usable_bytes(), space.ranked_bytes),
         outcome: Outcome::default(),
         refused: 0,
     };
@@ -103,7 +103,7 @@ impl Tree<'_> {
             }
             let bounds = Bounds::of_workload(workload, &self.space.schedules);
             // Where no tally is wanted, memory is the cheaper test.
-            let is_lost = goal == Goal::Any && bounds.bytes > workload.cluster.gpu.usable_bytes();
+            let is_lost = goal == Goal::Any && bounds.bytes > self.space.ranked_bytes;
             if !self.space.exhaustive && !is_lost {
                 screened.get_or_insert_with(|| self.referee.screen(workload)).clone()?;
             }
