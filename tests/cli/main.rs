@@ -1,6 +1,7 @@
 //! End-to-end tests of the binary.
 
 mod accelerate;
+mod advice;
 mod bad_input;
 mod check;
 mod compare;
@@ -16,12 +17,14 @@ mod optimize;
 mod pictures;
 mod plan;
 mod predict;
+mod safety;
 mod scenarios;
 mod schedule_files;
 mod schedules;
 mod scripts;
 mod simulate;
 mod stability;
+mod statuses;
 mod support;
 mod torchtitan;
 mod traces;

@@ -88,3 +88,8 @@ pub(crate) fn hold(path: &str, current: &str) {
         "{path} is stale: run `{REGENERATE}`"
     );
 }
+
+/// Megatron's arguments for a model of Llama 3 8B's shape, less its layers and its layout.
+pub(crate) const LLAMA_ARGS: &str = "--hidden-size 4096 --ffn-hidden-size 14336 --num-attention-heads 32 --swiglu \
+    --group-query-attention --num-query-groups 8 --seq-length 4096 --max-position-embeddings 4096 --vocab-size 128256 \
+    --position-embedding-type rope --bf16 --use-distributed-optimizer --micro-batch-size 1";

@@ -10,7 +10,6 @@ use pipeplan_job::{
 use crate::text::{MAX_FILE_BYTES, Text, load};
 use crate::{
     Files, Inputs, args, fairseq, foreign, merak, scenario, schedule_csv, script, toml_file, torchtitan,
-    trace,
 };
 
 /// A job in the making.
@@ -64,9 +63,9 @@ impl<'i> Reader<'i> {
             args: &inputs.args,
         };
         reading.add_own(flags(inputs)?)?;
-        let (traces, others) = trace::separate(&inputs.files)?;
+        let (traces, others) = pipeplan_measure::separate(&self.files, &inputs.files)?;
         others.into_iter().try_for_each(|path| reading.file(path))?;
-        trace::add(&mut reading.job, &traces)?;
+        pipeplan_measure::add(&mut reading.job, &self.files, &traces)?;
         for (name, ranks) in &inputs.schedules {
             reading.job.add_order(schedule_csv::from_lists(name, ranks)?);
         }

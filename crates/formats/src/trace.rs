@@ -1,38 +1,26 @@
 //! Hands traces to their reader, and writes what they show as a scenario.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use pipeplan_core::{Kind, MeasuredRun};
-use pipeplan_job::{Job, Refusal, Value};
-use pipeplan_measure::{Files, cost_settings};
+use pipeplan_job::Value;
+use pipeplan_measure::cost_settings;
 
-use crate::FORMAT;
+use crate::{FORMAT, Files};
 
-struct Disk;
-
-impl Files for Disk {
+impl pipeplan_measure::Files for Files {
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
         // Looking into a pipe would use it up, and a trace is read more than once.
-        if !path.metadata()?.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
+        if !self.is_file(path) {
+            return Err(io::Error::other("it is missing, or not a regular file"));
         }
-        Ok(Box::new(File::open(path)?))
+        Ok(Files::open(self, path)?)
     }
 
     fn list(&self, path: &Path) -> Option<Vec<PathBuf>> {
-        Some(path.read_dir().ok()?.flatten().map(|entry| entry.path()).collect())
+        self.is_folder(path).then(|| Files::list(self, path).ok()).flatten()
     }
-}
-
-/// The traces among a user's files and in their folders, and the other files.
-pub(crate) fn separate(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<&PathBuf>), Refusal> {
-    pipeplan_measure::separate(&Disk, paths)
-}
-
-pub(crate) fn add(job: &mut Job, paths: &[PathBuf]) -> Result<(), Refusal> {
-    pipeplan_measure::add(job, &Disk, paths)
 }
 
 /// The scenario that holds a measured run's size and costs, and leaves the schedule open.
