@@ -64,7 +64,7 @@ fn a_broken_triple_gets_the_rule_that_deepspeed_stops_on() {
         (json!([8e18, 4e18, 4e18]), "batch-product"),
     ] {
         let config = triple(given[0].clone(), given[1].clone(), given[2].clone());
-        assert_eq!(found(&check(&config, "--gpus 4")), rule, "{given}");
+        assert_eq!(found(&check(&config, "--gpus 4 --framework deepspeed")), rule, "{given}");
     }
 }
 

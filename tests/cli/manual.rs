@@ -32,33 +32,46 @@ fn pages() -> impl Iterator<Item = PathBuf> {
     files.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
 }
 
+/// What a command prints, cut as the page cuts it: `...` stands for the lines before or after those that are shown.
+fn excerpt(shown: &str, output: &str) -> String {
+    let (shown, lines): (Vec<&str>, Vec<&str>) =
+        (shown.lines().collect(), output.trim_end().lines().collect());
+    let kept = shown.iter().filter(|line| **line != "...").count().min(lines.len());
+    let lines = match (shown.first(), shown.last()) {
+        (Some(&"..."), _) => [&["..."], &lines[lines.len() - kept..]].concat(),
+        (_, Some(&"...")) => [&lines[..kept], &["..."]].concat(),
+        _ => lines,
+    };
+    lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect()
+}
+
+/// Each command comes with what the page says that it prints. An excerpt that no longer holds is stale.
 #[test]
 fn the_commands_shown_run() {
     let mut commands = 0;
     for page in pages() {
-        let scratch = copy_of_examples();
-        let text = std::fs::read_to_string(&page).unwrap().replace("\\\n", " ");
-        // Each command comes with what the page says that it prints.
-        for shown in text.split("\n$ pipeplan ").skip(1) {
-            let (line, printed) = shown.split_once('\n').unwrap_or((shown, ""));
-            let printed = format!("\n{printed}");
-            let printed = printed.split("\n```").next().unwrap().split("\n$ ").next().unwrap();
-            let outcome = run_in(scratch.path(), line);
-            let context =
-                format!("{}: `pipeplan {line}`:\n{}{}", page.display(), outcome.stdout, outcome.stderr);
-            assert!(
-                outcome.status < 2 || printed.contains("error: ") || line.contains("# status 2"),
-                "{context}"
-            );
-            let stdout = outcome.stdout.replace("\\\n", " ");
-            for expected in printed.lines().map(str::trim).filter(|line| !line.contains("...")) {
-                assert!(
-                    stdout.contains(expected) || outcome.stderr.contains(expected),
-                    "`{expected}` is not in {context}"
-                );
+        let (scratch, text) = (copy_of_examples(), std::fs::read_to_string(&page).unwrap());
+        let (mut current, mut lines) = (String::new(), text.split_inclusive('\n').peekable());
+        while let Some(first) = lines.next() {
+            current += first;
+            let Some(mut line) = first.strip_prefix("$ pipeplan ").map(str::to_owned) else { continue };
+            while let Some(more) = lines.next_if(|_| line.ends_with("\\\n")) {
+                current += more;
+                line = line.replace("\\\n", " ") + more;
             }
+            let is_printed = |line: &&str| !line.starts_with("```") && !line.starts_with("$ ");
+            let shown: String = std::iter::from_fn(|| lines.next_if(is_printed)).collect();
+            let outcome = run_in(scratch.path(), &line);
+            let output = outcome.stdout + &outcome.stderr;
+            let may_not_tell = ["error: ", "cannot tell"].iter().any(|words| shown.contains(words))
+                || line.contains("# status 2");
+            assert!(outcome.status < 2 || may_not_tell, "{}: `pipeplan {line}`:\n{output}", page.display());
+            let holds =
+                shown.lines().map(str::trim).all(|line| line.contains("...") || output.contains(line));
+            current += &if holds { shown } else { excerpt(&shown, &output) };
             commands += 1;
         }
+        hold(page.strip_prefix(ROOT).unwrap().to_str().unwrap(), &current);
     }
     assert!(commands > 0);
 }

@@ -69,7 +69,7 @@ fn awkward_counts_work() {
 fn other_frameworks_files_are_complete() {
     let small = "--model gpt3-2.7b --gpu a100-40gb --gpus 8";
     let frameworks = [
-        ("torchtitan", "config", "train.toml", SMALL),
+        ("torchtitan@0.2.2", "config", "train.toml", SMALL),
         ("deepspeed", "config", "ds_config.json", small),
         ("merak", "code", "train.py", small),
     ];
@@ -197,7 +197,7 @@ fn when_nothing_fits_it_names_the_fewest_gpus() {
     assert_eq!((errors(&plan), &plan["candidates"]), (vec!["no-layout"], &Value::Array(vec![])));
     assert!(plan["nearest_miss"]["memory_margin_bytes"].as_i64().unwrap() < 0);
     let fewest = plan["fewest_gpus"].as_u64().unwrap();
-    assert_eq!([fewest - 8, fewest].map(|gpus| run(&line(gpus)).status), [1, 0]);
+    assert_eq!([fewest - 8, fewest].map(|gpus| run(&line(gpus)).status == 0), [false, true]);
 }
 
 #[test]

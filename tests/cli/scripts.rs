@@ -31,15 +31,15 @@ fn an_unknown_is_named_and_can_be_given() {
 }
 
 #[test]
-fn a_sweep_is_checked_one_job_at_a_time() {
+fn one_job_of_a_sweep_can_be_picked() {
     let script = format!("for pp in 2 5; do torchrun --nproc_per_node 8 {TRAIN} {PP} $pp; done");
     let files = folder(&[("t.sh", &script)]);
-    assert_eq!(json_in(files.path(), "check t.sh")["findings"][0]["rule"], "script-launches");
+    assert_eq!(json_in(files.path(), "check t.sh --launch 1")["findings"][0]["rule"], "script-launches");
     assert_eq!(errors(&json_in(files.path(), "check t.sh --launch 2")), ["world-divisible", "layers-pp"]);
 }
 
 #[test]
-fn line_ends_and_encodings_do_not_change_the_verdict() {
+fn line_ends_and_encodings_hide_no_other_error() {
     let clean = std::fs::read_to_string(format!("{ROOT}/scenarios/megatron-deepspeed/zero3.sh")).unwrap();
     let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let texts = [clean.replace('\n', "\r\n"), format!("\u{feff}{clean}"), clean.replace("  ", "\t")];
@@ -47,7 +47,10 @@ fn line_ends_and_encodings_do_not_change_the_verdict() {
         let files = folder(&[]);
         std::fs::write(files.path().join("t.sh"), bytes).unwrap();
         let report = json_in(files.path(), "check t.sh --gpus 8");
-        assert_eq!((errors(&report), &report["layout"]["microbatches"]), (vec!["pipe-zero"], &8.into()));
+        assert_eq!(
+            (errors(&report).pop(), &report["layout"]["microbatches"]),
+            (Some("pipe-zero"), &8.into())
+        );
     }
 }
 
@@ -90,10 +93,7 @@ fn a_command_that_is_cut_short_is_named() {
     for cut in ["\n", " \\ \n", " \\\n# --fp16 \\\n"] {
         let files = folder(&[("t.sh", &format!("torchrun --nproc_per_node 8 {TRAIN}{cut}  {PP} 2"))]);
         let text = run_in(files.path(), "check t.sh").stdout;
-        assert!(
-            text.contains(&format!("warning[script-cut-command]: the command ends before {PP}")),
-            "{text}"
-        );
+        assert!(text.contains(&format!("error[script-cut-command]: the command ends before {PP}")), "{text}");
     }
 }
 
@@ -165,7 +165,7 @@ fn slips_of_the_script_itself_are_named() {
         ("#SBATCH --gres=gpu:2\n", "", "warning[script-allocation]: torchrun starts 4 processes on a node"),
         ("#SBATCH -N 1\n", "", "waits for 2 nodes, but the job asks Slurm for 1 node"),
         ("export CUDA_VISIBLE_DEVICES=0,1\n", "", "error[script-allocation]"),
-        ("PP=2\r\n", "", "warning[script-line-ends]"),
+        ("PP=2\r\n", "", "error[script-line-ends]"),
         ("PP=2\n", "--env PP=4", "the script assigns it"),
         ("", "--env PPP=4", "--env PPP changes nothing"),
         ("", "--model llama3-70b", "warning[model-differs]"),

@@ -49,7 +49,7 @@ fn a_launch_needs_its_gpu_count_and_says_which_would_do() {
     assert_eq!((&report["valid"], &report["undecided"][0]["flag"]), (&Value::Null, &value!("--gpus")));
     assert_eq!(
         report["would_run_on"],
-        value!({"counts": [8, 16, 24, 32, 48, 64, 96, 192], "complete": true})
+        value!({"counts": [4, 8, 12, 16, 24, 32, 48, 64, 96, 192], "complete": true})
     );
     assert_eq!(check(&script, "--env N=3")["valid"], true);
     assert_eq!(errors(&check(&script, "--env N=5")), ["batch-divisible"]);

@@ -79,14 +79,12 @@ pub(crate) const REGENERATE: &str = "PIPEPLAN_REDRAW=1 cargo test --test cli";
 /// Fails if a generated file is stale, or rewrites it when asked to.
 pub(crate) fn hold(path: &str, current: &str) {
     let committed = Path::new(ROOT).join(path);
-    if std::env::var_os("PIPEPLAN_REDRAW").is_some() {
+    let is_current = || std::fs::read_to_string(&committed).is_ok_and(|held| held == current);
+    if std::env::var_os("PIPEPLAN_REDRAW").is_some() && !is_current() {
         std::fs::create_dir_all(committed.parent().unwrap()).unwrap();
         std::fs::write(&committed, current).unwrap();
     }
-    assert!(
-        std::fs::read_to_string(committed).is_ok_and(|held| held == current),
-        "{path} is stale: run `{REGENERATE}`"
-    );
+    assert!(is_current(), "{path} is stale: run `{REGENERATE}`");
 }
 
 /// Megatron's arguments for a model of Llama 3 8B's shape, less its layers and its layout.

@@ -11,7 +11,8 @@ mod start;
 mod words;
 mod writer;
 
-use pipeplan_cost::Workload;
+use pipeplan_core::Bytes;
+use pipeplan_cost::{Gpu, Workload};
 use pipeplan_formats::{FORMAT, Inputs, read};
 use pipeplan_job::{Finding, Job, Key, Refusal, Review, Rule, Severity};
 use pipeplan_search::plan::{Goal, Outcome, Space, TooMany, Trial};
@@ -132,6 +133,11 @@ pub fn plan_exhaustively(inputs: &Inputs, options: &Options) -> Result<Plan, Ref
     Plan::of(&read(inputs)?, options, true)
 }
 
+/// The highest peak that fits even if the prediction is too low by its error.
+fn within_error(gpu: &Gpu) -> Bytes {
+    gpu.usable_bytes().scaled(1.0 / (1.0 + Workload::memory_uncertainty()))
+}
+
 fn search(space: &Space, rules: &Rules<'_>, goal: Goal, options: &Options) -> Result<Outcome, Refusal> {
     let narrow = |error: TooMany| {
         refuse(error).help("narrow it with lists, as in --tp 4,8 --micro-batch 1,2".to_owned())
@@ -155,10 +161,12 @@ impl Plan {
         let goal = Goal::Fastest(places as usize);
         let mut outcome = search(&space, &rules, goal, options)?;
         let gpu = &space.base.cluster.gpu;
-        if outcome.best.is_empty() && !outcome.frontier.is_empty() {
-            let mut tight = space.clone();
-            tight.ranked_bytes = gpu.usable_bytes();
-            outcome = search(&tight, &rules, goal, options)?;
+        for ranked_bytes in [within_error(gpu), gpu.usable_bytes()] {
+            if outcome.best.is_empty() && !outcome.frontier.is_empty() {
+                let mut tighter = space.clone();
+                tighter.ranked_bytes = ranked_bytes;
+                outcome = search(&tighter, &rules, goal, options)?;
+            }
         }
         let first = outcome.best.first().map(|first| first.step_time);
         let tighter = outcome.frontier.first().filter(|fastest| Some(fastest.step_time) < first);
@@ -215,25 +223,21 @@ impl Plan {
                 plan.findings.push(shortfall::finding(&plan, &space, outcome.unfinished));
             }
         }
-        plan.decide();
+        plan.decide(gpu);
         plan.findings.extend(crate::jobs::only_one(asked));
         plan.relate();
         Ok(plan)
     }
 
     /// The verdict is that on the first candidate, or without one on the nearest miss.
-    fn decide(&mut self) {
+    fn decide(&mut self, gpu: &Gpu) {
         if let Some(judged) = self.candidates.first().or(self.nearest_miss.as_ref()) {
             self.unmodelled.clone_from(&judged.unmodelled);
             self.undecided
                 .extend(crate::predict::unmodelled_memory(&self.unmodelled, !self.candidates.is_empty()));
         }
-        let is_too_tight = |first: &&Candidate| {
-            (first.memory_margin_bytes as f64)
-                < first.peak_memory_bytes as f64 * Workload::memory_uncertainty()
-        };
-        if self.candidates.first().filter(is_too_tight).is_some() {
-            let reason = "the fastest layout leaves less memory free than the prediction's error, and none has room to spare";
+        if self.candidates.first().is_some_and(|first| first.peak_memory_bytes > within_error(gpu).0) {
+            let reason = "every layout leaves less memory free than the prediction's error";
             self.undecided.push(Undecided::new(Question::Fits, reason, None));
         }
         if self.candidates.is_empty() && !self.undecided.is_empty() {

@@ -17,7 +17,7 @@ const COUNTED_NODES: u32 = 256;
 /// After this many counts at which a search gives up, the count is not what is wrong.
 const MOST_GIVEN_UP: u32 = 8;
 
-/// The fewest GPUs with a layout that has memory to spare: a part of a node, or whole nodes.
+/// The fewest GPUs with a layout that fits with the prediction's error to spare: a part of a node, or whole nodes.
 pub(super) fn fewest_gpus(space: &Space, rules: &Rules<'_>, options: &Options) -> Option<u32> {
     let node = space.base.cluster.gpus_per_node.min(MAX_GPUS);
     let next = |&gpus: &u32| match gpus / node {
@@ -26,6 +26,7 @@ pub(super) fn fewest_gpus(space: &Space, rules: &Rules<'_>, options: &Options) -
         nodes => Some(gpus + node * (1 << (nodes.ilog2() - 2))),
     };
     let mut space = space.clone();
+    space.ranked_bytes = super::within_error(&space.base.cluster.gpu);
     let counts =
         std::iter::successors(Some(1), next).take_while(|&gpus| gpus <= MAX_GPUS && !options.is_cancelled());
     let quiet = Options { progress: None, ..options.clone() };

@@ -34,8 +34,8 @@ fn verdict(check: &Check) -> String {
         }
         None if !open.is_empty() => {
             let known = Some(describe(check)).filter(|known| !known.is_empty());
-            let known = known.map(|known| format!(": no error so far in {known}")).unwrap_or_default();
-            format!("{ASIDE}cannot tell{ASIDE:#}{under}{known}\n{open}{counts}")
+            let known = known.map(|known| format!("no error so far: {known}\n")).unwrap_or_default();
+            format!("{known}{ASIDE}cannot tell{ASIDE:#}{under}:\n{open}{counts}")
         }
         // A warning may be of something that stops the job, such as a misspelt flag.
         None if warnings > 0 => {

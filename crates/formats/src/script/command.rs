@@ -30,6 +30,21 @@ pub(super) fn gap(what: &str, unknown: &Unknown) -> Gap {
     Gap::new(format!("{what}: {unknown}"), supply).written_as("")
 }
 
+/// A word with each unknown part as the script spells it: `$DATA/train`.
+fn as_written(word: &Text, disk: &Disk) -> String {
+    let mut text = word.as_str().to_owned();
+    for (range, _) in Vec::from_iter(word.holes()).into_iter().rev() {
+        if let Some(span) = disk.span(word.slice(range.clone()).span()) {
+            let spelled = &span.source().shown()[span.bytes()];
+            // A variable that holds several words spells none of them alone.
+            let is_whole = spelled.starts_with(['$', '`', '<']) && !spelled.contains(['@', '\n']);
+            let name = format!("${{{}}}", text[range.clone()].trim_matches(['‹', '›']));
+            text.replace_range(range, if is_whole { spelled } else { &name });
+        }
+    }
+    text
+}
+
 fn entry(name: &str, text: &Text, disk: &Disk) -> Entry {
     let value =
         text.unknown().map_or_else(|| text.as_str().into(), |unknown| Value::Unknown(gap(name, unknown)));
@@ -86,14 +101,15 @@ fn document(namespace: Namespace, flags: &[Flag], disk: &Disk) -> Document {
         let word = |text: &Text, unknown: Option<&Unknown>| Word {
             text: unknown.map_or_else(
                 || Ok(text.as_str().to_owned()),
-                |unknown| Err(gap(what, unknown).written_as(text.as_str())),
+                |unknown| Err(gap(what, unknown).written_as(as_written(text, disk))),
             ),
             span: disk.span(text.span()),
             assigned: disk.span(text.assigned()),
         };
         words.extend((!name.is_empty()).then(|| word(&flag.name, None)));
         if let Some(doubt) = flag.name.doubt() {
-            let written = flag.values.iter().map(Text::as_str).collect::<Vec<_>>().join(" ");
+            let written =
+                flag.values.iter().map(|value| as_written(value, disk)).collect::<Vec<_>>().join(" ");
             words.push(Word { text: Err(gap(what, doubt).written_as(written)), ..word(&flag.name, None) });
             continue;
         }
@@ -106,7 +122,7 @@ fn document(namespace: Namespace, flags: &[Flag], disk: &Disk) -> Document {
         }
     }
     let mut document = args::document(namespace, &words);
-    document.further_words = strays.iter().map(|word| word.as_str().to_owned()).collect();
+    document.further_words = strays.iter().map(|word| as_written(word, disk)).collect();
     let (not_given, computed): (Vec<_>, Vec<_>) = strays.into_iter().partition(|word| word.is_not_given());
     let first = |words: Vec<&Text>| Some(gap("further arguments", words.first()?.unknown()?));
     (document.unseen, document.not_given) = (first(computed), first(not_given));
