@@ -21,6 +21,6 @@ PARALLEL=(
   --use-distributed-optimizer --overlap-grad-reduce --overlap-param-gather
 )
 
-srun torchrun --nnodes "$SLURM_NNODES" --nproc_per_node 8 --rdzv_endpoint "$MASTER:29500" \
+srun torchrun --nnodes "$SLURM_NNODES" --nproc_per_node 8 --rdzv_backend c10d --rdzv_endpoint "$MASTER:29500" \
   pretrain_gpt.py "${MODEL[@]}" "${PARALLEL[@]}" \
   --micro-batch-size 1 --global-batch-size $((32 * PP)) --bf16 --data-path "$1"

@@ -62,8 +62,9 @@ fn slurm_starts_a_task_for_each_pipeline() {
     let check = |tasks: u32| {
         let lists =
             "--pipeline-chunks 2 --pipeline-balance 8,8 --pipeline-devices 0,1 --distributed-port 9000";
-        let script =
-            format!("#SBATCH --nodes=2 --gres=gpu:4 --ntasks-per-node={tasks}\nsrun {TRAIN} {lists}\n");
+        let script = format!(
+            "#!/bin/bash\n#SBATCH --nodes=2 --gres=gpu:4 --ntasks-per-node={tasks}\nsrun {TRAIN} {lists}\n"
+        );
         json_in(folder(&[("go.sh", &script)]), "check go.sh")
     };
     assert_eq!(errors(&check(4)), ["slurm-tasks"]);

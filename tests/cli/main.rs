@@ -10,6 +10,7 @@ mod deepspeed_reference;
 mod fairseq;
 mod fine_tuning;
 mod gallery;
+mod launchers;
 mod manual;
 mod megatron;
 mod merak;

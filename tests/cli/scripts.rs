@@ -153,18 +153,9 @@ fn two_common_flags_do_not_make_a_program_megatrons() {
 }
 
 #[test]
-fn a_launcher_without_processes_gives_no_gpu_count() {
-    let files = folder(&[("t.sh", &format!("torchrun --nproc_per_node 0 {TRAIN}"))]);
-    assert!(run_in(files.path(), "check t.sh").stdout.contains("make 0 processes"));
-}
-
-#[test]
 fn slips_of_the_script_itself_are_named() {
     let run = "torchrun --nnodes 2 --nproc_per_node 4";
     for (head, flags, words) in [
-        ("#SBATCH --gres=gpu:2\n", "", "warning[script-allocation]: torchrun starts 4 processes on a node"),
-        ("#SBATCH -N 1\n", "", "waits for 2 nodes, but the job asks Slurm for 1 node"),
-        ("export CUDA_VISIBLE_DEVICES=0,1\n", "", "error[script-allocation]"),
         ("PP=2\r\n", "", "error[script-line-ends]"),
         ("PP=2\n", "--env PP=4", "the script assigns it"),
         ("", "--env PPP=4", "--env PPP changes nothing"),
@@ -174,6 +165,6 @@ fn slips_of_the_script_itself_are_named() {
         let text = run_in(files.path(), &format!("check t.sh {flags}")).stdout;
         assert!(text.contains(words), "{text}");
     }
-    let files = folder(&[("t.sh", &format!("#SBATCH -N 2 --gres=gpu:8\n{run} {TRAIN} {PP} ${{PP:-1}}"))]);
+    let files = folder(&[("t.sh", &format!("{run} {TRAIN} {PP} ${{PP:-1}}"))]);
     assert_eq!(json_in(files.path(), "check t.sh --env PP=2")["findings"], serde_json::json!([]));
 }

@@ -1,6 +1,6 @@
 //! The rules that pipeplan knows, listed and explained.
 
-use pipeplan_formats::FORMAT;
+use pipeplan_formats::{FORMAT, launcher_rules};
 use pipeplan_job::words::did_you_mean;
 use pipeplan_job::{Framework, Refusal, Rule, shared_rules};
 use serde::Serialize;
@@ -29,6 +29,7 @@ pub fn rules() -> RuleBook {
     let frameworks = Framework::ALL.iter().map(|framework| (framework.to_string(), framework.rules()));
     let own = [
         ("Any framework".to_owned(), shared_rules()),
+        ("Launchers".to_owned(), launcher_rules()),
         ("Memory and GPUs".to_owned(), crate::predict::RULES.to_vec()),
         ("Plans".to_owned(), crate::plan::RULES.to_vec()),
         ("Comparisons".to_owned(), vec![&crate::compare::NOT_SIMULATED]),

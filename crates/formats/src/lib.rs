@@ -6,6 +6,7 @@ mod fairseq;
 mod files;
 mod foreign;
 mod inputs;
+mod launchers;
 mod merak;
 mod model;
 mod nested;
@@ -21,6 +22,7 @@ mod trace;
 
 pub use files::Files;
 pub use inputs::Inputs;
+pub use launchers::launcher_rules;
 pub use reading::{Reader, read};
 pub use scenario::{FORMAT, scenario_schema};
 pub use schedule_csv::schedule_csv;

@@ -73,6 +73,8 @@ impl<'i> Reader<'i> {
         reading.refuse_unrecognised()?;
         reading.framework_args()?;
         reading.follow()?;
+        // A launcher may take its counts from a configuration.
+        reading.job.judge_launchers(&[]);
         reading.stated_model()?;
         reading.job.infer_release();
         Ok(reading.job)

@@ -8,6 +8,14 @@ use crate::{
     Document, Edit, Entry, Finding, Gap, GivenOrder, Key, Namespace, Span, Target, Unmodelled, Value,
 };
 
+/// The launchers that start a job from a script.
+pub trait Launchers: std::fmt::Debug + Send + Sync {
+    /// What their rules found.
+    fn findings(&self) -> &[Finding];
+    /// Judges them after these edits, which the job has had, and gives it their GPU count.
+    fn judged(&self, job: &mut Job, edits: &[&Edit]) -> Arc<dyn Launchers>;
+}
+
 /// The documents of one run, in the words that they were written in.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -18,6 +26,8 @@ pub struct Job {
     pub launch: Option<Launch>,
     /// What the readers found wrong on the way.
     pub findings: Vec<Finding>,
+    /// How a script starts it.
+    pub launchers: Option<Arc<dyn Launchers>>,
     /// The orders that schedule files and traces spell out. Only `compare` takes more than one.
     pub given: Vec<Arc<GivenOrder>>,
     /// Whether its order is to be optimised, whatever schedule it names.
@@ -110,8 +120,11 @@ impl Job {
     /// The job after these edits.
     #[must_use]
     pub fn edited<'e>(&self, edits: impl IntoIterator<Item = &'e Edit>) -> Self {
-        let mut job = self.clone();
+        let (mut job, mut of_launch) = (self.clone(), vec![]);
         for edit in edits {
+            if matches!(edit.namespace, Namespace::Launcher | Namespace::Env | Namespace::Yaml) {
+                of_launch.push(edit);
+            }
             job.add(Document::new(edit.namespace, vec![]));
             for document in job.documents.iter_mut().filter(|document| document.namespace == edit.namespace) {
                 let span = document.get(&edit.key).and_then(|entry| entry.span.clone());
@@ -121,6 +134,19 @@ impl Job {
                     .extend(edit.value.clone().map(|value| Entry { span, ..Entry::new(&edit.key, value) }));
             }
         }
+        if !of_launch.is_empty() {
+            job.judge_launchers(&of_launch);
+        }
         job
+    }
+
+    /// Applies the launchers' rules, after these edits to what they read.
+    pub fn judge_launchers(&mut self, edits: &[&Edit]) {
+        self.launchers = self.launchers.take().map(|launchers| launchers.judged(self, edits));
+    }
+
+    /// What the launchers' rules found.
+    pub fn launcher_findings(&self) -> &[Finding] {
+        self.launchers.as_ref().map_or(&[], |launchers| launchers.findings())
     }
 }

@@ -37,14 +37,14 @@ pub use finding::{Finding, Fix, Label, Proposal, Refusal, Rule, Severity, Skippe
 pub use flaw::{Flaw, FlawKind};
 pub use frameworks::{Framework, Offer, Target};
 pub use given::{GivenOrder, Place, Sheet};
-pub use job::{Job, Launch};
+pub use job::{Job, Launch, Launchers};
 pub use key::{Key, Table};
 pub use order::Order;
 pub use preset::Preset;
 pub use review::{Reporter, Review};
 pub use rules::given::{ACTION_OUT_OF_RANGE, BAD_CELL, CsvLoader, MISSING_ACTION, PYTORCH_LOADER, TRACE};
 pub use rules::schedule::find_schedule;
-pub use rules::script::{SCRIPT_ALLOCATION, SCRIPT_CUT, SCRIPT_ENV, SCRIPT_LAUNCHES, SCRIPT_LINE_ENDS};
+pub use rules::script::{SCRIPT_CUT, SCRIPT_ENV, SCRIPT_LAUNCHES, SCRIPT_LINE_ENDS};
 pub use rules::shared_rules;
 pub use searched::{Search, Searched};
 pub use secrets::{Secrets, is_secret_name};

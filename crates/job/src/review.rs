@@ -34,7 +34,7 @@ impl<'j> Review<'j> {
         let mut review = Self {
             job,
             facts: own_facts(job)?,
-            findings: job.findings.clone(),
+            findings: [&job.findings, job.launcher_findings()].concat(),
             skipped: vec![],
             unmodelled: job.unmodelled.clone(),
             checked: 0,

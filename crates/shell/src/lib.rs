@@ -5,13 +5,12 @@
 //! as a hole that carries its cause ([`Unknown`]), and every byte remembers where it was written.
 //!
 //! ```
-//! use pipeplan_shell::{File, Gpus, NoFiles, Script, evaluate};
+//! use pipeplan_shell::{File, NoFiles, Script, evaluate};
 //!
-//! let text = "PP=4\ntorchrun --nproc_per_node $((2 * PP)) train.py --pp $PP --data $DATA".to_owned();
+//! let text = "PP=4\npython train.py --pp $((2 * PP)) --data $DATA".to_owned();
 //! let evaluation = evaluate(&Script::new("train.sh", File { id: 0, text }), &mut NoFiles)?;
 //! let launch = &evaluation.launches[0];
-//! assert!(matches!(launch.gpus, Gpus::Known { count: 8, .. }));
-//! assert_eq!(launch.arguments[1].known(), Some("4"));
+//! assert_eq!(launch.arguments[1].known(), Some("8"));
 //! assert_eq!(launch.arguments[3].unknown().unwrap().remedy().unwrap(), "--env DATA=VALUE");
 //! # Ok::<(), pipeplan_shell::Error>(())
 //! ```
@@ -25,7 +24,6 @@ mod control;
 mod expand;
 mod files;
 mod filters;
-mod gpus;
 mod launch;
 mod limits;
 mod merge;
@@ -48,12 +46,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use files::{File, Files, NoFiles};
-pub use gpus::Gpus;
-pub use launch::{Launch, Launcher};
+pub use launch::{Launch, Launchers, NoLaunchers, Started, Wrapper};
 pub use limits::Error;
-pub use options::{Flag, flags};
+pub use options::{Flag, flags, is_flag};
 pub use text::{Span, Text};
 pub use unknown::{Cause, Unknown};
+pub use wrappers::is_command;
 
 /// A script and what it is started with.
 #[derive(Clone, Debug)]
@@ -69,12 +67,15 @@ pub struct Script {
     pub arguments: Vec<String>,
     /// Environment variables. Each also stands in where the script assigns it something unknown.
     pub environment: Vec<(String, String)>,
+    /// The launchers to follow to the programs that they start.
+    pub launchers: &'static dyn Launchers,
 }
 
 impl Script {
     /// A script started in `/` with no arguments and an unknown environment.
     pub fn new(path: impl Into<PathBuf>, file: File) -> Self {
-        Self { path: path.into(), file, directory: "/".into(), arguments: vec![], environment: vec![] }
+        let (path, directory) = (path.into(), "/".into());
+        Self { path, file, directory, arguments: vec![], environment: vec![], launchers: &NoLaunchers }
     }
 }
 

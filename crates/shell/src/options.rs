@@ -11,8 +11,8 @@ pub struct Flag {
     pub values: Vec<Text>,
 }
 
-/// As for Python's argparse, a negative number is a value.
-pub(crate) fn is_flag(word: &str) -> bool {
+/// Whether a word is a flag. As for Python's argparse, a negative number is a value.
+pub fn is_flag(word: &str) -> bool {
     let name = word.trim_start_matches('-');
     (1..=2).contains(&(word.len() - name.len())) && name.starts_with(|c: char| c.is_ascii_alphabetic())
 }
@@ -35,22 +35,4 @@ pub fn flags(words: &[Text]) -> Vec<Flag> {
         }
     }
     flags
-}
-
-/// The value of the last flag that has one of `names`, in either spelling of `-` and `_`.
-/// A short name may have its number attached, as in `-N2`.
-pub(crate) fn value(flags: &[Flag], names: &[&str]) -> Option<Text> {
-    flags.iter().rev().find_map(|flag| {
-        let spelled = flag.name.as_str().replace('_', "-");
-        let attached = |name: &&str| {
-            name.len() == 2
-                && spelled
-                    .strip_prefix(name)
-                    .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit() || c == '‹'))
-        };
-        match names.contains(&spelled.as_str()) {
-            true => flag.values.first().cloned(),
-            false => names.iter().any(attached).then(|| flag.name.tail(2)),
-        }
-    })
 }

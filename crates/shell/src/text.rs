@@ -49,7 +49,8 @@ impl Text {
         Self::single(string.to_owned(), Run { written, verbatim: true, ..Run::default() })
     }
 
-    pub(crate) fn computed(string: impl Into<String>, written: Option<Span>) -> Self {
+    /// Text that follows from what is `written` there.
+    pub fn computed(string: impl Into<String>, written: Option<Span>) -> Self {
         Self::single(string.into(), Run { written, ..Run::default() })
     }
 
@@ -148,7 +149,7 @@ impl Text {
     }
 
     /// The slice for `part`, which must borrow from [`Self::as_str`].
-    pub(crate) fn part(&self, part: &str) -> Self {
+    pub fn part(&self, part: &str) -> Self {
         let start = (part.as_ptr() as usize).wrapping_sub(self.string.as_ptr() as usize);
         self.slice(start..start.saturating_add(part.len()))
     }
@@ -165,7 +166,8 @@ impl Text {
         self.runs.iter().find_map(Run::cause)
     }
 
-    pub(crate) fn number<T: std::str::FromStr>(&self) -> Option<T> {
+    /// The number that the text is, if it is known.
+    pub fn number<T: std::str::FromStr>(&self) -> Option<T> {
         self.known()?.trim().parse().ok()
     }
 

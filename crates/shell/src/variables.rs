@@ -42,10 +42,6 @@ impl Shell<'_> {
         self.state.variables.get(name)?.scalar()
     }
 
-    pub(crate) fn exported(&self, name: &str) -> Option<&Text> {
-        self.state.variables.get(name).filter(|variable| variable.exported)?.scalar()
-    }
-
     /// Why a variable that nothing has set is unknown.
     pub(crate) fn inherited(&self, name: &str, site: Option<Span>) -> Arc<Unknown> {
         let cause = match &self.unread_settings {

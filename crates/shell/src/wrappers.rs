@@ -1,17 +1,18 @@
-//! Commands that run another command or a script: srun, containers, bash and sbatch.
+//! Commands that run another command or a script: ssh, containers, bash and their like.
+
+use std::sync::Arc;
 
 use crate::branch::Flow;
 use crate::files::file_name;
-use crate::launch::{Launcher, is_python};
+use crate::launch::{Wrapper, is_python};
 use crate::limits::Result;
-use crate::options::{flags, is_flag};
 use crate::pieces::is_name;
 use crate::shell::Shell;
 use crate::text::Text;
 use crate::unknown::{Cause, Unknown};
 
-/// Programs that run the rest of their command line unchanged.
-pub(crate) const WRAPPERS: [&str; 21] = [
+/// Programs that run the rest of their command line once, and on the same GPUs.
+pub(crate) const WRAPPERS: [&str; 19] = [
     "env",
     "nohup",
     "time",
@@ -26,98 +27,133 @@ pub(crate) const WRAPPERS: [&str; 21] = [
     "nsys",
     "singularity",
     "apptainer",
-    "docker",
-    "podman",
     "enroot",
     "conda",
     "uv",
     "poetry",
     "pixi",
 ];
+/// Programs that run it with GPUs of their own choice.
+pub(crate) const CONTAINERS: [&str; 2] = ["docker", "podman"];
 
-/// Where the command begins among a wrapper's words, whose own options we cannot all know.
-fn command_start(words: &[Text]) -> Option<usize> {
-    (0..words.len()).find(|&index| {
-        let (word, before) =
-            (words[index].as_str(), index.checked_sub(1).map_or("", |before| words[before].as_str()));
-        let name = file_name(word);
-        let starts =
-            ["torchrun", "deepspeed", "accelerate", "srun", "mpirun", "mpiexec", "bash", "sh", "swift"];
-        let is_command = is_python(name)
-            || starts.contains(&name)
-            || WRAPPERS.contains(&name)
-            || name.starts_with("fairseq-")
-            || name.ends_with(".py")
-            || name.ends_with(".sh");
-        let is_value =
-            matches!(before, "-J" | "--job-name" | "--name" | "-n" | "-w" | "--workdir" | "-v" | "--chdir");
-        is_command && !is_value && !word.starts_with('-') && !word.contains(['=', ' '])
-    })
-}
-
-/// Whether the arguments of a program that we do not know hold a launcher's or Python's own command line.
-pub(crate) fn holds_launch(words: &[Text]) -> bool {
-    let Some([command, rest @ ..]) = command_start(words).map(|start| &words[start..]) else { return false };
-    let is_program =
-        |word: &Text| word.as_str().ends_with(".py") || matches!(word.as_str(), "-m" | "--module");
-    match file_name(command.as_str()) {
-        name if name == "torchrun" || name.starts_with("fairseq-") => true,
-        // `--strategy deepspeed` starts nothing.
-        name => !name.ends_with(".py") && rest.iter().any(is_program),
-    }
+/// Whether a word looks like a command, and not like the value of an option.
+pub fn is_command(word: &str) -> bool {
+    let name = file_name(word);
+    let is_known = is_python(name)
+        || matches!(name, "bash" | "sh" | "swift")
+        || WRAPPERS.contains(&name)
+        || CONTAINERS.contains(&name)
+        || name.starts_with("fairseq-")
+        || name.ends_with(".py")
+        || name.ends_with(".sh");
+    is_known && !word.starts_with('-') && !word.contains(['=', ' '])
 }
 
 impl Shell<'_> {
-    pub(crate) fn wrapper(&mut self, launcher: Option<Launcher>, first: &Text, words: &[Text]) -> Result<()> {
-        let Some(start) = command_start(words) else {
-            // `srun $PYTHON -m ...`, or a program that we do not know by name.
-            let is_program =
-                |index: &usize| !is_flag(words[*index].as_str()) && !words[*index].as_str().contains('=');
-            let after_flag = |index: usize| {
-                index > 0 && is_flag(words[index - 1].as_str()) && !words[index - 1].as_str().contains('=')
-            };
-            let start = (0..words.len()).filter(is_program).find(|index| !after_flag(*index));
-            return match start.filter(|_| matches!(launcher, Some(Launcher::Srun | Launcher::Mpirun))) {
-                Some(start) => self.wrapped(launcher, first, words, start),
-                None if launcher.is_some() && words.first().is_some_and(|word| word.as_str() == "-m") => {
-                    self.python(first, words)
-                }
-                None => Ok(()),
-            };
-        };
-        if launcher == Some(Launcher::Unknown)
-            && words[..start].iter().any(|word| word.as_str().starts_with("--nproc"))
-        {
-            let options = words.iter().position(|word| word.as_str().starts_with("--")).unwrap_or(0);
-            return self.launcher(Launcher::Torchrun, first, &words[options..]);
-        }
-        self.wrapped(launcher, first, words, start)
+    /// Where the command begins among a wrapper's words, whose own options we cannot all know.
+    fn command_start(&self, words: &[Text]) -> Option<usize> {
+        (0..words.len()).find(|&index| {
+            let (word, before) =
+                (words[index].as_str(), index.checked_sub(1).map_or("", |before| words[before].as_str()));
+            let is_launcher =
+                !word.contains(['=', ' ']) && self.script.launchers.started(file_name(word), &[]).is_some();
+            (is_launcher || is_command(word))
+                && !matches!(before, "--name" | "-n" | "-w" | "--workdir" | "-v")
+        })
     }
 
-    fn wrapped(
-        &mut self,
-        launcher: Option<Launcher>,
-        first: &Text,
-        words: &[Text],
-        start: usize,
-    ) -> Result<()> {
-        let outer = self.surroundings.tasks.clone();
-        if let Some(launcher) = launcher.filter(|launcher| *launcher != Launcher::Unknown || outer.is_none())
-        {
-            let options = flags(&words[..start]);
-            let gpus = self.count_gpus(launcher, first, &options)?;
-            self.surroundings.tasks = Some((launcher, options, gpus));
+    /// Whether the arguments of a program that we do not know hold a launcher's or Python's own command line.
+    pub(crate) fn holds_launch(&self, words: &[Text]) -> bool {
+        let Some([command, rest @ ..]) = self.command_start(words).map(|start| &words[start..]) else {
+            return false;
+        };
+        let is_program =
+            |word: &Text| word.as_str().ends_with(".py") || matches!(word.as_str(), "-m" | "--module");
+        // `--strategy deepspeed` starts nothing.
+        let name = file_name(command.as_str());
+        name.starts_with("fairseq-") || (!name.ends_with(".py") && rest.iter().any(is_program))
+    }
+
+    pub(crate) fn wrapper(&self, name: &Text, options: &[Text], command: &[Text]) -> Wrapper {
+        Wrapper {
+            name: name.clone(),
+            options: options.to_vec(),
+            command: command.to_vec(),
+            script: None,
+            directory: Text::clone(&self.state.directory),
+            environment: self.environment(),
+            condition: self.condition.as_deref().cloned(),
         }
-        self.subshell(|shell| {
-            for word in &words[..start] {
-                if let Some((name, value)) = word.as_str().split_once('=').filter(|(name, _)| is_name(name)) {
-                    shell.export(name, word.part(value));
-                }
+    }
+
+    /// Puts a wrapper around the commands from here on, with the variables that it sets.
+    pub(crate) fn enter(&mut self, wrapper: Wrapper) {
+        self.surroundings.push(Arc::new(wrapper));
+        for (name, value) in self.script.launchers.variables(&self.surroundings) {
+            match value {
+                Some(value) => self.export(name, value),
+                None => drop(self.state.variables.remove(name)),
             }
-            shell.external(&words[start..])
+        }
+    }
+
+    /// Runs `body` as what a wrapper starts.
+    pub(crate) fn inside(
+        &mut self,
+        wrapper: Wrapper,
+        body: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        // Each wrapper has the launchers read all those around it again.
+        let around = self.surroundings.iter().map(Arc::as_ref).chain([&wrapper]);
+        let read = |wrapper: &Wrapper| {
+            let texts = wrapper.options.iter().chain(wrapper.environment.values());
+            texts.map(Text::weight).sum::<usize>()
+                + wrapper.script.as_ref().map_or(0, |script| script.len() / 16)
+        };
+        self.budget.spend(around.map(read).sum())?;
+        self.subshell(|shell| {
+            shell.enter(wrapper);
+            body(shell).map(|()| Flow::Next)
         })?;
-        self.surroundings.tasks = outer;
+        self.surroundings.pop();
         Ok(())
+    }
+
+    /// Runs `command` with each `NAME=VALUE` among the `options` of its wrapper.
+    fn run_with(&mut self, options: &[Text], command: &[Text]) -> Result<Flow> {
+        for word in options {
+            if let Some((name, value)) = word.as_str().split_once('=').filter(|(name, _)| is_name(name)) {
+                self.export(name, word.part(value));
+            }
+        }
+        self.external(command)
+    }
+
+    pub(crate) fn plain_wrapper(&mut self, words: &[Text]) -> Result<()> {
+        let Some((options, command)) = self.command_start(words).map(|start| words.split_at(start)) else {
+            return Ok(());
+        };
+        self.subshell(|shell| shell.run_with(options, command)).map(drop)
+    }
+
+    pub(crate) fn unknown_wrapper(&mut self, first: &Text, words: &[Text]) -> Result<()> {
+        // `$PYTHON -m MODULE`.
+        if words.iter().find(|word| word.as_str() != "-u").is_some_and(|word| word.as_str() == "-m") {
+            return self.python(words);
+        }
+        let Some((options, command)) = self.command_start(words).map(|start| words.split_at(start)) else {
+            return Ok(());
+        };
+        self.inside(self.wrapper(first, options, command), |shell| shell.run_with(options, command).map(drop))
+    }
+
+    pub(crate) fn remote(&mut self, first: &Text, words: &[Text]) -> Result<()> {
+        match words.split_last().filter(|(text, _)| text.as_str().contains(' ')) {
+            Some((text, options)) => self.inside(self.wrapper(first, options, &[]), |shell| {
+                shell.child(first, &[], |shell| shell.run_text(text.clone())).map(drop)
+            }),
+            None => self.unknown_wrapper(first, words),
+        }
     }
 
     pub(crate) fn bash(&mut self, first: &Text, mut words: &[Text]) -> Result<Flow> {
@@ -141,26 +177,7 @@ impl Shell<'_> {
         }
     }
 
-    pub(crate) fn sbatch(&mut self, first: &Text, words: &[Text]) -> Result<()> {
-        let outer = self.surroundings.clone();
-        let is_script =
-            |word: &Text| [".sh", ".slurm", ".sbatch", ".sub"].iter().any(|end| word.as_str().ends_with(end));
-        let script =
-            words.iter().position(|word| !is_flag(word.as_str()) && (is_script(word) || self.exists(word)));
-        if let Some(at) = script {
-            self.run_script(&words[at], &words[at + 1..], Some(&words[..at]))?;
-        } else {
-            let text =
-                crate::options::value(&flags(words), &["--wrap"]).map_or_else(|| self.input(&[]), Ok)?;
-            self.child(first, &[], |shell| {
-                shell.allocate(&text, words);
-                shell.run_text(text)
-            })?;
-        }
-        self.surroundings = outer;
-        Ok(())
-    }
-
+    /// Runs a script, which `sbatch` submits with these options if there are any.
     pub(crate) fn run_script(
         &mut self,
         path: &Text,
@@ -168,17 +185,20 @@ impl Shell<'_> {
         sbatch: Option<&[Text]>,
     ) -> Result<Flow> {
         if let Some(text) = self.read(path)?.filter(|text| !text.is_hole()) {
-            return self.child(path, arguments, |shell| {
-                sbatch.into_iter().for_each(|options| shell.allocate(&text, options));
-                shell.run_file(&text)
-            });
+            let run =
+                |shell: &mut Self| shell.child(path, arguments, |shell| shell.run_file(&text)).map(drop);
+            match sbatch {
+                Some(options) => self.submit(&text, options, run)?,
+                None => run(self)?,
+            }
+            return Ok(Flow::Next);
         }
-        if file_name(path.as_str()) == "run_train.sh" {
-            let gpus = self.count_gpus(Launcher::RunTrain, path, &[])?;
-            self.record(Some((Launcher::RunTrain, vec![], gpus)), path, arguments)?;
+        // A launcher that is a script, and whose workings are known without it.
+        if self.script.launchers.started(file_name(path.as_str()), arguments).is_some() {
+            self.inside(self.wrapper(path, &[], arguments), |shell| shell.record(path, arguments))?;
         } else {
             self.evaluation.unread.push(path.clone());
-            self.wrapper(Some(Launcher::Unknown), path, arguments)?;
+            self.unknown_wrapper(path, arguments)?;
         }
         self.finish_unknown(Unknown::new(Cause::File(path.as_str().to_owned()), path.span()))?;
         Ok(Flow::Next)

@@ -1,27 +1,34 @@
 //! Turns a launch into documents: the program's arguments, the launcher's options and the environment.
 
-use pipeplan_job::{Document, Entry, Gap, Key, MAX_COUNT, Namespace, Value};
-use pipeplan_shell::{Flag, Gpus, Launch, Launcher, Text, Unknown, flags};
+use std::sync::Arc;
+
+use pipeplan_job::{Document, Entry, Framework, Gap, Namespace, Value};
+use pipeplan_shell::{Evaluation, Flag, Launch, Text, Unknown, flags};
 
 use super::disk::Disk;
 use crate::args::{self, Word};
+use crate::launchers::{self, Start};
 use crate::reading::Reading;
 
-pub(super) fn add(reading: &mut Reading<'_>, launch: &Launch, disk: &Disk) {
+pub(super) fn add(reading: &mut Reading<'_>, launch: &Launch, evaluation: &Evaluation, disk: &Disk) {
     let mut program = Entry::new("program", launch.program.as_str());
     program.span = disk.span(launch.program.span());
     let mut arguments = document(Namespace::Args, &flags(&launch.arguments), disk);
-    let mut options = document(Namespace::Launcher, &launch.options, disk);
+    let mut options = document(Namespace::Launcher, &launchers::options(launch), disk);
     arguments.span.clone_from(&program.span);
     options.entries.push(program.clone());
-    options.entries.extend((launch.launcher == Launcher::Accelerate).then(|| Entry::new("accelerate", true)));
+    let is_accelerate = launchers::framework(launch) == Some(Framework::Accelerate);
+    options.entries.extend(is_accelerate.then(|| Entry::new("accelerate", true)));
     let exported = launch.environment.iter().map(|(name, text)| entry(name, text, disk));
-    for document in
-        [arguments, options, Document::new(Namespace::Env, exported.collect()), gpus(launch, disk)]
-    {
+    for document in [arguments, options, Document::new(Namespace::Env, exported.collect())] {
         reading.job.add(document);
     }
     reading.program = Some(program);
+    let mut files = disk.clone();
+    let start = Start::read(launch, &mut files);
+    let start = start.among(launch, evaluation, Arc::new(move |span| files.span(Some(span))));
+    reading.job.launchers = Some(Arc::new(start));
+    reading.job.judge_launchers(&[]);
 }
 
 /// The gap that an unknown makes in `what`.
@@ -51,35 +58,6 @@ fn entry(name: &str, text: &Text, disk: &Disk) -> Entry {
     let mut entry = Entry::new(name, value);
     (entry.span, entry.assigned) = (disk.span(text.span()), disk.span(text.assigned()));
     entry
-}
-
-fn gpus(launch: &Launch, disk: &Disk) -> Document {
-    let unknown = |why: &dyn std::fmt::Display| {
-        let gap = Gap::new(format!("the GPU count: {why}"), Key::Gpus.flag());
-        vec![Entry::new(Key::Gpus.name(), Value::Unknown(gap))]
-    };
-    let entries = match &launch.gpus {
-        Gpus::Known { count, .. } if !(1..=MAX_COUNT).contains(count) => {
-            unknown(&format!("the launcher's options make {count} processes"))
-        }
-        Gpus::Known { count, per_node, from } => {
-            let each = from.first().cloned().unwrap_or_default();
-            let placed = |key: Key, count: u64| {
-                let mut entry = entry(key.name(), &each, disk);
-                entry.value = count.into();
-                entry
-            };
-            // One node may well have more GPUs than the job uses.
-            let per_node = per_node.filter(|per_node| per_node < count);
-            [placed(Key::Gpus, *count)]
-                .into_iter()
-                .chain(per_node.map(|each| placed(Key::GpusPerNode, each)))
-                .collect()
-        }
-        Gpus::Unknown(why) => unknown(why),
-        _ => vec![],
-    };
-    Document::new(Namespace::Implied, entries)
 }
 
 /// Whether an unknown word stands for further flags, and not for a value of `flag`.

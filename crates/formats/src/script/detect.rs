@@ -1,10 +1,11 @@
 //! Tells from a command which framework it trains with.
 
 use pipeplan_job::Framework;
-use pipeplan_shell::{Launch, Launcher};
+use pipeplan_shell::Launch;
 
 use super::disk::Disk;
 use crate::foreign::{self, Foreign};
+use crate::launchers;
 
 #[derive(Clone, Copy)]
 pub(super) enum Trainer {
@@ -48,7 +49,7 @@ pub(super) fn trainer(launch: &Launch, disk: &mut Disk) -> Option<Trainer> {
         || has("--pipeline-model-parallel")
     {
         Framework::Fairseq
-    } else if launch.launcher == Launcher::RunTrain
+    } else if launchers::framework(launch) == Some(Framework::Torchtitan)
         || program.contains("torchtitan")
         || keys.iter().any(|key| key.starts_with("--job.") || key.starts_with("--parallelism."))
     {
@@ -62,13 +63,14 @@ pub(super) fn trainer(launch: &Launch, disk: &mut Disk) -> Option<Trainer> {
         || MEGATRON_PROGRAMS.iter().any(|start| name.starts_with(start) && !has("--model-parallel-size"))
     {
         Framework::Megatron
-    } else if launch.launcher == Launcher::Accelerate || has("--per_device_train_batch_size") {
+    } else if launchers::framework(launch) == Some(Framework::Accelerate)
+        || has("--per_device_train_batch_size")
+    {
         Framework::Accelerate
     } else if has("--deepspeed") || has("--deepspeed_config") || has("--deepspeed-config") {
         Framework::DeepSpeed
     } else {
-        let is_launched = !matches!(launch.launcher, Launcher::None | Launcher::Unknown);
-        return (is_launched || name.ends_with(".py")).then_some(Trainer::Unrecognised);
+        return (launchers::has_launcher(launch) || name.ends_with(".py")).then_some(Trainer::Unrecognised);
     };
     Some(Trainer::Known(framework))
 }

@@ -10,11 +10,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use pipeplan_job::{Finding, GIVE_FLAGS, Refusal, SCRIPT_CUT, Source};
-use pipeplan_shell::{Evaluation, Launch, Launcher, Script, evaluate};
+use pipeplan_shell::{Evaluation, Launch, Script, evaluate};
 
 use self::detect::Trainer;
 use self::disk::Disk;
 pub(crate) use self::named::{Expanded, Written};
+use crate::launchers::{self, Launchers, Start};
 use crate::reading::Reading;
 use crate::text::Text;
 
@@ -41,13 +42,18 @@ impl Evaluated {
         let mut disk = Disk::new(reading.files);
         let mut script = Script::new(path, disk.add(text.source.clone()));
         script.directory = reading.files.working_directory();
+        script.launchers = &Launchers;
         script.environment.clone_from(&reading.inputs.env);
         script.arguments = arguments.to_vec();
         let evaluation = evaluate(&script, &mut disk)
             .map_err(|error| Refusal::new(&error.message).at(&disk.span(error.span)))?;
         let (launches, mut jobs) = (&evaluation.launches, Vec::<(usize, Trainer)>::new());
+        let outcomes: Vec<_> =
+            launches.iter().map(|launch| Start::read(launch, &mut disk).outcome()).collect();
         for (index, launch) in launches.iter().enumerate() {
-            let is_repeat = jobs.iter().any(|&(earlier, _)| launches[earlier].is_like(launch));
+            let is_repeat = jobs.iter().any(|&(earlier, _)| {
+                outcomes[earlier] == outcomes[index] && launches[earlier].is_like(launch)
+            });
             jobs.extend(
                 detect::trainer(launch, &mut disk).filter(|_| !is_repeat).map(|found| (index, found)),
             );
@@ -55,7 +61,7 @@ impl Evaluated {
         let surest = jobs.iter().map(|(_, trainer)| trainer.certainty()).max();
         jobs.retain(|(_, trainer)| Some(trainer.certainty()) == surest);
         // A bare `python` beside a launcher is the script's debugging branch.
-        jobs.sort_by_key(|&(index, _)| launches[index].launcher == Launcher::None);
+        jobs.sort_by_key(|&(index, _)| !launchers::has_launcher(&launches[index]));
         let idle_variables = slips::idle_variables(&script, &evaluation, &mut disk);
         Ok(Self { evaluation, disk, jobs, idle_variables })
     }
@@ -88,10 +94,9 @@ impl Reading<'_> {
         let launch = self.choose(path, evaluation, jobs, disk)?;
         self.job.findings.extend(slips::line_ends(text));
         self.job.findings.extend(slips::cut_short(launch, evaluation, disk));
-        self.job.findings.extend(slips::beyond_allocation(launch, disk));
         self.job.findings.extend(idle_variables.iter().cloned());
         self.written = Some(Written::new(path, launch, evaluation, disk.clone()));
-        command::add(self, launch, disk);
+        command::add(self, launch, evaluation, disk);
         Ok(())
     }
 
@@ -128,6 +133,10 @@ impl Reading<'_> {
     /// Refuses a script whose program neither it nor another input has tied to a framework.
     pub(crate) fn refuse_unrecognised(&self) -> Result<(), Refusal> {
         let (Some(program), None) = (&self.program, self.job.target) else { return Ok(()) };
+        // A launcher that fails does so whatever it starts.
+        if self.job.launcher_findings().iter().any(Finding::is_error) {
+            return Ok(());
+        }
         Err(Refusal::new(format!("pipeplan cannot tell which framework `{}` trains with", program.value))
             .at(&program.span)
             .help(

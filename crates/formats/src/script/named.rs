@@ -23,7 +23,7 @@ pub(crate) struct Written {
 
 impl Written {
     pub(super) fn new(script: &Path, launch: &Launch, evaluation: &Evaluation, disk: Disk) -> Self {
-        let flags = [launch.options.clone(), flags(&launch.arguments)].concat();
+        let flags = [crate::launchers::options(launch), flags(&launch.arguments)].concat();
         let certain = flags.iter().filter(|flag| flag.name.known().is_some());
         let values = certain.filter_map(|flag| Some((flag.name.as_str(), flag.values.first()?)));
         let exported = launch.environment.iter().map(|(name, value)| (name.as_str(), value));

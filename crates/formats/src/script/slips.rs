@@ -1,7 +1,7 @@
 //! Faults of the script itself, whichever framework it starts.
 
-use pipeplan_job::{Finding, SCRIPT_ALLOCATION, SCRIPT_CUT, SCRIPT_ENV, SCRIPT_LINE_ENDS, Severity};
-use pipeplan_shell::{Evaluation, Gpus, Launch, Launcher, Script, evaluate};
+use pipeplan_job::{Finding, SCRIPT_CUT, SCRIPT_ENV, SCRIPT_LINE_ENDS, Severity};
+use pipeplan_shell::{Evaluation, Launch, Script, evaluate};
 
 use super::disk::Disk;
 use crate::text::Text;
@@ -44,53 +44,26 @@ pub(super) fn cut_short(launch: &Launch, evaluation: &Evaluation, disk: &Disk) -
     Some(finding)
 }
 
-/// A torchrun that starts more processes than there are GPUs, or waits for more nodes than there are.
-pub(super) fn beyond_allocation(launch: &Launch, disk: &Disk) -> Vec<Finding> {
-    let (Launcher::Torchrun, Gpus::Known { count, per_node: Some(each @ 1..), from }) =
-        (launch.launcher, &launch.gpus)
-    else {
-        return vec![];
-    };
-    let number: fn(&str) -> Option<u64> = |text| text.parse().ok();
-    let length: fn(&str) -> Option<u64> =
-        |list| (!list.is_empty()).then(|| list.split_terminator(',').count() as u64);
-    let (processes, nodes) =
-        (format!("starts {each} processes on a node"), format!("waits for {} nodes", count / each));
-    // sbatch's own options can change the allocation, so only the list of devices is certain.
-    let bounds = [
-        ("CUDA_VISIBLE_DEVICES", length, 0, &processes, "CUDA_VISIBLE_DEVICES lists", "GPU", Severity::Error),
-        ("SLURM_GPUS_ON_NODE", number, 0, &processes, "the job asks Slurm for", "GPU", Severity::Warning),
-        ("SLURM_NNODES", number, 1, &nodes, "the job asks Slurm for", "node", Severity::Warning),
-    ];
-    let finding = |(name, read, option, wants, has, noun, severity): (
-        _,
-        fn(&str) -> Option<u64>,
-        usize,
-        _,
-        _,
-        _,
-        _,
-    )| {
-        let bound = launch.environment.get(name)?;
-        let available =
-            read(bound.known()?).filter(|&available| available < [*each, count / each][option])?;
-        let message = format!("torchrun {wants}, but {has} {}", pipeplan_job::words::count(available, noun));
-        let mut finding = Finding::new(&SCRIPT_ALLOCATION, severity, message);
-        for text in from.get(option).into_iter().chain([bound]) {
-            disk.span(text.span()).map(|span| finding.label(&span, ""));
-        }
-        Some(finding)
-    };
-    bounds.into_iter().filter_map(finding).collect()
-}
-
 /// Each `--env` without which the script would do the same.
 pub(super) fn idle_variables(script: &Script, evaluation: &Evaluation, disk: &mut Disk) -> Vec<Finding> {
     // Each one costs an evaluation.
     const MOST_TRIED: usize = 8;
-    // The training program reads these itself.
-    const PROGRAMS_OWN: [&str; 9] =
-        ["CUDA_", "NCCL_", "NVTE_", "TORCH", "PYTORCH", "ACCELERATE_", "FSDP_", "CONFIG", "MODULE"];
+    // The launcher or the training program reads these itself.
+    const PROGRAMS_OWN: [&str; 13] = [
+        "SLURM_",
+        "PET_",
+        "WORLD_SIZE",
+        "NGPU",
+        "CUDA_",
+        "NCCL_",
+        "NVTE_",
+        "TORCH",
+        "PYTORCH",
+        "ACCELERATE_",
+        "FSDP_",
+        "CONFIG",
+        "MODULE",
+    ];
     let is_for_script = |name: &&String| !PROGRAMS_OWN.iter().any(|start| name.starts_with(start));
     let mut findings = vec![];
     for name in script.environment.iter().map(|(name, _)| name).filter(is_for_script).take(MOST_TRIED) {
@@ -114,8 +87,8 @@ pub(super) fn idle_variables(script: &Script, evaluation: &Evaluation, disk: &mu
 
 fn does_the_same(first: &Evaluation, second: &Evaluation) -> bool {
     fn words(evaluation: &Evaluation) -> impl Iterator<Item = &str> {
-        let options =
-            evaluation.launches.iter().flat_map(|launch| &launch.options).flat_map(|flag| &flag.values);
+        let wrappers = evaluation.launches.iter().flat_map(|launch| &launch.wrappers);
+        let options = wrappers.flat_map(|wrapper| &wrapper.options);
         options.chain(evaluation.written.values()).map(|text| text.as_str())
     }
     let is_certain = |launch: &Launch| launch.arguments.iter().all(|word| word.doubt().is_none());

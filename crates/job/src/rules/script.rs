@@ -31,16 +31,6 @@ pub static SCRIPT_LINE_ENDS: Rule = Rule {
     upstream: "",
 };
 
-/// The finding on a launcher that wants more than the job has.
-pub static SCRIPT_ALLOCATION: Rule = Rule {
-    id: "script-allocation",
-    summary: "torchrun starts no more processes than a node has GPUs, on no more nodes than the job has.",
-    why: "A process without a GPU dies on an invalid device ordinal, and a missing node leaves the others waiting. \
-          Against #SBATCH lines it is a warning, since sbatch's own options override them.",
-    example: "With #SBATCH --gres=gpu:4, --nproc_per_node 8 fails and 4 runs.",
-    upstream: "",
-};
-
 /// The note on an `--env` without effect.
 pub static SCRIPT_ENV: Rule = Rule {
     id: "script-env",
@@ -50,5 +40,4 @@ pub static SCRIPT_ENV: Rule = Rule {
     upstream: "",
 };
 
-pub(super) static RULES: [&Rule; 5] =
-    [&SCRIPT_LAUNCHES, &SCRIPT_CUT, &SCRIPT_LINE_ENDS, &SCRIPT_ALLOCATION, &SCRIPT_ENV];
+pub(super) static RULES: [&Rule; 4] = [&SCRIPT_LAUNCHES, &SCRIPT_CUT, &SCRIPT_LINE_ENDS, &SCRIPT_ENV];

@@ -7,7 +7,9 @@ use crate::frameworks::deepspeed::file::point;
 use crate::frameworks::deepspeed::keys::among;
 use crate::rules::BAD_VALUE;
 use crate::words::{list, nearest};
-use crate::{Document, Edit, FlawKind, Gap, Key, Namespace, Review, Rule, Severity, Value, Version};
+use crate::{
+    Document, Edit, FlawKind, Gap, Key, Known, Namespace, Review, Rule, Setting, Severity, Value, Version,
+};
 
 static YAML_SYNTAX: Rule = Rule {
     id: "yaml-syntax",
@@ -42,8 +44,17 @@ static ONE_BACKEND: Rule = Rule {
     upstream: "Accelerate: commands/launch.py, _validate_launch_command",
 };
 
-pub(super) static RULES: [&Rule; 6] =
-    [&YAML_SYNTAX, &UNKNOWN_KEY, &MISSING_KEY, &NESTED_KEY_IGNORED, &YAML_NO, &ONE_BACKEND];
+static MACHINES: Rule = Rule {
+    id: "accelerate-machines",
+    summary: "num_processes gives each machine as many processes, at least one, and machine_rank is below num_machines.",
+    why: "num_processes counts all machines. The launcher divides it by num_machines and rounds down, and torchrun \
+          refuses 0. A job with a rank beyond its machines waits until it times out.",
+    example: "num_processes 1 on 2 machines fails, and 9 on 2 starts 8.",
+    upstream: "Accelerate: utils/launch.py, prepare_multi_gpu_env",
+};
+
+pub(super) static RULES: [&Rule; 7] =
+    [&MACHINES, &YAML_SYNTAX, &UNKNOWN_KEY, &MISSING_KEY, &NESTED_KEY_IGNORED, &YAML_NO, &ONE_BACKEND];
 
 const BOOLEAN_NO_CRASHES: Version = Version(0, 34, 0);
 
@@ -168,7 +179,7 @@ fn values(review: &mut Review<'_>, options: Options<'_>) {
 /// Records the number of processes as the GPU count.
 pub(super) fn processes(review: &mut Review<'_>, options: Options<'_>) {
     let count = match options.get("num_processes") {
-        _ if options.backend() == Ok(Some(Backend::Single)) => Ok(crate::Setting::derived("one process", 1)),
+        _ if options.backend() == Ok(Some(Backend::Single)) => Ok(Setting::derived("one process", 1)),
         Ok(Some(held)) => match held.value.to::<u64>().filter(|count| (1..=crate::MAX_COUNT).contains(count))
         {
             Some(count) => Ok(held.with(count)),
@@ -184,16 +195,67 @@ pub(super) fn processes(review: &mut Review<'_>, options: Options<'_>) {
         },
         Ok(None) | Err(_) => return,
     };
+    let machines = number(options, "num_machines").filter(|machines| machines.value > 1);
+    let count = match (&machines, count) {
+        (Some(machines), Ok(count)) if options.backend() != Ok(Some(Backend::Single)) => {
+            check_rank(review, options, machines);
+            spread(review, count, machines)
+        }
+        (_, count) => count,
+    };
     // Another launcher's own count stands.
     if options.on_command("num_processes").is_some() || !review.facts.mentions(Key::Gpus) {
         review.facts.fill(Key::Gpus, &count);
     }
-    let machines =
-        options.get("num_machines").ok().flatten().and_then(|held| Some(held.with(held.value.to::<u64>()?)));
     if let (Some(machines), Ok(count)) = (machines, count)
-        && machines.value > 1
         && count.value.is_multiple_of(machines.value)
     {
         review.facts.fill(Key::GpusPerNode, &Ok(machines.with(count.value / machines.value)));
+    }
+}
+
+fn number(options: Options<'_>, name: &str) -> Option<Setting<u64>> {
+    let held = options.get(name).ok()??;
+    Some(held.with(held.value.to()?))
+}
+
+/// The processes that start when each machine gets as many.
+fn spread(review: &mut Review<'_>, count: Setting<u64>, machines: &Setting<u64>) -> Known<u64> {
+    let each = count.value / machines.value;
+    let started = each * machines.value;
+    let (severity, message) = match each {
+        0 => (
+            Severity::Error,
+            format!("{count} counts all machines, which leaves each of {} no process", machines.value),
+        ),
+        _ if started < count.value => (
+            Severity::Warning,
+            format!("{count} starts only {started} processes, {each} on each of {} machines", machines.value),
+        ),
+        _ => return Ok(count),
+    };
+    review.report(&MACHINES, severity, message).at(&count.origin, "").at(&machines.origin, "").fix(
+        [Edit::at(&count.origin, started.max(machines.value))],
+        format!("for {} on each machine", each.max(1)),
+    );
+    if each == 0 { Err(Gap::blocked()) } else { Ok(count.with(started)) }
+}
+
+fn check_rank(review: &mut Review<'_>, options: Options<'_>, machines: &Setting<u64>) {
+    // The other backends number the machines themselves, and the command's default overrides the file's.
+    let is_static = options.on_command("rdzv_backend").is_none_or(|backend| backend.value == "static".into());
+    if let Some(rank) =
+        number(options, "machine_rank").filter(|rank| is_static && rank.value >= machines.value)
+    {
+        let last = machines.value - 1;
+        review
+            .report(
+                &MACHINES,
+                Severity::Error,
+                format!("{rank} is not among the ranks of {} machines, 0 to {last}", machines.value),
+            )
+            .at(&rank.origin, "")
+            .at(&machines.origin, "")
+            .fix([Edit::at(&rank.origin, last)], "on the last machine");
     }
 }
