@@ -39,7 +39,7 @@ pub use catalog::{Explanation, RuleBook, explain, rules};
 pub use check::{Check, Layout, check};
 pub use compare::{Comparison, compare};
 pub use jobs::JobVerdict;
-pub use measured::{Cause, Measured, StageTimes};
+pub use measured::{Cause, Measured, MeasuredFix, StageTimes};
 pub use optimize::{Baseline, FrontierPoint, Optimization, SearchFigures, optimize};
 pub use options::Options;
 pub use output::{Export, OutputFile};

@@ -1,11 +1,12 @@
 //! Hands results to the renderer.
 
-use pipeplan_core::{Graph, Timeline};
+use pipeplan_core::{Graph, MeasuredRun, Timeline};
 use pipeplan_job::Refusal;
-use pipeplan_render::{Figure, Format, Panel, View, terminal_timeline};
+use pipeplan_render::{Figure, Format, Panel, View, terminal_timeline, terminal_timelines};
 
 use crate::Check;
 use crate::evaluate::{Run, refuse};
+use crate::text::printable;
 
 const TERMINAL_WIDTH: usize = 100;
 
@@ -14,6 +15,21 @@ const MOST_DOT_ACTIONS: u64 = 200_000;
 
 pub(crate) fn terminal(timeline: &Timeline) -> String {
     terminal_timeline(timeline, TERMINAL_WIDTH, true) + "\n"
+}
+
+/// A measured step above its simulation, on one scale.
+pub(crate) fn terminal_beside(run: &MeasuredRun, simulated: Option<&Timeline>) -> String {
+    let timelines: Vec<&Timeline> = [&run.timeline].into_iter().chain(simulated).collect();
+    let drawn = terminal_timelines(&timelines, TERMINAL_WIDTH, true);
+    let titles = [printable(&measured_title(run)), "simulated".to_owned()];
+    titles.iter().zip(drawn).map(|(title, picture)| format!("{title}\n{picture}\n")).collect()
+}
+
+fn measured_title(run: &MeasuredRun) -> String {
+    match run.replicas.len() {
+        1 => "measured".to_owned(),
+        replicas => format!("measured: {}, the slowest of {replicas}", run.replicas[run.shown_replica].name),
+    }
 }
 
 /// The jobs' timelines on one axis. One that hangs is drawn up to its stall; one with another defect is left out.
@@ -29,8 +45,10 @@ pub(crate) fn timelines(checks: &[&Check], format: Format, view: &View) -> Resul
     if drawn.is_empty() {
         return Ok(None);
     }
-    let measured =
-        drawn.iter().find_map(|(_, run, _)| Some(Panel::new("measured", &run.measured.as_ref()?.timeline)));
+    let measured = drawn
+        .iter()
+        .find_map(|(_, run, _)| run.measured.as_deref())
+        .map(|run| Panel::new(measured_title(run), &run.timeline));
     let title = |name| if measured.is_some() { format!("simulated: {name}") } else { String::from(name) };
     let panels: Vec<Panel> = drawn
         .iter()

@@ -3,6 +3,7 @@
 use pipeplan_core::{Executor, Rank, RankSummary, Summary};
 use pipeplan_formats::Inputs;
 use pipeplan_job::{Finding, Job, Refusal};
+use pipeplan_measure::Known;
 use serde::Serialize;
 
 use crate::asked::{Sources, answer};
@@ -105,7 +106,7 @@ impl Simulation {
             evaluation.forecast.as_ref().err().filter(|_| predict::is_asked_for(&evaluation.review));
         let has_times = unpredicted.is_none();
         let missing = evaluation.review.order.as_ref().err().or(unpredicted).cloned();
-        let is_traced = evaluation.review.runs_traced_order();
+        let (is_traced, known) = (evaluation.review.runs_traced_order(), Known::of(&evaluation.review));
         let mut check = Check::new(evaluation, executor);
         if let Some(gap) = missing {
             check.leave_open(Undecided::needing(Question::Time, &gap));
@@ -117,7 +118,7 @@ impl Simulation {
             .transpose()?;
         let traced =
             finished.filter(|_| is_traced).and_then(|(run, _)| Some((run.measured.as_ref()?, &run.costs)));
-        let measured = traced.map(|(run, costs)| Measured::new(run, costs, executor)).transpose()?;
+        let measured = traced.map(|(run, costs)| Measured::new(run, costs, &known)).transpose()?;
         Ok(Self { check, step, measured })
     }
 }

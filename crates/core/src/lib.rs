@@ -39,7 +39,7 @@ pub use costs::{CostError, Costs, HeldBytes, StageCosts};
 pub use defect::{Deadlock, Defect, Defects, MAX_DEFECTS, Wait};
 pub use executor::{Executor, RunError};
 pub use graph::{Graph, Input, Sends};
-pub use measured::MeasuredRun;
+pub use measured::{Clock, MeasuredPass, MeasuredRun, MeasuredStep, Replica};
 pub use placement::Placement;
 pub use schedule::{MAX_ACTIONS, MAX_STAGES, Position, Schedule, SizeError};
 pub use schedules::{Builtin, Recompute, Spelling, fairscale_gpipe};

@@ -33,5 +33,5 @@ pub use chart::{Axis, Chart, Point, Series};
 pub use figure::Figure;
 pub use output::{Error, Format};
 pub use panel::Panel;
-pub use terminal::terminal_timeline;
+pub use terminal::{terminal_timeline, terminal_timelines};
 pub use view::{Ranks, View, Window};

@@ -21,12 +21,26 @@ const SHADES: [char; 5] = [IDLE, '░', '▒', '▓', '█'];
 /// Actions show as `F3` or `B3-` where that fits, else as letters, else as how busy each column is. With
 /// `colour` they also get ANSI colours.
 pub fn terminal_timeline(timeline: &Timeline, width: usize, colour: bool) -> String {
+    terminal_timelines(&[timeline], width, colour).concat()
+}
+
+/// The same for each of several timelines, all on one scale.
+pub fn terminal_timelines(timelines: &[&Timeline], width: usize, colour: bool) -> Vec<String> {
+    let ranks = timelines.iter().map(|timeline| timeline.schedule().ranks()).max().unwrap_or(0);
+    let digits = ranks.saturating_sub(1).to_string().len();
+    let grid = Grid::fit(timelines, width.saturating_sub(digits + 6).clamp(20, 1000));
+    timelines.iter().map(|timeline| draw(timeline, &grid.up_to(timeline), digits, colour)).collect()
+}
+
+fn shown_ranks(timeline: &Timeline) -> Vec<Rank> {
     let ranks = timeline.schedule().ranks();
     let rows = ranks.min(MOST_ROWS);
-    let shown: Vec<_> = (0..rows).map(|row| Rank(row * (ranks - 1) / (rows - 1).max(1))).collect();
-    let digits = ranks.saturating_sub(1).to_string().len();
-    let grid = Grid::fit(timeline, &shown, width.saturating_sub(digits + 6).clamp(20, 1000));
+    (0..rows).map(|row| Rank(row * (ranks - 1) / (rows - 1).max(1))).collect()
+}
 
+fn draw(timeline: &Timeline, grid: &Grid, digits: usize, colour: bool) -> String {
+    let shown = shown_ranks(timeline);
+    let (rows, ranks) = (shown.len() as u32, timeline.schedule().ranks());
     let mut text = String::new();
     for &rank in &shown {
         let row = if grid.dense { grid.shades(timeline, rank) } else { grid.letters(timeline, rank, colour) };
@@ -48,10 +62,12 @@ struct Grid {
 }
 
 impl Grid {
-    fn fit(timeline: &Timeline, ranks: &[Rank], most: usize) -> Self {
-        let end = timeline.summary().step_time.0.max(1) as f64;
-        let lengths =
-            || ranks.iter().flat_map(|&rank| timeline.spans(rank)).map(|span| (span.end - span.start).0);
+    fn fit(timelines: &[&Timeline], most: usize) -> Self {
+        let end = timelines.iter().map(|timeline| timeline.summary().step_time.0).fold(1, u64::max) as f64;
+        let rows = timelines
+            .iter()
+            .flat_map(|timeline| shown_ranks(timeline).into_iter().map(|rank| timeline.spans(rank)));
+        let lengths = || rows.clone().flatten().map(|span| (span.end - span.start).0);
         let shortest = lengths().filter(|&length| length > 0).min().map_or(end, |length| length as f64);
         let widest = most as f64 / end;
         // A whole number of columns for the shortest action keeps equal actions equally wide.
@@ -60,6 +76,11 @@ impl Grid {
         let lost = lengths().filter(|&length| length > 0 && (length as f64) * scale < 0.6).count();
         let dense = lost * 4 > lengths().filter(|&length| length > 0).count();
         Self { columns: (end * scale).round() as usize, scale, dense }
+    }
+
+    /// The part of the grid that a timeline fills.
+    fn up_to(&self, timeline: &Timeline) -> Self {
+        Self { columns: self.column(timeline.summary().step_time.0.max(1)), ..*self }
     }
 
     fn column(&self, time: u64) -> usize {

@@ -1,8 +1,9 @@
 //! A measured run's stage times, and where its step differs from the expected one.
 
 use pipeplan_job::words::count;
+use pipeplan_measure::Remedy;
 
-use super::{BOLD, figure, percent};
+use super::{BOLD, figure, percent, printable};
 use crate::Measured;
 use crate::table::Table;
 
@@ -12,11 +13,15 @@ pub(crate) fn measured(measured: &Measured) -> String {
         steps => format!("the median of {}", count(steps, "step")),
     };
     let of = measured.schedule.map(|name| format!(" of {name}")).unwrap_or_default();
+    let on =
+        if measured.replicas > 1 { format!(" on {} replicas", measured.replicas) } else { String::new() };
     let clock = if measured.on_device { "GPU" } else { "host" };
     let (step, bubble) = (figure(measured.step_time_ms), percent(measured.bubble_ratio));
-    let heading =
-        format!("{BOLD}measured       {step} ms{BOLD:#}, bubble {bubble}: {steps}{of}, timed on the {clock}");
-    format!("\n{heading}\n\n{}\n{}{}", stages(measured).text(), causes(measured).text(), verdict(measured))
+    let heading = format!(
+        "{BOLD}measured       {step} ms{BOLD:#}, bubble {bubble}: {steps}{of}{on}, timed on the {clock}"
+    );
+    let tables = [stages(measured), causes(measured)].map(|table| table.text()).join("\n");
+    format!("\n{heading}\n\n{tables}{}{}", verdict(measured), fixes(measured))
 }
 
 fn stages(measured: &Measured) -> Table {
@@ -38,25 +43,40 @@ fn causes(measured: &Measured) -> Table {
     };
     table.row(["expected", &format!("{:.3}", measured.expected_ms), basis]);
     for cause in &measured.causes {
-        table.row([cause.cause.replace('-', " "), format!("{:+.3}", cause.ms), cause.detail.clone()]);
+        table.row([in_words(cause.cause), format!("{:+.3}", cause.ms), cause.detail.clone()]);
     }
     table.row(["measured".to_owned(), format!("{:.3}", measured.step_time_ms)]);
     table
 }
 
 fn verdict(measured: &Measured) -> String {
-    // A smaller cause is not worth anyone's search.
-    const NOTICEABLE: f64 = 0.01;
     let largest = measured.causes.iter().max_by(|one, other| one.ms.abs().total_cmp(&other.ms.abs()));
-    match largest.map(|cause| (cause, cause.ms / measured.step_time_ms)) {
-        Some((cause, share)) if share.abs() >= NOTICEABLE => {
-            let name = cause.cause.replace('-', " ");
+    match largest.map(|cause| (cause, cause.ms.abs() / measured.step_time_ms)) {
+        _ if measured.host_only => {
             format!(
-                "{BOLD}largest cause:{BOLD:#} {name}, {} of the step: {}\n",
-                percent(share.abs()),
-                cause.detail
+                "{BOLD}cannot tell:{BOLD:#} these are the times at which the host launched the work, not the GPUs' times\n"
             )
         }
-        _ => format!("{BOLD}as expected:{BOLD:#} no cause reaches {} of the step\n", percent(NOTICEABLE)),
+        Some((cause, share)) if share >= Remedy::NOTICEABLE => {
+            let (name, detail) = (in_words(cause.cause), printable(&cause.detail));
+            format!("{BOLD}largest cause:{BOLD:#} {name}, {} of the step: {detail}\n", percent(share))
+        }
+        _ => format!(
+            "{BOLD}as expected:{BOLD:#} no cause reaches {} of the step\n",
+            percent(Remedy::NOTICEABLE)
+        ),
     }
+}
+
+fn fixes(measured: &Measured) -> String {
+    let mut table = Table::new(["fixing only", "gains (ms)", "of the step", "how"]);
+    for fix in &measured.fixes {
+        let share = percent(fix.gain_ms / measured.step_time_ms);
+        table.row([in_words(fix.cause), format!("{:.3}", fix.gain_ms), share, fix.fix.clone()]);
+    }
+    if measured.fixes.is_empty() { String::new() } else { format!("\n{}", table.text()) }
+}
+
+fn in_words(cause: &str) -> String {
+    cause.replace('-', " ").replace("microbatches", "micro-batches")
 }

@@ -118,14 +118,19 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
         return findings(&check.findings) + stalled + &verdict(check);
     };
     let picture = match run.and_then(|run| run.measured.as_ref()).filter(|_| simulation.measured.is_some()) {
-        Some(measured) => format!("measured\n{}simulated\n{picture}", pictures::terminal(&measured.timeline)),
+        Some(measured) => pictures::terminal_beside(measured, timeline.as_ref()),
         None => picture,
     };
     let mut text = findings(&check.findings) + &format!("{BOLD}{}{BOLD:#}\n\n{picture}", describe(check));
+    let beside = simulation
+        .measured
+        .as_ref()
+        .map(|run| format!(" simulated, {} ms measured", figure(run.step_time_ms)));
     text += &format!(
-        "{}\n{BOLD}step time      {} ms{BOLD:#}\n",
+        "{}\n{BOLD}step time      {} ms{}{BOLD:#}\n",
         rank_table(step).text(),
-        figure(step.step_time_ms)
+        figure(step.step_time_ms),
+        beside.unwrap_or_default()
     );
     let (mut whole, mut pipeline_ms) = ("the step", step.step_time_ms);
     if let Some(performance) = &step.performance {

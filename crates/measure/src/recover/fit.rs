@@ -6,10 +6,11 @@
 
 use std::collections::BTreeMap;
 
-use super::passes::Pass;
-use super::step::Step;
-use super::time;
 use pipeplan_core::{Cell, Costs, Kind, Schedule, Stage, StageCosts, Time};
+
+use super::step::{Pass, Step};
+use super::time;
+use crate::statistics::{median, median_of};
 
 /// The most delays that are tried.
 const CANDIDATES: usize = 48;
@@ -25,13 +26,17 @@ type Groups<'a> = BTreeMap<(Stage, Kind), Vec<&'a Pass>>;
 
 pub(super) fn costs(schedule: &Schedule, steps: &[Step], on_device: bool) -> Costs {
     let (mut groups, mut pairs) = (Groups::new(), Vec::new());
-    for pass in steps.iter().flat_map(Step::passes) {
+    for pass in steps.iter().flat_map(|step| &step.passes) {
         match pass.cell {
             Cell::Single(action) => groups.entry((action.stage, action.kind)).or_default().push(pass),
             Cell::Pair(..) => pairs.push(pass),
         }
     }
-    let comm = if on_device { delay_between_kernels(steps) } else { delay_inside_spans(&groups) };
+    let comm = if on_device {
+        median_of(steps.iter().flat_map(|step| &step.passes).filter_map(Pass::seen_delay))
+    } else {
+        delay_inside_spans(&groups)
+    };
     let holds_wait =
         |pass: &Pass| !on_device || pass.start < pass.sent && matches!(pass.cell, Cell::Single(_));
     let work = |pass: &Pass| pass.end - if holds_wait(pass) { pass.begin(comm) } else { pass.start };
@@ -59,22 +64,38 @@ pub(super) fn costs(schedule: &Schedule, steps: &[Step], on_device: bool) -> Cos
     Costs::new(stages)
 }
 
+/// Each time as the median replica has it.
+pub(super) fn usual_costs(replicas: &[&Costs]) -> Costs {
+    let stage = |index: usize| {
+        let all = || replicas.iter().map(|costs| &costs.stages[index]);
+        let usual = |of: fn(&StageCosts) -> Time| rounded(median_of(all().map(|stage| of(stage).as_ms())));
+        let mut stage =
+            StageCosts::new(usual(|it| it.forward), usual(|it| it.backward), usual(|it| it.weight));
+        stage.comm = usual(|it| it.comm);
+        stage.overlap =
+            all().all(|it| it.overlap.is_some()).then(|| usual(|it| it.overlap.unwrap_or_default()));
+        stage
+    };
+    Costs::new((0..replicas[0].stages.len()).map(stage).collect())
+}
+
 fn stage_costs(stage: Stage, samples: &mut BTreeMap<(Stage, Kind), Vec<f64>>) -> StageCosts {
     let mut usual = |kind| {
         let times = samples.get_mut(&(stage, kind))?;
         Some((rounded(median(times)?.max(SHORTEST_MS)), times.len()))
     };
     let forward = usual(Kind::Forward).map_or(Time::ZERO, |(forward, _)| forward);
-    let whole = usual(Kind::Backward);
+    let (whole, again) =
+        (usual(Kind::Backward), usual(Kind::Recompute).map_or(Time::ZERO, |(again, _)| again));
     let Some(((input, splits), (weight, _))) = usual(Kind::Input).zip(usual(Kind::Weight)) else {
         let backward = whole.map_or(forward + forward, |(backward, _)| backward);
-        return StageCosts::new(forward, backward, Time(backward.0 / 2));
+        return StageCosts::new(forward, backward + again, Time(backward.0 / 2));
     };
     // A split backward costs a little more than a whole one, so the commoner form counts.
     let backward =
         whole.filter(|&(_, count)| count > splits).map_or(input + weight, |(backward, _)| backward);
     let weight = rounded(weight.as_ms() * backward.as_ms() / (input + weight).as_ms());
-    StageCosts::new(forward, backward, weight.min(backward))
+    StageCosts::new(forward, backward + again, weight.min(backward))
 }
 
 fn overlap(pairs: &[&Pass], stages: &[StageCosts]) -> Option<Time> {
@@ -120,22 +141,6 @@ fn delay_inside_spans(groups: &Groups<'_>) -> f64 {
     };
     let tried = candidates.iter().copied().step_by(candidates.len().div_ceil(CANDIDATES).max(1));
     [0.0].into_iter().chain(tried).min_by_key(|&delay| spread(delay)).unwrap_or(0.0)
-}
-
-/// Kernels start once their input is there, so an idle GPU shows the delay as it is.
-fn delay_between_kernels(steps: &[Step]) -> f64 {
-    let idle = steps
-        .iter()
-        .flat_map(Step::with_idle_since)
-        .filter(|&(pass, since)| (since..=pass.start).contains(&pass.sent));
-    let mut delays: Vec<f64> = idle.map(|(pass, _)| pass.start - pass.sent).collect();
-    median(&mut delays).unwrap_or(0.0)
-}
-
-/// Of two middle values the lower, since disturbances only add time.
-fn median(values: &mut [f64]) -> Option<f64> {
-    let middle = values.len().checked_sub(1)? / 2;
-    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
 /// In whole nanoseconds.

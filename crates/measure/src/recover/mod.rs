@@ -1,125 +1,202 @@
-//! Recovers the times of a real run from the spans that a profiler recorded.
+//! Recovers the times of a real run from its spans. The dependencies of its order tell computing from waiting.
 
 mod clocks;
 mod fit;
-mod passes;
+mod order;
 mod step;
 #[cfg(test)]
 mod tests;
 
-use passes::Sources;
 use pipeplan_core::{
-    CostSpec, Executor, Graph, MeasuredRun, Position, Rank, RunError, Schedule, Sends, SizeError, Time,
-    Timeline,
+    Clock, Costs, Executor, MeasuredPass, MeasuredRun, MeasuredStep, Replica, Schedule, Time, Timeline,
 };
-use step::Step;
+use pipeplan_job::words::figure;
+use pipeplan_job::{Finding, Refusal, Severity, TRACE};
 
-/// A stretch of one rank's clock, in nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Interval {
-    /// When it starts.
-    pub(crate) start: i128,
-    /// When it ends.
-    pub(crate) end: i128,
+use crate::dependencies::{Dependencies, Timing};
+use crate::recording::{Pipeline, Recording, Span, milliseconds};
+use crate::statistics::{largest, median_of};
+use clocks::Fit;
+use step::{Delays, Step};
+
+/// A clock that is off by less than this share of a step changes no conclusion.
+const NEGLIGIBLE_SHIFT: f64 = 0.001;
+
+/// One replica's part of a run.
+struct Recovered {
+    costs: Costs,
+    steps: Vec<ReplicaStep>,
+    /// The rank whose clock was shifted most, and by how many milliseconds.
+    shift: (usize, f64),
 }
 
-/// The spans of one or more steps of a schedule of compute actions.
-#[derive(Clone, Debug)]
-pub(crate) struct Recording {
-    schedule: Schedule,
-    steps: Vec<Vec<Vec<Interval>>>,
-    /// Whether the spans are those of GPU kernels. A span on the host also holds the wait for its input.
-    pub(crate) on_device: bool,
-    /// Whether a span may end after another rank has used its result, because it holds the send too.
-    pub(crate) late_ends: bool,
-    /// For each rank, when its host was in a call to communicate, such as a send or the wait for one.
-    pub(crate) calls: Vec<Vec<Interval>>,
+struct ReplicaStep {
+    /// In nanoseconds.
+    start: i128,
+    time_ms: f64,
+    passes: Vec<MeasuredPass>,
 }
 
-impl Recording {
-    /// Spans on the host: for each step and each rank, one for each cell.
-    pub(crate) fn new(schedule: Schedule, steps: Vec<Vec<Vec<Interval>>>) -> Self {
-        Self { schedule, steps, on_device: false, late_ends: false, calls: Vec::new() }
+/// The run, and what the user should know about its reading.
+pub(crate) fn recover(recording: Recording) -> Result<(MeasuredRun, Vec<Finding>), Refusal> {
+    let Recording { mut pipelines, clock, late_ends, mut findings } = recording;
+    let (schedule, dependencies) = order::order(&pipelines)?;
+    let mut recovered = Vec::new();
+    for pipeline in &mut pipelines {
+        recovered.push(replica(pipeline, &schedule, &dependencies, clock, late_ends)?);
+    }
+    let (steps, clocks_agree) = side_by_side(&mut recovered, &dependencies);
+    let usual_ms = median_of(steps.iter().map(|step| step.time_ms));
+    findings.extend(shift_warning(&pipelines, &recovered, usual_ms));
+    if !clocks_agree {
+        let message =
+            "by their clocks the replicas did not run at the same time, so their starts were lined up";
+        findings.push(Finding::new(&TRACE, Severity::Warning, message));
     }
 
-    fn is_whole(&self) -> bool {
-        let cells = |rank| self.schedule.cells(Rank(rank)).count();
-        let lengths: Vec<usize> = (0..self.schedule.ranks()).map(cells).collect();
-        !self.steps.is_empty()
-            && self.steps.iter().all(|step| step.iter().map(Vec::len).eq(lengths.iter().copied()))
-    }
+    let shown_step = steps.iter().position(|step| step.time_ms == usual_ms).unwrap_or(0);
+    let shown = &steps[shown_step].replicas;
+    let ends = shown.iter().map(|passes| dependencies.replay(|cell| as_measured(&passes[cell])));
+    let (shown_replica, _) = largest(ends.enumerate()).unwrap_or_default();
+    let names =
+        |Pipeline { name, lanes }| Replica { name, ranks: lanes.into_iter().map(|lane| lane.name).collect() };
+    let run = MeasuredRun {
+        timeline: timeline(&schedule, &dependencies, &shown[shown_replica])?,
+        shown_step,
+        shown_replica,
+        costs: fit::usual_costs(&recovered.iter().map(|replica| &replica.costs).collect::<Vec<_>>()),
+        steps,
+        replicas: pipelines.into_iter().map(names).collect(),
+        clock,
+    };
+    Ok((run, findings))
 }
 
-/// Why no run was recovered.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum RecordingError {
-    /// The order is incomplete, or too large.
-    #[error(transparent)]
-    Order(#[from] RunError),
-    /// A step lacks the span of a cell.
-    #[error("the spans do not match the cells of the schedule")]
-    Mismatch,
-    /// Two ranks' times contradict each other.
-    #[error(
-        "each of ranks {0} and {1} uses a result before the other has computed it, however their clocks are shifted"
-    )]
-    Unrelated(Rank, Rank),
-}
-
-impl From<SizeError> for RecordingError {
-    fn from(error: SizeError) -> Self {
-        Self::Order(error.into())
+fn replica(
+    pipeline: &mut Pipeline,
+    schedule: &Schedule,
+    dependencies: &Dependencies,
+    clock: Clock,
+    late_ends: bool,
+) -> Result<Recovered, Refusal> {
+    let (lanes, on_device) = (&mut pipeline.lanes, clock.is_device());
+    lanes.iter_mut().for_each(|lane| lane.calls.sort_unstable());
+    let spans: Vec<Vec<Span>> = (0..lanes[0].steps.len())
+        .map(|step| lanes.iter_mut().flat_map(|lane| std::mem::take(&mut lane.steps[step])).collect())
+        .collect();
+    let fit = match (on_device, late_ends) {
+        (true, _) => Fit::Exact,
+        (false, false) => Fit::EarlyStart,
+        (false, true) => Fit::LateEnd,
+    };
+    // The clocks of a span table may start again in each step.
+    let steps_on_one_clock = if clock == Clock::Spans { 1 } else { spans.len() };
+    let (mut steps, mut shifted) = (Vec::new(), Vec::new());
+    for spans in spans.chunks(steps_on_one_clock) {
+        let shifts = clocks::shifts(dependencies, lanes.len(), spans, fit)
+            .map_err(|ranks| unrelated(ranks.map(|rank| lanes[rank].source.as_str()), clock))?;
+        shifted.extend(largest(shifts.iter().map(|&shift| milliseconds(shift).abs()).enumerate()));
+        steps.extend(spans.iter().map(|spans| Step::new(dependencies, spans, shifts.clone())));
     }
-}
+    drop(spans);
 
-/// Tells computing from waiting by the dependencies of the recorded order.
-pub(crate) fn recover(mut recording: Recording) -> Result<MeasuredRun, RecordingError> {
-    if !recording.is_whole() {
-        return Err(RecordingError::Mismatch);
-    }
-    let graph = Graph::new(&recording.schedule, Sends::Buffered).map_err(RunError::from)?;
-    let sources = Sources::of(&graph);
-    let order = dependency_order(&recording.schedule)?;
-    let shifts = clocks::shifts(&recording, &sources)?;
-    let steps: Vec<Step> = recording.steps.drain(..).map(|spans| sources.step(&spans, &shifts)).collect();
-
-    let Recording { schedule, on_device, mut calls, .. } = recording;
-    let costs = fit::costs(&schedule, &steps, on_device);
-    let usual = Executor::new().timeline(&schedule, &costs)?;
-    let comm = costs.stages.first().map_or(0.0, |stage| stage.comm.as_ms());
-    let mut steps: Vec<Step> =
-        steps.into_iter().map(|step| step.without_waits(&usual, comm, on_device)).collect();
-    let step_times = steps.iter().map(Step::time).collect();
-    steps.sort_by_cached_key(Step::time);
-    let mut step = steps.swap_remove((steps.len() - 1) / 2);
-    calls.iter_mut().for_each(|calls| calls.sort_unstable_by_key(|call| call.start));
-    step.hold_up(&calls, &shifts);
-    Ok(MeasuredRun {
-        timeline: Timeline::measured(&step.spans(), schedule.microbatches())?,
+    let costs = fit::costs(schedule, &steps, on_device);
+    let usual = Executor::new().timeline(schedule, &costs).map_err(|error| order::refuse(&error))?;
+    let comm = costs.stages[0].comm.as_ms();
+    steps.iter_mut().for_each(|step| step.drop_waits(dependencies, &usual, comm, on_device));
+    let delays = Delays::new(&steps, comm, on_device);
+    let accounted = |step: Step| ReplicaStep {
+        start: step.origin,
+        time_ms: step.time_ms(),
+        passes: step.account(dependencies, &delays, lanes),
+    };
+    Ok(Recovered {
         costs,
-        step_times,
-        without_pauses: step.replay(&order, &sources, |_| 0.0),
-        without_gaps: step.replay(&order, &sources, |pass| pass.held_up),
-        longest_hold_up: step.longest_hold_up(),
-        gaps: step.gaps(),
-        longest_gap: step.longest_gap(),
-        longest_overrun: step.longest_overrun(&usual),
-        clock_shifts_ms: shifts.into_iter().map(milliseconds).collect(),
-        on_device,
+        steps: steps.into_iter().map(accounted).collect(),
+        shift: largest(shifted).unwrap_or_default(),
     })
 }
 
-/// Every cell after those that it needs, or the deadlock that rules this out.
-fn dependency_order(schedule: &Schedule) -> Result<Vec<Position>, RunError> {
-    let timeline = Executor::new().timeline(schedule, &CostSpec::default().resolve(schedule)?)?;
-    let mut order: Vec<Position> = schedule.all_located().map(|(at, _)| at).collect();
-    order.dedup();
-    order.sort_by_cached_key(|&at| timeline.span(at).map(|span| span.start));
-    Ok(order)
+/// The steps of all replicas, and whether their clocks let them overlap in each.
+fn side_by_side(recovered: &mut [Recovered], dependencies: &Dependencies) -> (Vec<MeasuredStep>, bool) {
+    let needs_nothing =
+        |&cell: &usize| dependencies.before(cell).is_none() && dependencies.sources(cell).count() == 0;
+    let first_cells: Vec<usize> = (0..dependencies.cells.len()).filter(needs_nothing).collect();
+    let (count, mut clocks_agree) = (recovered[0].steps.len(), true);
+    let step = |index: usize| {
+        let parts = || recovered.iter().map(|replica| &replica.steps[index]);
+        let origin = parts().map(|part| part.start).min().unwrap_or(0);
+        let late = |part: &ReplicaStep| milliseconds(part.start - origin);
+        let first_end = parts().map(|part| late(part) + part.time_ms).fold(f64::INFINITY, f64::min);
+        let overlap = parts().all(|part| late(part) <= first_end);
+        clocks_agree &= overlap;
+        let mut step = MeasuredStep { time_ms: 0.0, replicas: Vec::new() };
+        for part in recovered.iter_mut().map(|replica| &mut replica.steps[index]) {
+            let late = if overlap { late(part) } else { 0.0 };
+            first_cells.iter().for_each(|&cell| part.passes[cell].gap += late);
+            step.time_ms = step.time_ms.max(late + part.time_ms);
+            step.replicas.push(std::mem::take(&mut part.passes));
+        }
+        find_peer_waits(&mut step.replicas);
+        step
+    };
+    ((0..count).map(step).collect(), clocks_agree)
 }
 
-fn milliseconds(nanoseconds: i128) -> f64 {
-    nanoseconds as f64 / 1e6
+/// Under FSDP or tensor parallelism, the peers of a slow GPU wait for it inside their collectives.
+fn find_peer_waits(replicas: &mut [Vec<MeasuredPass>]) {
+    for cell in 0..replicas[0].len() {
+        let passes = || replicas.iter().map(|passes| passes[cell]);
+        let transfer = passes().map(|pass| pass.exposed).fold(f64::INFINITY, f64::min);
+        let slowest = passes().map(|pass| pass.work + pass.idle).fold(0.0, f64::max);
+        for pass in replicas.iter_mut().map(|passes| &mut passes[cell]) {
+            pass.peer_wait = (pass.exposed - transfer).min(slowest - (pass.work + pass.idle));
+            pass.exposed -= pass.peer_wait;
+        }
+    }
+}
+
+fn as_measured(pass: &MeasuredPass) -> Timing {
+    Timing { delay: pass.delay, length: pass.held_up + pass.gap + pass.length() }
+}
+
+fn timeline(
+    schedule: &Schedule,
+    dependencies: &Dependencies,
+    passes: &[MeasuredPass],
+) -> Result<Timeline, Refusal> {
+    let mut rows = vec![Vec::new(); schedule.ranks() as usize];
+    let ends = dependencies.ends(|cell| as_measured(&passes[cell]));
+    for ((&(at, cell), pass), end) in dependencies.cells.iter().zip(passes).zip(ends) {
+        rows[at.rank.index()].push((cell, time(end - pass.length()), time(end)));
+    }
+    Timeline::measured(&rows, schedule.microbatches()).map_err(|error| order::refuse(&error.into()))
+}
+
+fn unrelated([one, other]: [&str; 2], clock: Clock) -> Refusal {
+    let message = format!(
+        "{one} and {other} are not neighbours in one run: each uses a result before the other has computed it, \
+         however their clocks are shifted"
+    );
+    let help = match clock {
+        Clock::Spans => "give the ranks that pass activations to each other the same replica number",
+        _ => "give the traces of one profile; for ScheduleGPipe with data parallelism, add --pp",
+    };
+    Refusal::new(message).help(help.to_owned())
+}
+
+fn shift_warning(pipelines: &[Pipeline], recovered: &[Recovered], step_ms: f64) -> Option<Finding> {
+    let shifts =
+        pipelines.iter().zip(recovered).map(|(pipeline, it)| (&pipeline.lanes[it.shift.0], it.shift.1));
+    let (lane, shift) = largest(shifts).filter(|&(_, shift)| shift > NEGLIGIBLE_SHIFT * step_ms)?;
+    let message = format!(
+        "the ranks' clocks contradict the order of the actions; that of {} was shifted by {} ms",
+        lane.name,
+        figure(shift)
+    );
+    let mut finding = Finding::new(&TRACE, Severity::Warning, message);
+    finding.note("the delay between ranks is then uncertain; if the ranks share a clock, the files are of different runs");
+    Some(finding)
 }
 
 /// The nearest time that exists.

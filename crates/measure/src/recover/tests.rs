@@ -1,5 +1,6 @@
 use super::*;
-use pipeplan_core::{Builtin, Costs, Shape};
+use crate::recording::{Interval, Lane};
+use pipeplan_core::{Builtin, CostSpec, Rank, Shape};
 
 const EPOCH: i128 = 1_790_000_000_000_000_000;
 
@@ -24,10 +25,26 @@ fn record(timeline: &Timeline, on_device: bool) -> Recording {
             let called = std::mem::replace(&mut free, span.end);
             Interval { start: instant(if on_device { span.start } else { called }), end: instant(span.end) }
         };
-        timeline.spans(Rank(rank)).iter().map(interval).collect()
+        let spans = timeline.spans(Rank(rank));
+        Lane {
+            source: format!("rank {rank}"),
+            cells: spans.iter().map(|span| span.cell).collect(),
+            steps: vec![spans.iter().map(interval).map(Span::from).collect()],
+            ..Lane::default()
+        }
     };
-    let step = (0..timeline.schedule().ranks()).map(row).collect();
-    Recording { on_device, ..Recording::new(timeline.schedule().clone(), vec![step]) }
+    let pipeline =
+        Pipeline { name: String::new(), lanes: (0..timeline.schedule().ranks()).map(row).collect() };
+    let clock = if on_device { Clock::Kernels } else { Clock::Host };
+    Recording { pipelines: vec![pipeline], clock, late_ends: false, findings: vec![] }
+}
+
+fn spans(recording: &mut Recording, rank: usize) -> &mut Vec<Span> {
+    &mut recording.pipelines[0].lanes[rank].steps[0]
+}
+
+fn passes(run: &MeasuredRun) -> &[MeasuredPass] {
+    &run.steps[0].replicas[0]
 }
 
 fn times(costs: &Costs) -> Vec<[Time; 3]> {
@@ -43,7 +60,7 @@ fn a_simulated_run_gives_back_its_costs_and_its_timeline() {
     for name in ["gpipe", "1f1b", "interleaved", "looped-bfs", "zb-h1", "zbv-zero-bubble", "dualpipev"] {
         for on_device in [false, true] {
             let (costs, timeline) = simulated(name);
-            let run = recover(record(&timeline, on_device)).unwrap();
+            let (run, _) = recover(record(&timeline, on_device)).unwrap();
             assert_eq!(times(&run.costs), times(&costs), "{name}, on the device: {on_device}");
             for rank in (0..4).map(Rank) {
                 let starts = |timeline: &Timeline| {
@@ -51,8 +68,8 @@ fn a_simulated_run_gives_back_its_costs_and_its_timeline() {
                 };
                 assert_eq!(starts(&run.timeline), starts(&timeline), "{name}");
             }
-            assert_eq!(run.without_gaps, timeline.summary().step_time, "{name}");
-            assert_eq!(run.gaps, [Time::ZERO; 4], "{name}");
+            assert_eq!(run.steps[0].time_ms, timeline.summary().step_time.as_ms(), "{name}");
+            assert!(passes(&run).iter().all(|pass| pass.gap == 0.0 && pass.held_up == 0.0), "{name}");
             assert!(run.costs.stages[0].overlap.is_none(), "{name}");
         }
     }
@@ -61,7 +78,7 @@ fn a_simulated_run_gives_back_its_costs_and_its_timeline() {
 #[test]
 fn split_backwards_give_the_weight_part() {
     let (costs, timeline) = simulated("zbv-zero-bubble");
-    let run = recover(record(&timeline, false)).unwrap();
+    let (run, _) = recover(record(&timeline, false)).unwrap();
     assert_eq!(run.costs.stages, costs.stages);
 }
 
@@ -70,28 +87,25 @@ fn pairs_that_beat_their_parts_give_an_overlap() {
     let (mut costs, timeline) = simulated("dualpipev");
     costs.stages.iter_mut().for_each(|stage| stage.overlap = Time::from_ms(24.0));
     let timeline = Executor::new().timeline(timeline.schedule(), &costs).unwrap();
-    let run = recover(record(&timeline, false)).unwrap();
+    let (run, _) = recover(record(&timeline, false)).unwrap();
     assert_eq!(run.costs.stages[0].overlap, Time::from_ms(24.0));
 }
 
 #[test]
 fn a_pause_on_the_host_is_a_gap_and_a_slow_action_is_not() {
     let (costs, timeline) = simulated("gpipe");
-    let step_time = timeline.summary().step_time;
-    let seven = Time(7_000_000_000);
     for is_pause in [true, false] {
         let mut recording = record(&timeline, false);
-        let span = recording.steps[0][0].last_mut().unwrap();
+        let span = spans(&mut recording, 0).last_mut().unwrap();
         if is_pause {
             span.start = span.end - i128::from(costs.stages[0].backward.0 / 1000) + ms(7);
         }
         span.end += ms(7);
-        let run = recover(recording).unwrap();
-        let at = Position { rank: Rank(0), index: 15 };
+        let (run, _) = recover(recording).unwrap();
         assert_eq!(times(&run.costs), times(&costs));
-        assert_eq!(run.step_times, [step_time + seven]);
-        assert_eq!(run.without_gaps, step_time + if is_pause { Time::ZERO } else { seven });
-        assert_eq!(if is_pause { run.longest_gap } else { run.longest_overrun }, (at, seven));
+        assert_eq!(run.steps[0].time_ms, timeline.summary().step_time.as_ms() + 7.0);
+        let MeasuredPass { gap, work, .. } = passes(&run)[15];
+        assert_eq!([gap, work], if is_pause { [7.0, 21.0] } else { [0.0, 28.0] });
     }
 }
 
@@ -100,11 +114,11 @@ fn a_clock_that_contradicts_the_order_is_shifted() {
     let (costs, timeline) = simulated("zbv-zero-bubble");
     for skew in [-4000, 90] {
         let mut recording = record(&timeline, false);
-        recording.steps[0][2]
+        spans(&mut recording, 2)
             .iter_mut()
             .for_each(|span| (span.start, span.end) = (span.start + ms(skew), span.end + ms(skew)));
-        let run = recover(recording).unwrap();
-        assert_eq!(run.clock_shifts_ms, [0.0, 0.0, -skew as f64, 0.0]);
+        let (run, findings) = recover(recording).unwrap();
+        assert!(findings[0].message.ends_with(&format!("shifted by {} ms", skew.abs())), "{findings:?}");
         assert_eq!(times(&run.costs), times(&costs));
     }
 }
@@ -113,11 +127,11 @@ fn a_clock_that_contradicts_the_order_is_shifted() {
 fn kernels_show_a_skew_shorter_than_a_pass() {
     let (costs, timeline) = simulated("1f1b");
     let mut recording = record(&timeline, true);
-    recording.steps[0][3]
+    spans(&mut recording, 3)
         .iter_mut()
         .for_each(|span| (span.start, span.end) = (span.start + ms(4), span.end + ms(4)));
-    let run = recover(recording).unwrap();
-    assert_eq!(run.clock_shifts_ms, [0.0, 0.0, 0.0, -4.0]);
+    let (run, findings) = recover(recording).unwrap();
+    assert!(findings[0].message.ends_with("shifted by 4 ms"), "{findings:?}");
     assert_eq!(times(&run.costs), times(&costs));
 }
 
@@ -125,11 +139,11 @@ fn kernels_show_a_skew_shorter_than_a_pass() {
 fn a_kernel_ahead_of_the_input_does_not_lengthen_its_pass() {
     let (costs, timeline) = simulated("1f1b");
     let mut recording = record(&timeline, true);
-    recording.steps[0].iter_mut().for_each(|row| row[0].start = EPOCH);
-    let run = recover(recording).unwrap();
+    (0..4).for_each(|rank| spans(&mut recording, rank)[0].start = EPOCH);
+    let (run, _) = recover(recording).unwrap();
     assert_eq!(times(&run.costs), times(&costs));
     assert_eq!(run.timeline.spans(Rank(3))[0].start, timeline.spans(Rank(3))[0].start);
-    assert_eq!(run.longest_overrun.1, Time::ZERO);
+    assert_eq!(passes(&run)[3 * 16].work, costs.stages[3].forward.as_ms());
 }
 
 #[test]
@@ -137,12 +151,8 @@ fn ranks_of_different_runs_are_refused() {
     let (_, timeline) = simulated("1f1b");
     let mut recording = record(&timeline, false);
     let slowed = |instant| EPOCH + 5 * (instant - EPOCH);
-    recording.steps[0][3]
+    spans(&mut recording, 3)
         .iter_mut()
         .for_each(|span| (span.start, span.end) = (slowed(span.start), slowed(span.end)));
-    assert_eq!(recover(recording).unwrap_err(), RecordingError::Unrelated(Rank(2), Rank(3)));
-
-    let mut recording = record(&timeline, false);
-    recording.steps[0][1].pop();
-    assert_eq!(recover(recording).unwrap_err(), RecordingError::Mismatch);
+    assert!(recover(recording).unwrap_err().message.starts_with("rank 2 and rank 3 are not neighbours"));
 }

@@ -1,31 +1,81 @@
-//! Picks the traces that make up one pipeline, in the order of its ranks, and names what is missing.
+//! Sorts traces into pipelines, each in the order of its ranks, and names what is missing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pipeplan_core::{Action, Cell, Stage};
 use pipeplan_job::Refusal;
 use pipeplan_job::words::{count, list};
 
+use super::NAMED;
 use super::rank::RankTrace;
-
-/// The most missing ranks or stages that a message names.
-const NAMED: usize = 8;
+use crate::files::iteration;
 
 const ONE_FILE_EACH: &str = "give one trace for each pipeline rank; every rank has to call `export_chrome_trace` with a file name of its own";
 
-/// `pp` is the number of pipeline ranks, where the user states it.
-pub(super) fn pick(mut traces: Vec<RankTrace<'_>>, pp: Option<u32>) -> Result<Vec<RankTrace<'_>>, Refusal> {
-    traces.sort_by_key(|trace| (trace.header.distributed.rank, stages(trace).first().copied()));
+/// Sorts the traces by rank, and joins those that a rank wrote into torchtitan's folders after different steps.
+pub(super) fn one_for_each_rank(mut traces: Vec<RankTrace<'_>>) -> Result<Vec<RankTrace<'_>>, Refusal> {
+    let written = |trace: &RankTrace<'_>| trace.path.parent().and_then(iteration);
+    traces.sort_by_cached_key(|trace| {
+        (trace.header.distributed.rank, written(trace), stages(trace).first().copied())
+    });
+    traces.dedup_by(|later, held| {
+        let continues = later.header.distributed.rank.is_some()
+            && later.header.distributed == held.header.distributed
+            && written(held).is_some_and(|step| Some(step) < written(later));
+        if continues && later.lane.cells == held.lane.cells {
+            held.lane.steps.append(&mut later.lane.steps);
+            held.lane.calls.append(&mut later.lane.calls);
+            (held.path, held.other_steps) = (later.path, held.other_steps + later.other_steps);
+        } else if continues {
+            held.other_steps += later.lane.steps.len() + later.other_steps;
+        }
+        continues
+    });
     check_one_run(&traces)?;
-    if traces.iter().all(|trace| trace.names_stages) {
-        by_stages(traces, pp)
-    } else {
-        by_position(traces, pp)
+    Ok(traces)
+}
+
+/// Every whole pipeline among traces that are sorted by rank.
+pub(super) fn pipelines(
+    traces: Vec<RankTrace<'_>>,
+    pp: Option<u32>,
+) -> Result<Vec<Vec<RankTrace<'_>>>, Refusal> {
+    let world = world(&traces);
+    let names_stages = traces.iter().all(|trace| trace.names_stages);
+    Ok(pair_up(if names_stages { by_stages(traces, pp)? } else { by_position(traces, pp)? }, world))
+}
+
+/// For each pipeline rank, the traces of the processes that run it, by rank.
+type Peers<'p> = Vec<Vec<RankTrace<'p>>>;
+
+/// In a device mesh, the ranks of one pipeline lie at the same distance from the first of their peers.
+fn pair_up(peers: Peers<'_>, world: u32) -> Vec<Vec<RankTrace<'_>>> {
+    let (pp, rank) = (peers.len(), |trace: &RankTrace<'_>| trace.header.distributed.rank);
+    let stride = world / pp as u32;
+    // Where pp is the mesh's outer dimension, that first rank is known even if its trace is absent.
+    let is_outer = (0..).zip(&peers).all(|(place, traces)| {
+        traces.iter().all(|trace| rank(trace).and_then(|rank| rank.checked_div(stride)) == Some(place))
+    });
+    let are_whole = peers.iter().all(|traces| traces.len() == peers[0].len());
+    let mut pipelines = BTreeMap::<u32, Vec<RankTrace<'_>>>::new();
+    let distances = |place: u32, traces: &[RankTrace<'_>]| -> Vec<u32> {
+        let first = if is_outer { Some(place * stride) } else { rank(&traces[0]) };
+        let distance = |(index, trace)| rank(trace).zip(first).map_or(index, |(rank, first)| rank - first);
+        (0..).zip(traces).map(distance).collect()
+    };
+    let mut keys: Vec<Vec<u32>> = (0..).zip(&peers).map(|(place, traces)| distances(place, traces)).collect();
+    let is_shared = |key: &u32| keys.iter().all(|keys| keys.binary_search(key).is_ok());
+    if !keys[0].iter().any(is_shared) || are_whole && !is_outer {
+        keys = peers.iter().map(|traces| (0..traces.len() as u32).collect()).collect();
     }
+    for (key, trace) in keys.into_iter().flatten().zip(peers.into_iter().flatten()) {
+        pipelines.entry(key).or_default().push(trace);
+    }
+    pipelines.into_values().filter(|traces| traces.len() == pp).collect()
 }
 
 fn stages(trace: &RankTrace<'_>) -> BTreeSet<Stage> {
-    trace.cells.iter().flat_map(|cell| cell.actions()).map(|action| action.stage).collect()
+    trace.lane.cells.iter().flat_map(|cell| cell.actions()).map(|action| action.stage).collect()
 }
 
 fn check_one_run(traces: &[RankTrace<'_>]) -> Result<(), Refusal> {
@@ -45,8 +95,7 @@ fn check_one_run(traces: &[RankTrace<'_>]) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Of the ranks that run the same stages, the lowest stays. Those lie in one pipeline.
-fn by_stages(traces: Vec<RankTrace<'_>>, pp: Option<u32>) -> Result<Vec<RankTrace<'_>>, Refusal> {
+fn by_stages(traces: Vec<RankTrace<'_>>, pp: Option<u32>) -> Result<Peers<'_>, Refusal> {
     let held: BTreeSet<Stage> = traces.iter().flat_map(stages).collect();
     let last = traces
         .iter()
@@ -68,28 +117,31 @@ fn by_stages(traces: Vec<RankTrace<'_>>, pp: Option<u32>) -> Result<Vec<RankTrac
     {
         return Err(incomplete(&traces));
     }
-    let mut seen = BTreeSet::new();
-    Ok(traces.into_iter().filter(|trace| seen.insert(stages(trace))).collect())
+    let (mut places, mut peers) = (BTreeMap::new(), Peers::new());
+    for trace in traces {
+        // A bidirectional schedule has the same stages on two ranks, which start on different ones.
+        let place = *places.entry((stages(&trace), trace.lane.cells[0].first().stage)).or_insert(peers.len());
+        peers.resize_with(places.len(), Vec::new);
+        peers[place].push(trace);
+    }
+    Ok(peers)
 }
 
 /// `Forward 3` does not name its stage, so a rank's stage is its place among the ranks.
-fn by_position(mut traces: Vec<RankTrace<'_>>, pp: Option<u32>) -> Result<Vec<RankTrace<'_>>, Refusal> {
+fn by_position(traces: Vec<RankTrace<'_>>, pp: Option<u32>) -> Result<Peers<'_>, Refusal> {
     let (given, world) = (traces.len() as u32, world(&traces));
-    match pp {
-        Some(pp) if pp == given => {}
-        Some(pp) if given == world && world.is_multiple_of(pp) => {
-            traces = traces.into_iter().step_by((world / pp) as usize).collect()
-        }
-        _ if given == world => {}
+    let pp = match pp {
+        Some(pp) if pp == given || given == world && world.is_multiple_of(pp) => pp,
+        _ if given == world => given,
         _ => return Err(incomplete(&traces)),
+    };
+    let mut peers = Peers::from_iter((0..pp).map(|_| Vec::new()));
+    for (index, mut trace) in (0..).zip(traces) {
+        let stage = Stage(index / (given / pp));
+        trace.lane.cells.iter_mut().for_each(|cell| *cell = Cell::Single(Action { stage, ..cell.first() }));
+        peers[stage.index()].push(trace);
     }
-    for (stage, trace) in (0..).zip(&mut traces) {
-        trace
-            .cells
-            .iter_mut()
-            .for_each(|cell| *cell = Cell::Single(Action { stage: Stage(stage), ..cell.first() }));
-    }
-    Ok(traces)
+    Ok(peers)
 }
 
 /// The number of ranks in the job.

@@ -7,28 +7,24 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use pipeplan_core::{Action, Cell, Kind, MicroBatch, Stage};
 use pipeplan_job::Refusal;
 
-use super::MAX_SPANS;
-use super::events::{self, Category, Event, Header};
-use super::kernels::{self, Streams};
+use super::event::{Category, Event, Header, Track};
+use super::kernels::{self, Device, Streams};
+use super::stream::scan;
 use crate::Files;
-use crate::recover::Interval;
+use crate::recording::{Interval, Lane, MAX_SPANS, Span};
 
 /// What is kept of one file.
 pub(super) struct RankTrace<'p> {
     pub(super) path: &'p Path,
     pub(super) header: Header,
-    /// The compute cells of one step.
-    pub(super) cells: Vec<Cell>,
-    /// For each step that runs those cells, when each ran.
-    pub(super) steps: Vec<Vec<Interval>>,
-    /// When the actions that do not compute ran, on the host.
-    pub(super) calls: Vec<Interval>,
+    pub(super) lane: Lane,
     /// The steps that ran something else: an evaluation, or a step that the profile cuts into.
     pub(super) other_steps: usize,
     /// False for `Forward 3`, which does not name its stage. Such cells are read as stage 0.
     pub(super) names_stages: bool,
     /// The highest stage that a transfer shows to exist.
     pub(super) highest_peer: Option<Stage>,
+    pub(super) is_gpu_job: bool,
     pub(super) on_device: bool,
 }
 
@@ -38,7 +34,9 @@ struct Labels {
     gpipe: Vec<(Cell, Interval)>,
     calls: Vec<Interval>,
     highest_peer: Option<Stage>,
+    process: Option<Track>,
     streams: Streams,
+    has_launches: bool,
 }
 
 /// Reads one file. `held` counts the spans of all the files that are being read.
@@ -46,69 +44,85 @@ pub(super) fn read<'p>(
     files: &dyn Files,
     path: &'p Path,
     held: &AtomicUsize,
+    use_kernels: bool,
 ) -> Result<RankTrace<'p>, Refusal> {
     let mut labels = Labels::default();
-    let header = events::scan(files, path, |event| {
+    let mut header = scan(files, path, |event| {
         let is_full = labels.add(event)? && held.fetch_add(1, Ordering::Relaxed) >= MAX_SPANS;
         if is_full { Err("too many spans".to_owned()) } else { Ok(()) }
     })?;
+    header.distributed.rank = header.distributed.rank.or_else(|| rank_in_name(path));
     let names_stages = !labels.runtime.is_empty();
-    let mut spans = if names_stages { labels.runtime } else { labels.gpipe };
-    if spans.is_empty() {
+    let mut passes = if names_stages { labels.runtime } else { labels.gpipe };
+    if passes.is_empty() {
         return Err(unlabelled(path));
     }
-    spans.sort_by_key(|(_, span)| span.start);
-    let (cells, mut intervals): (Vec<Cell>, Vec<Interval>) = spans.into_iter().unzip();
-    let on_device = match labels.streams.busiest() {
-        Some(stream) => kernels::move_to_device(files, path, stream, &mut intervals)?,
-        None => false,
-    };
-    let base = i128::from(header.base_ns);
-    intervals
-        .iter_mut()
-        .chain(&mut labels.calls)
-        .for_each(|span| (span.start, span.end) = (span.start + base, span.end + base));
+    passes.sort_by_key(|(_, span)| span.start);
+    let (cells, spans): (Vec<Cell>, Vec<Span>) =
+        passes.into_iter().map(|(cell, span)| (cell, Span::from(span))).unzip();
+    let stream = labels.streams.busiest();
+    let device = stream.filter(|_| use_kernels).map(|stream| kernels::follow(files, path, stream, &spans));
+    let device = device.transpose()?.flatten();
+    let on_device = device.is_some();
+    let (mut spans, mut calls) =
+        device.map_or((spans, labels.calls), |Device { spans, waits }| (spans, waits));
+    let instants = spans.iter_mut().flat_map(|span| [&mut span.start, &mut span.end]);
+    let instants = instants.chain(calls.iter_mut().flat_map(|call| [&mut call.start, &mut call.end]));
+    instants.for_each(|instant| *instant += i128::from(header.base_ns));
 
     let all = split_steps(&cells);
     let fullest = all.iter().rev().max_by_key(|step| step.len()).cloned().unwrap_or_default();
     let alike = all.iter().filter(|&step| cells[step.clone()] == cells[fullest.clone()]);
-    let steps: Vec<_> = alike.map(|step| intervals[step.clone()].to_vec()).collect();
-    let (cells, other_steps) = (cells[fullest].to_vec(), all.len() - steps.len());
+    let steps: Vec<_> = alike.map(|step| spans[step.clone()].to_vec()).collect();
+    // A job under gloo may well run on the processors of a machine that has GPUs.
+    let talks_as_gpus_do = header.distributed.backend.as_ref().map(|backend| backend.contains("ccl"));
     Ok(RankTrace {
         path,
-        header,
-        cells,
-        steps,
-        calls: labels.calls,
-        other_steps,
+        other_steps: all.len() - steps.len(),
+        lane: Lane { cells: cells[fullest].to_vec(), steps, calls, ..Lane::default() },
         names_stages,
         highest_peer: labels.highest_peer,
+        is_gpu_job: stream.is_some() || labels.has_launches || talks_as_gpus_do.unwrap_or(header.has_gpu),
         on_device,
+        header,
     })
+}
+
+/// 3 for `rank3_trace.json` or `host.rank-3.json`.
+fn rank_in_name(path: &Path) -> Option<u32> {
+    let name = path.file_name()?.to_str()?.to_lowercase();
+    let number = name.split_once("rank")?.1.trim_start_matches(['-', '_']);
+    number.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 impl Labels {
     /// True if the event is a span of the pipeline.
     fn add(&mut self, event: &Event) -> Result<bool, String> {
         self.streams.add(event);
-        let (Category::Label, Ok(name)) = (event.category, str::from_utf8(&event.name.0)) else {
+        self.has_launches |= event.category == Category::Launch && event.name.0.ends_with(b"LaunchKernel");
+        // Other tools than torch.profiler have categories of their own.
+        let (Category::Label | Category::Other, Ok(name)) = (event.category, str::from_utf8(&event.name.0))
+        else {
             return Ok(false);
         };
-        let span = || event.interval().ok_or_else(|| format!("`{name}` has no valid `ts` and `dur`"));
-        if let Some(cell) = name.strip_prefix("PP:").and_then(|cell| cell.parse::<Cell>().ok()) {
-            let Action { stage, kind, .. } = cell.first();
-            if matches!(kind, Kind::SendForward | Kind::RecvBackward) {
-                self.highest_peer = self.highest_peer.max(Some(Stage(stage.0.saturating_add(1))));
-            }
-            if kind.is_compute() {
-                self.runtime.push((cell, span()?));
-            } else {
-                self.calls.push(span()?);
-            }
-            return Ok(true);
+        let labelled = name.strip_prefix("PP:").and_then(|cell| cell.parse::<Cell>().ok());
+        let gpipe = || gpipe_action(name).filter(|_| event.category == Category::Label).map(Cell::from);
+        let Some(cell) = labelled.or_else(gpipe) else { return Ok(false) };
+        let span = event.interval().ok_or_else(|| format!("`{name}` has no valid `ts` and `dur`"))?;
+        if *self.process.get_or_insert(event.process) != event.process {
+            return Err(
+                "it has the labels of several processes, and each rank needs a file of its own".to_owned()
+            );
         }
-        let Some(action) = gpipe_action(name) else { return Ok(false) };
-        self.gpipe.push((action.into(), span()?));
+        let Action { stage, kind, .. } = cell.first();
+        if matches!(kind, Kind::SendForward | Kind::RecvBackward) {
+            self.highest_peer = self.highest_peer.max(Some(Stage(stage.0.saturating_add(1))));
+        }
+        match labelled {
+            None => self.gpipe.push((cell, span)),
+            Some(_) if kind.is_compute() => self.runtime.push((cell, span)),
+            Some(_) => self.calls.push(span),
+        }
         Ok(true)
     }
 }

@@ -32,10 +32,10 @@ pub static BAD_CELL: Rule = Rule {
 /// Something to know about how traces were read.
 pub static TRACE: Rule = Rule {
     id: "trace",
-    summary: "The traces are those of one pipeline, on clocks that agree, and all of their steps are alike.",
-    why: "pipeplan reads one pipeline of a larger job, leaves out steps that run other actions, and shifts a clock that \
-          contradicts the order. A shifted clock leaves the delay between ranks uncertain.",
-    example: "With pp 2 and dp 2, the traces of ranks 0 and 2 are read; ranks 1 and 3 run the same stages.",
+    summary: "A run's timeline covers all of its GPUs, on clocks that agree, and all of its steps are alike.",
+    why: "pipeplan leaves out pipelines that lack a rank and steps that run other actions, and shifts a clock that \
+          contradicts the order. A GPU job's trace without kernels shows only when the host launched the work.",
+    example: "With pp 2 and dp 2, the traces of ranks 0 and 2 alone cannot show that the GPU of rank 3 is slow.",
     upstream: "",
 };
 
