@@ -62,7 +62,7 @@ fn a_close_call_is_a_warning_with_its_margin() {
     let report = json(&format!("check {LLAMA} --gpu-memory-gib 65"));
     let finding = &report["findings"][0];
     assert_eq!((&report["valid"], &finding["rule"]), (&value!(true), &value!("memory-margin")));
-    assert!(finding["message"].as_str().unwrap().contains("by only 2.1 GiB"), "{finding}");
+    assert!(finding["message"].as_str().unwrap().contains("by only 2.8 GiB"), "{finding}");
 }
 
 #[test]
@@ -187,7 +187,7 @@ fn a_miss_within_the_mean_error_leaves_the_fit_open() {
     let memory = &json(&format!("check {LLAMA}"))["memory"];
     let over_by = |errors: f64| {
         let usable = number(&memory["peak_bytes"]) / (1.0 + errors * number(&memory["uncertainty"]));
-        json(&format!("check {LLAMA} --gpu-memory-gib {}", usable * 1.03 / f64::from(1 << 30) + 1.5))
+        json(&format!("check {LLAMA} --gpu-memory-gib {}", usable * 1.03 / f64::from(1 << 30) + 0.7))
     };
     let (near, far) = (over_by(0.9), over_by(1.1));
     assert_eq!((&near["valid"], &near["fits"]), (&value!(null), &value!(null)));

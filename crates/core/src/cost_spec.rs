@@ -156,7 +156,7 @@ fn to_time(name: &'static str, value: f64) -> Result<Time, CostError> {
 /// Expands Merak's `activation_checkpoint_ratio` into one recompute share for each stage of `schedule`.
 ///
 /// A list gives one value for each stage, the last repeated if it is short. A single value `a` gives stage
-/// `i` of `n` the share `1 - (1 - a)(n - 1)/(n - 1 - i)`, and the last stage none. 0 or less means none.
+/// `i` of `n` the share `1 - (1 - a)(n - 1)/(n - 1 - i)`, and the last stage none unless it is the only one. 0 or less means none.
 pub fn merak_recompute_shares(ratio: &[f64], schedule: &Schedule) -> Result<Vec<f64>, CostError> {
     const NAME: &str = "recompute_ratio";
     let stages = schedule.stages() as usize;
@@ -165,6 +165,7 @@ pub fn merak_recompute_shares(ratio: &[f64], schedule: &Schedule) -> Result<Vec<
     }
     let last = stages - 1;
     let share = |stage: usize| match *ratio {
+        [only] if stages == 1 => only,
         [_] if stage == last => 0.0,
         [first] => 1.0 - (1.0 - first) * last as f64 / (last - stage) as f64,
         _ => ratio.get(stage).or(ratio.last()).copied().unwrap_or(0.0),

@@ -2,7 +2,7 @@
 
 use crate::model::LayerKind;
 use crate::shard::Shard;
-use crate::{Dtype, Recompute};
+use crate::{Dtype, Loss, Recompute};
 
 /// One micro-batch's bytes in one layer.
 #[derive(Clone, Copy, Debug, Default)]
@@ -102,11 +102,12 @@ impl Shard<'_> {
     pub(crate) fn head_bytes(&self) -> HeadBytes {
         let tokens = self.tokens(self.model.layer_kinds()[1]);
         let (logits, input) = (tokens.inner * self.local_vocab(), tokens.outer * self.hidden * self.element);
-        // Bytes for each logit: fused, they become their own gradient; else there are fp32 copies.
-        let (saved, working) = match (self.training.fused_loss, self.training.fused_kernels) {
-            (true, _) => (self.element, 0.0),
-            (false, true) => (4.0, self.element),
-            (false, false) => (self.element + 4.0, 8.0),
+        // Bytes for each logit: in place, they become their own gradient; else there are fp32 copies.
+        let (saved, working) = match (self.training.loss, self.training.fused_kernels) {
+            (Loss::InPlace, _) => (self.element, 0.0),
+            (Loss::Compiled, _) => (4.0, self.element + 4.0),
+            (Loss::Plain, true) => (4.0, self.element),
+            (Loss::Plain, false) => (self.element + 4.0, 8.0),
         };
         HeadBytes {
             saved: 2.0 * input + saved * logits,

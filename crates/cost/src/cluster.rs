@@ -42,7 +42,9 @@ pub struct Gpu {
     pub tflops: f64,
     /// Dense fp8 TFLOP/s, if it has fp8.
     pub fp8_tflops: Option<f64>,
-    /// Memory, in GiB.
+    /// TFLOP/s in fp32, without tensor cores.
+    pub fp32_tflops: f64,
+    /// Memory in GiB, less what the driver keeps: the total that PyTorch reports.
     pub memory_gib: f64,
     /// Memory bandwidth, in GB/s.
     pub memory_gbs: f64,
@@ -96,10 +98,11 @@ impl Cluster {
         let optional = |key| source(key).optional::<f64>(key);
         let needed = |key: Key| optional(key)?.ok_or_else(|| key.gap());
         let generation = source(Key::GpuGeneration).choice(Key::GpuGeneration, GENERATIONS)?;
-        let link_gbs = needed(Key::LinkGbs)?;
+        let (link_gbs, tflops) = (needed(Key::LinkGbs)?, needed(Key::GpuTflops)?);
         let gpu = Gpu {
             generation: generation.ok_or_else(|| Key::GpuGeneration.gap())?,
-            tflops: needed(Key::GpuTflops)?,
+            tflops,
+            fp32_tflops: optional(Key::GpuFp32Tflops)?.unwrap_or(tflops / 16.0),
             fp8_tflops: optional(Key::GpuFp8Tflops)?,
             memory_gib: needed(Key::GpuMemoryGib)?,
             memory_gbs: needed(Key::GpuMemoryGbs)?,

@@ -1,7 +1,7 @@
 //! Seconds for one kernel or one collective.
 
 use crate::constants::{Constants, Kernels};
-use crate::{Cluster, Dtype, Generation};
+use crate::{Cluster, Dtype, Workload};
 
 const MICRO: f64 = 1e-6;
 const GIGA: f64 = 1e9;
@@ -21,6 +21,8 @@ pub(crate) struct Device<'a> {
     kernels: Kernels,
     /// GPUs in the whole job.
     gpus: f64,
+    /// Whether fp32 products use the tensor cores.
+    tf32: bool,
 }
 
 /// GPUs that communicate: `size` of them, whose ranks are `stride` apart.
@@ -58,19 +60,27 @@ pub(crate) fn exposed(transfer: f64, compute: f64, residual: f64) -> f64 {
 }
 
 impl<'a> Device<'a> {
-    pub(crate) fn new(cluster: &'a Cluster, constants: &'a Constants, gpus: f64) -> Self {
-        Device { cluster, constants, kernels: constants.kernels(cluster.gpu.generation), gpus }
+    pub(crate) fn new(workload: &'a Workload, constants: &'a Constants) -> Self {
+        let Workload { cluster, training, layout, .. } = workload;
+        // TF32 came with bf16, in Ampere.
+        let tf32 = training.tf32 && cluster.gpu.supports(Dtype::Bf16);
+        Device {
+            cluster,
+            constants,
+            kernels: constants.kernels(cluster.gpu.generation),
+            gpus: layout.gpus(),
+            tf32,
+        }
     }
 
     /// Data-sheet FLOP/s for matrix products in this type.
     pub(crate) fn peak(&self, dtype: Dtype) -> f64 {
         let gpu = &self.cluster.gpu;
-        TERA * match (dtype, gpu.generation) {
-            (Dtype::Fp8, _) => gpu.fp8_tflops.unwrap_or(gpu.tflops),
-            // Before Ampere's TF32, fp32 had no tensor cores.
-            (Dtype::Fp32, Generation::Volta | Generation::Turing) => gpu.tflops / 8.0,
-            (Dtype::Fp32, _) => gpu.tflops / 2.0,
-            _ => gpu.tflops,
+        TERA * match dtype {
+            Dtype::Fp8 => gpu.fp8_tflops.unwrap_or(gpu.tflops),
+            Dtype::Fp16 | Dtype::Bf16 => gpu.tflops,
+            Dtype::Fp32 if self.tf32 => gpu.tflops / 2.0,
+            Dtype::Fp32 => gpu.fp32_tflops,
         }
     }
 

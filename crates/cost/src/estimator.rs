@@ -97,7 +97,8 @@ impl<'a> Estimator<'a> {
             |kind| (part(shard.layer_passes(kind), shard.layer_parameters(kind)), shard.layer_bytes(kind));
         let [first_kind, second_kind] = workload.model.layer_kinds();
         let first = layer(first_kind);
-        let table = |rows: f64| shard.table_parameters((shard.local_vocab() + rows) * shard.hidden);
+        let end = shard.local_table() + workload.model.projection_parameters();
+        let table = |rows: f64| shard.table_parameters(end + rows * shard.hidden);
         Estimator {
             layers: [first, if second_kind == first_kind { first } else { layer(second_kind) }],
             embedding: part(shard.embedding_passes(), table(workload.model.positions.into())),
@@ -169,9 +170,15 @@ impl<'a> Estimator<'a> {
             let stored = bytes(most(|layer| layer.saved).max(head.saved));
             return (HeldBytes { stored, ..HeldBytes::default() }, [0.0; 2]);
         }
-        let dropped = recomputed * sum(|layer| layer.saved - layer.checkpoint);
+        // Layers that are rebuilt together keep only the first one's input.
+        let redone = recomputed * counts.iter().sum::<f64>();
+        let is_full = self.shard.training.recompute == Recompute::Full;
+        let together = if is_full { redone.min(self.shard.training.recompute_interval.into()) } else { 1.0 };
+        let kept = if together > 1.0 { (redone / together).ceil() / redone } else { 1.0 };
+        let dropped = recomputed * (sum(|layer| layer.saved) - kept * sum(|layer| layer.checkpoint));
         let stored = sum(|layer| layer.saved) - dropped + head.saved;
-        let rebuilt_layer = if recomputed > 0.0 { most(|layer| layer.saved - layer.checkpoint) } else { 0.0 };
+        let first_rebuilt = if recomputed > 0.0 { most(|layer| layer.saved - layer.checkpoint) } else { 0.0 };
+        let rebuilt = first_rebuilt + (together - 1.0).max(0.0) * most(|layer| layer.saved);
         // A table's gradient is whole in 16 bits for a moment. The embedding's comes when all else is freed.
         let table = |part: &Part, held: bool| {
             if held { self.shard.element * total(part.parameters.trained) } else { 0.0 }
@@ -179,7 +186,7 @@ impl<'a> Estimator<'a> {
         let (head_table, embedding_table) =
             (table(&self.head.0, slice.head), table(&self.embedding, slice.embedding));
         let moments = [
-            (rebuilt_layer + most(|layer| layer.working) - head.saved, [0.0, 0.0]),
+            (rebuilt + most(|layer| layer.working) - head.saved, [0.0, 0.0]),
             (head.working + head_table, [head.working, head_table]),
             (embedding_table - stored, [0.0, embedding_table - stored]),
         ];
@@ -197,7 +204,7 @@ impl<'a> Estimator<'a> {
     /// The one table that a rank saves by holding both a tied embedding and its head.
     pub(crate) fn shared_table(&self) -> Parameters {
         let tied = f64::from(u8::from(self.shard.model.tied_embeddings));
-        self.shard.table_parameters(tied * self.shard.local_vocab() * self.shard.hidden)
+        self.shard.table_parameters(tied * self.shard.local_table())
     }
 
     /// Bytes that a training rank keeps besides its state and its activations.

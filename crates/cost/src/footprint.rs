@@ -5,8 +5,8 @@ use pipeplan_core::Bytes;
 use crate::{Gpu, Workload};
 
 pub(crate) const GIB: f64 = (1u64 << 30) as f64;
-/// The CUDA context, kernels and NCCL's buffers, which PyTorch's allocator never sees.
-const CONTEXT_GIB: f64 = 1.5;
+/// What a process holds outside PyTorch's allocator. The driver's own part is not in a GPU's memory to begin with.
+const CONTEXT_GIB: f64 = 0.7;
 /// The least that the caching allocator reserves beyond what it has handed out.
 const ALLOCATOR_SHARE: f64 = 0.03;
 /// A margin below this share of the usable memory is within the allocator's spread and the model's error.

@@ -5,7 +5,7 @@ use crate::model::LayerKind;
 use crate::shard::Shard;
 use crate::weights::{Linear, Role, Split};
 use crate::work::{Activity, Passes, Work};
-use crate::{Dtype, Recompute};
+use crate::{Dtype, Loss, Recompute};
 
 /// An element-wise backward reads a gradient and a saved input where its forward read one input.
 const STREAM_BACKWARD: f64 = 1.6;
@@ -57,7 +57,9 @@ impl Shard<'_> {
 
     pub(crate) fn embedding_passes(&self) -> Passes {
         let mut passes = Passes::default();
-        let bytes = self.tokens(self.model.layer_kinds()[0]).inner * self.hidden * self.element;
+        let rows = self.tokens(self.model.layer_kinds()[0]).inner;
+        let bytes = rows * self.hidden * self.element;
+        self.add_table_projection(&mut passes, rows);
         passes.spend(
             Activity::MemoryBound,
             self.device.stream(4.0 * bytes, 4.0),
@@ -66,7 +68,7 @@ impl Shard<'_> {
         passes.spend(Activity::TensorParallel, self.tp.all_reduce(bytes), 0.0);
         if !self.is_frozen() {
             // The gradient is written as a whole table, then added to the fp32 one.
-            let table = self.local_vocab() * self.hidden * (2.0 * self.element + 8.0);
+            let table = self.local_table() * (2.0 * self.element + 8.0);
             passes.weight[Activity::MemoryBound] += self.device.stream(table, 3.0);
         }
         self.add_launches(&mut passes, 1.0);
@@ -76,15 +78,27 @@ impl Shard<'_> {
     pub(crate) fn head_passes(&self) -> Passes {
         let mut passes = Passes::default();
         let (rows, vocab) = (self.tokens(self.model.layer_kinds()[1]).inner, self.local_vocab());
-        let head = Linear { inputs: self.hidden, outputs: vocab, split: Split::Outputs, role: Role::Other };
+        let inputs = self.model.table_width();
+        let head = Linear { inputs, outputs: vocab, split: Split::Outputs, role: Role::Other };
         self.add_linear(&mut passes, self.training.dtype.wide(), head, rows, 1.0);
-        // Bytes for each logit. Unfused: a cast to fp32, then maximum, subtraction, exponential, sum and division.
-        let (forward, backward) = if self.training.fused_loss { (6.0, 4.0) } else { (38.0, 14.0) };
+        self.add_table_projection(&mut passes, rows);
+        // Bytes for each logit. Plain: a cast to fp32, then maximum, subtraction, exponential, sum and division.
+        let (forward, backward) = match self.training.loss {
+            Loss::InPlace => (6.0, 4.0),
+            Loss::Compiled => (22.0, 10.0),
+            Loss::Plain => (38.0, 14.0),
+        };
         let loss = |bytes: f64| self.device.stream(bytes * rows * vocab, 6.0);
         passes.spend(Activity::MemoryBound, loss(forward), loss(backward));
         self.add_tensor_parallel(&mut passes, rows, 0.5);
         self.add_launches(&mut passes, 1.0);
         passes
+    }
+
+    fn add_table_projection(&self, passes: &mut Passes, rows: f64) {
+        if let Some(projection) = self.model.table_projection() {
+            self.add_linear(passes, self.training.dtype.wide(), projection, rows, 1.0);
+        }
     }
 
     /// `rows` tokens in all, spread over `copies` matrices in one grouped product.

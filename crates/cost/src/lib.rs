@@ -55,7 +55,7 @@ pub use partition::Partition;
 pub use pipeline::Pipeline;
 pub use prediction::Prediction;
 pub use settings::Error;
-pub use training::{Dtype, Recompute, Training};
+pub use training::{Dtype, Loss, Recompute, Training};
 pub use work::Activity;
 pub use workload::Workload;
 pub use zero::{ZeroEstimate, ZeroJob};

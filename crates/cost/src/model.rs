@@ -31,6 +31,8 @@ pub struct Model {
     pub gated_mlp: bool,
     /// Whether the output head shares the embedding's weights.
     pub tied_embeddings: bool,
+    /// Width of the embedding and the head, if they are projected to and from the residual stream.
+    pub embedding_dim: u32,
     /// Rows of a learned position embedding.
     pub positions: u32,
     /// Whether every linear layer and norm has a bias.
@@ -122,6 +124,9 @@ impl Model {
             seq: 1,
             gated_mlp,
             tied_embeddings: read.or(Key::TiedEmbeddings, !gated_mlp)?,
+            embedding_dim: Some(read.size_or(Key::EmbeddingDim, 0)?)
+                .filter(|&dim| dim != hidden)
+                .unwrap_or(0),
             positions: read.size_or(Key::Positions, 0)?,
             bias,
             qkv_bias: bias || read.or(Key::QkvBias, false)?,

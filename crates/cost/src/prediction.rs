@@ -32,6 +32,14 @@ impl Prediction {
         self.fullest().1.total()
     }
 
+    /// Takes each rank's memory from another step of the same job, where that is more.
+    pub fn raise_memory_to(&mut self, other: &Prediction) {
+        for (own, other) in self.ranks.iter_mut().zip(&other.ranks) {
+            *own = std::cmp::max_by_key(*other, *own, Footprint::total);
+        }
+        self.fit = self.fit.max(other.fit);
+    }
+
     /// The first rank with that peak, and what it holds then.
     pub fn fullest(&self) -> (Rank, Footprint) {
         let ranks = (0..).map(Rank).zip(self.ranks.iter().copied());

@@ -70,8 +70,8 @@ pub(crate) struct Shard<'a> {
 
 impl<'a> Shard<'a> {
     pub(crate) fn new(workload: &'a Workload, constants: &'a Constants) -> Self {
-        let Workload { model, cluster, training, layout } = workload;
-        let device = Device::new(cluster, constants, layout.gpus());
+        let Workload { model, training, layout, .. } = workload;
+        let device = Device::new(workload, constants);
         let peers = |inner: f64| {
             device.ring(Group {
                 size: (layout.gpus_per_rank() / inner).max(1.0),
@@ -123,6 +123,11 @@ impl<'a> Shard<'a> {
 
     pub(crate) fn local_vocab(&self) -> f64 {
         (f64::from(self.model.vocab) / (VOCAB_MULTIPLE * self.tp.size)).ceil() * VOCAB_MULTIPLE
+    }
+
+    /// This GPU's part of the embedding table, or of the head.
+    pub(crate) fn local_table(&self) -> f64 {
+        self.local_vocab() * self.model.table_width()
     }
 
     /// This GPU's part of each matrix of a layer, and how many such matrices it holds.

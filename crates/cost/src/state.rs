@@ -22,18 +22,17 @@ impl Shard<'_> {
         let has_casts = training.dtype == Dtype::Fp8 && !training.fp8_params && stage < 3;
         let casts = if has_casts { 2.0 * held.linear } else { 0.0 };
         let mixed = f64::from(u8::from(training.dtype != Dtype::Fp32));
-        let (gradients, optimizer) = if training.offload_optimizer {
-            (if stage >= 2 { 0.0 } else { self.element * total(held.trained) }, 0.0)
-        } else {
-            // The optimizer needs its own share in fp32. ZeRO-2 keeps a 16-bit shard as well.
-            let is_narrow = stage == 2 || (stage < 2 && !training.fp32_gradients);
-            let narrow = if is_narrow { 2.0 * mixed } else { 0.0 };
-            let wide_from = if narrow > 0.0 { 1 } else { 2 };
-            (
-                narrow * sharded_from(2, held.trained) + 4.0 * sharded_from(wide_from, held.trained),
-                (MOMENT_BYTES + 4.0 * mixed) * sharded_from(1, held.trained),
-            )
-        };
+        // The optimizer needs its own share in fp32. ZeRO-2 keeps a 16-bit shard as well.
+        let is_narrow = stage == 2 || (stage < 2 && !training.fp32_gradients);
+        let narrow = if is_narrow { 2.0 * mixed } else { 0.0 };
+        let wide_from = if narrow > 0.0 { 1 } else { 2 };
+        let gradients = narrow * sharded_from(2, held.trained) + 4.0 * sharded_from(wide_from, held.trained);
+        // Below ZeRO-2, gradients add up on the GPU whatever is offloaded.
+        let accumulator = if narrow > 0.0 { narrow } else { 4.0 };
+        let pinned = if stage < 2 { accumulator * total(held.trained) } else { 0.0 };
+        let on_gpu = 1.0 - training.offloaded();
+        let gradients = pinned + on_gpu * (gradients - pinned);
+        let optimizer = on_gpu * (MOMENT_BYTES + 4.0 * mixed) * sharded_from(1, held.trained);
         let [weights, gradients, optimizer] = [resident + casts, gradients, optimizer].map(bytes);
         Footprint { weights, gradients, optimizer, ..Footprint::default() }
     }
@@ -55,13 +54,11 @@ impl Shard<'_> {
             );
         };
         add(Activity::DataParallel, gather, scatter);
-        let copy = |wanted: bool, counts| {
-            if wanted { self.device.host_copy(self.element * self.own(counts)) } else { 0.0 }
-        };
+        let copy = |share: f64, counts| self.device.host_copy(share * self.element * self.own(counts));
         add(
             Activity::Offload,
-            copy(self.offloads_params(), held.all),
-            copy(self.training.offload_optimizer, held.trained),
+            copy(self.offloads_params().into(), held.all),
+            copy(self.training.offloaded(), held.trained),
         );
     }
 
@@ -77,13 +74,11 @@ impl Shard<'_> {
         let mut tail = Work::default();
         tail[Activity::DataParallel] = self.beside_pass(reduce, backward) + self.beside_pass(gather, forward);
         let updated = if self.zero_stage() > 0 { self.own(held.trained) } else { total(held.trained) };
-        tail[Activity::Optimizer] = self.constants.host_step_ms * 1e-3;
-        if self.training.offload_optimizer {
-            tail[Activity::Optimizer] += updated * self.device.gpus_per_node() / HOST_ADAM_RATE;
-            tail[Activity::Offload] = self.device.host_copy(2.0 * self.element * updated);
-        } else {
-            tail[Activity::Optimizer] += self.device.stream(updated * self.constants.optimizer_bytes, 0.0);
-        }
+        let on_host = updated * self.training.offloaded();
+        tail[Activity::Optimizer] = self.constants.host_step_ms * 1e-3
+            + on_host * self.device.gpus_per_node() / HOST_ADAM_RATE
+            + self.device.stream((updated - on_host) * self.constants.optimizer_bytes, 0.0);
+        tail[Activity::Offload] = self.device.host_copy(2.0 * self.element * on_host);
         tail
     }
 

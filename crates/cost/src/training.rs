@@ -46,14 +46,30 @@ pub enum Recompute {
     Full,
 }
 
+/// How the cross-entropy is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Loss {
+    /// One kernel after another, on an fp32 copy of the logits.
+    Plain,
+    /// The same steps in a few compiled kernels, which write a second copy.
+    Compiled,
+    /// One kernel that turns the logits into their own gradient.
+    InPlace,
+}
+
 /// The software's side of a job.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Training {
     /// The type of the matrix products.
     pub dtype: Dtype,
+    /// Whether fp32 products run in TF32, on a GPU that has it.
+    pub tf32: bool,
     /// What is recomputed.
     pub recompute: Recompute,
+    /// The layers that full recomputation rebuilds together, from one saved input.
+    pub recompute_interval: u32,
     /// Whether selective recomputation keeps attention and every second matrix product, and redoes the rest.
     pub selective_ops: bool,
     /// Whether gradients add up in fp32 and not in 16 bits.
@@ -66,8 +82,8 @@ pub struct Training {
     pub flash_attention: bool,
     /// Whether norms and activations are fused kernels, as in Megatron, or eager PyTorch.
     pub fused_kernels: bool,
-    /// Whether the loss works on the logits in place.
-    pub fused_loss: bool,
+    /// How the loss is computed.
+    pub loss: Loss,
     /// 1 shards optimizer state, 2 also gradients, 3 also weights. In a pipeline 2 and 3 count as 1.
     pub zero_stage: u32,
     /// Whether data-parallel collectives run beside the passes.
@@ -76,8 +92,10 @@ pub struct Training {
     pub overlap_tp: bool,
     /// Whether all ranks end a step before any starts the next.
     pub optimizer_sync: bool,
-    /// Whether optimizer state and gradients live on the host.
+    /// Whether optimizer state lives on the host, and from ZeRO-2 the gradients too.
     pub offload_optimizer: bool,
+    /// The share of the parameters for which it does.
+    pub offload_fraction: f64,
     /// Whether ZeRO-3 keeps the weights on the host.
     pub offload_params: bool,
     /// The rank of LoRA adapters on every linear layer; all else is then frozen. 0 trains everything.
@@ -99,19 +117,22 @@ impl Training {
         let flash_attention = model.relative_buckets == 0;
         Training {
             dtype: if gpu.supports(Dtype::Bf16) { Dtype::Bf16 } else { Dtype::Fp16 },
+            tf32: false,
             recompute: Recompute::None,
+            recompute_interval: 1,
             selective_ops: false,
             fp32_gradients: true,
             fp8_params: true,
             sequence_parallel: false,
             flash_attention,
             fused_kernels: true,
-            fused_loss: flash_attention,
+            loss: if flash_attention { Loss::InPlace } else { Loss::Plain },
             zero_stage: 0,
             overlap_dp: false,
             overlap_tp: false,
             optimizer_sync: true,
             offload_optimizer: false,
+            offload_fraction: 1.0,
             offload_params: false,
             lora_rank: 0,
             is_deepspeed: false,
@@ -132,25 +153,41 @@ impl Training {
         let zero_stage = read.size_or(Key::ZeroStage, 0)?.min(3);
         let is_deepspeed = matches!(framework, Some(Framework::DeepSpeed | Framework::Accelerate));
         let implied = if facts.mentions(Key::RecomputeRatio) { Recompute::Full } else { Recompute::None };
+        let dtype = read.choice(Key::Dtype, DTYPES)?.unwrap_or(usual.dtype);
+        let recompute = read.choice(Key::Recompute, RECOMPUTES)?.unwrap_or(implied);
+        let is_compiled = read.or(Key::CompiledLoss, false)?;
+        let loss = match read.or(Key::FusedLoss, flash_attention && fused_kernels && !is_compiled)? {
+            true => Loss::InPlace,
+            false if is_compiled => Loss::Compiled,
+            false => Loss::Plain,
+        };
         Ok(Training {
-            dtype: read.choice(Key::Dtype, DTYPES)?.unwrap_or(usual.dtype),
-            recompute: read.choice(Key::Recompute, RECOMPUTES)?.unwrap_or(implied),
+            dtype,
+            tf32: dtype == Dtype::Fp32 && read.or(Key::Tf32, false)?,
+            recompute,
+            recompute_interval: read.size_or(Key::RecomputeInterval, 1)?,
             selective_ops: read.or(Key::SelectiveOps, framework == Some(Framework::Torchtitan))?,
             fp32_gradients: read.or(Key::Fp32Gradients, !is_deepspeed)?,
             fp8_params: read.or(Key::Fp8Params, usual.fp8_params)?,
             sequence_parallel: read.or(Key::SequenceParallel, false)?,
             flash_attention,
             fused_kernels,
-            fused_loss: read.or(Key::FusedLoss, flash_attention && fused_kernels)?,
+            loss,
             zero_stage,
             // ZeRO-3 and FSDP fetch the next layer while this one runs.
             overlap_dp: read.or(Key::OverlapDp, zero_stage == 3)?,
             overlap_tp: read.or(Key::OverlapTp, false)?,
             optimizer_sync: read.or(Key::OptimizerSync, true)?,
             offload_optimizer: read.or(Key::OffloadOptimizer, false)?,
+            offload_fraction: read.or(Key::OffloadFraction, 1.0)?,
             offload_params: read.or(Key::OffloadParams, false)?,
             lora_rank: read.size_or(Key::LoraRank, 0)?,
             is_deepspeed,
         })
+    }
+
+    /// The share of the optimizer's state that is on the host.
+    pub(crate) fn offloaded(&self) -> f64 {
+        if self.offload_optimizer { self.offload_fraction } else { 0.0 }
     }
 }

@@ -71,14 +71,15 @@ impl Model {
     /// The most parameters in one module, which ZeRO-3 must gather at once.
     pub fn largest_module(&self) -> u64 {
         let attention = u64::from(self.heads) * u64::from(self.head_dim);
-        let widest = attention.max(self.vocab.max(self.ffn).into());
-        widest.saturating_mul(self.hidden.into())
+        let table = f64::from(self.vocab) * self.table_width();
+        attention.max(self.ffn.into()).saturating_mul(self.hidden.into()).max(table as u64)
     }
 
     /// FLOPs of a sample's forward and backward, without recomputation: the numerator of MFU.
     /// Causal attention counts half, as it does in Megatron's figures.
     pub fn flops_per_sample(&self) -> f64 {
-        let head = self.seq_of(self.layer_kinds()[1]) * f64::from(self.hidden) * f64::from(self.vocab);
+        let ends = self.table_width() * f64::from(self.vocab) + 2.0 * self.projection_parameters();
+        let head = self.seq_of(self.layer_kinds()[1]) * ends;
         let layers = self.sum_layers(|kind| {
             let products = self.linears(kind).map(|linear| match linear.role {
                 Role::Expert => linear.size() * self.seq_of(kind) * f64::from(self.topk),
@@ -106,10 +107,11 @@ impl Model {
         let linears = self.sum_linears(experts, |linear| self.parameters_of(linear));
         let layers = linears + self.sum_layers(|kind| self.norm_parameters(kind));
         let tables = if self.tied_embeddings { 1.0 } else { 2.0 };
-        let rows = tables * f64::from(self.vocab) + f64::from(self.positions);
+        let ends = tables * f64::from(self.vocab) * self.table_width() + 2.0 * self.projection_parameters();
+        let positions = f64::from(self.positions) * f64::from(self.hidden);
         let stacks = if self.decoder_layers > 0 { 2.0 } else { 1.0 };
         let per_stack = self.one_norm() + f64::from(self.relative_buckets) * f64::from(self.heads);
-        (layers + rows * f64::from(self.hidden) + stacks * per_stack) as u64
+        (layers + ends + positions + stacks * per_stack) as u64
     }
 
     fn sum_layers(&self, of: impl Fn(LayerKind) -> f64) -> f64 {
@@ -121,6 +123,21 @@ impl Model {
     pub(crate) fn parameters_of(&self, linear: Linear) -> f64 {
         let has_bias = if linear.role == Role::Qkv { self.qkv_bias } else { self.bias };
         linear.size() + if has_bias { linear.outputs } else { 0.0 }
+    }
+
+    /// Width of a row of the embedding and of the head.
+    pub(crate) fn table_width(&self) -> f64 {
+        f64::from(if self.embedding_dim > 0 { self.embedding_dim } else { self.hidden })
+    }
+
+    /// The matrix between a table of another width and the layers. Each end of the model has one.
+    pub(crate) fn table_projection(&self) -> Option<Linear> {
+        (self.embedding_dim > 0)
+            .then(|| Linear::new(self.table_width(), self.hidden.into(), Split::Whole, Role::Other))
+    }
+
+    pub(crate) fn projection_parameters(&self) -> f64 {
+        self.table_projection().map_or(0.0, Linear::size)
     }
 
     fn one_norm(&self) -> f64 {

@@ -135,7 +135,7 @@ impl Workload {
         let shard = Shard::new(self, Constants::fitted());
         let all = model.parameters() as f64;
         let trained = if shard.is_frozen() { model.adapter_parameters(training.lora_rank) } else { all };
-        let optimizer = if training.offload_optimizer { 16.0 * trained } else { 0.0 };
+        let optimizer = 16.0 * trained * training.offloaded();
         let weights = if shard.offloads_params() { shard.element * all } else { 0.0 };
         let replicas = if shard.zero_stage() == 0 { f64::from(self.layout.dp) } else { 1.0 };
         bytes(BUFFER_FACTOR * replicas * (optimizer + weights) / shard.device.nodes())

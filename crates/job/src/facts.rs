@@ -62,6 +62,11 @@ impl Facts {
         self.0.insert(key, known);
     }
 
+    /// Records a framework's default for a key that nothing speaks of.
+    pub(crate) fn assume(&mut self, key: Key, default: impl Into<Value>) {
+        self.set(key, &self.or(key, default.into()));
+    }
+
     /// Records a value that follows from others, unless one is known already.
     pub fn derive(&mut self, key: Key, value: impl Into<Value>) {
         if self.origin(key).is_none() {

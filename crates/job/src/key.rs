@@ -91,11 +91,12 @@ keys! {
         Pp "pp" Count, "The number of pipeline ranks";
         Cp "cp" Count, "The context-parallel size";
         Ep "ep" Count, "The expert-parallel size";
-        ExpertTp "expert_tp" Count, "The tensor-parallel size of the routed experts (default tp, or 1 with expert parallelism)";
+        ExpertTp "expert_tp" Count, "The tensor-parallel size of the routed experts (default tp under Megatron or without expert parallelism, and else 1)";
         RankOrder "rank_order" Choice(&["tp-dp-pp", "tp-pp-dp"]), "The order of the groups, from neighbouring GPUs outwards (default tp-dp-pp)";
         MicroBatch "micro_batch" Count, "The micro-batch size, in samples";
         GlobalBatch "global_batch" Count, "The global batch size, in samples";
         Microbatches "microbatches" Count, "The number of micro-batches in the schedule";
+        LaterMicrobatches "later_microbatches" Wholes, "The micro-batch counts that a growing batch reaches after its first step; memory is judged at the worst";
         Accum "accum" Count, "The accumulation count: the micro-batches, or in torchtitan the repeats of the schedule";
         LayersPerStage "layers_per_stage" Wholes, "The layers of each stage, in order";
         PartitionMethod "partition_method" Word, "How DeepSpeed cuts the layers into stages: uniform, parameters (the default) or type:REGEX";
@@ -135,6 +136,7 @@ keys! {
         Seq "seq" Count, "The sequence length";
         GatedMlp "gated_mlp" Switch, "Whether the feed-forward block is gated";
         TiedEmbeddings "tied_embeddings" Switch, "Whether the embedding and the head share their weights";
+        EmbeddingDim "embedding_dim" Count, "The width of the embedding and the head, which are projected to and from the hidden size if it differs (default hidden)";
         Experts "experts" Whole, "The number of experts; 0 for a dense model";
         Topk "topk" Count, "The number of experts that each token visits";
         ExpertFfn "expert_ffn" Count, "The feed-forward size of one expert";
@@ -162,7 +164,8 @@ keys! {
         GpuGeneration "gpu_generation" Choice(&["volta", "turing", "ampere", "hopper", "blackwell", "cdna3"]), "The GPU family whose kernel efficiencies apply";
         GpuTflops "gpu_tflops" Amount, "The GPU's dense 16-bit peak, in TFLOP/s";
         GpuFp8Tflops "gpu_fp8_tflops" Amount, "The GPU's dense fp8 peak, in TFLOP/s";
-        GpuMemoryGib "gpu_memory_gib" Amount, "The GPU's memory, in GiB";
+        GpuFp32Tflops "gpu_fp32_tflops" Amount, "The GPU's fp32 peak without TF32, in TFLOP/s (default a sixteenth of gpu_tflops)";
+        GpuMemoryGib "gpu_memory_gib" Amount, "The GPU's memory, in GiB as PyTorch reports it";
         GpuMemoryGbs "gpu_memory_gbs" Amount, "The GPU's memory bandwidth, in GB/s";
         LinkGbs "link_gbs" Amount, "The speed from one GPU to the others of its node, in GB/s one way";
         PeerGbs "peer_gbs" Amount, "The speed from one GPU to a single other, in GB/s one way (default link_gbs)";
@@ -171,17 +174,21 @@ keys! {
     }
     Training {
         Dtype "dtype" Choice(&["fp32", "fp16", "bf16", "fp8"]), "The precision of the matrix products";
+        Tf32 "tf32" Switch, "Whether fp32 matrix products run on tensor cores in TF32 (default false, as in PyTorch)";
         Recompute "recompute" Choice(&["none", "selective", "full"]), "What a backward recomputes";
         RecomputeRatio "recompute_ratio" Shares, "The recomputed share of the first stage, which tapers as in Merak, or a list by stage";
+        RecomputeInterval "recompute_interval" Count, "The number of layers that full recomputation rebuilds from one saved input (default 1)";
         SequenceParallel "sequence_parallel" Switch, "Whether sequence parallelism is on";
         FlashAttention "flash_attention" Switch, "Whether attention is fused";
         FusedKernels "fused_kernels" Switch, "Whether norms and activations are fused as in Megatron, and not eager PyTorch";
         FusedLoss "fused_loss" Switch, "Whether the loss works on the logits in place, without fp32 copies";
+        CompiledLoss "compiled_loss" Switch, "Whether a loss that is not in place is compiled, as Megatron's native fusion is: faster, with one more fp32 copy of the logits";
         SelectiveOps "selective_ops" Switch, "Whether selective recomputation keeps attention and every second matrix product and redoes the rest, as torchtitan's does";
         Fp32Gradients "fp32_gradients" Switch, "Whether gradients add up in fp32 and not in 16 bits (default true, except under DeepSpeed and Accelerate)";
-        Fp8Params "fp8_params" Switch, "Whether fp8 weights replace the 16-bit ones and are not copies of them (default true)";
+        Fp8Params "fp8_params" Switch, "Whether fp8 weights replace the 16-bit ones and are not copies of them (default true, except under Megatron)";
         ZeroStage "zero_stage" Level(3), "The ZeRO stage";
         OffloadOptimizer "offload_optimizer" Switch, "Whether the optimizer state lives on the host";
+        OffloadFraction "offload_fraction" Share, "The share of the optimizer state that offload_optimizer moves to the host (default 1)";
         OffloadParams "offload_params" Switch, "Whether ZeRO-3 keeps the weights on the host";
         ZeroInit "zero_init" Switch, "Whether ZeRO-3 shards the model while it is built (default true)";
         LoraRank "lora_rank" Whole, "The rank of LoRA adapters on every linear layer, with all else frozen; 0 trains everything";

@@ -48,6 +48,7 @@ impl<'j> Review<'j> {
         rules::layout::derive(&mut review.facts);
         rules::schedule::choose(&mut review)?;
         rules::sharding::check(&mut review);
+        rules::precision::check(&mut review);
         let ignored = review.facts.get::<String>(Key::IgnoreSettings).unwrap_or_default();
         review.unmodelled.retain(|setting| !ignored.split(',').any(|name| setting.is_named(name)));
         Ok(review)

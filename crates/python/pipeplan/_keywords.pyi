@@ -17,6 +17,8 @@ class Keywords(TypedDict, total=False):
     """Whether to list each rank's actions and the critical path."""
     framework: str | PathLike[str] | None
     """The framework whose rules apply, as `NAME` or `NAME@VERSION`; detected from files."""
+    ignore_settings: str | PathLike[str] | None
+    """Settings that pipeplan does not model and that you know to leave memory alone, without their dashes and joined by commas."""
     gpus: int | Iterable[int] | None
     """The GPU count."""
     dp: int | Iterable[int] | None
@@ -30,15 +32,17 @@ class Keywords(TypedDict, total=False):
     ep: int | Iterable[int] | None
     """The expert-parallel size."""
     expert_tp: int | Iterable[int] | None
-    """The tensor-parallel size of the routed experts (default tp, or 1 with expert parallelism)."""
+    """The tensor-parallel size of the routed experts (default tp under Megatron or without expert parallelism, and else 1)."""
     rank_order: str | Iterable[str] | None
-    """The order of the groups, from neighbouring GPUs outwards (default tp-dp-pp)."""
+    """tp-pp-dp"]), "The order of the groups, from neighbouring GPUs outwards (default tp-dp-pp)."""
     micro_batch: int | Iterable[int] | None
     """The micro-batch size, in samples."""
     global_batch: int | Iterable[int] | None
     """The global batch size, in samples."""
     microbatches: int | Iterable[int] | None
     """The number of micro-batches in the schedule."""
+    later_microbatches: int | Iterable[int] | None
+    """The micro-batch counts that a growing batch reaches after its first step; memory is judged at the worst."""
     accum: int | Iterable[int] | None
     """The accumulation count: the micro-batches, or in torchtitan the repeats of the schedule."""
     layers_per_stage: int | Iterable[int] | None
@@ -60,7 +64,7 @@ class Keywords(TypedDict, total=False):
     max_activations: float | Iterable[float] | None
     """The activation limit of a rank, in micro-batches through 1/pp of the model; for `optimize` the default is pp or what the GPU has room for, and a list gives a frontier."""
     placement: str | Iterable[str] | None
-    """Where `optimize` lays the stages (default linear, or that of the job's schedule)."""
+    """looped", "v"]), "Where `optimize` lays the stages (default linear, or that of the job's schedule)."""
     effort: float | None
     """The work of a search, as a multiple of its default; the same answer on any machine."""
     time_limit: float | None
@@ -105,6 +109,8 @@ class Keywords(TypedDict, total=False):
     """Whether the feed-forward block is gated."""
     tied_embeddings: bool | None
     """Whether the embedding and the head share their weights."""
+    embedding_dim: int | Iterable[int] | None
+    """The width of the embedding and the head, which are projected to and from the hidden size if it differs (default hidden)."""
     experts: int | None
     """The number of experts; 0 for a dense model."""
     topk: int | Iterable[int] | None
@@ -150,13 +156,15 @@ class Keywords(TypedDict, total=False):
     network_gbps: float | None
     """The network speed of one GPU, in Gb/s."""
     gpu_generation: str | Iterable[str] | None
-    """The GPU family whose kernel efficiencies apply."""
+    """turing", "ampere", "hopper", "blackwell", "cdna3"]), "The GPU family whose kernel efficiencies apply."""
     gpu_tflops: float | None
     """The GPU's dense 16-bit peak, in TFLOP/s."""
     gpu_fp8_tflops: float | None
     """The GPU's dense fp8 peak, in TFLOP/s."""
+    gpu_fp32_tflops: float | None
+    """The GPU's fp32 peak without TF32, in TFLOP/s (default a sixteenth of gpu_tflops)."""
     gpu_memory_gib: float | None
-    """The GPU's memory, in GiB."""
+    """The GPU's memory, in GiB as PyTorch reports it."""
     gpu_memory_gbs: float | None
     """The GPU's memory bandwidth, in GB/s."""
     link_gbs: float | None
@@ -168,11 +176,15 @@ class Keywords(TypedDict, total=False):
     host_memory_gib: float | None
     """The host memory of a node, in GiB."""
     dtype: str | Iterable[str] | None
-    """The precision of the matrix products."""
+    """fp16", "bf16", "fp8"]), "The precision of the matrix products."""
+    tf32: bool | None
+    """Whether fp32 matrix products run on tensor cores in TF32 (default false, as in PyTorch)."""
     recompute: str | Iterable[str] | None
-    """What a backward recomputes."""
+    """selective", "full"]), "What a backward recomputes."""
     recompute_ratio: float | Iterable[float] | None
     """The recomputed share of the first stage, which tapers as in Merak, or a list by stage."""
+    recompute_interval: int | Iterable[int] | None
+    """The number of layers that full recomputation rebuilds from one saved input (default 1)."""
     sequence_parallel: bool | None
     """Whether sequence parallelism is on."""
     flash_attention: bool | None
@@ -181,16 +193,20 @@ class Keywords(TypedDict, total=False):
     """Whether norms and activations are fused as in Megatron, and not eager PyTorch."""
     fused_loss: bool | None
     """Whether the loss works on the logits in place, without fp32 copies."""
+    compiled_loss: bool | None
+    """Whether a loss that is not in place is compiled, as Megatron's native fusion is: faster, with one more fp32 copy of the logits."""
     selective_ops: bool | None
     """Whether selective recomputation keeps attention and every second matrix product and redoes the rest, as torchtitan's does."""
     fp32_gradients: bool | None
     """Whether gradients add up in fp32 and not in 16 bits (default true, except under DeepSpeed and Accelerate)."""
     fp8_params: bool | None
-    """Whether fp8 weights replace the 16-bit ones and are not copies of them (default true)."""
+    """Whether fp8 weights replace the 16-bit ones and are not copies of them (default true, except under Megatron)."""
     zero_stage: int | Iterable[int] | None
     """The ZeRO stage."""
     offload_optimizer: bool | None
     """Whether the optimizer state lives on the host."""
+    offload_fraction: float | None
+    """The share of the optimizer state that offload_optimizer moves to the host (default 1)."""
     offload_params: bool | None
     """Whether ZeRO-3 keeps the weights on the host."""
     zero_init: bool | None

@@ -9,16 +9,18 @@ use super::writer::Writer;
 use super::{Candidate, seed};
 
 /// The settings that every layout shares, and that a framework may have words for.
-const SHARED: [Key; 10] = [
+const SHARED: [Key; 12] = [
     Key::RankOrder,
     Key::FlashAttention,
     Key::FusedLoss,
+    Key::CompiledLoss,
     Key::Seq,
     Key::Dtype,
     Key::FusedKernels,
     Key::OverlapDp,
     Key::OverlapTp,
     Key::OffloadOptimizer,
+    Key::OffloadFraction,
     Key::OffloadParams,
 ];
 

@@ -3,6 +3,7 @@
 mod catalog;
 mod figures;
 mod floor;
+mod growth;
 mod levers;
 mod remedies;
 mod rules;
@@ -129,12 +130,14 @@ fn forecast(
     summary: &Summary,
 ) -> Result<Result<Forecast, Gap>, Refusal> {
     let facts = &review.facts;
-    Ok(describe(review, schedule)?.map(|(workload, partition)| {
-        let estimator = Estimator::new(&workload);
-        let pipeline = estimator.pipeline(&partition);
-        let (prediction, resident) = (pipeline.predict(summary), pipeline.fixed_bytes().collect());
-        let assumed =
-            [Key::MicroBatch, Key::Dp].into_iter().filter(|&key| facts.origin(key).is_none()).collect();
-        Forecast { workload, partition, prediction, resident, timed: !states_times(facts), assumed }
-    }))
+    let (workload, partition) = match describe(review, schedule)? {
+        Ok(described) => described,
+        Err(gap) => return Ok(Err(gap)),
+    };
+    let estimator = Estimator::new(&workload);
+    let pipeline = estimator.pipeline(&partition);
+    let (mut prediction, resident) = (pipeline.predict(summary), pipeline.fixed_bytes().collect());
+    growth::include_later_steps(review, &pipeline, &mut prediction)?;
+    let assumed = [Key::MicroBatch, Key::Dp].into_iter().filter(|&key| facts.origin(key).is_none()).collect();
+    Ok(Ok(Forecast { workload, partition, prediction, resident, timed: !states_times(facts), assumed }))
 }

@@ -3,7 +3,9 @@
 use pipeplan_core::Bytes;
 use pipeplan_cost::{Cluster, Dtype, Fit, Gpu, Workload};
 use pipeplan_job::words::list;
-use pipeplan_job::{Change, Direction, Finding, Gap, Key, Reporter, Review, Rule, Unmodelled, shell_word};
+use pipeplan_job::{
+    Change, Direction, Facts, Finding, Gap, Key, Reporter, Review, Rule, Unmodelled, shell_word,
+};
 
 use super::Forecast;
 use super::text::{gib, in_gib, parts};
@@ -126,8 +128,9 @@ pub(super) fn check(review: &mut Review<'_>, forecast: &Result<Forecast, Gap>) {
     check_host(review, forecast);
 }
 
-fn room_on(gpu: &Gpu) -> String {
-    format!("{:.1} of the GPU's {} GiB are usable", in_gib(gpu.usable_bytes().0), gpu.memory_gib)
+fn room_on(gpu: &Gpu, facts: &Facts) -> String {
+    let name = facts.get(Key::Gpu).unwrap_or_else(|| "GPU".to_owned());
+    format!("{:.1} of the {name}'s {} GiB are usable", in_gib(gpu.usable_bytes().0), gpu.memory_gib)
 }
 
 fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
@@ -137,7 +140,7 @@ fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
         "rank {rank} needs {} of memory, {} too much: {}",
         gib(footprint.total()),
         gib(footprint.total() - usable),
-        room_on(gpu)
+        room_on(gpu, facts)
     ));
     let is_state = footprint.activations + footprint.logits < footprint.total().scaled(0.5);
     let culprits = if is_state {
@@ -169,7 +172,8 @@ fn close(report: &mut Reporter<'_>, forecast: &Forecast) {
         true => format!("may not fit in memory, being over by {by}"),
         false => format!("fits in memory by only {by}"),
     };
-    let finding = report.warning(format!("rank {rank} {call}: it needs {}, and {}", gib(peak), room_on(gpu)));
+    let room = room_on(gpu, report.facts);
+    let finding = report.warning(format!("rank {rank} {call}: it needs {}, and {room}", gib(peak)));
     finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
     if peak > usable {
         let error = percent(Workload::memory_uncertainty());

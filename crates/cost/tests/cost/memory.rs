@@ -26,6 +26,22 @@ fn a_gpt_layer_stores_what_the_paper_says() {
 }
 
 #[test]
+fn layers_that_are_recomputed_together_save_one_input_and_are_rebuilt_at_once() {
+    let plain = workload("llama3-8b", "h100");
+    let held = |interval| {
+        let job = changed(&plain, |job| {
+            (job.training.recompute, job.training.recompute_interval) = (Recompute::Full, interval)
+        });
+        Estimator::new(&job).stage(&Slice::new(0..8, false, false)).held
+    };
+    let (input, layer) = (2.0 * 8192.0 * 4096.0, stored_by_a_layer(&plain));
+    for (interval, inputs, rebuilt) in [(1, 8.0, 1.0), (3, 3.0, 3.0), (8, 1.0, 8.0), (99, 1.0, 8.0)] {
+        assert_near(held(interval).stored.0 as f64, inputs * input, 1e-6);
+        assert_near((held(interval).transient - held(1).transient).0 as f64 + layer, rebuilt * layer, 1e-6);
+    }
+}
+
+#[test]
 fn each_zero_stage_shards_one_more_part() {
     let mut llama = workload("llama2-7b", "h100");
     llama.layout.dp = 8;

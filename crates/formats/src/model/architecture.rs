@@ -10,6 +10,8 @@ pub(super) struct Architecture {
     pub(super) qkv_bias: bool,
     pub(super) qk_norm: bool,
     pub(super) learned_positions: bool,
+    /// Rows of that table before the first position.
+    pub(super) position_offset: u64,
     /// Whether `sliding_window` applies to every layer.
     pub(super) windowed: bool,
     /// Whether leaving out the feed-forward size means four times the hidden size.
@@ -32,6 +34,7 @@ const LLAMA: Architecture = Architecture {
     qkv_bias: false,
     qk_norm: false,
     learned_positions: false,
+    position_offset: 0,
     windowed: false,
     classic_ffn: false,
     grouped: false,
@@ -75,7 +78,7 @@ pub(super) const KNOWN: &[(&str, Architecture)] = &[
     ("olmo", LLAMA),
     ("olmo2", Architecture { qk_norm: true, ..LLAMA }),
     ("olmoe", Architecture { qk_norm: true, experts: true, ..LLAMA }),
-    ("opt", Architecture { learned_positions: true, classic_ffn: false, ..GPT }),
+    ("opt", Architecture { learned_positions: true, position_offset: 2, classic_ffn: false, ..GPT }),
     ("phi", Architecture { tied: false, classic_ffn: false, ..GPT }),
     ("phi3", Architecture { windowed: true, ..LLAMA }),
     ("qwen2", Architecture { qkv_bias: true, ..GROUPED }),

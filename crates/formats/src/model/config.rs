@@ -13,6 +13,7 @@ const FFN: &[&str] = &["intermediate_size", "n_inner", "d_ff", "ffn_dim", "ffn_h
 const HEADS: &[&str] = &["num_attention_heads", "n_head", "num_heads", "n_heads"];
 const KV_HEADS: &[&str] = &["num_key_value_heads", "num_kv_heads", "n_head_kv"];
 const HEAD_DIM: &[&str] = &["head_dim", "d_kv"];
+const POSITIONS: &[&str] = &["n_positions", "max_position_embeddings"];
 const EXPERTS: &[&str] = &["num_local_experts", "n_routed_experts", "num_experts"];
 const DROPOUTS: &[&str] =
     &["attention_dropout", "attn_pdrop", "resid_pdrop", "hidden_dropout", "dropout", "dropout_rate"];
@@ -100,10 +101,14 @@ impl Config<'_> {
         }
         if architecture.learned_positions {
             // With a table of positions the length is the model's own. Elsewhere it is only a limit.
+            if let Some(length) = self.size(POSITIONS)? {
+                self.set(Key::Positions, length + architecture.position_offset);
+            }
             for key in [Key::Positions, Key::Seq] {
-                self.require(key, &["n_positions", "max_position_embeddings"])?;
+                self.require(key, POSITIONS)?;
             }
         }
+        self.copy(Key::EmbeddingDim, &["word_embed_proj_dim"])?;
         if architecture.windowed {
             self.copy(Key::Window, &["sliding_window"])?;
         }

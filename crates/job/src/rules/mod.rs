@@ -4,6 +4,7 @@ pub(crate) mod defects;
 pub(crate) mod given;
 pub(crate) mod layout;
 pub(crate) mod limit;
+pub(crate) mod precision;
 pub(crate) mod schedule;
 pub(crate) mod script;
 mod search;
@@ -30,6 +31,7 @@ pub fn shared_rules() -> Vec<&'static Rule> {
         &shape::HEADS_TP,
         &shape::EXPERTS_EP,
         &shape::STAGE_LAYERS,
+        &precision::FP32,
     ];
     rules.extend(script::RULES);
     rules.extend(sharding::RULES);

@@ -1,5 +1,6 @@
 //! Accelerate, and the Transformers Trainer over it.
 
+mod defaults;
 mod fsdp;
 mod grids;
 mod keys;
@@ -11,7 +12,7 @@ mod trainer;
 
 use self::options::{Backend, Options};
 use self::trainer::Trainer;
-use super::deepspeed::config::{ACCUM, Held};
+use super::deepspeed::config::{ACCUM, Held, lax_bool};
 use super::{Dialect, Offer, deepspeed};
 use crate::rules::limit::Limit;
 use crate::rules::{self, shape};
@@ -56,16 +57,20 @@ impl Dialect for Accelerate {
         launcher::processes(review, options);
         grids::parallelism(review, options);
         trainer::fill_costs(review);
+        fill_tf32(review, options);
         let is_launched = backend == Ok(Some(Backend::DeepSpeed));
         let has_file = review.job.document(Namespace::Json).is_some();
+        let has_deepspeed = is_launched
+            || (has_file && (trainer::file(review.job).is_some() || !matches!(backend, Ok(Some(_)))));
+        if has_deepspeed {
+            deepspeed::layout::fill_sequence_parallel(review);
+        }
         if backend == Ok(Some(Backend::Megatron)) {
             grids::megatron(review, options);
         } else {
             deepspeed::layout::grid(review);
         }
-        if is_launched
-            || (has_file && (trainer::file(review.job).is_some() || !matches!(backend, Ok(Some(_)))))
-        {
+        if has_deepspeed {
             prepare::review(review, options, trainer.as_ref(), is_launched);
         } else {
             without_deepspeed(review, options, trainer.as_ref());
@@ -82,11 +87,19 @@ impl Dialect for Accelerate {
         let option = |name, value: Value| Some(vec![options.edit(plugin::BLOCK, name, value)]);
         match key {
             Key::Recompute if trainer::shows(review.job).is_some() && value.to_string() != "selective" => {
-                Some(vec![Edit::set(
-                    Namespace::Args,
-                    "--gradient_checkpointing",
-                    value.to_string() == "full",
-                )])
+                Some(vec![deepspeed::checkpointing::spell(review.job, value.to_string() == "full")])
+            }
+            Key::Dtype if stands_alone(options) && ["fp16", "bf16"].contains(&value.to_string().as_str()) => {
+                let remove = |flag| Edit::remove(Namespace::Args, flag);
+                let others = ["--fp16", "--bf16"]
+                    .into_iter()
+                    .filter(|flag| review.job.entry(Namespace::Args, flag).is_some());
+                Some(
+                    others
+                        .map(remove)
+                        .chain([Edit::set(Namespace::Args, format!("--{value}"), true)])
+                        .collect(),
+                )
             }
             _ if review.job.document(Namespace::Json).is_some() => {
                 deepspeed::spell::spell(review, key, value, all).filter(|_| is_json)
@@ -111,6 +124,16 @@ pub(super) fn is_in_front(job: &Job) -> bool {
     job.document(Namespace::Yaml).is_some()
         || trainer::file(job).is_some()
         || options::flag(job, Namespace::Launcher, "use_deepspeed").is_some()
+}
+
+/// Accelerate and the Trainer switch TF32 on for a compiled model, unless the Trainer's `--tf32` says otherwise.
+fn fill_tf32(review: &mut Review<'_>, options: Options<'_>) {
+    let dynamo = options.get("dynamo_backend").ok().flatten();
+    let flags = ["torch_compile", "torch_compile_backend", "torch_compile_mode"];
+    let mut asked = flags.into_iter().filter_map(|name| options.of_program(name)).chain(dynamo);
+    if let Some(compiles) = asked.find(|held| lax_bool(&held.value) != Some(false)) {
+        review.facts.fill(Key::Tf32, &Ok(Setting::derived(compiles.origin.key, true)));
+    }
 }
 
 /// A value for a key of the DeepSpeed configuration, which may be known only when the job runs.
@@ -144,9 +167,10 @@ fn without_deepspeed(review: &mut Review<'_>, options: Options<'_>, trainer: Opt
     let asked = trainer
         .and_then(Trainer::mixed_precision)
         .map_or_else(|| options.mixed_precision(), |own| Ok(Some(own)));
-    let dtype = asked.map(|asked| match asked {
-        Some(asked) if ["fp16", "bf16", "fp8"].contains(&asked.value.as_str()) => asked,
-        _ => Setting { value: "fp32".into(), origin: options.place("", "mixed_precision") },
+    let dtype = asked.and_then(|asked| match (asked, trainer.and_then(Trainer::precision_gap)) {
+        (Some(asked), _) if ["fp16", "bf16", "fp8"].contains(&asked.value.as_str()) => Ok(asked),
+        (_, Some(gap)) => Err(gap),
+        _ => Ok(Setting { value: "fp32".into(), origin: options.place("", "mixed_precision") }),
     });
     review.facts.fill(Key::Dtype, &dtype);
     if let Err(gap) = backend {

@@ -9,7 +9,7 @@ use crate::frameworks::deepspeed::config::{
 };
 use crate::frameworks::deepspeed::file::{self, Opener};
 use crate::frameworks::deepspeed::keys::among;
-use crate::frameworks::deepspeed::layout::dp;
+use crate::frameworks::deepspeed::layout::dp_for_auto;
 use crate::frameworks::deepspeed::sections::{INT_FRACTION, WHOLE_SIZES};
 use crate::frameworks::deepspeed::{Host, engine};
 use crate::numbers::product;
@@ -162,8 +162,8 @@ fn fill_batch(review: &mut Review<'_>, options: Options<'_>, config: &mut Config
                 .filter(|&n| n > 0)
                 .ok_or_else(Gap::blocked)
         };
-        let global =
-            factor(MICRO).and_then(|micro| Ok(product([micro, factor(ACCUM)?, dp(&review.facts)?.value])));
+        let global = factor(MICRO)
+            .and_then(|micro| Ok(product([micro, factor(ACCUM)?, dp_for_auto(&review.facts)?.value])));
         config.set(GLOBAL, or_unknown(global.map(|global| Setting::derived(GLOBAL, global.into())), GLOBAL));
     }
 }

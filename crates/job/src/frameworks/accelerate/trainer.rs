@@ -1,9 +1,10 @@
 //! The Transformers Trainer, which fills `"auto"` from its own arguments and refuses any other value that differs.
 
+use super::defaults::overrider;
 use super::options::{flag, held};
-use crate::frameworks::deepspeed::adapters;
 use crate::frameworks::deepspeed::config::{ACCUM, AUTO, Config, GLOBAL, Held, MICRO, is_auto, literal};
-use crate::frameworks::deepspeed::layout::dp;
+use crate::frameworks::deepspeed::layout::dp_for_auto;
+use crate::frameworks::deepspeed::{adapters, checkpointing};
 use crate::numbers::product;
 use crate::{
     Edit, Entry, FromValue, Gap, Job, Key, Known, Namespace, Origin, Review, Rule, Setting, Severity, Value,
@@ -62,19 +63,20 @@ pub(super) fn has_recipe(job: &Job) -> bool {
 fn argument<T: FromValue>(review: &mut Review<'_>, name: &str, default: T) -> Known<T> {
     let key = flag(review.job, Namespace::Args, name).map_or(format!("--{name}"), |entry| entry.key.clone());
     let setting = review.read(Namespace::Args, &key).or(default)?;
-    match setting.origin.is_given() || !has_recipe(review.job) {
-        true => Ok(setting),
-        false => Err(Gap::new(
-            format!("{key}, which the program's own configuration file may set"),
-            format!("{key} after --"),
-        )),
+    match overrider(review.job, name).filter(|_| !setting.origin.is_given()) {
+        Some(other) => Err(Gap::new(format!("{key}, which {other} may set"), format!("{key} after --"))),
+        None => Ok(setting),
     }
 }
 
 fn overridden(review: &mut Review<'_>, own: Key, name: &str, default: u64) -> Known<u64> {
     match review.job.stated(own) {
         Some(_) => review.facts.need(own),
-        None => argument(review, name, default),
+        None => argument(review, name, default).map_err(|gap| match gap.is_blocked() {
+            true => gap,
+            // Like a value that a script works out, it leaves open whether the batches add up.
+            false => gap.supplied_by(own.flag()).written_as(format!("--{name}")),
+        }),
     }
 }
 
@@ -91,11 +93,17 @@ pub(super) struct Trainer {
 impl Trainer {
     pub(super) fn of(review: &mut Review<'_>) -> Option<Self> {
         let shown_by = held(Namespace::Args, shows(review.job)?).origin;
+        let off = |flag| Setting { value: false, origin: Origin::default_of(Namespace::Args, flag) };
         let mut precision = |name: &str| {
             let eval = argument(review, &format!("{name}_full_eval"), false).ok().filter(|eval| eval.value);
             eval.map_or_else(|| argument(review, name, false), Ok)
         };
-        let (fp16, bf16) = (precision("fp16"), precision("bf16"));
+        let (fp16, bf16) = match (precision("fp16"), precision("bf16")) {
+            // The Trainer refuses both together, so one that is on settles the other.
+            (Ok(on), Err(_)) if on.value => (Ok(on), Ok(off("--bf16"))),
+            (Err(_), Ok(on)) if on.value => (Ok(off("--fp16")), Ok(on)),
+            both => both,
+        };
         let micro = overridden(review, Key::MicroBatch, PER_DEVICE, 8);
         Some(Self { shown_by, micro, accum: overridden(review, Key::Accum, ACCUM, 1), fp16, bf16 })
     }
@@ -108,9 +116,15 @@ impl Trainer {
         asked(&self.fp16, "fp16").or_else(|| asked(&self.bf16, "bf16"))
     }
 
+    /// Why it is not known whether they ask for one.
+    pub(super) fn precision_gap(&self) -> Option<Gap> {
+        let gap = self.bf16.as_ref().and(self.fp16.as_ref()).err()?;
+        Some(if gap.is_blocked() { gap.clone() } else { Gap::new(&gap.what, Key::Dtype.flag()) })
+    }
+
     /// Fills in `"auto"`, and reports every other value that is not the Trainer's.
     pub(super) fn process(&self, review: &mut Review<'_>, config: &mut Config) {
-        let global = dp(&review.facts).and_then(|dp| {
+        let global = dp_for_auto(&review.facts).and_then(|dp| {
             let factors = [self.micro.as_ref()?.value, self.accum.as_ref()?.value, dp.value];
             Ok(Setting::derived(GLOBAL, product(factors)))
         });
@@ -223,7 +237,10 @@ pub(super) fn fill_costs(review: &mut Review<'_>) {
         let what = "the adapters, which the program's own configuration file may set";
         review.facts.fill::<u64>(Key::LoraRank, &Err(Gap::new(what, Key::LoraRank.flag())));
     }
-    if let Some(entry) = first(&["gradient_checkpointing"]).filter(|entry| entry.value.to() == Some(true)) {
-        review.facts.fill(Key::Recompute, &Ok(held(Namespace::Args, entry).with("full")));
+    checkpointing::fill(review);
+    let is_open = shows(review.job).is_some() && !review.facts.mentions(Key::Recompute);
+    if let Some(other) = overrider(review.job, "activation_checkpointing").filter(|_| is_open) {
+        let gap = Gap::new(format!("activation checkpointing, which {other} may set"), Key::Recompute.flag());
+        review.facts.fill::<Value>(Key::Recompute, &Err(gap));
     }
 }

@@ -9,7 +9,8 @@ const SWITCHES: [&str; 5] = ["use_peft", "use_lora", "use_peft_lora", "lora_enab
 /// Flags whose value is the width of the frozen weights.
 const WIDTHS: [&str; 3] = ["bits", "quantization_bit", "quant_bit"];
 
-fn name(entry: &Entry) -> String {
+/// A flag without its leading dashes, and with underscores.
+pub(crate) fn name(entry: &Entry) -> String {
     entry.key.trim_start_matches('-').replace('-', "_")
 }
 

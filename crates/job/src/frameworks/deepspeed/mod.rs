@@ -2,6 +2,7 @@
 
 pub(crate) mod adapters;
 pub(crate) mod batch;
+pub(crate) mod checkpointing;
 pub(crate) mod config;
 pub(crate) mod file;
 mod host;
@@ -94,6 +95,7 @@ impl Dialect for DeepSpeed {
             return accelerate::Accelerate.review(review);
         }
         adapters::fill(review);
+        checkpointing::fill(review);
         let pipeline = layout::settle(review);
         let is_one_stage = review.facts.get::<u64>(Key::Pp) == Some(1);
         let without_pipeline = pipeline.as_ref().filter(|_| is_one_stage).map(Edit::drop);

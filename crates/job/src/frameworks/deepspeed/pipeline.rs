@@ -109,6 +109,7 @@ pub(super) fn check_keys(review: &mut Review<'_>, config: &Config, is_pipeline: 
     let interval = config.get("pipeline.activation_checkpoint_interval");
     if let Some(held) = interval.filter(|held| is_pipeline && held.value.to::<u64>() > Some(0)) {
         review.facts.fill(Key::Recompute, &Ok(held.with("full")));
+        review.facts.fill(Key::RecomputeInterval, &Ok(held.clone()));
     }
 }
 

@@ -1,5 +1,6 @@
 //! pipeplan's settings as keys of a DeepSpeed configuration.
 
+use super::checkpointing;
 use super::config::{ACCUM, GLOBAL, MICRO, OPTIMIZER_DEVICE, PARAM_DEVICE, STAGE, json};
 use crate::{Change, Edit, Key, Namespace, Review, Value};
 
@@ -22,6 +23,9 @@ pub(crate) fn spell(review: &Review<'_>, key: Key, value: &Value, all: &[Change]
                 (on || review.job.entry(Namespace::Json, &key).is_some()).then(|| json(&key, on))
             };
             Some(["fp16", "bf16"].into_iter().filter_map(switch).collect())
+        }
+        Key::Recompute if value.to_string() != "selective" && checkpointing::is_written(review.job) => {
+            Some(vec![checkpointing::spell(review.job, value.to_string() == "full")])
         }
         Key::Recompute if value.to_string() != "selective" && review.facts.get::<u64>(Key::Pp) > Some(1) => {
             Some(vec![json(

@@ -106,6 +106,16 @@ pub(super) fn stage(review: &mut Review<'_>, config: &Config) -> Known<u64> {
     Err(Gap::blocked())
 }
 
+/// Records the share of the optimizer's state that is offloaded. Only stage 3 can keep a part on the GPU.
+fn fill_offload_ratio(review: &mut Review<'_>, engine: &Engine<'_>) {
+    let is_third = engine.stage.as_ref().is_ok_and(|stage| stage.value == 3);
+    if let Some(ratio) = engine.config.typed(&OPTIMIZER.key("ratio")).transpose().filter(|_| is_third) {
+        let share = |held: &Held| held.value.to::<f64>().filter(|share| (0.0..=1.0).contains(share));
+        let ratio = ratio.and_then(|held| share(held).map(|share| held.with(share)).ok_or_else(Gap::blocked));
+        review.facts.fill(Key::OffloadFraction, &ratio);
+    }
+}
+
 impl Offload {
     fn key(&self, name: &str) -> String {
         format!("{ZERO}.{}.{name}", self.section)
@@ -183,6 +193,7 @@ impl Offload {
 }
 
 pub(super) fn check(review: &mut Review<'_>, engine: &Engine<'_>) {
+    fill_offload_ratio(review, engine);
     let config = engine.config;
     OPTIMIZER.check(review, engine);
     PARAMS.check(review, engine);

@@ -62,7 +62,13 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args, replicas: &Known<u64>)
     check_evaluation(review, args, replicas);
     let first = batches.clone().and_then(|batches| batches.into_iter().next().ok_or_else(Gap::blocked));
     let microbatches =
-        first.clone().and_then(|first| Ok(Setting::derived("microbatches", first.value / round?)));
+        first.clone().and_then(|first| Ok(Setting::derived("microbatches", first.value / round.clone()?)));
+    if let (Ok([_, later @ ..]), Ok(round)) = (batches.as_deref(), round)
+        && !later.is_empty()
+    {
+        let counts: Vec<u64> = later.iter().map(|batch| batch.value / round).collect();
+        review.facts.derive(Key::LaterMicrobatches, counts);
+    }
     review.facts.set(Key::GlobalBatch, &first.or(global));
     review.facts.set(Key::Microbatches, &microbatches);
     batches

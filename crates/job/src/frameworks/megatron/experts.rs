@@ -57,11 +57,11 @@ pub(super) fn has_dense_layers(facts: &Facts) -> bool {
 /// The rules that pipeplan's own settings can show, where they ask for expert parallelism.
 pub(super) fn check_neutral(review: &mut Review<'_>) {
     if review.facts.get(Key::Ep) > Some(1_u64) {
-        let tp = if super::release(review) < 10 {
-            review.facts.or(Key::Tp, 1)
-        } else {
-            review.facts.or(Key::ExpertTp, 1)
-        };
+        let mut tp = review.facts.or(Key::Tp, 1);
+        if super::release(review) >= 10 {
+            tp = tp.and_then(|tp| review.facts.or(Key::ExpertTp, tp.value));
+        }
+        review.facts.fill(Key::ExpertTp, &tp);
         _ = check_world(review, &tp, &Ok(Setting::derived("weight shards", 1)));
     }
 }

@@ -1,5 +1,7 @@
 //! Features that exclude or need each other.
 
+use std::ops::Range;
+
 use super::args::Args;
 use super::demand::Condition::{self, *};
 use super::demand::Demand;
@@ -84,7 +86,8 @@ rules! {
         "Flags that exclude each other are not given together."
         "These are: --fp16 and --bf16; --train-iters and --train-samples; latent and grouped-query attention; \
          hyper-connections and a pipeline; the torch_dcp checkpoint format and tp or pp. Expert parallelism \
-         excludes fp16 before 0.16, and context parallelism in 0.7."
+         excludes fp16 before 0.16, and context parallelism in 0.7. 0.19 and 0.20 refuse to fuse the loss \
+         with --cross-entropy-fusion-impl te."
         "--fp16 --bf16 fails.";
     CONNECTIONS "cuda-max-connections" ARGUMENTS,
         "With tp or cp above 1, CUDA_DEVICE_MAX_CONNECTIONS is 1; with FSDP it is not."
@@ -96,6 +99,9 @@ rules! {
 const fn demand(rule: &'static Rule, when: &'static [Condition], needs: &'static [Condition]) -> Demand {
     Demand { rule, when, needs, releases: 0..u32::MAX }
 }
+
+/// The series that refuse Transformer Engine's loss as unstable.
+const NO_ENGINE_LOSS: Range<u32> = 19..21;
 
 const NO_SLOTS: &[Condition] = &[Off(EMBEDDING_SLOT), Off(LOSS_SLOT)];
 const SHARDED: Condition =
@@ -166,6 +172,7 @@ static DEMANDS: &[Demand] = &[
         &[Is(CHECKPOINT_FORMAT, &["torch_dcp"])],
         &[One(Key::Tp), One(Key::Pp), On(TORCH_FSDP)],
     ),
+    Demand { releases: NO_ENGINE_LOSS, ..demand(&CONFLICT, &[Is(LOSS_IMPL, &["te"])], &[Off(FUSED_LOSS)]) },
     Demand { releases: 4..16, ..demand(&CONFLICT, &[On(FP16)], &[One(Key::Ep)]) },
     Demand { releases: 7..8, ..demand(&CONFLICT, &[Several(Key::Ep)], &[One(Key::Cp)]) },
 ];

@@ -162,6 +162,7 @@ flags! {
     DISTRIBUTE_ACTIVATIONS "--distribute-saved-activations" Switch;
     CHECKPOINT_ACTIVATIONS "--checkpoint-activations" Switch;
     CHECKPOINT_METHOD "--activations-checkpoint-method" Word, until(1);
+    CHECKPOINT_COUNT "--activations-checkpoint-num-layers" Integer, until(1);
     OFFLOAD_LAYERS "--cpu-offloading-num-layers" Integer;
 
     FP16 "--fp16" Switch;
@@ -176,9 +177,11 @@ flags! {
     ATTENTION_BACKEND "--attention-backend" Word;
     TRANSFORMER_IMPL "--transformer-impl" Word;
     FUSED_LOSS "--cross-entropy-loss-fusion" Switch;
+    LOSS_IMPL "--cross-entropy-fusion-impl" Word, since(12);
     OPTIMIZER "--optimizer" Word;
     DISTRIBUTED_OPTIMIZER "--use-distributed-optimizer" Switch;
     OFFLOAD_OPTIMIZER "--optimizer-cpu-offload" Switch;
+    OFFLOAD_FRACTION "--optimizer-offload-fraction" Word, own(Key::OffloadFraction);
     TORCH_FSDP "--use-torch-fsdp2" Switch;
     MEGATRON_FSDP "--use-megatron-fsdp" Switch;
     CUSTOM_FSDP "--use-custom-fsdp" Switch;

@@ -53,7 +53,7 @@ pub(super) fn is_meant(review: &Review<'_>) -> bool {
 }
 
 /// The flag that makes the model one of DeepSpeed's pipeline modules.
-fn pipeline_module(args: &Args) -> Result<Option<crate::Origin>, Gap> {
+pub(super) fn pipeline_module(args: &Args) -> Result<Option<crate::Origin>, Gap> {
     let origin = args.on(DEEPSPEED)?;
     Ok(if origin.is_some() && args.has(NO_PIPELINE)? { None } else { origin })
 }

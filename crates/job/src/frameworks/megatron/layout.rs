@@ -15,6 +15,11 @@ const SOURCE: &str = "Megatron-LM: megatron/core/transformer/pipeline_parallel_l
 /// The most layers that a fix moves into or out of a layout, keeping its shape.
 const FEW_LAYERS: u64 = 16;
 
+/// The series from which a layout places the multi-token-prediction layers.
+pub(super) const MTP_IN_LAYOUT: u32 = 14;
+/// The series from which they may be in another stage than the loss.
+const MTP_APART: u32 = 16;
+
 rules! {
     SYNTAX "layout-syntax" SOURCE,
         "A layout holds only E, t, m, L and |, once its commas and repetitions are expanded."
@@ -35,7 +40,8 @@ rules! {
         "For 61 layers, 'Et|(tt|)*29|L' fails and 'Et|(tt|)*30L' runs.";
     MTP "layout-mtp" SOURCE,
         "A layout has --mtp-num-layers of m, after every t, in one stage that is its rank's last."
-        "Multi-token prediction works on the output of the last layer."
+        "Multi-token prediction works on the output of the last layer. 0.13 refuses any m, and puts those layers \
+         in the last stage itself. In 0.14 and 0.15 they share the stage of L."
         "With 2 prediction layers, 'Ett|ttm|mL' fails and 'Ett|tt|mmL' runs.";
 }
 
@@ -160,6 +166,11 @@ fn fault(
 
 fn mtp_fault(facts: &Facts, args: &Args, text: &str) -> Result<Option<String>, Gap> {
     let (wanted, held) = (args.or::<u64>(MTP_LAYERS, 0)?, text.matches('m').count() as u64);
+    if args.release < MTP_IN_LAYOUT {
+        return Ok(
+            (held > 0).then(|| format!("holds an m, which Megatron takes only from 0.{MTP_IN_LAYOUT}"))
+        );
+    }
     if held != wanted.value {
         return Ok(Some(format!("holds {held} m, but the job has {wanted}")));
     }
@@ -169,6 +180,10 @@ fn mtp_fault(facts: &Facts, args: &Args, text: &str) -> Result<Option<String>, G
         "has a t after an m".into()
     } else if after.split('|').skip(1).any(|stage| stage.contains('m')) {
         "spreads its m over several stages".into()
+    } else if args.release < MTP_APART
+        && after.split_once('L').is_some_and(|(between, _)| between.contains('|'))
+    {
+        format!("has m in another stage than L, which Megatron takes only from 0.{MTP_APART}")
     } else if later_stages >= facts.need(Key::Pp)?.value {
         format!("has m in stage {}, which is not its rank's last", before.matches('|').count())
     } else {

@@ -104,6 +104,7 @@ impl Dialect for Megatron {
             layers::check_neutral(review);
             shapes::check_neutral(review);
             experts::check_neutral(review);
+            training::fill_defaults(review);
             return Ok(());
         }
         let args = Args::read(review)?;

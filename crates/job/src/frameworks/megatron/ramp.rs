@@ -44,7 +44,8 @@ rules! {
         "With micro-batch size 2 and dp 6, '0:12 1B:25' fails and '0:12 1B:24' runs.";
     BATCH_GROWS "batch-grows" "",
         "The layout and the times of a job whose batch grows are those of its first step."
-        "The rules are applied to every batch that the job reaches, but only one can be simulated."
+        "The rules are applied to every batch that the job reaches, and memory is that of the fullest, but only one \
+         step can be timed."
         "For a ramp from 4 to 64 micro-batches, --microbatches 64 simulates the last.";
 }
 
@@ -83,7 +84,7 @@ pub(super) fn batches(
     };
     if let ([first, .., last], Ok(round)) = (sizes.as_slice(), round) {
         let message = format!(
-            "the batch goes from {} to {}; the layout and times are the first step's",
+            "the batch goes from {} to {}; the layout and times are the first step's, and memory is the fullest step's",
             first.value, last.value
         );
         let finding = review.report(&BATCH_GROWS, Severity::Note, message);

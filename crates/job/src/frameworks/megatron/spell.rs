@@ -1,6 +1,7 @@
 //! pipeplan's settings in Megatron's words.
 
 use super::flags::*;
+use super::layout::MTP_IN_LAYOUT;
 use super::pattern::write_layout;
 use super::split::{Form, form};
 use crate::frameworks::deepspeed::config::{GLOBAL, MICRO, STAGE};
@@ -31,7 +32,7 @@ pub(super) fn full_recompute() -> [Edit; 3] {
 /// The layout string of a split, with the job's prediction layers.
 pub(super) fn layout(review: &Review<'_>, split: &[u64]) -> String {
     let mtp_layers = review.job.entry(Namespace::Args, MTP_LAYERS.name).and_then(|entry| entry.value.to());
-    write_layout(split, mtp_layers.unwrap_or(0))
+    write_layout(split, mtp_layers.filter(|_| super::release(review) >= MTP_IN_LAYOUT).unwrap_or(0))
 }
 
 fn switch(flag: &Flag, on: bool) -> Edit {
@@ -89,8 +90,7 @@ impl Speller<'_> {
             Key::SequenceParallel => vec![SEQUENCE_PARALLEL.remove(), TP_OVERLAP.remove()],
             Key::FlashAttention => self.attention(on),
             Key::Fp8Params if !self.fork => vec![switch(FP8_PARAMS, on)],
-            Key::FusedLoss if !self.fork => vec![switch(FUSED_LOSS, on)],
-            Key::Fp8Params if !self.fork => vec![switch(FP8_PARAMS, on)],
+            Key::FusedLoss | Key::CompiledLoss if !self.fork => self.loss(),
             Key::OverlapTp if !self.fork => vec![switch(TP_OVERLAP, on)],
             Key::ZeroStage if self.has(DEEPSPEED) => {
                 let flag = self.has(ZERO_STAGE).then(|| ZERO_STAGE.set(value.clone()));
@@ -106,6 +106,7 @@ impl Speller<'_> {
                 let needs = [DISTRIBUTED_OPTIMIZER.set(true), precise].into_iter().filter(|_| on);
                 [switch(OFFLOAD_OPTIMIZER, on)].into_iter().chain(needs).collect()
             }
+            Key::OffloadFraction if !self.fork => set(OFFLOAD_FRACTION),
             _ => return None,
         })
     }
@@ -163,8 +164,16 @@ impl Speller<'_> {
     }
 
     fn recompute(&self, kind: &str) -> Vec<Edit> {
-        let old =
-            [RECOMPUTE_SELECTIVE, RECOMPUTE, RECOMPUTE_METHOD, RECOMPUTE_LAYERS, CHECKPOINT_ACTIVATIONS];
+        let old = [
+            RECOMPUTE_SELECTIVE,
+            RECOMPUTE,
+            RECOMPUTE_METHOD,
+            RECOMPUTE_LAYERS,
+            CHECKPOINT_ACTIVATIONS,
+            CHECKPOINT_METHOD,
+            CHECKPOINT_COUNT,
+            CHECKPOINT_LAYERS,
+        ];
         let new = match kind {
             "full" if self.fork || self.release == 0 => vec![CHECKPOINT_ACTIVATIONS.set(true)],
             "full" => full_recompute().to_vec(),
@@ -172,6 +181,15 @@ impl Speller<'_> {
             _ => vec![DISTRIBUTE_ACTIVATIONS.remove()],
         };
         replace(&old, new)
+    }
+
+    fn loss(&self) -> Vec<Edit> {
+        let new = match [Key::FusedLoss, Key::CompiledLoss].map(|key| self.after(key) == Some(true)) {
+            [true, _] => vec![FUSED_LOSS.set(true), LOSS_IMPL.set("te")],
+            [false, true] => vec![FUSED_LOSS.set(true)],
+            [false, false] => vec![],
+        };
+        replace(&[FUSED_LOSS, LOSS_IMPL], new)
     }
 
     fn attention(&self, fused: bool) -> Vec<Edit> {

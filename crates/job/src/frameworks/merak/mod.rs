@@ -75,6 +75,13 @@ impl Dialect for Merak {
             true => review::review(review),
             false => crate::rules::check_neutral(review),
         }
+        // A single ratio gives the last stage none, even where it is also the first.
+        if let (Ok(ratio), Some(1_u64)) =
+            (review.facts.need::<Vec<f64>>(Key::RecomputeRatio), review.facts.get(Key::Pp))
+            && ratio.value.len() == 1
+        {
+            review.facts.set(Key::RecomputeRatio, &Ok(ratio.with(0.0)));
+        }
         Ok(())
     }
 

@@ -78,6 +78,7 @@ impl Dialect for Torchtitan {
             grid::check_experts(review, config, &dp);
             model::check(review, config);
             stages::check(review, config);
+            training::fill_defaults(review, config);
             return Ok(());
         }
         review.report_flaws(&TOML_SYNTAX, Namespace::Toml);

@@ -43,6 +43,13 @@ pub(super) fn fill(review: &mut Review<'_>, config: Config<'_>, shard: &Known<u6
     fill_recomputation(review, config);
 }
 
+/// Gives a job in pipeplan's own settings what torchtitan does unasked, where that is not pipeplan's default.
+pub(super) fn fill_defaults(review: &mut Review<'_>, config: Config<'_>) {
+    review.facts.assume(Key::SequenceParallel, true);
+    review.facts.assume(Key::FusedKernels, config.release >= V0_4);
+    review.facts.assume(Key::OverlapDp, true);
+}
+
 fn fill_kernels(review: &mut Review<'_>, config: Config<'_>) {
     let is_on = |name| config.peek::<bool>(name).filter(|on| on.value);
     let converters = config.peek::<Value>(CONVERTERS);
