@@ -7,13 +7,12 @@ pub(super) static FP32: Rule = Rule {
     summary: "A large job asks for a precision.",
     why: "Without bf16 or fp16 the frameworks train in fp32, and PyTorch leaves TF32 off. Matrix products then miss the \
           tensor cores and take up to 16 times as long on an A100, and activations take twice the memory. A job is large \
-          from about a billion parameters, or, if its model is not known, from 16 GPUs.",
+          from about a billion parameters.",
     example: "Llama 3 70B with neither --bf16 nor --fp16 runs below 20 TFLOP/s on an A100, whose 16-bit peak is 312.",
     upstream: "",
 };
 
 const LARGE_MODEL: f64 = 1e9;
-const MANY_GPUS: u64 = 16;
 
 /// The switches for TF32, each overriding those after it, with the one state that it can force, if only one.
 const TF32_SWITCHES: [(Namespace, &str, Option<bool>); 4] = [
@@ -59,9 +58,7 @@ fn fill_tf32(review: &mut Review<'_>) {
 }
 
 fn is_large(facts: &Facts) -> bool {
-    match (facts.get::<f64>(Key::Layers), facts.get::<f64>(Key::Hidden)) {
-        // A layer has about 12 h^2 parameters.
-        (Some(layers), Some(hidden)) => 12.0 * layers * hidden * hidden >= LARGE_MODEL,
-        _ => facts.get(Key::Gpus) >= Some(MANY_GPUS),
-    }
+    let shape = facts.get::<f64>(Key::Layers).zip(facts.get::<f64>(Key::Hidden));
+    // A layer has about 12 h^2 parameters.
+    shape.is_some_and(|(layers, hidden)| 12.0 * layers * hidden * hidden >= LARGE_MODEL)
 }
