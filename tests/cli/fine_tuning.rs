@@ -45,16 +45,10 @@ fn a_job_without_sharding_is_offered_fsdp() {
 }
 
 #[test]
-fn what_is_not_modelled_leaves_the_fit_open_and_is_named() {
-    for (launcher, arguments, named) in [
-        (TORCHRUN, "--use_peft --lora_r 16 --load_in_4bit", "--load_in_4bit"),
-        (TORCHRUN, "--lora_enable True --bits 4", "--bits"),
-        (TORCHRUN, "--use_peft", "--use_peft"),
-        (TORCHRUN, "--optim adafactor", "adafactor"),
-        (TORCHRUN, "--config recipe.yaml", "own configuration"),
-        ("torchrun --nnodes 2 --nproc_per_node 8", "--fsdp hybrid_shard", "hybrid_shard"),
-        ("accelerate launch --num_processes 8", "", "configuration"),
-    ] {
+fn what_is_not_known_leaves_the_fit_open_and_is_named() {
+    for (launcher, arguments, named) in
+        [(TORCHRUN, "--use_peft", "--use_peft"), ("accelerate launch --num_processes 8", "", "configuration")]
+    {
         let report = check(launcher, arguments, "");
         let skipped =
             report["skipped"].as_array().unwrap().iter().find(|skipped| skipped["rule"] == "out-of-memory");

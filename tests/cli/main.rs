@@ -33,3 +33,4 @@ mod statuses;
 mod support;
 mod torchtitan;
 mod traces;
+mod unmodelled;

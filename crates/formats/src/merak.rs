@@ -18,8 +18,8 @@ const GRID_LINES: [&str; 4] = [
     "Sequence Parallel Size:",
 ];
 
-/// The arguments that the rules read.
-const ARGUMENTS: [&str; 14] = [
+/// The arguments that bear on the rules or on the cost.
+const ARGUMENTS: [&str; 21] = [
     "gradient_accumulation_steps",
     "per_device_train_batch_size",
     "train_schedule",
@@ -34,6 +34,13 @@ const ARGUMENTS: [&str; 14] = [
     "zero_stage",
     "num_heads",
     "tp_overlapping_level",
+    "checkpoint_num_layers",
+    "partition_method",
+    "custom_partition",
+    "custom_split_points",
+    "lora_config",
+    "return_logits",
+    "dealloc_pipeoutput",
 ];
 
 /// Reads the grid from the script that was given, or else from the one that the command names.
@@ -98,12 +105,12 @@ fn script(reading: &Reading<'_>, source: &Arc<Source>) -> Result<Document, Refus
         None => unknown("no call of Merak.init that pipeplan can reach"),
     };
     for object in &python.objects {
-        let is_argument =
-            |written| object.is("MerakArguments") || (written == Written::Assignment && object.open);
-        let set = object
-            .fields
-            .iter()
-            .filter(|(key, slot)| ARGUMENTS[..5].contains(&key.as_str()) && is_argument(slot.written));
+        // Any object that pipeplan cannot see into may be the parsed arguments.
+        let is_argument = |key: &str, written| {
+            object.is("MerakArguments")
+                || (written == Written::Assignment && object.open && ARGUMENTS[..5].contains(&key))
+        };
+        let set = object.fields.iter().filter(|(key, slot)| is_argument(key, slot.written));
         document.entries.extend(
             set.filter(|(_, slot)| slot.written != Written::Never).map(|(key, slot)| python.entry(key, slot)),
         );

@@ -8,6 +8,7 @@
 mod document;
 mod domain;
 mod edit;
+mod effects;
 mod facts;
 mod finding;
 mod flaw;
@@ -32,6 +33,7 @@ pub mod words;
 pub use document::{Document, Entry, Namespace};
 pub use domain::{Domain, MAX_COUNT};
 pub use edit::{Change, Edit, shell_word};
+pub use effects::Effects;
 pub use facts::Facts;
 pub use finding::{Finding, Fix, Label, Proposal, Refusal, Rule, Severity, Skipped};
 pub use flaw::{Flaw, FlawKind};

@@ -49,6 +49,8 @@ impl<'j> Review<'j> {
         rules::schedule::choose(&mut review)?;
         rules::sharding::check(&mut review);
         rules::precision::check(&mut review);
+        job.target.inspect(|target| target.framework.dialect().account(&mut review));
+        review.account_for_environment();
         let ignored = review.facts.get::<String>(Key::IgnoreSettings).unwrap_or_default();
         review.unmodelled.retain(|setting| !ignored.split(',').any(|name| setting.is_named(name)));
         Ok(review)

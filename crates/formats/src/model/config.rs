@@ -1,11 +1,16 @@
 //! Translates a Hugging Face `config.json` into pipeplan's settings.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use pipeplan_job::{Document, Domain, Entry, FromValue, Gap, Key, Namespace, Refusal, Source, Value};
+use pipeplan_job::{
+    Document, Domain, Effects, Entry, FromValue, Gap, Key, Namespace, Refusal, Source, Unmodelled, Value,
+};
 
 use super::architecture::{Architecture, KNOWN};
 use crate::nested;
+
+static EFFECTS: Effects = Effects::new(include_str!("effects.tsv"));
 
 const LAYERS: &[&str] = &["num_hidden_layers", "n_layer", "num_layers", "n_layers"];
 const HIDDEN: &[&str] = &["hidden_size", "n_embd", "n_embed", "d_model"];
@@ -19,14 +24,14 @@ const DROPOUTS: &[&str] =
     &["attention_dropout", "attn_pdrop", "resid_pdrop", "hidden_dropout", "dropout", "dropout_rate"];
 
 /// A size that the file lacks, or that belongs to an unknown architecture, is a gap: it stops a prediction and
-/// skips the rules that need it.
-pub(super) fn document(source: &Arc<Source>) -> Result<Document, Refusal> {
+/// skips the rules that need it. The keys that it is not read from may be settings that a prediction leaves out.
+pub(super) fn document(source: &Arc<Source>) -> Result<(Document, Vec<Unmodelled>), Refusal> {
     let name = source.name();
     let keys = nested::well_formed(nested::json(source)?)?;
     if keys.entries.is_empty() {
         return Err(Refusal::new(format!("{name} is empty, or not a JSON object")));
     }
-    let mut config = Config { name, keys: &keys, entries: vec![] };
+    let mut config = Config { name, keys: &keys, entries: vec![], asked: RefCell::default() };
     config.copy(Key::Layers, LAYERS)?;
     config.copy(Key::Heads, HEADS)?;
     config.copy(Key::KvHeads, KV_HEADS)?;
@@ -38,6 +43,8 @@ pub(super) fn document(source: &Arc<Source>) -> Result<Document, Refusal> {
     match KNOWN.iter().find(|(known, _)| Some(*known) == kind.as_deref()) {
         Some((_, architecture)) => config.shape(architecture)?,
         None => {
+            config.copy(Key::Ffn, FFN)?;
+            config.copy(Key::HeadDim, HEAD_DIM)?;
             let what = match kind {
                 Some(kind) => {
                     format!("an architecture that pipeplan can model, and `{kind}` in {name} is not one")
@@ -54,13 +61,17 @@ pub(super) fn document(source: &Arc<Source>) -> Result<Document, Refusal> {
     {
         config.require(key, names)?;
     }
-    Ok(Document::new(Namespace::Implied, config.entries))
+    let asked = config.asked.take();
+    let others = keys.entries.iter().filter(|entry| !entry.key.contains('.') && !asked.contains(&entry.key));
+    Ok((Document::new(Namespace::Implied, config.entries), EFFECTS.unmodelled(&keys, others)))
 }
 
 struct Config<'c> {
     name: &'c str,
     keys: &'c Document,
     entries: Vec<Entry>,
+    /// The keys that were looked up.
+    asked: RefCell<Vec<String>>,
 }
 
 impl Config<'_> {
@@ -198,11 +209,13 @@ impl Config<'_> {
     }
 
     fn peek<T: FromValue>(&self, name: &str) -> Option<T> {
+        self.asked.borrow_mut().push(name.to_owned());
         self.keys.get(name)?.value.to()
     }
 
     /// The first of these keys that is there and not null.
     fn find(&self, names: &[&str], domain: Domain) -> Result<Option<Entry>, Refusal> {
+        self.asked.borrow_mut().extend(names.iter().map(|&name| name.to_owned()));
         let mut held = names.iter().filter_map(|name| self.keys.get(name));
         let Some(entry) = held.find(|entry| entry.value != Value::Null) else { return Ok(None) };
         match domain.parse(&entry.value) {

@@ -31,11 +31,14 @@ impl Reading<'_> {
             load(self.files, &file, MAX_FILE_BYTES).and_then(|text| config::document(&text.source))
         } else {
             let advice = "or give the path of the model's config.json; pipeplan downloads nothing";
-            preset.map(Preset::implied).map_err(|refusal| refusal.help(advice.to_owned()))
+            preset.map(|preset| (preset.implied(), vec![])).map_err(|refusal| refusal.help(advice.to_owned()))
         };
         let blame =
             |refusal: Refusal| if refusal.labels.is_empty() { refusal.at(&entry.span) } else { refusal };
-        let document = document.map_err(blame)?;
+        let (document, mut unmodelled) = document.map_err(blame)?;
+        // Transformers builds no multi-token layers, and the other frameworks have a setting of their own for them.
+        unmodelled.retain(|key| !self.job.has_native() || !key.setting.contains("nextn"));
+        self.job.unmodelled.extend(unmodelled);
         self.job.add(document);
         Ok(())
     }

@@ -32,6 +32,7 @@ pub(super) fn read(
     entries.extend(model(&python, &config));
     entries.extend(transforms(&python, &config, &python.objects[first..]));
     entries.extend(kernels(&python.objects[first..]));
+    entries.extend(changes(&python.objects[first..]));
     entries.extend(recomputation(&python, &config));
     let mut document = Document::new(Namespace::Python, entries);
     document.span = Some(config.span.clone());
@@ -239,5 +240,15 @@ fn kernels(made: &[Object]) -> impl Iterator<Item = Entry> {
     selects.into_iter().filter_map(|(key, classes, value)| {
         let object = made.iter().rfind(|object| classes.iter().any(|class| object.callee.contains(class)))?;
         Some(Entry::new(key, value).at(object.span.clone()))
+    })
+}
+
+/// An entry under the name of each class that changes the model, its loss or its optimizer.
+fn changes(made: &[Object]) -> impl Iterator<Item = Entry> {
+    const PARTS: [&str; 9] =
+        ["Transform", "Converter", "Override", "Loss", "Vision", "Audio", "Muon", "SGD", "GraphTrainer"];
+    made.iter().filter_map(|object| {
+        let class = object.callee.trim_end_matches(".Config").rsplit('.').next()?;
+        PARTS.iter().any(|part| class.contains(part)).then(|| Entry::new(class, true).at(object.span.clone()))
     })
 }

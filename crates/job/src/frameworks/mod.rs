@@ -10,9 +10,10 @@ pub(crate) mod torchtitan;
 
 use std::fmt;
 
+use crate::effects::as_written;
 use crate::rules::limit::{Limit, Size};
 use crate::words::{did_you_mean, list};
-use crate::{Change, Edit, Job, Key, Refusal, Review, Rule, Value, Version};
+use crate::{Change, Edit, Job, Key, Namespace, Refusal, Review, Rule, Value, Version};
 
 /// A training framework.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -222,6 +223,11 @@ pub(crate) trait Dialect: Sync {
     fn review(&self, review: &mut Review<'_>) -> Result<(), Refusal> {
         crate::rules::check_neutral(review);
         Ok(())
+    }
+
+    /// Lists those of its settings that a prediction leaves out, once the facts are filled.
+    fn account(&self, review: &mut Review<'_>) {
+        review.account_for(Namespace::Args, &[], as_written);
     }
 
     /// The edits that give a neutral setting a new value, as one of `all` the changes of a fix.

@@ -2,7 +2,7 @@
 
 use super::options::{Backend, Options, flag, held};
 use crate::frameworks::deepspeed::config::Held;
-use crate::{Edit, Gap, Key, Namespace, Review, Setting, Value};
+use crate::{Affects, Direction, Edit, Gap, Key, Namespace, Review, Setting, Value};
 
 /// Each strategy with its ZeRO stage, in the order of PyTorch's numbers from 1.
 const STRATEGIES: [(&str, u64); 5] = [
@@ -34,14 +34,10 @@ pub(super) fn fill(review: &mut Review<'_>, options: Options<'_>) {
         names.find_map(|name| options.get(name).transpose()).transpose()
     };
     let strategy = own.clone().map_or_else(launched, |own| Ok(Some(own)));
-    let stage = strategy.and_then(|strategy| stage(review, strategy.map_or(Value::Null, |held| held.value)));
+    let stage = strategy.and_then(|strategy| strategy.map_or(Ok(3), |strategy| stage(review, &strategy)));
     review.facts.fill(Key::ZeroStage, &stage.map(|stage| Setting::derived("FSDP's sharding", stage)));
     if let Some(on) = options.switch("fsdp_activation_checkpointing").filter(|on| on.value) {
         review.facts.fill(Key::Recompute, &Ok(on.with("full")));
-    }
-    if flag(options.job, Namespace::Args, "fsdp_config").is_some() {
-        let gap = Gap::new("the checkpointing in --fsdp_config, which is not read", Key::Recompute.flag());
-        review.facts.fill::<Value>(Key::Recompute, &Err(gap));
     }
     let offload = own.filter(|own| words(&own.value).contains(&"offload".into())).map(|own| own.with(true));
     if let Some(on) = offload.or_else(|| options.switch("fsdp_offload_params")) {
@@ -51,25 +47,27 @@ pub(super) fn fill(review: &mut Review<'_>, options: Options<'_>) {
     }
 }
 
-fn stage(review: &Review<'_>, strategy: Value) -> Result<u64, Gap> {
+fn stage(review: &mut Review<'_>, written: &Held) -> Result<u64, Gap> {
+    let strategy = &written.value;
     if let Some(Value::Unknown(gap)) = strategy.items().iter().find(|item| matches!(item, Value::Unknown(_)))
     {
         return Err(gap.clone());
     }
-    let words = words(&strategy);
+    let words = words(strategy);
     let named = (1..).zip(STRATEGIES).find(|(number, (name, _))| {
         words.iter().any(|word| word == name || word.parse() == Ok::<u8, _>(*number))
     });
     let node = review.facts.get(Key::GpusPerNode).unwrap_or(USUAL_NODE);
-    match named {
-        Some((_, (name, _))) if name.starts_with("hybrid") && review.facts.get(Key::Gpus) > Some(node) => {
-            let what = format!("the memory of {name} across nodes, which pipeplan does not model");
-            Err(Gap::new(what, format!("{} {node}, as each node holds the same", Key::Gpus.flag())))
-        }
-        Some((_, (_, stage))) => Ok(stage),
-        // FSDP2 has a switch in place of a strategy.
-        None => Ok(if strategy.to() == Some(false) { 2 } else { 3 }),
+    // FSDP2 has a switch in place of a strategy.
+    let Some((_, (name, stage))) = named else { return Ok(if strategy.to() == Some(false) { 2 } else { 3 }) };
+    // It shards within each node, and the prediction over all of them.
+    if name.starts_with("hybrid") && review.facts.get(Key::Gpus) > Some(node) {
+        review.not_modelled(
+            &written.origin,
+            Affects { time: Some(Direction::Either), memory: Some(Direction::Raises) },
+        );
     }
+    Ok(stage)
 }
 
 /// The Trainer's flag for a ZeRO stage, with the other words that it has.

@@ -1,6 +1,7 @@
 //! Accelerate, and the Transformers Trainer over it.
 
 mod defaults;
+mod effects;
 mod fsdp;
 mod grids;
 mod keys;
@@ -10,8 +11,10 @@ mod plugin;
 mod prepare;
 mod trainer;
 
+pub(super) use self::effects::ARGUMENTS;
 use self::options::{Backend, Options};
 use self::trainer::Trainer;
+pub(super) use self::trainer::fill_length;
 use super::deepspeed::config::{ACCUM, Held, lax_bool};
 use super::{Dialect, Offer, deepspeed};
 use crate::rules::limit::Limit;
@@ -77,6 +80,10 @@ impl Dialect for Accelerate {
         }
         shape::check(review);
         Ok(())
+    }
+
+    fn account(&self, review: &mut Review<'_>) {
+        effects::account(review);
     }
 
     fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {

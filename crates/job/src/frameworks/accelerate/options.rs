@@ -29,7 +29,7 @@ pub(super) enum Backend {
 pub(super) struct Options<'j> {
     pub(super) job: &'j Job,
     /// Where the launcher's command line is. Without a script, the words after `--` are that.
-    command: Namespace,
+    pub(super) command: Namespace,
     pub(super) release: Version,
 }
 

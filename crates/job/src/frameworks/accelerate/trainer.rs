@@ -50,13 +50,17 @@ pub(super) fn shows(job: &Job) -> Option<&Entry> {
         .or_else(|| own.into_iter().find_map(|name| flag(job, Namespace::Args, name)).filter(|_| !is_not))
 }
 
-/// Whether the program takes its arguments from a file of its own, as TRL's recipes do.
-pub(super) fn has_recipe(job: &Job) -> bool {
+/// The file of its own that the program takes its arguments from, as TRL's recipes do.
+pub(super) fn recipe(job: &Job) -> Option<&Entry> {
     let is_file =
-        |entry: &Entry| [".yaml", ".yml", ".json"].iter().any(|end| entry.value.to_string().ends_with(end));
+        |entry: &&Entry| [".yaml", ".yml", ".json"].iter().any(|end| entry.value.to_string().ends_with(end));
     ["", "--config", "--config_file", "--config_path"]
         .iter()
-        .any(|key| job.entry(Namespace::Args, key).is_some_and(is_file))
+        .find_map(|key| job.entry(Namespace::Args, key).filter(is_file))
+}
+
+pub(super) fn has_recipe(job: &Job) -> bool {
+    recipe(job).is_some()
 }
 
 /// One of the Trainer's arguments, or its default.
@@ -223,20 +227,30 @@ fn untyped<T: Clone + Into<Value>>(known: &Known<T>) -> Result<Held, Gap> {
     known.as_ref().map(|setting| setting.with(setting.value.clone().into())).map_err(Gap::from)
 }
 
-/// Records what the program's flags tell the cost model.
-pub(super) fn fill_costs(review: &mut Review<'_>) {
+/// Records the sequence length that the program's flags give.
+pub(crate) fn fill_length(review: &mut Review<'_>) {
     let first = |names: &[&str]| names.iter().find_map(|name| flag(review.job, Namespace::Args, name));
-    let lengths = ["model_max_length", "max_seq_length", "max_length", "block_size", "cutoff_len"];
+    let lengths = [
+        "model_max_length",
+        "max_seq_length",
+        "max_length",
+        "block_size",
+        "cutoff_len",
+        "max_seq_len",
+        "seq_length",
+        "seq_len",
+    ];
     if let Some(length) =
         first(&lengths).and_then(|entry| Some(held(Namespace::Args, entry).with(entry.value.to::<u64>()?)))
     {
         review.facts.fill(Key::Seq, &Ok(length));
     }
+}
+
+/// Records what the program's flags tell the cost model.
+pub(super) fn fill_costs(review: &mut Review<'_>) {
+    fill_length(review);
     adapters::fill(review);
-    if has_recipe(review.job) && !review.facts.mentions(Key::LoraRank) {
-        let what = "the adapters, which the program's own configuration file may set";
-        review.facts.fill::<u64>(Key::LoraRank, &Err(Gap::new(what, Key::LoraRank.flag())));
-    }
     checkpointing::fill(review);
     let is_open = shows(review.job).is_some() && !review.facts.mentions(Key::Recompute);
     if let Some(other) = overrider(review.job, "activation_checkpointing").filter(|_| is_open) {

@@ -22,6 +22,7 @@ use self::file::Opener;
 pub(crate) use self::host::Host;
 pub(crate) use self::host::review_under;
 use super::{Dialect, Offer, accelerate, pytorch};
+use crate::effects::{Effects, as_written, in_snake_case};
 use crate::rules::limit::Limit;
 use crate::rules::{layout as shared, shape};
 use crate::{
@@ -48,6 +49,9 @@ fn name_the_release(job: &crate::Job) -> String {
 }
 
 pub(crate) struct DeepSpeed;
+
+pub(super) static EFFECTS: Effects = Effects::new(include_str!("effects.tsv"));
+pub(super) static ARGUMENTS: Effects = Effects::new(include_str!("arguments.tsv"));
 
 static SCHEDULES: [Offer; 3] = [
     Offer::new("1f1b", "TrainSchedule"),
@@ -94,6 +98,7 @@ impl Dialect for DeepSpeed {
         if accelerate::is_in_front(review.job) {
             return accelerate::Accelerate.review(review);
         }
+        accelerate::fill_length(review);
         adapters::fill(review);
         checkpointing::fill(review);
         let pipeline = layout::settle(review);
@@ -117,6 +122,14 @@ impl Dialect for DeepSpeed {
             pipeline::split(review, review.release())?;
         }
         Ok(())
+    }
+
+    fn account(&self, review: &mut Review<'_>) {
+        if accelerate::is_in_front(review.job) {
+            return accelerate::Accelerate.account(review);
+        }
+        review.account_for(Namespace::Args, &[&ARGUMENTS, &accelerate::ARGUMENTS], in_snake_case);
+        review.account_for(Namespace::Json, &[&EFFECTS], as_written);
     }
 
     fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {

@@ -13,9 +13,12 @@ mod world;
 use command::Command;
 
 use super::{Dialect, Offer};
+use crate::effects::{Effects, in_snake_case};
 use crate::{Change, Edit, Key, Namespace, Refusal, Review, Rule, Value, Version};
 
 pub(crate) struct Fairseq;
+
+static EFFECTS: Effects = Effects::new(include_str!("effects.tsv"));
 
 /// The first release that checks the arguments stored in a checkpoint.
 const V0_12: Version = Version(0, 12, 0);
@@ -61,6 +64,12 @@ impl Dialect for Fairseq {
         world::check(review, &command);
         chunks::check(review, &command);
         order::build(review, &command)
+    }
+
+    fn account(&self, review: &mut Review<'_>) {
+        for namespace in [Namespace::Args, command::OVERRIDES] {
+            review.account_for(namespace, &[&EFFECTS], in_snake_case);
+        }
     }
 
     fn spell(&self, _review: &Review<'_>, key: Key, value: &Value, _all: &[Change]) -> Option<Vec<Edit>> {

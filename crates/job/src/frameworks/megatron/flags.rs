@@ -214,3 +214,35 @@ flags! {
     FLASH_V2 "--use-flash-attn-v2" Switch, fork();
     FLASH_TRITON "--use-flash-attn-triton" Switch, fork();
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::frameworks::megatron::OPTIONS;
+
+    /// The flags that only the rules read, and that move time or memory all the same.
+    #[rustfmt::skip]
+    const ONLY_CHECKED: &[&Flag] = &[
+        WEIGHT_SHARDS, EXPERT_WEIGHT_SHARDS, OPTIMIZER_INSTANCES, SPLIT_RANK, ENCODER_PP, ENCODER_TP, SKIP_TRAIN,
+        MTP_LAYERS, HYBRID_PATTERN, HYBRID_OVERRIDE, NO_P2P_OVERLAP, ATTENTION_VARIANT, HYPER_CONNECTIONS, DISPATCHER,
+        SHARED_EXPERT_OVERLAP, CP_COMM, HYBRID_CP, DISTRIBUTE_ACTIVATIONS, OFFLOAD_LAYERS, BF16_ENDS, BF16_FIRST,
+        BF16_LAST, OPTIMIZER, NO_GRAD_FUSION, GATHER_OVERLAP, STEP_OVERLAP, FLUSH_OVERLAP, DEFER_WGRAD,
+    ];
+
+    #[test]
+    fn the_option_table_agrees_with_the_flags_that_are_read() {
+        for flag in ALL {
+            let row = OPTIONS.rows().find(|(name, _)| *name == flag.name);
+            let (_, effect) = row.unwrap_or_else(|| panic!("the table lacks {}", flag.name));
+            let is_left_out =
+                !effect.contains("modelled") && (effect.contains("time") || effect.contains("memory"));
+            assert_eq!(is_left_out, ONLY_CHECKED.iter().any(|only| only.name == flag.name), "{}", flag.name);
+        }
+        // A reader follows --deepspeed_config.
+        for (name, _) in
+            OPTIONS.rows().filter(|&(name, effect)| effect == "modelled" && name != "--deepspeed_config")
+        {
+            assert!(ALL.iter().any(|flag| flag.name == name), "nothing reads {name}");
+        }
+    }
+}

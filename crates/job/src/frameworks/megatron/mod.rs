@@ -34,6 +34,7 @@ mod usage;
 use self::args::Args;
 pub(crate) use self::fork::deepspeed_release;
 use super::{Dialect, Offer};
+use crate::effects::{Effects, as_written};
 use crate::rules::limit::Limit;
 use crate::{Change, Edit, Gap, Key, Namespace, Refusal, Reporter, Review, Rule, Value, Version};
 
@@ -44,6 +45,8 @@ const GROUPS: &str = "Megatron-LM: megatron/core/parallel_state.py, initialize_m
 const PARALLEL_CONFIG: &str = "Megatron-LM: megatron/core/model_parallel_config.py";
 
 pub(crate) struct Megatron;
+
+static OPTIONS: Effects = Effects::new(include_str!("options.tsv"));
 
 static SCHEDULES: [Offer; 4] = [
     Offer::new("1f1b", "1f1b"),
@@ -124,6 +127,11 @@ impl Dialect for Megatron {
             review.checked = 0;
         }
         Ok(())
+    }
+
+    fn account(&self, review: &mut Review<'_>) {
+        review.account_for(Namespace::Args, &[&OPTIONS], as_written);
+        review.account_for(Namespace::Json, &[&super::deepspeed::EFFECTS], as_written);
     }
 
     fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {

@@ -5,7 +5,7 @@ use super::flags::*;
 use super::layout::hybrid_segments;
 use super::pattern::expert_layers;
 use super::usage::required;
-use crate::{Facts, Gap, Key, Known, Lookup, Review, Setting, Value};
+use crate::{Facts, Key, Known, Lookup, Review, Setting, Value};
 
 /// The vocabulary of GPT-2's tokenizer, which the examples use.
 const GPT2_VOCAB: u64 = 50257;
@@ -58,13 +58,6 @@ pub(super) fn fill(review: &mut Review<'_>, args: &Args) {
     model.put_given(Key::DecoderSeq, args.lookup(DECODER_SEQ));
     attention(&mut model, args);
     experts(&mut model, args);
-    if args.any(&[HYBRID_PATTERN, HYBRID_OVERRIDE]).is_ok_and(|hybrid| hybrid.value) {
-        let gap = Gap::new(
-            "the cost of a hybrid model's layers, which pipeplan does not predict",
-            Key::Forward.flag(),
-        );
-        model.facts.set::<bool>(Key::GatedMlp, &Err(gap));
-    }
 }
 
 fn layers(args: &Args) -> Lookup<u64> {

@@ -3,13 +3,12 @@
 use super::args::Args;
 use super::flags::*;
 use super::fork;
-use crate::{Facts, Gap, Key, Known, Namespace, Review, Setting};
+use crate::{Facts, Gap, Key, Known, Review, Setting};
 
 /// The series from which Transformer Engine is the default.
 const FUSED_ATTENTION: u32 = 6;
 
 pub(super) fn fill(review: &mut Review<'_>, args: &Args) {
-    let has_shards = review.job.entry(Namespace::Args, WEIGHT_SHARDS.name).is_some();
     let facts = &mut review.facts;
     facts.fill(Key::Dtype, &dtype(args));
     fill_recomputation(facts, args);
@@ -25,9 +24,7 @@ pub(super) fn fill(review: &mut Review<'_>, args: &Args) {
     facts.fill(Key::Fp32Gradients, &args.any(&[BF16_GRADIENTS]).map(|narrow| narrow.with(!narrow.value)));
     let order = args.any(&[TP_PP_DP]).map(|on| on.with(if on.value { "tp-pp-dp" } else { "tp-dp-pp" }));
     facts.fill(Key::RankOrder, &order);
-    let unmodelled =
-        Gap::new("the cost of weight shards, which pipeplan does not predict", Key::ZeroStage.flag());
-    facts.fill(Key::ZeroStage, &if has_shards { Err(unmodelled) } else { zero_stage(args) });
+    facts.fill(Key::ZeroStage, &zero_stage(args));
 }
 
 /// Gives a job in pipeplan's own settings what Megatron does unasked, where that is not pipeplan's default.

@@ -4,11 +4,14 @@ mod review;
 mod spell;
 
 use super::{Dialect, Offer};
+use crate::effects::{Effects, in_snake_case};
 use crate::rules::limit::{Limit, one_microbatch_a_rank, since};
 use crate::rules::schedule::TOO_FEW_MICROBATCHES;
-use crate::{Change, Edit, Key, Refusal, Review, Rule, Value, Version};
+use crate::{Change, Edit, Key, Namespace, Refusal, Review, Rule, Value, Version};
 
 pub(crate) struct Merak;
+
+static EFFECTS: Effects = Effects::new(include_str!("effects.tsv"));
 
 /// Merak has no numbered releases. Its sources of October 2022 and February 2026 go by their years.
 const OF_2022: Version = Version(2022, 0, 0);
@@ -83,6 +86,12 @@ impl Dialect for Merak {
             review.facts.set(Key::RecomputeRatio, &Ok(ratio.with(0.0)));
         }
         Ok(())
+    }
+
+    fn account(&self, review: &mut Review<'_>) {
+        for namespace in [Namespace::Args, Namespace::Python] {
+            review.account_for(namespace, &[&EFFECTS, &super::accelerate::ARGUMENTS], in_snake_case);
+        }
     }
 
     fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {

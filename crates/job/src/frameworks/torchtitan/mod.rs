@@ -2,6 +2,7 @@
 
 mod batch;
 mod config;
+mod effects;
 mod features;
 mod grid;
 mod keys;
@@ -93,6 +94,10 @@ impl Dialect for Torchtitan {
         training::fill(review, config, &shard);
         names::check(review, config);
         Ok(())
+    }
+
+    fn account(&self, review: &mut Review<'_>) {
+        effects::account(review);
     }
 
     fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {
