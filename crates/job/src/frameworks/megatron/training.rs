@@ -3,7 +3,7 @@
 use super::args::Args;
 use super::flags::*;
 use super::fork;
-use crate::{Facts, Gap, Key, Known, Review, Setting};
+use crate::{Facts, Key, Known, Review, Setting};
 
 /// The series from which Transformer Engine is the default.
 const FUSED_ATTENTION: u32 = 6;
