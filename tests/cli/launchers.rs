@@ -5,9 +5,9 @@ use serde_json::Value;
 use crate::support::{errors, folder, json_in, run_in, transcript};
 
 const FILES: [(&str, &str); 8] = [
-    ("ds.json", r#"{"train_micro_batch_size_per_gpu": 1}"#),
+    ("ds.json", r#"{"train_micro_batch_size_per_gpu": 1, "bf16": {"enabled": true}}"#),
     ("hosts", "# two racks\na slots=8 # first\n\nb\tslots=8\r\n"),
-    ("uneven", "a slots=8\nb slots=4"),
+    ("uneven", "a slots=8\rb slots=4"),
     ("twice", "a slots=8\na slots=8\n"),
     ("colons", "a:8\n"),
     ("empty", "# none\n"),
@@ -169,6 +169,8 @@ fn slurm_counts_its_tasks() {
          --ntasks=6 | srun python T -> 6
          --nodes=2-4 --ntasks-per-node=8 | srun python T -> null
          --nodes=<N> --ntasks-per-node=8 | srun python T -> null
+         --nodes=NODES --ntasks-per-node=your_count | srun python T -> null
+         #SBATCH <MORE OPTIONS> -N 2\\nsrun python T -> 2
          --ntasks-per-node=8 | srun python T -> null
          srun python T -> null
          srun -N 2 --ntasks-per-node=8 python T -> 16
@@ -183,6 +185,9 @@ fn slurm_counts_its_tasks() {
          -N2 --ntasks-per-gpu=1 --ntasks-per-node=8 | srun python T -> launcher-exclusive-options => remove #SBATCH --ntasks-per-node
          -N2 --ntasks-per-node=4 --ntasks=16 | srun python T -> slurm-request => remove #SBATCH --ntasks
          -N2 --gpus=8 --gpus-per-node=8 | srun python T -> slurm-request => remove #SBATCH --gpus
+         -N2 --gres=gpu:4 --ntasks-per-gpu=1 | srun --ntasks-per-node=1 python T -> launcher-exclusive-options => remove srun --ntasks-per-node
+         -N2 --gpus=4 | srun --gres=gpu:4 python T -> slurm-request => #SBATCH --gpus 8
+         #SBATCH --nodes='2' -J 'a # b' --plugin='x.sh'\\nsrun python T -> 2
          -N2 | srun -N3 python T -> slurm-request => #SBATCH -N 3
          -N1 --gres=gpu:2 | srun --gres=gpu:4 python T -> slurm-request => #SBATCH --gres gpu:4
          set -e\\n#SBATCH --nodes=2\\nsrun --ntasks-per-node=4 python T -> sbatch-directive 4",
@@ -205,7 +210,7 @@ fn the_user_can_say_what_sbatch_overrides() {
 fn deepspeed_chooses_among_its_hosts() {
     hold(
         "deepspeed --num_gpus 4 T -> 4
-         deepspeed T -> null
+         uv pip install deepspeed --upgrade x.py; docker build -t deepspeed -f x .; deepspeed T -> null
          CUDA_VISIBLE_DEVICES=2,3 deepspeed T -> 2
          CUDA_VISIBLE_DEVICES=0,1 deepspeed --include localhost:4,5,5,6 T -> 3
          CUDA_VISIBLE_DEVICES=2,3 deepspeed --num_gpus 2 T -> deepspeed-ignored-option 2 => remove --num_gpus
@@ -257,7 +262,7 @@ fn accelerate_divides_its_processes_among_machines() {
     hold(
         &cases
             .replace("A --", "accelerate launch --")
-            .replace(" P", " train.py --per_device_train_batch_size 1"),
+            .replace(" P", " train.py --per_device_train_batch_size 1 --bf16"),
     );
 }
 
@@ -272,7 +277,8 @@ fn a_launcher_fails_whatever_its_program_is() {
 #[test]
 fn a_fix_must_suit_the_batch_too() {
     let text = script("CUDA_VISIBLE_DEVICES=0,1,2 torchrun --nproc_per_node 4 T");
-    let files = folder(&[("t.sh", &text), ("ds.json", r#"{"train_batch_size": 4}"#)]);
+    let files =
+        folder(&[("t.sh", &text), ("ds.json", r#"{"train_batch_size": 4, "bf16": {"enabled": true}}"#)]);
     let report = json_in(files, "check t.sh");
     assert_eq!(
         (errors(&report), &report["findings"][0]["fixes"]),

@@ -22,7 +22,7 @@ mod trace;
 
 pub use files::Files;
 pub use inputs::Inputs;
-pub use launchers::launcher_rules;
+pub use launchers::{Launchers, launcher_rules};
 pub use reading::{Reader, read};
 pub use scenario::{FORMAT, scenario_schema};
 pub use schedule_csv::schedule_csv;

@@ -52,7 +52,10 @@ pub fn is_command(word: &str) -> bool {
 impl Shell<'_> {
     /// Where the command begins among a wrapper's words, whose own options we cannot all know.
     fn command_start(&self, words: &[Text]) -> Option<usize> {
-        (0..words.len()).find(|&index| {
+        // A package or an image may have a launcher's name.
+        let end =
+            words.iter().position(|word| matches!(word.as_str(), "install" | "add" | "build" | "create"));
+        (0..end.unwrap_or(words.len())).find(|&index| {
             let (word, before) =
                 (words[index].as_str(), index.checked_sub(1).map_or("", |before| words[before].as_str()));
             let is_launcher =

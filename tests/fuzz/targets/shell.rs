@@ -4,7 +4,8 @@
 use pipeplan_shell::{File, NoFiles, Script, evaluate};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let script = Script::new("train.sh", File { id: 0, text: text.to_owned() });
+    let mut script = Script::new("train.sh", File { id: 0, text: text.to_owned() });
+    script.launchers = &pipeplan_formats::Launchers;
     for launch in evaluate(&script, &mut NoFiles).map(|evaluation| evaluation.launches).unwrap_or_default() {
         for span in launch.arguments.iter().filter_map(|word| word.span()) {
             assert!(span.start <= span.end && span.end <= text.len());

@@ -178,6 +178,9 @@ fn start(command: &Command, site: &mut Site, report: &mut Report<'_>) {
         rank: rank.filter(|rank| is_several && is_static && is_in_range(rank)),
         address,
         dynamic_ranks: vec![Edit::set(Namespace::Launcher, "--rdzv_backend", "c10d")],
+        rank_note: in_file("rdzv_backend")
+            .filter(|backend| backend.value.as_str() != "static")
+            .map(|backend| format!("accelerate ignores `{backend}` in its configuration")),
     };
     agent.check(site, report);
 }

@@ -27,6 +27,8 @@ pub(super) struct Agent<'a> {
     pub(super) address: Option<Setting>,
     /// The edits after which the rendezvous gives the ranks.
     pub(super) dynamic_ranks: Vec<Edit>,
+    /// Why it does not give them, where it seems to.
+    pub(super) rank_note: Option<String>,
 }
 
 impl Agent<'_> {
@@ -35,7 +37,7 @@ impl Agent<'_> {
         let is_crowded = step.is_some_and(|step| self.shares_a_node(step, report));
         let lacks_gpus = self.each.as_ref().is_ok_and(|each| {
             let started = Started { by: self.command.title(), each, change: self.change_each };
-            started.exceeds([known(&self.devices), site.gpus_in_sight.as_ref()], report)
+            started.exceeds(known(&self.devices), site, report)
         });
         if let (false, Ok(nodes)) = (is_crowded, &self.nodes) {
             let held = site.allocation.as_ref().and_then(|job| known(&job.nodes));
@@ -217,7 +219,9 @@ impl Agent<'_> {
                 "each task must expand its own rank: `srun bash -c '... {} $SLURM_NODEID ...'`",
                 flag_of(rank)
             ))
-            .fix(self.dynamic_ranks.clone(), "which numbers the nodes itself");
+            .fix(self.dynamic_ranks.clone(), "which numbers the nodes itself")
+            .notes
+            .extend(self.rank_note.clone());
     }
 
     fn check_address(&self, nodes: &Count, step: Option<&Step>, report: &mut Report<'_>) {

@@ -27,21 +27,18 @@ pub(super) struct Started<'a> {
 }
 
 impl Started<'_> {
-    /// Reports the first of the bounds that is too low, and says whether there is one.
-    pub(super) fn exceeds(&self, bounds: [Option<&Count>; 2], report: &mut Report<'_>) -> bool {
+    /// Reports that the GPUs that the script lists, or else those that Slurm gives, are too few. Says whether they are.
+    pub(super) fn exceeds(&self, listed: Option<&Count>, site: &Site, report: &mut Report<'_>) -> bool {
         let Self { by, each, change } = self;
-        let Some(gpus) = bounds.into_iter().flatten().find(|gpus| gpus.value < each.value) else {
-            return false;
-        };
+        let is_short = |gpus: &&Count| gpus.value < each.value;
+        let listed = listed.filter(is_short);
+        let Some(gpus) = listed.or(site.gpus_in_sight.as_ref().filter(is_short)) else { return false };
         let (started, has) = (processes(each.value), count(gpus.value, "GPU"));
-        let is_list = gpus.from.key.to_lowercase().contains("devices") || gpus.from.key.contains("ids");
-        let source = match is_list {
-            true => format!("{} lists", gpus.from.key),
-            false => "Slurm gives it".to_owned(),
-        };
+        let source =
+            listed.map_or_else(|| "Slurm gives it".to_owned(), |list| format!("{} lists", list.from.key));
         let message = format!("{by} starts {started} on a node, but {source} {has}");
         let finding = report.error(&ALLOCATION, message, &[(&each.from, &started), (&gpus.from, &has)]);
-        if each.value <= FULL_NODE && !is_list && gpus.from.namespace == Namespace::Launcher {
+        if each.value <= FULL_NODE && listed.is_none() && gpus.from.namespace == Namespace::Launcher {
             finding.fix(gpus.change(each.value), "");
         }
         finding.fix(change(gpus.value), "");
@@ -65,7 +62,7 @@ pub(super) fn check_tasks(site: &Site, environment: &BTreeMap<String, Text>, rep
     let on_a_node = step.on_a_node.as_ref().filter(|_| !step.binds_gpus);
     let exceeds = on_a_node.is_some_and(|each| {
         let started = Started { by: step.by, each, change: &|fewer| each.change(fewer) };
-        started.exceeds([known(&visible(environment)), site.gpus_in_sight.as_ref()], report)
+        started.exceeds(known(&visible(environment)), site, report)
     });
     if let (false, Ok(tasks)) = (exceeds, &step.tasks) {
         check_total(step.by, tasks, site, report);

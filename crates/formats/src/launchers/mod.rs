@@ -23,6 +23,5 @@ mod start;
 mod syntax;
 mod torchrun;
 
-pub(crate) use registry::Launchers;
-pub use registry::launcher_rules;
+pub use registry::{Launchers, launcher_rules};
 pub(crate) use start::{Start, framework, has_launcher, options};

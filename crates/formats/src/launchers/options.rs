@@ -83,6 +83,8 @@ pub(super) struct Reader<'a> {
     /// What a fix puts before each flag, such as `#SBATCH `.
     pub(super) prefix: &'a str,
     pub(super) is_command: fn(&str) -> bool,
+    /// Whether the words still have their quotes, because no shell has read them.
+    pub(super) has_quotes: bool,
 }
 
 impl Reader<'_> {
@@ -160,7 +162,10 @@ impl Reader<'_> {
         if next.is_some() {
             rest = rest.get(1 + usize::from(matches!(found, Ok((_, Kind::TwoWords))))..).unwrap_or_default();
         }
-        let value = joined.clone().or(next.cloned());
+        let value = joined.or(next.cloned()).map(|value| match self.has_quotes {
+            true => value.part(value.as_str().trim_matches(['"', '\''])),
+            false => value,
+        });
         let key = format!("{}{}", self.prefix, flag.as_str());
         // An option that may be absent has no known value.
         let held = flag.doubt().map_or(value.clone().unwrap_or_default(), |_| flag.clone());
@@ -215,7 +220,8 @@ impl Reader<'_> {
         let is_close = |near: &&str| {
             self.syntax.parser != Parser::Getopt
                 || !longer.is_empty()
-                || strsim::damerau_levenshtein(&name.replace('_', "-"), near) < 2
+                || (name.get(..1) == near.get(..1)
+                    && strsim::damerau_levenshtein(&name.replace('_', "-"), near) < 2)
         };
         near.filter(is_close).map(|near| format!("--{near}")).or_else(|| only().cloned())
     }

@@ -54,7 +54,7 @@ pub(super) fn prefix(launcher: &Launcher) -> String {
 
 fn reader<'a>(launcher: &'a Launcher, prefix: &'a str) -> Reader<'a> {
     let is_command = |word: &str| pipeplan_shell::is_command(word) || named(word).is_some();
-    Reader { syntax: &launcher.syntax, prefix, is_command }
+    Reader { syntax: &launcher.syntax, prefix, is_command, has_quotes: false }
 }
 
 /// A launcher's words from its first option on.
@@ -99,7 +99,7 @@ pub(super) fn read(wrappers: &[Arc<Wrapper>]) -> (Vec<Command>, Site) {
 
 /// The launchers, for the evaluator.
 #[derive(Debug)]
-pub(crate) struct Launchers;
+pub struct Launchers;
 
 impl pipeplan_shell::Launchers for Launchers {
     fn started(&self, name: &str, words: &[Text]) -> Option<Started> {

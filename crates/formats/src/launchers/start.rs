@@ -110,6 +110,7 @@ impl Start {
         if report.job.target.is_some() && outer == Some(&self.condition) {
             gpus::check_tasks(&site, &self.environment, report);
         }
+        // The launcher of a framework sets the variable anew.
         let exported = self
             .environment
             .get("WORLD_SIZE")

@@ -92,6 +92,7 @@ fn start(command: &Command, site: &mut Site, report: &mut Report<'_>) {
         rank: None,
         address: None,
         dynamic_ranks: vec![],
+        rank_note: None,
     };
     rendezvous(&mut agent, report);
     agent.check(site, report);

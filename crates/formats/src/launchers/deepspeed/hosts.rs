@@ -38,7 +38,9 @@ pub(super) fn parse(option: &Setting, file: &Text, report: &mut Report<'_>) -> R
     let text = file.known().ok_or_else(|| file.unknown().map_or_else(Gap::blocked, unknown))?;
     let at = |line: &str| Setting::option(&option.key, Text::default(), file.part(line));
     let (mut hosts, mut lines) = (vec![], BTreeMap::new());
-    for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+    for line in
+        text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
         let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let digits = rest
             .trim_start()

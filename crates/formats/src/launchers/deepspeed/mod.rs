@@ -228,6 +228,7 @@ fn check(command: &Command, choice: &Choice, hosts: &[Host], site: &mut Site, re
             rank,
             address: options.get("master_addr"),
             dynamic_ranks: vec![],
+            rank_note: None,
         };
         return agent.check(site, report);
     }
@@ -264,8 +265,7 @@ fn check(command: &Command, choice: &Choice, hosts: &[Host], site: &mut Site, re
         }
         _ => {
             let exceeds = fullest.is_some_and(|each| {
-                Started { by: "deepspeed", each, change: &change }
-                    .exceeds([None, site.gpus_in_sight.as_ref()], report)
+                Started { by: "deepspeed", each, change: &change }.exceeds(None, site, report)
             });
             if let (false, Some(Ok(processes))) = (exceeds, &site.processes) {
                 check_total("deepspeed", &processes.total, site, report);

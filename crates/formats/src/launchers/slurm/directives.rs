@@ -68,34 +68,35 @@ fn words(script: &Text, line: &str) -> Vec<Text> {
             }
         }
     }
-    words.into_iter().flat_map(unquoted).collect()
+    words
 }
 
-/// The word without its quotes, which for `--flag="value"` makes two.
-fn unquoted(word: Text) -> Vec<Text> {
-    let bare = |text| word.part(str::trim_matches(text, ['"', '\'']));
-    match word.as_str().split_once('=').filter(|(_, value)| value.starts_with(['"', '\'']) && value.len() > 2)
-    {
-        Some((flag, value)) if !flag.ends_with("exclusive") => vec![bare(flag), bare(value)],
-        _ => vec![bare(word.as_str())],
-    }
+/// Whether a value is a name such as `NODES` or `your_nodes`, which the user or a tool is still to replace.
+pub(super) fn is_placeholder(value: &str) -> bool {
+    value.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
+        && value.contains(|c: char| c == '_' || c.is_ascii_uppercase())
 }
 
-/// A value that the user, or a template engine, is still to fill in.
-fn is_placeholder(text: &str) -> bool {
+/// The same for a line with brackets or a template's marks.
+fn has_placeholder(text: &str) -> bool {
     text.contains(['<', '{', '%', '[', '‹']) && !text.contains("${")
 }
 
 pub(super) fn read(script: &Text, reader: &Reader<'_>) -> Options {
-    let reader = Reader { prefix: "#SBATCH ", ..*reader };
+    let reader = Reader { prefix: "#SBATCH ", has_quotes: true, ..*reader };
     let mut all = Options::default();
     for line in header(script) {
         let words = words(script, line);
-        let (mut options, rest) = reader.read(&words);
+        let (mut options, mut rest) = reader.read(&words);
         if let Some(stray) = rest.first() {
             let at = Setting::option(MARK, stray.clone(), Text::default());
             let what = format!("finds `{}` where it expects an option", stray.as_str());
             options.faults.push(Fault { at, what, meant: None });
+        }
+        while let [_, after @ ..] = rest {
+            let more;
+            (more, rest) = reader.read(after);
+            options.extend(more);
         }
         let unexpanded =
             |setting: &Setting| setting.value.known().is_some_and(|value| value.contains(['$', '`']));
@@ -107,7 +108,9 @@ pub(super) fn read(script: &Text, reader: &Reader<'_>) -> Options {
             fault.what =
                 format!("expands no variable in an #SBATCH line, and refuses `{}`", fault.at.value.as_str());
         }
-        options.faults.retain(|_| !is_placeholder(line) && !is_heterogeneous_mark(line));
+        options.faults.retain(|fault| {
+            !has_placeholder(line) && !is_placeholder(fault.at.value.as_str()) && !is_heterogeneous_mark(line)
+        });
         all.extend(options);
     }
     all

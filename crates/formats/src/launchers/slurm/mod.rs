@@ -132,8 +132,12 @@ fn srun(command: &Command, site: &mut Site, report: &mut Report<'_>) {
     let is_job = site.allocation.is_none() && own.asks_for_gpus();
     let checked = own.check("srun", options, is_job, report);
     let job = site.allocation.clone().unwrap_or_default();
-    own.check_within(&job, report);
-    let mut step = step_of(&own, with_variables(job, command));
+    let mut step = step_of(&own, with_variables(job.clone(), command));
+    if own.nodes.is_some() || own.tasks.is_some() || own.asks_for_gpus() {
+        step.check_within(&job, report);
+    }
+    let inherited = known(&job.tasks_per_gpu).map(|tasks| &tasks.from);
+    report.exclusive("srun", inherited, options.certain("ntasks-per-node"));
     let is_counted =
         own.tasks.is_some() || step.tasks_per_node.is_some() || command.variable("SLURM_NTASKS").is_some();
     let has_parts = options.written("multi-prog").is_some()

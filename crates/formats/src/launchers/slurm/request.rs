@@ -3,6 +3,7 @@
 use pipeplan_job::words::count;
 use pipeplan_job::{Gap, Rule};
 
+use super::directives::is_placeholder;
 use crate::launchers::options::Options;
 use crate::launchers::report::Report;
 use crate::launchers::rules::OPTION;
@@ -131,7 +132,7 @@ impl Request {
         for other in ["ntasks-per-node", "gpus-per-task", "gpus-per-socket", "tres-per-task"] {
             report.exclusive(title, options.certain("ntasks-per-gpu"), options.certain(other));
         }
-        if let Some(nodes) = options.certain("nodes")
+        if let Some(nodes) = options.certain("nodes").filter(|nodes| !is_placeholder(nodes.value.as_str()))
             && nodes
                 .value
                 .known()
@@ -201,6 +202,7 @@ impl Request {
                 report
                     .error(&REQUEST, message, &[(&asked.from, ""), (&held.from, "")])
                     .fix(held.change(asked.value), "");
+                return;
             }
         }
     }
