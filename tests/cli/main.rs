@@ -26,6 +26,7 @@ mod scenarios;
 mod schedule_files;
 mod schedules;
 mod scripts;
+mod shell;
 mod simulate;
 mod spans;
 mod stability;

@@ -1,16 +1,19 @@
 //! `$(( ))`: 64-bit integers that wrap, as in bash.
 //!
-//! Evaluated while it is read, since brush-parser's grammar backtracks exponentially on broken input.
+//! An expression is evaluated while it is read.
 
 use std::sync::Arc;
 
+use crate::branch::Flow;
 use crate::limits::Result;
-use crate::pattern::Known;
-use crate::pieces::{Quoting, closing, is_name, name_length};
+use crate::lookup::Value;
+use crate::pieces::{Quoting, is_name, name_length};
 use crate::shell::Shell;
-use crate::state::{Key, Truth};
+use crate::status::{Status, Truth};
+use crate::syntax::closing;
 use crate::text::{Span, Text};
-use crate::unknown::Unknown;
+use crate::unknown::{Known, Unknown};
+use crate::variable::Key;
 
 type Number = Known<i64>;
 
@@ -41,34 +44,54 @@ struct Reader<'s, 'a> {
 
 impl Shell<'_> {
     pub(crate) fn arithmetic(&mut self, expression: &Text) -> Result<Number> {
-        let expanded = self.nested(|shell| shell.expand_text_for_arithmetic(expression))?;
+        let expanded = self.nested(|shell| shell.expand_quoted(expression, Quoting::Operand))?;
         self.calculate(&expanded)
     }
 
-    fn expand_text_for_arithmetic(&mut self, expression: &Text) -> Result<Text> {
-        let has_quotes = expression.as_str().contains('"');
-        self.expand_quoted(expression, if has_quotes { Quoting::None } else { Quoting::Double })
-    }
-
     pub(crate) fn arithmetic_text(&mut self, expression: &Text, site: Option<Span>) -> Result<Text> {
-        Ok(self
-            .arithmetic(expression)?
-            .map_or_else(Text::hole, |number| Text::computed(number.to_string(), site)))
+        Ok(Text::of_number(self.arithmetic(expression)?, site))
     }
 
     pub(crate) fn arithmetic_test(&mut self, expression: &Text) -> Result<Truth> {
         Ok(self.arithmetic(expression)?.map_or_else(Truth::Unknown, |number| Truth::Known(number != 0)))
     }
 
-    /// Evaluates text that is already expanded.
+    /// `((...))`, which reports an error through its status alone.
+    pub(crate) fn arithmetic_command(&mut self, expression: &Text) -> Result<()> {
+        self.budget.at = self.place(expression);
+        let holds = self.arithmetic_test(expression)?;
+        let is_refused = self.fault.take_if(|fault| *fault == Flow::Abort).is_some();
+        self.state.status = if is_refused { Status::Code(1) } else { holds.into() };
+        Ok(())
+    }
+
+    /// Evaluates text that is already expanded. Where bash would refuse it, that is the shell's fault.
     pub(crate) fn calculate(&mut self, text: &Text) -> Result<Number> {
         if text.as_str().trim().is_empty() {
             return Ok(Ok(0));
         }
-        self.budget.spend(4 * text.weight())?;
+        self.budget.spend(16 * text.len())?;
         let mut reader = Reader { shell: self, text, at: 0, broken: false };
         let number = reader.expression(0, &Reached::Yes)?;
-        Ok(if reader.broken || !reader.rest().is_empty() { Err(self.unevaluated(text)) } else { number })
+        if !reader.broken && reader.rest().is_empty() {
+            return Ok(number);
+        }
+        // How far bash gets in it is not modelled.
+        let cause = self.unevaluated(text);
+        let assigns = |rest: &str| {
+            let after = rest.trim_start().trim_start_matches(['+', '-', '*', '/', '%']);
+            (after.starts_with('=') && !after.starts_with("=="))
+                || rest.starts_with("++")
+                || rest.starts_with("--")
+        };
+        if text.holes().any(|(hole, _)| assigns(&text.as_str()[hole.end..])) {
+            self.forget_all(&cause)?;
+        } else if ["=", "++", "--"].iter().any(|operator| text.as_str().contains(operator)) {
+            let names = text.as_str().split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+            names.filter(|name| is_name(name)).try_for_each(|name| self.forget(name, &cause))?;
+        }
+        self.fault = self.fault.or(text.known().map(|_| Flow::Abort));
+        Ok(Err(cause))
     }
 }
 
@@ -85,7 +108,11 @@ impl<'s> Reader<'s, '_> {
         found
     }
 
-    fn failure(&self) -> Number {
+    /// An operation that bash refuses if it gets there.
+    fn refuse(&mut self, reached: &Reached) -> Number {
+        if matches!(reached, Reached::Yes) {
+            self.shell.fault.get_or_insert(Flow::Abort);
+        }
         Err(self.shell.unevaluated(self.text))
     }
 
@@ -124,13 +151,13 @@ impl<'s> Reader<'s, '_> {
                 "," => self.expression(precedence + 1, reached)?,
                 _ => {
                     let right = self.expression(precedence + u8::from(operator != "**"), reached)?;
-                    self.apply(operator, left, right)
+                    self.apply(operator, left, right, reached)
                 }
             };
         }
     }
 
-    fn apply(&self, operator: &str, left: Number, right: Number) -> Number {
+    fn apply(&mut self, operator: &str, left: Number, right: Number, reached: &Reached) -> Number {
         let (a, b) = (left?, right?);
         Ok(match operator {
             "+" => a.wrapping_add(b),
@@ -150,14 +177,16 @@ impl<'s> Reader<'s, '_> {
             ">=" => (a >= b).into(),
             "==" => (a == b).into(),
             "!=" => (a != b).into(),
-            _ => return self.failure(),
+            "**" if b > 0 => return Err(self.shell.unevaluated(self.text)),
+            _ => return self.refuse(reached),
         })
     }
 
     fn operand(&mut self, reached: &Reached) -> Result<Number> {
         let rest = self.rest();
         for (operator, step) in [("++", 1), ("--", -1)] {
-            if rest.strip_prefix(operator).is_some_and(|name| is_name(&name[..name_length(name)])) {
+            let name = rest.strip_prefix(operator).map(str::trim_start);
+            if name.is_some_and(|name| is_name(&name[..name_length(name)])) {
                 self.at += 2;
                 return self.variable(Some(step), reached);
             }
@@ -186,7 +215,14 @@ impl<'s> Reader<'s, '_> {
                     .take_while(|byte| byte.is_ascii_alphanumeric() || b"_#".contains(byte))
                     .count();
                 self.at += length;
-                Ok(literal(&rest[..length]).map_or_else(|| self.failure(), Ok))
+                let number = &rest[..length];
+                // Bash refuses `08` and `4k`, wraps a number that is too long, and has bases up to 64.
+                let is_refused = length < 16 && !number.contains('#') && !number.eq_ignore_ascii_case("0x");
+                Ok(match literal(number) {
+                    Some(number) => Ok(number),
+                    None if is_refused => self.give_up(),
+                    None => Err(self.shell.unevaluated(self.text)),
+                })
             }
             _ if name_length(rest) > 0 => self.variable(None, reached),
             _ => Ok(self.give_up()),
@@ -195,18 +231,21 @@ impl<'s> Reader<'s, '_> {
 
     fn give_up(&mut self) -> Number {
         self.broken = true;
-        self.failure()
+        Err(self.shell.unevaluated(self.text))
     }
 
     /// Reads a variable, with the assignment or increment that goes with it.
     fn variable(&mut self, step_before: Option<i64>, reached: &Reached) -> Result<Number> {
         let rest = self.rest();
-        let name = &rest[..name_length(rest)];
-        let mut length = name.len();
-        let mut key = Ok(Key::Index(0));
+        let mut length = name_length(rest);
+        let resolved = self.shell.resolve(&rest[..length]);
+        let name = resolved.as_deref().unwrap_or(&rest[..length]);
+        let mut key = resolved.clone().map(|_| Key::SCALAR);
         if let Some(inner) = rest[length..].strip_prefix('[') {
             let end = closing(inner, b']');
-            key = self.shell.nested(|shell| shell.key(name, &self.text.part(&inner[..end])))?;
+            if !matches!(reached, Reached::No) {
+                key = self.shell.nested(|shell| shell.key(name, &self.text.part(&inner[..end])))?;
+            }
             length = rest.len().min(length + end + 2);
         }
         self.at += length;
@@ -221,7 +260,7 @@ impl<'s> Reader<'s, '_> {
         let old = if compound == Some("") || matches!(reached, Reached::No) {
             Ok(0)
         } else {
-            self.read(&reference)?
+            self.read(name, key.clone(), reference.span(), reached)?
         };
         let stepped = |step: i64| old.clone().map(|old| old.wrapping_add(step));
         let (new, result) = match (step_before, compound) {
@@ -229,7 +268,7 @@ impl<'s> Reader<'s, '_> {
             (None, Some(operator)) => {
                 self.at += operator.len() + 1;
                 let right = self.expression(ASSIGNMENT, reached)?;
-                let new = if operator.is_empty() { right } else { self.apply(operator, old, right) };
+                let new = if operator.is_empty() { right } else { self.apply(operator, old, right, reached) };
                 (new.clone(), new)
             }
             _ if self.take("++") => (stepped(1), old),
@@ -239,9 +278,11 @@ impl<'s> Reader<'s, '_> {
         match (reached, &key) {
             (Reached::No, _) => {}
             (Reached::Yes, Ok(key)) => {
-                let value =
-                    new.map_or_else(Text::hole, |new| Text::computed(new.to_string(), self.text.span()));
-                self.shell.set_element(name, key.clone(), value)?;
+                if (*key == Key::SCALAR && !self.shell.find(name).has('a'))
+                    || self.shell.has_known_indices(name)?
+                {
+                    self.shell.set_element(name, key.clone(), Text::of_number(new, self.text.span()))?;
+                }
             }
             (Reached::Perhaps(cause), _) | (_, Err(cause)) => self.shell.forget(name, cause)?,
         }
@@ -249,14 +290,20 @@ impl<'s> Reader<'s, '_> {
     }
 
     /// A variable's value is itself an expression.
-    fn read(&mut self, reference: &Text) -> Result<Number> {
-        let mut value = Text::default();
-        for part in self.shell.parameter(reference, reference.span(), Quoting::Double)? {
-            if let crate::expand::Part::Quoted(text) = part {
-                value.push(&text);
-            }
+    fn read(&mut self, name: &str, key: Known<Key>, site: Option<Span>, reached: &Reached) -> Result<Number> {
+        let value = match key {
+            Ok(Key::SCALAR) => self.shell.lookup(name, None, site)?,
+            key => self.shell.element(name, key, site)?,
+        };
+        if matches!((&value, reached), (Value::Unset, Reached::Yes)) && self.shell.option("nounset").is(true)
+        {
+            self.shell.fault = Some(Flow::Exit);
         }
-        self.shell.calculate(&value)
+        let value = value.text();
+        match reached {
+            Reached::Perhaps(cause) => self.shell.perhaps(cause, |shell| shell.calculate(&value)),
+            _ => self.shell.calculate(&value),
+        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! Choosing between two paths, and following both when the condition is unknown.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::limits::{Result, STEP};
-use crate::shell::Shell;
-use crate::state::{State, Truth};
+use crate::limits::Result;
+use crate::shell::{Context, Shell};
+use crate::state::State;
+use crate::status::Truth;
 use crate::unknown::Unknown;
 
 /// Where control goes after a command, nearest first.
@@ -15,6 +15,8 @@ pub(crate) enum Flow {
     Continue(usize),
     Break(usize),
     Return,
+    /// To the next line of the script, after an error.
+    Abort,
     Exit,
 }
 
@@ -24,7 +26,8 @@ impl Flow {
             Self::Next => 0,
             Self::Continue(loops) => 2 * loops - 1,
             Self::Break(loops) => 2 * loops,
-            Self::Return => usize::MAX - 1,
+            Self::Return => usize::MAX - 2,
+            Self::Abort => usize::MAX - 1,
             Self::Exit => usize::MAX,
         }
     }
@@ -42,7 +45,7 @@ impl Flow {
 
 pub(crate) struct Jump {
     pub(crate) flow: Flow,
-    pub(crate) state: State,
+    pub(crate) state: Box<State>,
     pub(crate) cause: Arc<Unknown>,
 }
 
@@ -53,41 +56,89 @@ impl Shell<'_> {
         condition: Truth,
         mut side: impl FnMut(&mut Self, bool) -> Result<Flow>,
     ) -> Result<Flow> {
-        let holds = match condition {
-            Truth::Known(holds) => holds,
-            Truth::Unknown(cause) => return self.fork(&cause, side),
+        match condition {
+            Truth::Known(holds) => side(self, holds),
+            Truth::Unknown(cause) => self.fork(&cause, &mut side),
+        }
+    }
+
+    /// A branch of the script's own. One that exits for want of a value is a guard: it asks for an argument or a
+    /// variable that the real run will have, so the other side is taken. `missing` is the count before the condition.
+    pub(crate) fn guarded_branch(
+        &mut self,
+        condition: Truth,
+        missing: usize,
+        mut side: impl FnMut(&mut Self, bool) -> Result<Flow>,
+    ) -> Result<Flow> {
+        let (Truth::Known(holds), false) = (&condition, self.context.exits_count) else {
+            return self.branch(condition, side);
         };
-        let launches = self.evaluation.launches.len();
-        let flow = side(self, holds)?;
-        if flow != Flow::Exit || self.exits_count || self.evaluation.launches.len() > launches {
+        let before = (self.counts.missing_values > missing).then(|| self.saved()).transpose()?;
+        let (launches, mark) = (self.evaluation.launches.len(), self.jumps.len());
+        let flow = side(self, *holds)?;
+        if flow != Flow::Exit || self.evaluation.launches.len() > launches {
             return Ok(flow);
         }
-        // A guard usually asks for arguments, variables or files that the real run will have.
         self.evaluation.failed_guards.extend(self.budget.at);
+        let Some(before) = before else { return Ok(flow) };
+        self.jumps.truncate(mark);
+        self.swap(before);
         side(self, !holds)
+    }
+
+    /// Runs something that may or may not happen.
+    pub(crate) fn perhaps<T>(
+        &mut self,
+        cause: &Arc<Unknown>,
+        body: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let (before, fault) = (self.saved()?, self.fault);
+        let result = body(self)?;
+        self.fault = fault;
+        self.merge(*before, cause)?;
+        Ok(result)
+    }
+
+    /// Makes unknown what a handler or function would change if it ran here. Its jobs are not counted.
+    pub(crate) fn may_run(
+        &mut self,
+        cause: &Arc<Unknown>,
+        body: &mut dyn FnMut(&mut Self) -> Result<Flow>,
+    ) -> Result<()> {
+        if self.context.is_trial {
+            return Ok(());
+        }
+        let (status, at, launches) =
+            (self.state.status.clone(), self.budget.at, self.evaluation.launches.len());
+        let context =
+            Context { is_trial: true, is_tested: true, loops: 0, can_return: false, ..self.context };
+        self.fork(cause, &mut |shell, runs| match runs {
+            true => shell.within(context, |shell| shell.nested(&mut *body)),
+            false => Ok(Flow::Next),
+        })?;
+        self.evaluation.launches.truncate(launches);
+        (self.state.status, self.budget.at) = (status, at);
+        Ok(())
     }
 
     fn fork(
         &mut self,
         cause: &Arc<Unknown>,
-        mut side: impl FnMut(&mut Self, bool) -> Result<Flow>,
+        side: &mut dyn FnMut(&mut Self, bool) -> Result<Flow>,
     ) -> Result<Flow> {
-        self.budget.spend(self.state.weight())?;
-        let before = self.state.clone();
-        let outer = (self.condition.replace(cause.clone()), std::mem::replace(&mut self.exits_count, true));
-        let mut far = side(self, true)?;
-        let mut state = std::mem::replace(&mut self.state, before);
-        let mut near = side(self, false)?;
-        (self.condition, self.exits_count) = outer;
+        let before = self.saved()?;
+        let outer = self.condition.replace(cause.clone());
+        let context = Context { exits_count: true, ..self.context };
+        let mut far = self.within(context, |shell| side(shell, true))?;
+        let mut state = self.swap(before);
+        let mut near = self.within(context, |shell| side(shell, false))?;
+        self.condition = outer;
         if near.distance() >= far.distance() {
             std::mem::swap(&mut near, &mut far);
-            std::mem::swap(&mut self.state, &mut state);
+            state = self.swap(state);
         }
-        if near == far {
-            self.merge(state, cause)?;
-        } else {
-            self.jumps.push(Jump { flow: far, state, cause: cause.clone() });
-        }
+        self.jumps.push(Jump { flow: far, state, cause: cause.clone() });
+        self.land(self.jumps.len() - 1, |far| far == near)?;
         Ok(near)
     }
 
@@ -96,7 +147,7 @@ impl Shell<'_> {
         self.budget.spend(self.jumps.len().saturating_sub(mark))?;
         for jump in self.jumps.split_off(mark.min(self.jumps.len())) {
             if arrives(jump.flow) {
-                self.merge(jump.state, &jump.cause)?;
+                self.merge(*jump.state, &jump.cause)?;
             } else {
                 self.jumps.push(jump);
             }
@@ -104,97 +155,15 @@ impl Shell<'_> {
         Ok(())
     }
 
-    /// Ends a function or sourced file whose body ended in `flow`.
-    pub(crate) fn land_returns(&mut self, mark: usize, flow: Flow) -> Result<Flow> {
-        let flow = self.resume(mark, flow, |flow| flow == Flow::Return);
-        self.land(mark, |flow| flow == Flow::Return)?;
-        Ok(if flow == Flow::Return { Flow::Next } else { flow })
-    }
-
-    /// If the current path jumps past a point where a waiting one arrives, the two change places.
-    fn resume(&mut self, mark: usize, flow: Flow, arrives: impl Fn(Flow) -> bool) -> Flow {
-        let waiting = self.jumps.iter_mut().skip(mark).find(|jump| arrives(jump.flow));
-        match waiting {
-            Some(jump) if flow.distance() > jump.flow.distance() => {
-                std::mem::swap(&mut self.state, &mut jump.state);
-                std::mem::replace(&mut jump.flow, flow)
-            }
-            _ => flow,
+    /// Reaches the point where `target` leads, with a path that ended in `flow`, and says how to go on.
+    pub(crate) fn arrive(&mut self, mark: usize, mut flow: Flow, target: Flow) -> Result<Flow> {
+        let waiting = self.jumps.iter_mut().skip(mark).find(|jump| jump.flow == target);
+        // If the current path jumps past this point and a waiting one arrives, the two change places.
+        if let Some(jump) = waiting.filter(|_| flow.distance() > target.distance()) {
+            std::mem::swap(&mut self.state, &mut jump.state);
+            std::mem::swap(&mut flow, &mut jump.flow);
         }
-    }
-
-    /// Runs a loop: `enter` prepares a round and says whether it happens, and `body` runs it.
-    pub(crate) fn repeat(
-        &mut self,
-        mut enter: impl FnMut(&mut Self) -> Result<Truth>,
-        mut body: impl FnMut(&mut Self) -> Result<Flow>,
-        ends_by_itself: bool,
-    ) -> Result<Flow> {
-        let (mark, launches) = (self.jumps.len(), self.evaluation.launches.len());
-        let outer = std::mem::replace(&mut self.exits_count, true);
-        let mut round = |shell: &mut Self| {
-            let mark = shell.jumps.len();
-            let flow = body(shell)?;
-            let flow = shell.resume(mark, flow, |flow| flow == Flow::Continue(1));
-            shell.land(mark, |flow| flow == Flow::Continue(1))?;
-            Ok(if flow == Flow::Continue(1) { Flow::Next } else { flow })
-        };
-        let mut flow = Flow::Next;
-        let mut rounds = 0;
-        while flow == Flow::Next {
-            self.budget.spend(STEP)?;
-            // A loop that waits or restarts the job ends when the cluster says so.
-            let waits = self.jumps.len() > mark || self.evaluation.launches.len() > launches;
-            let cause = match enter(self)? {
-                Truth::Known(false) => break,
-                Truth::Unknown(cause) => cause,
-                Truth::Known(true) if waits && rounds >= PATIENCE && !ends_by_itself => {
-                    self.unevaluated(&crate::Text::plain("a loop without an end"))
-                }
-                Truth::Known(true) => {
-                    (flow, rounds) = (round(self)?, rounds + 1);
-                    continue;
-                }
-            };
-            self.any_number_of_rounds(&cause, |shell| {
-                let flow = round(shell)?;
-                enter(shell).map(|_| flow)
-            })?;
-            break;
-        }
-        self.exits_count = outer;
-        let flow = self.resume(mark, flow, |flow| flow == Flow::Break(1));
-        self.land(mark, |flow| flow == Flow::Break(1))?;
-        for jump in self.jumps.iter_mut().skip(mark) {
-            jump.flow = jump.flow.outside_loop();
-        }
-        Ok(flow.outside_loop())
-    }
-
-    /// Repeats a round until it makes nothing more unknown.
-    fn any_number_of_rounds(
-        &mut self,
-        cause: &Arc<Unknown>,
-        mut round: impl FnMut(&mut Self) -> Result<Flow>,
-    ) -> Result<()> {
-        let outer = self.condition.replace(cause.clone());
-        let mut changed = BTreeSet::new();
-        loop {
-            let (before, count) = (self.state.clone(), changed.len());
-            let flow = round(self)?;
-            if flow == Flow::Next {
-                changed.extend(self.merge(before, cause)?);
-            } else {
-                let state = std::mem::replace(&mut self.state, before);
-                self.jumps.push(Jump { flow, state, cause: cause.clone() });
-            }
-            if changed.len() == count {
-                self.condition = outer;
-                return Ok(());
-            }
-        }
+        self.land(mark, |flow| flow == target)?;
+        Ok(if flow == target { Flow::Next } else { flow })
     }
 }
-
-/// Rounds of a waiting loop that are followed one by one.
-const PATIENCE: usize = 16;

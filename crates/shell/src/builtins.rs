@@ -3,259 +3,154 @@
 use std::rc::Rc;
 
 use crate::branch::Flow;
-use crate::expand::Part;
-use crate::files::file_name;
+use crate::declare::{DECLARATIONS, Operand};
 use crate::limits::{DEPTH, Result};
-use crate::pieces::is_name;
 use crate::shell::Shell;
-use crate::state::Truth;
+use crate::status::{Status, Truth};
 use crate::text::Text;
 use crate::unknown::{Cause, Unknown};
 
-/// Commands that print nothing of use, and without which the script would not go on.
-const HOUSEKEEPING: [&str; 22] = [
-    ":",
-    "true",
-    "mkdir",
-    "rm",
-    "touch",
-    "chmod",
-    "ln",
-    "sleep",
-    "wait",
-    "trap",
-    "shopt",
-    "ulimit",
-    "umask",
-    "clear",
-    "module",
-    "ml",
-    "alias",
-    "unalias",
-    "hash",
-    "sync",
-    "disown",
-    "deactivate",
-];
+/// Commands that print nothing, and without which the script would not go on.
+const HOUSEKEEPING: [&str; 8] = [":", "true", "chmod", "sleep", "clear", "sync", "disown", "deactivate"];
+/// Commands that start no job and change no value, but whose status and output depend on the machine.
+const QUERIES: [&str; 7] = ["ulimit", "umask", "hash", "module", "ml", "type", "wait"];
 
 impl Shell<'_> {
     /// Runs `name` if it is a builtin.
     pub(crate) fn builtin(&mut self, name: &Text, arguments: &[Text]) -> Result<Option<Flow>> {
-        let last_status = std::mem::take(&mut self.state.status);
-        let count = arguments.first().map_or(Some(1), Text::number::<usize>);
-        let loops = count.unwrap_or(1).clamp(1, DEPTH);
-        match name.as_str() {
-            "break" => return Ok(Some(Flow::Break(loops))),
-            "continue" => return Ok(Some(Flow::Continue(loops))),
-            "exit" | "return" => {
-                let status = arguments.first().map(|status| Truth::of(&[status], || status.as_str() == "0"));
-                self.state.status = status.unwrap_or(last_status);
-                return Ok(Some(if name.as_str() == "exit" { Flow::Exit } else { Flow::Return }));
+        let flow = match (name.as_str(), arguments) {
+            ("break", _) => self.leave_loops(Flow::Break, arguments)?,
+            ("continue", _) => self.leave_loops(Flow::Continue, arguments)?,
+            ("exit", _) => self.leave(Flow::Exit, arguments),
+            ("return", _) if self.context.can_return => self.leave(Flow::Return, arguments),
+            ("eval", _) => self.eval(arguments)?,
+            ("source" | ".", [path, arguments @ ..]) => self.source(path, arguments)?,
+            ("builtin" | "command", [first, ..]) if !first.as_str().starts_with('-') => {
+                self.nested(|shell| shell.run_builtin_or_program(arguments))?
             }
-            "eval" => return self.run_text(Text::join(arguments, " ")).map(Some),
-            "source" | "." => return self.source(arguments).map(Some),
-            "builtin" | "command"
-                if !arguments.first().is_some_and(|word| word.as_str().starts_with('-')) =>
-            {
-                let [name, rest @ ..] = arguments else { return Ok(Some(Flow::Next)) };
-                let flow = self.nested(|shell| shell.builtin(name, rest))?;
-                return flow.map_or_else(|| self.external(arguments), Ok).map(Some);
+            ("exec", [_, ..]) => {
+                self.state.status = Status::default();
+                self.external(arguments).map(|_| Flow::Exit)?
             }
-            "exec" if !arguments.is_empty() => return self.external(arguments).map(|_| Some(Flow::Exit)),
-            "false" => self.state.status = Truth::Known(false),
-            "test" => self.state.status = self.test(arguments)?,
-            "[" => self.state.status = self.test(&arguments[..arguments.len().saturating_sub(1)])?,
-            "let" => {
+            _ => {
+                self.state.status = Status::default();
+                let fault = self.fault;
+                let is_builtin = self.plain_builtin(name, arguments)?;
+                // A builtin reports a refused assignment through its status alone.
+                if std::mem::replace(&mut self.fault, fault).is_some() {
+                    self.state.status = Status::Code(1);
+                }
+                return Ok(is_builtin.then_some(Flow::Next));
+            }
+        };
+        Ok(Some(flow))
+    }
+
+    /// The builtins after which the next command runs.
+    fn plain_builtin(&mut self, name: &Text, arguments: &[Text]) -> Result<bool> {
+        let unknown = |name: &Text| Unknown::new(Cause::Command(name.as_str().into()), name.span());
+        match (name.as_str(), arguments) {
+            ("false", _) => self.state.status = Status::Code(1),
+            ("return" | "source" | ".", _) => self.state.status = Status::Code(2),
+            ("test", words) => self.state.status = self.test(words)?,
+            ("[", [words @ .., end]) if end.as_str() == "]" => self.state.status = self.test(words)?,
+            ("[", words) => self.state.status = Truth::of(&words.iter().collect::<Vec<_>>(), || false).into(),
+            ("let", _) => {
                 for expression in arguments {
-                    self.state.status = self.arithmetic_test(expression)?;
+                    self.state.status = self
+                        .calculate(expression)?
+                        .map_or_else(Status::Unknown, |n| Status::Code((n == 0).into()));
                 }
             }
-            builtin @ ("export" | "declare" | "typeset" | "local" | "readonly") => {
-                self.declare_words(builtin, &mut String::new(), arguments)?;
+            (builtin, _) if DECLARATIONS.contains(&builtin) => {
+                self.declaration(builtin, arguments.iter().cloned().map(Operand::Word).collect())?;
             }
-            "unset" => self.unset(arguments)?,
-            "set" => self.set_options(arguments),
-            "shift" => self.shift(count, arguments)?,
-            "cd" | "pushd" | "popd" => self.change_directory(name.as_str(), arguments)?,
-            "read" | "mapfile" | "readarray" => self.read_input(name, arguments)?,
-            "getopts" => self.getopts(arguments)?,
-            other if HOUSEKEEPING.contains(&other) || other == "exec" => {}
-            _ => return Ok(None),
+            ("unset", _) => self.unset(arguments)?,
+            ("set", _) => self.set_builtin(arguments)?,
+            ("shopt", _) => self.shopt(arguments)?,
+            ("trap", _) => self.trap(arguments)?,
+            ("alias" | "unalias", _) => self.alias(name.as_str(), arguments)?,
+            ("enable", _) => self.set_option("enable", true),
+            ("kill", _) => self.may_signal().and_then(|()| self.finish_unknown(unknown(name)))?,
+            ("shift", _) => self.shift(arguments)?,
+            ("cd" | "pushd" | "popd", _) => self.change_directory(name.as_str(), arguments)?,
+            ("read", _) => self.read_line(name, arguments)?,
+            ("mapfile" | "readarray", _) => self.read_lines(name, arguments)?,
+            ("getopts", [letters, name, rest @ ..]) => self.getopts(letters, name, rest)?,
+            ("wait" | "exec" | "command" | "builtin", []) => {}
+            (query, _) if QUERIES.contains(&query) || query == "command" => {
+                self.finish_unknown(unknown(name))?
+            }
+            (other, _) => return Ok(HOUSEKEEPING.contains(&other)),
         }
-        Ok(Some(Flow::Next))
+        Ok(true)
     }
 
-    fn source(&mut self, words: &[Text]) -> Result<Flow> {
-        let [path, arguments @ ..] = words else { return Ok(Flow::Next) };
-        let name = file_name(path.as_str());
-        // These set up tools, hold no training settings, and are often long.
-        let prepares_tools =
-            ["activate", "bashrc", "profile", "conda", "modules", "setvars", "set_env", "setup-env"];
-        if prepares_tools.iter().any(|word| name.contains(word)) {
-            return Ok(Flow::Next);
+    fn leave(&mut self, flow: Flow, arguments: &[Text]) -> Flow {
+        if let Some(code) = arguments.first() {
+            let known = code.number::<i64>().map(|code| Status::Code(code as u8));
+            self.state.status = known.unwrap_or_else(|| Status::Unknown(self.unevaluated(code)));
         }
-        let Some(text) = self.read(path)?.filter(|text| !text.is_hole()) else {
-            self.unread_settings.get_or_insert_with(|| path.as_str().to_owned());
-            self.evaluation.unread.push(path.clone());
-            return Ok(Flow::Next);
-        };
-        let outer_arguments = (!arguments.is_empty())
-            .then(|| std::mem::replace(&mut self.state.arguments, Rc::new(arguments.to_vec())));
-        let found =
-            self.on_disk(path).filter(|_| self.state.directory.as_str() == self.script.directory.as_os_str());
-        let found = found.map_or_else(|| path.clone(), |found| Text::plain(found.to_string_lossy()));
-        let (outer_source, mark) = (std::mem::replace(&mut self.source, found), self.jumps.len());
-        let flow = self.run_file(&text)?;
-        let flow = self.land_returns(mark, flow)?;
-        self.source = outer_source;
-        if let Some(arguments) = outer_arguments {
-            self.state.arguments = arguments;
-        }
-        Ok(flow)
+        flow
     }
 
-    fn unset(&mut self, names: &[Text]) -> Result<()> {
-        for word in names {
-            match word.as_str().strip_suffix(']').and_then(|element| element.split_once('[')) {
-                _ if names[0].as_str() == "-f" => drop(self.state.functions.remove(word.as_str())),
-                Some((name, subscript)) => match self.key(name, &word.part(subscript))? {
-                    Ok(key) => drop(self.variable(name)?.elements.remove(&key)),
-                    Err(cause) => self.forget(name, &cause)?,
-                },
-                None => drop(self.state.variables.insert(word.as_str().into(), Rc::default())),
+    fn leave_loops(&mut self, jump: fn(usize) -> Flow, arguments: &[Text]) -> Result<Flow> {
+        self.state.status = Status::default();
+        match arguments.first().map_or(Some(1), Text::number::<usize>) {
+            _ if self.context.loops == 0 => Ok(Flow::Next),
+            Some(count @ 1..) => Ok(jump(count.min(self.context.loops))),
+            _ => self.run_unread(&arguments[0]).map(|_| jump(1)),
+        }
+    }
+
+    fn shift(&mut self, words: &[Text]) -> Result<()> {
+        let arguments = self.state.arguments.clone();
+        self.budget.spend(arguments.iter().map(Text::weight).sum())?;
+        let count = words.first().map_or(Some(1), Text::number::<usize>);
+        let uncounted = arguments.iter().take(count.unwrap_or(0)).find(|word| word.is_uncounted());
+        match (count, uncounted) {
+            (Some(count), None) if count <= arguments.len() => {
+                self.state.arguments = Rc::new(arguments[count..].to_vec());
+                self.state.shifted = self.state.shifted.map(|shifted| shifted + count);
+            }
+            // The real run will have the arguments that were not given here.
+            (Some(count), None) if arguments.is_empty() && self.state.shifted.is_some() => {
+                self.counts.missing_values += 1;
+                self.state.shifted = self.state.shifted.map(|shifted| shifted + count.min(DEPTH));
+                self.state.status = Status::Code(self.context.is_tested.into());
+            }
+            (Some(_), None) => self.state.status = Status::Code(1),
+            _ => {
+                let cause = self.unevaluated(uncounted.unwrap_or(&Text::join(words, " ")));
+                self.state.arguments = Rc::new(vec![Text::unknown_words(cause.clone())]);
+                self.state.status = Status::Unknown(cause);
             }
         }
         Ok(())
     }
 
-    fn set_options(&mut self, mut words: &[Text]) {
-        while let [first, rest @ ..] = words {
-            let option = first.as_str();
-            if option == "--" || !option.starts_with(['-', '+']) {
-                let arguments = if option == "--" { rest } else { words };
-                (self.state.arguments, self.state.shifted) = (Rc::new(arguments.to_vec()), None);
-                return;
-            }
-            let named = rest.first().filter(|_| option.ends_with('o'));
-            if option.contains('a') || named.is_some_and(|name| name.as_str() == "allexport") {
-                self.state.exports_all = option.starts_with('-');
-            }
-            words = &rest[usize::from(named.is_some())..];
-        }
-    }
-
-    fn shift(&mut self, count: Option<usize>, words: &[Text]) -> Result<()> {
-        self.budget.spend(self.state.arguments.iter().map(Text::weight).sum())?;
-        let Some(count) = count else {
-            let unknown = Text::hole(self.unevaluated(&Text::join(words, " ")));
-            self.state.arguments = Rc::new(vec![unknown; self.state.arguments.len()]);
-            return Ok(());
-        };
-        self.state.status = Truth::Known(count <= self.state.arguments.len());
-        self.state.arguments = Rc::new(self.state.arguments.get(count..).unwrap_or_default().to_vec());
-        self.state.shifted = self.state.shifted.map(|shifted| shifted + count.min(DEPTH));
-        Ok(())
-    }
-
+    /// The directory changes as asked. Whether that succeeds is known only for one that is here.
     fn change_directory(&mut self, builtin: &str, arguments: &[Text]) -> Result<()> {
         let target = arguments.iter().find(|word| !matches!(word.as_str(), "--" | "-P" | "-L"));
-        let directory = match (builtin, target) {
-            ("popd", _) => self.directories.pop().unwrap_or_else(|| self.state.directory.clone()),
-            (_, Some(target)) if target.as_str() != "-" => Rc::new(self.absolute(target)),
-            (_, Some(_)) => Rc::new(self.get("OLDPWD").unwrap_or(&self.state.directory).clone()),
-            (_, None) => Rc::new(Text::hole(self.inherited("HOME", self.budget.at))),
+        let lost = Text::hole(self.unsupported(builtin));
+        let directory = match (builtin, target.map(Text::as_str)) {
+            ("popd", None) => self.state.pushed.pop().unwrap_or_else(|| Rc::new(lost.clone())),
+            ("cd", None) => Rc::new(self.value_of("HOME")?),
+            ("cd", Some("-")) => Rc::new(self.value_of("OLDPWD")?),
+            ("cd" | "pushd", Some(path)) if !path.starts_with(['-', '+']) => {
+                Rc::new(self.absolute(target.unwrap_or(&lost)))
+            }
+            _ => Rc::new(lost.clone()),
         };
         self.budget.spend(4 * directory.weight())?;
+        if !self.is_directory(&directory) {
+            self.state.status = Status::Unknown(self.missing(&directory));
+        }
+        if builtin != "cd" || target.is_some_and(|target| target.as_str() == "-") {
+            self.print(&lost)?;
+        }
         let old = std::mem::replace(&mut self.state.directory, directory);
-        self.directories.extend((builtin == "pushd").then(|| old.clone()));
+        self.state.pushed.extend((builtin == "pushd").then(|| old.clone()));
         self.set("OLDPWD", Text::clone(&old))
-    }
-
-    fn read_input(&mut self, builtin: &Text, words: &[Text]) -> Result<()> {
-        let is_value = |index: usize| {
-            let before = index.checked_sub(1).map_or("", |before| words[before].as_str());
-            builtin.as_str() == "read"
-                && before.starts_with('-')
-                && before.ends_with(['p', 'd', 'n', 't', 'u'])
-        };
-        let names =
-            words.iter().enumerate().filter(|(index, word)| is_name(word.as_str()) && !is_value(*index));
-        let mut names: Vec<&str> = names.map(|(_, word)| word.as_str()).collect();
-        names.extend(names.is_empty().then_some("REPLY"));
-        let has = |letter| {
-            words.iter().any(|word| word.as_str().starts_with('-') && word.as_str().contains(letter))
-        };
-        // `read -d '' NAME <<EOF` is the usual way to put several lines into a variable.
-        let takes_all = words.windows(2).any(|pair| pair[0].as_str().ends_with('d') && pair[1].is_empty());
-        if let (true, &[name], Some(input)) =
-            (takes_all && !has('a'), names.as_slice(), self.state.input.clone())
-        {
-            self.budget.spend(input.weight())?;
-            self.state.status = Truth::Known(false);
-            let text = if has('r') { Text::clone(&input) } else { self.joined_lines(&input)? };
-            return self.set(name, text.part(text.as_str().trim_matches([' ', '\t', '\n'])));
-        }
-        let input =
-            self.state.input.clone().filter(|input| input.known().is_some() && !has('d') && !has('n'));
-        let Some(input) = input else {
-            let cause = self.state.input.as_ref().and_then(|input| input.cause().cloned());
-            let cause = cause
-                .unwrap_or_else(|| Unknown::new(Cause::Command(builtin.as_str().into()), builtin.span()));
-            self.state.status = Truth::Unknown(cause.clone());
-            return names.iter().try_for_each(|name| self.forget(name, &cause));
-        };
-        self.budget.spend(input.weight())?;
-        if builtin.as_str() != "read" {
-            self.budget.spend(16 * input.len())?;
-            self.variable(names[0])?
-                .set_values(input.as_str().lines().map(|line| input.part(line)).collect());
-            return Ok(());
-        }
-        let end = input.as_str().find('\n');
-        self.state.status = Truth::Known(end.is_some());
-        let line = input.slice(0..end.unwrap_or(input.len()));
-        self.state.input = Some(Rc::new(input.tail(line.len() + 1)));
-        let mut fields = vec![];
-        self.split(vec![Part::Loose(line)], &mut fields)?;
-        if has('a') {
-            self.variable(names[0])?.set_values(fields);
-            return Ok(());
-        }
-        let separator: String = self.separators().chars().take(1).collect();
-        let rest = Text::join(&fields.split_off(fields.len().min(names.len() - 1)), &separator);
-        fields.resize(names.len() - 1, Text::default());
-        names.iter().zip(fields.into_iter().chain([rest])).try_for_each(|(name, value)| self.set(name, value))
-    }
-
-    /// The text without each backslash that ends a line, and that line's end.
-    fn joined_lines(&mut self, text: &Text) -> Result<Text> {
-        let breaks = text.as_str().match_indices("\\\n").map(|(at, _)| (at..at + 2, Text::default()));
-        self.spliced(text, breaks)
-    }
-
-    /// Takes one option a word, as in `-p 4`, `-p4` and `-v`.
-    fn getopts(&mut self, words: &[Text]) -> Result<()> {
-        let [letters, name, ..] = words else { return Ok(()) };
-        let index = self.get("OPTIND").and_then(Text::number::<usize>).unwrap_or(1).saturating_sub(1);
-        let arguments = self.state.arguments.clone();
-        let option =
-            arguments.get(index).filter(|word| word.as_str().starts_with('-') && word.as_str() != "--");
-        let letter = option.map(|option| option.slice(1..2)).unwrap_or_default();
-        let Some(option) = option.filter(|_| !letter.is_empty()) else {
-            self.state.status = Truth::Known(false);
-            return self.set("OPTIND", Text::plain(index.saturating_add(1).to_string()));
-        };
-        let takes_value = letters.as_str().contains(&format!("{}:", letter.as_str()));
-        let takes_next = takes_value && option.len() == 2;
-        let value =
-            if takes_next { arguments.get(index + 1).cloned().unwrap_or_default() } else { option.tail(2) };
-        let letter = match letters.as_str().contains(letter.as_str()) {
-            _ if !takes_value && option.len() > 2 => Text::hole(self.unevaluated(option)),
-            true => letter,
-            false => Text::plain("?"),
-        };
-        self.set("OPTARG", value)?;
-        self.set("OPTIND", Text::plain((index + 2 + usize::from(takes_next)).to_string()))?;
-        self.set(name.as_str(), letter)
     }
 }

@@ -1,179 +1,192 @@
-//! Simple commands: their words, assignments and redirections.
+//! Simple commands: their words and assignments, and what their name stands for.
 
 use std::rc::Rc;
-
-use brush_parser::ast::{
-    self, CommandPrefixOrSuffixItem as Item, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect,
-};
+use std::sync::Arc;
 
 use crate::branch::Flow;
+use crate::declare::DECLARATIONS;
+use crate::files::file_name;
 use crate::limits::Result;
-use crate::parse::Unit;
-use crate::pieces::Quoting;
 use crate::shell::Shell;
-use crate::state::Truth;
+use crate::state::{Function, Hidden};
+use crate::status::{Status, Truth};
+use crate::syntax::{Redirect, Word};
 use crate::text::Text;
-use crate::variables::Assignment;
+use crate::unknown::Unknown;
+use crate::variable::TEMPORARY;
 
-#[derive(Default)]
-struct Streams {
-    input: Option<Text>,
-    /// The path, and whether to append.
-    output: Option<(Text, bool)>,
-}
+/// Programs that leave their standard input alone. Any other may use it up.
+const READ_NO_INPUT: [&str; 10] = [
+    "torchrun",
+    "deepspeed",
+    "accelerate",
+    "python",
+    "python3",
+    "date",
+    "hostname",
+    "nvidia-smi",
+    "ls",
+    "nproc",
+];
+
+/// Commands that are taken for programs, even after unread code that could have defined a function of that name.
+#[rustfmt::skip]
+const COMMON_PROGRAMS: [&str; 61] = [
+    "conda", "mamba", "micromamba", "module", "ml", "spack", "pip", "pip3", "uv", "git", "make", "wget", "curl", "tar",
+    "unzip", "gzip", "rsync", "scp", "ssh", "pdsh", "srun", "sbatch", "scontrol", "squeue", "sinfo", "scancel",
+    "mpirun", "mpiexec", "bash", "sh", "env", "printenv", "nohup", "timeout", "docker", "singularity", "apptainer",
+    "ray", "wandb", "ds_report", "nvcc", "grep", "sed", "awk", "cat", "head", "tail", "find", "which", "type", "cp",
+    "mv", "ln", "pkill", "kill", "ps", "df", "du", "free", "uname", "whoami",
+];
 
 impl Shell<'_> {
-    pub(crate) fn simple(&mut self, unit: &Rc<Unit>, command: &ast::SimpleCommand) -> Result<Flow> {
-        let prefix = command.prefix.as_ref().map_or(&[][..], |prefix| &prefix.0);
-        let suffix = command.suffix.as_ref().map_or(&[][..], |suffix| &suffix.0);
-        let redirects: Vec<_> = (prefix.iter().chain(suffix))
-            .filter_map(|item| if let Item::IoRedirect(redirect) = item { Some(redirect) } else { None })
-            .collect();
-        let name = command.word_or_name.as_ref().map(|word| unit.word(word)).unwrap_or_default();
-        self.budget.at = self.place(&name);
-        if matches!(name.as_str(), "export" | "declare" | "typeset" | "local" | "readonly") {
-            return self.declaration(unit, name.as_str(), suffix);
+    pub(crate) fn simple(
+        &mut self,
+        assignments: &[Word],
+        written: &[Word],
+        redirects: &[Redirect],
+    ) -> Result<Flow> {
+        let none = Text::default();
+        let name = written.first().map_or(&none, |word| &word.text);
+        self.budget.at = self.place(name);
+        if self.state.aliases.contains(name.as_str()) && !self.option("expand_aliases").is(false) {
+            return self.run_unread(&Text::hole(self.unsupported(&format!("alias {}", name.as_str()))));
+        } else if DECLARATIONS.contains(&name.as_str()) && !self.state.functions.contains_key(name.as_str()) {
+            let mut operands = self.expand_operands(&written[1..])?;
+            return self.redirected(redirects, &mut |shell| {
+                shell.declaration(name.as_str(), std::mem::take(&mut operands)).map(|()| Flow::Next)
+            });
         }
-        let mut words = self.expand_fields(&name)?;
-        for item in suffix {
-            words.extend(self.item_fields(unit, item)?);
+        let substitutions = self.counts.substitutions;
+        let words = self.expand_words(written)?;
+        let hidden = self.assign_prefix(assignments, !words.is_empty())?;
+        if words.is_empty() && self.counts.substitutions == substitutions {
+            self.state.status = Status::default();
         }
-        let (mut hidden, mut status) = (vec![], self.state.status.clone());
-        for item in prefix {
-            let Item::AssignmentWord(assignment, word) = item else { continue };
-            if !word.value.contains("$?") {
-                self.state.status = Truth::Known(true);
-            }
-            let assignment = self.assignment(unit, assignment, word)?;
-            if !words.is_empty() {
-                hidden.push(self.hide(&assignment.name));
-                self.variable(&assignment.name)?.exported = true;
+        self.budget.at = self.place(name);
+        let flow = match words.is_empty() {
+            false if words[0].as_str() == "exec" && words.len() == 1 => self.redirect_for_good(redirects)?,
+            _ => self.redirected(redirects, &mut |shell| shell.run(&words))?,
+        };
+        // Bash keeps one that the command has exported or set anew.
+        let kept: Vec<_> = hidden.keys().filter(|name| !self.find(name).has(TEMPORARY)).collect();
+        self.state.reveal(&hidden);
+        for name in kept {
+            self.forget(name, &self.unsupported(&format!("{name}=... before a command that redefines it")))?;
+        }
+        // An unknown that `eval` or `source` takes for a command may be any code.
+        if name.holes().next().is_some() && (name.as_str().contains('=') || !name.as_str().contains('/')) {
+            self.run_unread(name)?;
+        }
+        Ok(flow)
+    }
+
+    fn expand_words(&mut self, written: &[Word]) -> Result<Vec<Text>> {
+        let mut words = vec![];
+        for word in written {
+            let Some(elements) = &word.elements else {
+                words.extend(self.expand_fields(&word.text)?);
+                continue;
+            };
+            let list = [word.text.clone().followed_by("("), Text::join(elements, " ").followed_by(")")];
+            words.extend(self.expand_fields(&Text::join(&list, ""))?);
+        }
+        if let Some(cause) = self.unmodelled_option() {
+            words.iter_mut().skip(1).for_each(|word| *word = Text::unknown_words(cause.clone()));
+        }
+        Ok(words)
+    }
+
+    /// Before a command, assignments hold only for it. Returns what they hide.
+    fn assign_prefix(&mut self, assignments: &[Word], is_temporary: bool) -> Result<Hidden> {
+        let mut hidden = Hidden::new();
+        for word in assignments {
+            let assignment = self.expand_assignment(word)?;
+            if is_temporary {
+                let name = self.resolve(&assignment.name).unwrap_or_else(|_| assignment.name.clone());
+                if self.find(&name).has('r') {
+                    continue;
+                }
+                hidden
+                    .entry(name.as_str().into())
+                    .or_insert_with(|| self.state.variables.get(&*name).cloned());
+                let variable = self.variable(&name)?;
+                variable.exported = true;
+                if !assignment.append || variable.is_array() {
+                    variable.attributes.clear();
+                    variable.clear();
+                }
+                variable.attributes.insert(TEMPORARY);
             }
             self.assign(assignment)?;
-            status = self.state.status.clone();
         }
-        self.state.status = status;
-        self.budget.at = self.place(&name);
-        let flow = self.redirected(unit, &redirects, |shell| shell.run(&words))?;
-        self.reveal(hidden);
-        Ok(flow)
+        Ok(hidden)
     }
 
     /// Runs a command whose words are expanded.
-    pub(crate) fn run(&mut self, words: &[Text]) -> Result<Flow> {
+    fn run(&mut self, words: &[Text]) -> Result<Flow> {
+        let Some(name) = words.first() else { return Ok(Flow::Next) };
+        match self.state.functions.get(name.as_str()).cloned() {
+            Some(function) => self.call_one_of(&function, 0, words),
+            None => self.run_builtin_or_program(words),
+        }
+    }
+
+    fn call_one_of(&mut self, function: &Function, index: usize, words: &[Text]) -> Result<Flow> {
+        let choice = function.choice.clone().filter(|_| index + 1 < function.definitions.len());
+        self.branch(choice.map_or(Truth::Known(true), Truth::Unknown), |shell, is_chosen| {
+            match &function.definitions[index] {
+                _ if !is_chosen => shell.nested(|shell| shell.call_one_of(function, index + 1, words)),
+                Some(definition) => shell.call(definition, &words[1..]),
+                None => shell.run_builtin_or_program(words),
+            }
+        })
+    }
+
+    pub(crate) fn run_builtin_or_program(&mut self, words: &[Text]) -> Result<Flow> {
         let [name, arguments @ ..] = words else { return Ok(Flow::Next) };
-        if let Some(function) = self.state.functions.get(name.as_str()).cloned() {
-            return self.call(&function, arguments);
+        if let Some(flow) = self.builtin(name, arguments)? {
+            return Ok(flow);
         }
-        match self.builtin(name, arguments)? {
-            Some(flow) => Ok(flow),
-            None => self.external(words),
-        }
-    }
-
-    fn item_fields(&mut self, unit: &Rc<Unit>, item: &Item) -> Result<Vec<Text>> {
-        match item {
-            Item::Word(word) | Item::AssignmentWord(_, word) => self.expand_fields(&unit.word(word)),
-            Item::IoRedirect(_) => Ok(vec![]),
-            Item::ProcessSubstitution(_, command) => {
-                let path =
-                    Text::computed(format!("/dev/fd/{}", command.loc.start.index), unit.span(&command.loc));
-                let printed = self.process_output(unit, command)?;
-                self.write(&path, printed, false)?;
-                Ok(vec![path])
+        let input = self.state.input.clone();
+        let flow = self.external(words)?;
+        if let Status::Unknown(cause) = self.state.status.clone() {
+            let is_unused = input.zip(self.state.input.as_ref()).is_some_and(|(a, b)| Rc::ptr_eq(&a, b));
+            if is_unused
+                && !READ_NO_INPUT.contains(&file_name(name.as_str()))
+                && !name.as_str().ends_with(".py")
+            {
+                self.state.input = Some(Rc::new(Text::hole(cause.clone())));
             }
-        }
-    }
-
-    fn process_output(&mut self, unit: &Rc<Unit>, command: &ast::SubshellCommand) -> Result<Text> {
-        Ok(self.capture(|shell| shell.subshell(|shell| shell.list(unit, &command.list)))?.1)
-    }
-
-    fn assignment(&mut self, unit: &Unit, parsed: &ast::Assignment, word: &ast::Word) -> Result<Assignment> {
-        if let ast::AssignmentValue::Array(_) = parsed.value {
-            self.budget.spend(unit.token_count() / 4)?;
-            let name = &word.value[..crate::pieces::name_length(&word.value)];
-            return self.array_assignment(name, parsed.append, &unit.elements(&parsed.loc));
-        }
-        let written = unit.word(word);
-        self.budget.at = self.place(&written);
-        let mut assignment = Assignment::split(&written).unwrap_or_default();
-        for (_, value) in &mut assignment.values {
-            *value = self.expand_text(value)?;
-        }
-        Ok(assignment)
-    }
-
-    fn declaration(&mut self, unit: &Rc<Unit>, builtin: &str, items: &[Item]) -> Result<Flow> {
-        let mut options = String::new();
-        for item in items {
-            if let Item::AssignmentWord(assignment, word) = item {
-                let assignment = self.assignment(unit, assignment, word)?;
-                self.declare(builtin, &options, assignment)?;
-            } else {
-                let words = self.item_fields(unit, item)?;
-                self.declare_words(builtin, &mut options, &words)?;
-            }
-        }
-        self.state.status = Truth::Known(true);
-        Ok(Flow::Next)
-    }
-
-    pub(crate) fn redirected(
-        &mut self,
-        unit: &Rc<Unit>,
-        redirects: &[&IoRedirect],
-        body: impl FnOnce(&mut Self) -> Result<Flow>,
-    ) -> Result<Flow> {
-        let mut streams = Streams::default();
-        for redirect in redirects {
-            self.open(unit, redirect, &mut streams)?;
-        }
-        let outer = streams.input.map(|input| self.state.input.replace(Rc::new(input)));
-        let flow = match streams.output {
-            None => body(self)?,
-            Some((path, append)) => {
-                let (flow, printed) = self.capture(body)?;
-                self.write(&path, printed, append)?;
-                flow
-            }
-        };
-        if let Some(outer) = outer {
-            self.state.input = outer;
+            self.may_be_function(words, &cause)?;
         }
         Ok(flow)
     }
 
-    fn open(&mut self, unit: &Rc<Unit>, redirect: &IoRedirect, streams: &mut Streams) -> Result<()> {
-        use IoFileRedirectKind::{Append, Clobber, DuplicateOutput, Read, Write};
-        use IoFileRedirectTarget::{Duplicate, Filename, ProcessSubstitution};
-        match redirect {
-            IoRedirect::HereDocument(None | Some(0), heredoc) => {
-                let body = unit.word(&heredoc.doc);
-                let expands = heredoc.requires_expansion;
-                streams.input =
-                    Some(if expands { self.expand_quoted(&body, Quoting::Heredoc)? } else { body });
+    /// A command that was taken for a program may be a function: one of the script's if its name is partly
+    /// unknown, or one from code that was not read.
+    fn may_be_function(&mut self, words: &[Text], cause: &Arc<Unknown>) -> Result<()> {
+        let (name, text) = (&words[0], words[0].as_str());
+        let (Some((first, _)), Some((last, _))) = (name.holes().next(), name.holes().last()) else {
+            let is_program = text.contains(['/', '.'])
+                || text.starts_with('-')
+                || COMMON_PROGRAMS.contains(&text)
+                || READ_NO_INPUT.contains(&text);
+            let unread = self.state.unread.clone().filter(|_| !is_program && !self.context.in_tool_setup);
+            return unread.map_or(Ok(()), |code| self.forget_all(&code));
+        };
+        // `$PYTHON train.py` and `$SUDO mkdir d` start programs.
+        if name.is_hole()
+            && (name.is_not_given() || words.iter().any(|word| word.as_str().contains(['.', '/'])))
+        {
+            return Ok(());
+        }
+        let (start, end) = (&text[..first.start], &text[last.end..]);
+        self.budget.spend(self.state.weight())?;
+        for (name, function) in self.state.functions.clone() {
+            if name.starts_with(start) && name.ends_with(end) {
+                self.may_run(cause, &mut |shell| shell.call_one_of(&function, 0, words))?;
             }
-            IoRedirect::HereString(None | Some(0), word) => {
-                streams.input = Some(self.expand_text(&unit.word(word))?.followed_by("\n"));
-            }
-            IoRedirect::File(None | Some(0), Read, Filename(word)) => {
-                let path = self.expand_text(&unit.word(word))?;
-                streams.input = Some(self.content(&path)?);
-            }
-            IoRedirect::File(None | Some(0), Read, ProcessSubstitution(_, command)) => {
-                streams.input = Some(self.process_output(unit, command)?);
-            }
-            IoRedirect::File(None | Some(1), kind @ (Write | Clobber | Append), Filename(word)) => {
-                streams.output = Some((self.expand_text(&unit.word(word))?, matches!(kind, Append)));
-            }
-            IoRedirect::File(None | Some(1), DuplicateOutput, Duplicate(word)) if word.value != "1" => {
-                streams.output = Some((Text::plain("/dev/null"), false));
-            }
-            IoRedirect::OutputAndError(word, append) => {
-                streams.output = Some((self.expand_text(&unit.word(word))?, *append));
-            }
-            _ => {}
         }
         Ok(())
     }

@@ -1,23 +1,25 @@
-//! Lists, pipelines and compound commands.
+//! Lists, pipelines, compound commands and functions.
 
 use std::rc::Rc;
 
-use brush_parser::ast::{self, CompoundCommand, SourceLocation};
-
 use crate::branch::Flow;
 use crate::limits::{Result, STEP};
-use crate::parse::Unit;
-use crate::shell::Shell;
-use crate::state::{Function, Truth};
+use crate::settings::LOCAL_OPTIONS;
+use crate::shell::{Context, Shell};
+use crate::state::{Definition, Function};
+use crate::status::{Status, Truth};
+use crate::syntax::{Arm, ArmEnd, Chain, Command, Form, List, Pipeline};
 use crate::text::Text;
 
 impl Shell<'_> {
-    pub(crate) fn list(&mut self, unit: &Rc<Unit>, list: &ast::CompoundList) -> Result<Flow> {
-        for ast::CompoundListItem(chain, separator) in &list.0 {
-            let flow = match separator {
-                ast::SeparatorOperator::Async => self.subshell(|shell| shell.chain(unit, chain))?,
-                ast::SeparatorOperator::Sequence => self.chain(unit, chain)?,
-            };
+    pub(crate) fn list(&mut self, list: &List) -> Result<Flow> {
+        for chain in list {
+            if chain.in_background {
+                self.subshell(|shell| shell.chain(chain))?;
+                self.state.status = Status::default();
+                continue;
+            }
+            let flow = self.chain(chain)?;
             if flow != Flow::Next {
                 return Ok(flow);
             }
@@ -25,217 +27,221 @@ impl Shell<'_> {
         Ok(Flow::Next)
     }
 
-    fn chain(&mut self, unit: &Rc<Unit>, chain: &ast::AndOrList) -> Result<Flow> {
-        let mut flow = self.pipeline(unit, &chain.first)?;
-        for link in &chain.additional {
+    pub(crate) fn tested<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        self.within(Context { is_tested: true, ..self.context }, body)
+    }
+
+    fn chain(&mut self, chain: &Chain) -> Result<Flow> {
+        let missing = self.counts.missing_values;
+        let mut flow = self.pipeline(&chain.first, !chain.rest.is_empty())?;
+        for (index, (wanted, pipeline)) in chain.rest.iter().enumerate() {
             if flow != Flow::Next {
                 break;
             }
-            let (wanted, pipeline) = match link {
-                ast::AndOr::And(pipeline) => (true, pipeline),
-                ast::AndOr::Or(pipeline) => (false, pipeline),
-            };
-            flow = self.branch(self.state.status.clone(), |shell, succeeded| {
-                shell.state.status = Truth::Known(succeeded);
-                if succeeded == wanted { shell.pipeline(unit, pipeline) } else { Ok(Flow::Next) }
+            flow = self.guarded_branch(self.state.status.succeeded(), missing, |shell, succeeded| {
+                shell.state.status = shell.state.status.given(succeeded);
+                if succeeded == *wanted {
+                    shell.pipeline(pipeline, index + 1 < chain.rest.len())
+                } else {
+                    Ok(Flow::Next)
+                }
             })?;
         }
         Ok(flow)
     }
 
-    fn pipeline(&mut self, unit: &Rc<Unit>, pipeline: &ast::Pipeline) -> Result<Flow> {
-        let flow = match pipeline.seq.as_slice() {
-            [] => Flow::Next,
-            [only] => self.command(unit, only)?,
-            [producers @ .., last] => {
-                let input = self.state.input.clone();
-                for command in producers {
-                    let (_, printed) =
-                        self.capture(|shell| shell.subshell(|shell| shell.command(unit, command)))?;
-                    self.state.input = Some(Rc::new(printed));
-                }
-                self.subshell(|shell| shell.command(unit, last))?;
-                self.state.input = input;
-                Flow::Next
-            }
-        };
-        if pipeline.bang {
-            self.state.status = self.state.status.clone().not();
-        }
-        Ok(flow)
-    }
-
-    fn command(&mut self, unit: &Rc<Unit>, command: &ast::Command) -> Result<Flow> {
-        self.budget.spend(STEP)?;
-        self.nested(|shell| match command {
-            ast::Command::Simple(simple) => shell.simple(unit, simple),
-            ast::Command::Compound(compound, redirects) => shell.compound(unit, compound, redirects.as_ref()),
-            ast::Command::Function(definition) => {
-                shell.budget.spend(definition.location().map_or(0, |at| unit.size(&at)))?;
-                let function = Function::Defined(unit.clone(), definition.body.clone());
-                shell.state.functions.insert(definition.fname.value.as_str().into(), Rc::new(function));
-                shell.state.status = Truth::Known(true);
-                Ok(Flow::Next)
-            }
-            ast::Command::ExtendedTest(test, _) => {
-                shell.state.status = shell.extended_test(unit, &test.expr)?;
-                Ok(Flow::Next)
-            }
-        })
-    }
-
-    pub(crate) fn call(&mut self, function: &Function, arguments: &[Text]) -> Result<Flow> {
-        let (unit, body) = match function {
-            Function::Defined(unit, body) => (unit, body),
-            Function::Either(cause, first, second) => {
-                return self.branch(Truth::Unknown(cause.clone()), |shell, is_first| {
-                    shell.nested(|shell| shell.call(if is_first { first } else { second }, arguments))
-                });
-            }
-        };
-        let outer = std::mem::replace(&mut self.state.arguments, Rc::new(arguments.to_vec()));
-        let (shifted, mark) = (self.state.shifted.take(), self.jumps.len());
-        self.locals.push(vec![]);
-        let flow = self.compound(unit, &body.0, body.1.as_ref())?;
-        let flow = self.land_returns(mark, flow)?;
-        let hidden = self.locals.pop().unwrap_or_default();
-        self.reveal(hidden);
-        (self.state.arguments, self.state.shifted) = (outer, shifted);
-        Ok(flow)
-    }
-
-    fn compound(
-        &mut self,
-        unit: &Rc<Unit>,
-        command: &CompoundCommand,
-        redirects: Option<&ast::RedirectList>,
-    ) -> Result<Flow> {
-        let redirects: Vec<_> = redirects.iter().flat_map(|list| &list.0).collect();
-        self.redirected(unit, &redirects, |shell| match command {
-            CompoundCommand::Arithmetic(command) => {
-                shell.state.status =
-                    shell.arithmetic_test(&unit.locate(&command.expr.value, &command.loc))?;
-                Ok(Flow::Next)
-            }
-            CompoundCommand::ArithmeticForClause(clause) => shell.counting_loop(unit, clause),
-            CompoundCommand::BraceGroup(group) => shell.list(unit, &group.list),
-            CompoundCommand::Subshell(group) => shell.subshell(|shell| shell.list(unit, &group.list)),
-            CompoundCommand::ForClause(clause) => shell.for_loop(unit, clause),
-            CompoundCommand::CaseClause(clause) => {
-                let subject = shell.expand_text(&unit.word(&clause.value))?;
-                shell.case(unit, &subject, &clause.cases)
-            }
-            CompoundCommand::IfClause(clause) => {
-                let rest = clause.elses.as_deref().unwrap_or_default();
-                shell.if_clause(unit, &clause.condition, &clause.then, rest)
-            }
-            CompoundCommand::WhileClause(clause) => shell.while_loop(unit, clause, std::convert::identity),
-            CompoundCommand::UntilClause(clause) => shell.while_loop(unit, clause, Truth::not),
-            CompoundCommand::Coprocess(_) => Ok(Flow::Next),
-        })
-    }
-
-    fn if_clause(
-        &mut self,
-        unit: &Rc<Unit>,
-        condition: &ast::CompoundList,
-        then: &ast::CompoundList,
-        rest: &[ast::ElseClause],
-    ) -> Result<Flow> {
-        let flow = self.list(unit, condition)?;
+    fn pipeline(&mut self, pipeline: &Pipeline, is_tested: bool) -> Result<Flow> {
+        let is_tested = is_tested || pipeline.negated || self.context.is_tested;
+        let flow =
+            self.within(Context { is_tested, ..self.context }, |shell| match &pipeline.commands[..] {
+                [only] => shell.command(only),
+                commands => shell.piped(commands),
+            })?;
         if flow != Flow::Next {
             return Ok(flow);
+        } else if pipeline.negated {
+            self.state.status = self.state.status.succeeded().not().into();
         }
-        let condition = std::mem::take(&mut self.state.status);
-        self.branch(condition, |shell, holds| match rest {
-            _ if holds => shell.list(unit, then),
-            [] => Ok(Flow::Next),
-            [ast::ElseClause { condition: None, body }, ..] => shell.list(unit, body),
-            [ast::ElseClause { condition: Some(condition), body }, rest @ ..] => {
-                shell.nested(|shell| shell.if_clause(unit, condition, body, rest))
-            }
-        })
+        // A compound command has had its failures judged one by one.
+        let is_judged = |form: &Form| {
+            !matches!(form, Form::Simple { .. } | Form::Subshell(_) | Form::Arithmetic(_) | Form::Test(_))
+        };
+        match &pipeline.commands[..] {
+            [only] if is_judged(&only.form) => Ok(flow),
+            _ if is_tested => Ok(flow),
+            _ => self.on_failure(),
+        }
     }
 
-    fn case(&mut self, unit: &Rc<Unit>, subject: &Text, items: &[ast::CaseItem]) -> Result<Flow> {
-        self.state.status = Truth::Known(true);
-        for (index, item) in items.iter().enumerate() {
-            let mut matches = Truth::Known(false);
-            for pattern in &item.patterns {
-                matches = matches.or(self.matches(subject, &unit.word(pattern))?);
-            }
-            if !matches!(matches, Truth::Known(false)) {
-                return self.branch(matches, |shell, matches| match matches {
-                    true => shell.case_body(unit, subject, &items[index..]),
-                    false => shell.nested(|shell| shell.case(unit, subject, &items[index + 1..])),
-                });
-            }
+    fn piped(&mut self, commands: &[Command]) -> Result<Flow> {
+        let [producers @ .., last] = commands else { return Ok(Flow::Next) };
+        let (before, mut statuses, mut left) = (self.state.status.clone(), vec![], None);
+        for command in producers {
+            let (_, printed) = self.capture(|shell| shell.subshell(|shell| shell.command(command)))?;
+            statuses.push(std::mem::replace(&mut self.state.status, before.clone()));
+            let input = self.state.input.replace(Rc::new(printed));
+            left.get_or_insert(input);
         }
+        let flow = self.branch(self.option("lastpipe"), |shell, in_this_shell| match in_this_shell {
+            true => shell.command(last),
+            false => shell.subshell(|shell| shell.command(last)),
+        })?;
+        self.state.input = left.flatten();
+        // Under `pipefail` the last failure counts.
+        let strict =
+            statuses.iter().rev().fold(self.state.status.clone(), |later, status| match later.succeeded() {
+                Truth::Known(true) => status.clone(),
+                Truth::Known(false) => later,
+                Truth::Unknown(cause) => later.given(false).either(status, &cause),
+            });
+        match self.option("pipefail") {
+            Truth::Known(false) => {}
+            Truth::Known(true) => self.state.status = strict,
+            Truth::Unknown(cause) => self.state.status = strict.either(&self.state.status, &cause),
+        }
+        Ok(flow)
+    }
+
+    fn command(&mut self, command: &Command) -> Result<Flow> {
+        self.budget.spend(STEP)?;
+        let mut flow = Flow::Next;
+        if self.fault.is_none() {
+            self.may_trap("DEBUG")?;
+            flow = self.nested(|shell| match &*command.form {
+                Form::Simple { assignments, words } => shell.simple(assignments, words, &command.redirects),
+                form => shell.redirected(&command.redirects, &mut |shell| shell.compound(form)),
+            })?;
+        }
+        let Some(fault) = self.fault.take() else { return Ok(flow) };
+        if !self.context.in_subshell {
+            self.evaluation.failed_guards.extend(self.budget.at);
+        }
+        self.state.status = Status::Failed(self.unsupported("a command that bash refuses"));
+        Ok(fault)
+    }
+
+    fn compound(&mut self, form: &Form) -> Result<Flow> {
+        match form {
+            Form::Group(list) => self.list(list),
+            Form::Subshell(list) => self.within(Context { exits_count: true, ..self.context }, |shell| {
+                shell.subshell(|shell| shell.list(list))
+            }),
+            Form::If(branches, otherwise) => self.if_clause(branches, otherwise, self.counts.missing_values),
+            Form::While { until, condition, body } => self.while_loop(*until, condition, body),
+            Form::For { name, words, selects, body } => self.for_loop(name, words.as_deref(), *selects, body),
+            Form::Counting(header, body) => self.counting_loop(header, body),
+            Form::Case(subject, arms) => self.case_clause(subject, arms),
+            Form::Arithmetic(expression) => self.arithmetic_command(expression).map(|()| Flow::Next),
+            Form::Test(test) => self.test_command(test).map(|()| Flow::Next),
+            Form::Function(name, body) => self.define(name, body),
+            Form::Simple { assignments, words } => self.simple(assignments, words, &[]),
+        }
+    }
+
+    fn define(&mut self, name: &Text, body: &Rc<Command>) -> Result<Flow> {
+        let (source, in_tool_setup) = (self.source.clone(), self.context.in_tool_setup);
+        self.budget.spend(source.weight() + name.weight())?;
+        let definitions = vec![Some(Rc::new(Definition { body: body.clone(), source, in_tool_setup }))];
+        let exported = self.state.functions.get(name.as_str()).is_some_and(|function| function.exported)
+            || !self.option("allexport").is(false);
+        self.state
+            .functions
+            .insert(name.as_str().into(), Rc::new(Function { definitions, choice: None, exported }));
+        self.state.status = Status::default();
         Ok(Flow::Next)
     }
 
-    fn case_body(&mut self, unit: &Rc<Unit>, subject: &Text, items: &[ast::CaseItem]) -> Result<Flow> {
-        let [item, rest @ ..] = items else { return Ok(Flow::Next) };
-        let flow = item.cmd.as_ref().map_or(Ok(Flow::Next), |list| self.list(unit, list))?;
-        self.nested(|shell| match item.post_action {
-            _ if flow != Flow::Next => Ok(flow),
-            ast::CaseItemPostAction::ExitCase => Ok(flow),
-            ast::CaseItemPostAction::UnconditionallyExecuteNextCaseItem => {
-                shell.case_body(unit, subject, rest)
-            }
-            ast::CaseItemPostAction::ContinueEvaluatingCases => shell.case(unit, subject, rest),
-        })
+    pub(crate) fn call(&mut self, definition: &Definition, arguments: &[Text]) -> Result<Flow> {
+        let outer = std::mem::replace(&mut self.state.arguments, Rc::new(arguments.to_vec()));
+        let source = std::mem::replace(&mut self.source, definition.source.clone());
+        let (shifted, mark) = (self.state.shifted.take(), self.jumps.len());
+        let options = self.state.options.clone();
+        self.state.options.remove(LOCAL_OPTIONS);
+        self.state.locals.push(Rc::default());
+        let in_tool_setup = self.context.in_tool_setup || definition.in_tool_setup;
+        let context = Context { loops: 0, can_return: true, in_tool_setup, ..self.context };
+        let flow = self.within(context, |shell| shell.command(&definition.body))?;
+        let flow = self.arrive(mark, flow, Flow::Return)?;
+        self.may_trap("RETURN")?;
+        self.source = source;
+        if self.state.options.contains_key(LOCAL_OPTIONS) {
+            self.state.options = options;
+        } else {
+            self.state.options.extend(options.into_iter().filter(|(name, _)| **name == *LOCAL_OPTIONS));
+        }
+        let leaving = self.jumps.iter_mut().skip(mark).map(|jump| &mut *jump.state);
+        for state in leaving.chain([&mut self.state]) {
+            let hidden = state.locals.pop().unwrap_or_default();
+            state.reveal(&hidden);
+            (state.arguments, state.shifted) = (outer.clone(), shifted);
+        }
+        Ok(flow)
     }
 
-    fn for_loop(&mut self, unit: &Rc<Unit>, clause: &ast::ForClauseCommand) -> Result<Flow> {
-        let mut values = if clause.values.is_some() { vec![] } else { self.state.arguments.to_vec() };
-        for word in clause.values.iter().flatten() {
-            for value in self.expand_fields(&unit.word(word))? {
-                // A file pattern is never expanded, so it stands for unknown names.
-                let is_pattern = word.value.contains('*') && value.as_str().contains('*');
-                values.push(if is_pattern { Text::hole(self.unevaluated(&value)) } else { value });
+    fn if_clause(&mut self, branches: &[(List, List)], otherwise: &List, missing: usize) -> Result<Flow> {
+        for (index, (condition, body)) in branches.iter().enumerate() {
+            let flow = self.tested(|shell| shell.list(condition))?;
+            let (holds, rest) = (self.state.status.succeeded(), &branches[index + 1..]);
+            if flow != Flow::Next {
+                return Ok(flow);
+            } else if !holds.is(false) || rest.is_empty() {
+                return self.guarded_branch(holds, missing, |shell, holds| {
+                    shell.state.status = shell.state.status.given(holds);
+                    match holds {
+                        true => shell.list(body),
+                        false => shell.nested(|shell| shell.if_clause(rest, otherwise, missing)),
+                    }
+                });
             }
         }
-        let uncounted = values.iter().position(|value| value.is_hole() || value.doubt().is_some());
-        let mut next = 0;
-        let enter = |shell: &mut Self| {
-            let Some(value) = values.get(next) else { return Ok(Truth::Known(false)) };
-            if Some(next) == uncounted {
-                let cause = shell.unevaluated(value);
-                shell.set(&clause.variable_name, Text::hole(cause.clone()))?;
-                return Ok(Truth::Unknown(cause));
+        if otherwise.is_empty() {
+            self.state.status = Status::default();
+        }
+        self.list(otherwise)
+    }
+
+    fn case_clause(&mut self, subject: &Text, arms: &[Arm]) -> Result<Flow> {
+        let missing = self.counts.missing_values;
+        let subject = self.expand_text(subject)?;
+        self.case(&subject, arms, missing, Status::default())
+    }
+
+    /// `status` is the result if no arm matches.
+    fn case(&mut self, subject: &Text, arms: &[Arm], missing: usize, status: Status) -> Result<Flow> {
+        for (index, arm) in arms.iter().enumerate() {
+            let mut matches = Truth::Known(false);
+            for pattern in &arm.patterns {
+                if !matches.is(true) {
+                    matches = matches.or(self.matches(subject, pattern)?);
+                }
             }
-            next += 1;
-            shell.set(&clause.variable_name, value.clone()).map(|()| Truth::Known(true))
-        };
-        self.repeat(enter, |shell| shell.list(unit, &clause.body.list), true)
+            if !matches.is(false) {
+                return self.guarded_branch(matches, missing, |shell, matches| match matches {
+                    true => shell.case_body(subject, &arms[index..], missing),
+                    false => {
+                        shell.nested(|shell| shell.case(subject, &arms[index + 1..], missing, status.clone()))
+                    }
+                });
+            }
+        }
+        self.state.status = status;
+        Ok(Flow::Next)
     }
 
-    fn counting_loop(&mut self, unit: &Rc<Unit>, clause: &ast::ArithmeticForClauseCommand) -> Result<Flow> {
-        let part = |part: &Option<ast::UnexpandedArithmeticExpr>| {
-            let written =
-                part.as_ref().map(|part| part.value.as_str()).filter(|part| !part.trim().is_empty());
-            written.map_or_else(|| Text::plain("1"), |part| unit.locate(part, &clause.loc))
-        };
-        let (mut step, condition) = (part(&clause.initializer), part(&clause.condition));
-        let update = part(&clause.updater);
-        let enter = |shell: &mut Self| {
-            shell.arithmetic_test(&std::mem::replace(&mut step, update.clone()))?;
-            shell.arithmetic_test(&condition)
-        };
-        self.repeat(enter, |shell| shell.list(unit, &clause.body.list), false)
-    }
-
-    fn while_loop(
-        &mut self,
-        unit: &Rc<Unit>,
-        clause: &ast::WhileOrUntilClauseCommand,
-        sense: fn(Truth) -> Truth,
-    ) -> Result<Flow> {
-        let enter = |shell: &mut Self| {
-            let flow = shell.list(unit, &clause.0)?;
-            Ok(sense(std::mem::take(&mut shell.state.status)).and(Truth::Known(flow == Flow::Next)))
-        };
-        self.repeat(enter, |shell| shell.list(unit, &clause.1.list), false)
+    fn case_body(&mut self, subject: &Text, arms: &[Arm], missing: usize) -> Result<Flow> {
+        for (index, arm) in arms.iter().enumerate() {
+            if arm.body.is_empty() {
+                self.state.status = Status::default();
+            }
+            match (self.list(&arm.body)?, arm.end) {
+                (Flow::Next, ArmEnd::FallThrough) => {}
+                (Flow::Next, ArmEnd::TestNext) => {
+                    let status = self.state.status.clone();
+                    return self.nested(|shell| shell.case(subject, &arms[index + 1..], missing, status));
+                }
+                (flow, _) => return Ok(flow),
+            }
+        }
+        Ok(Flow::Next)
     }
 }

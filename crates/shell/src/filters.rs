@@ -1,25 +1,38 @@
 //! Models of the filters with which scripts count and pick from lists of devices and hosts.
 
+use std::rc::Rc;
+
 use crate::limits::Result;
-use crate::pieces::unescape;
 use crate::shell::Shell;
 use crate::text::Text;
 
 impl Shell<'_> {
     pub(crate) fn filter(&mut self, name: &str, arguments: &[Text]) -> Result<Option<Text>> {
-        if !matches!(name, "wc" | "head" | "tail" | "tr" | "cut" | "awk" | "xargs") {
-            return Ok(None);
-        }
-        let Some(words) = arguments.iter().map(Text::known).collect::<Option<Vec<_>>>() else {
+        let words = arguments.iter().map(Text::known).collect::<Option<Vec<_>>>();
+        let (Some(words), "wc" | "head" | "tail" | "tr" | "cut" | "awk" | "xargs") = (words, name) else {
             return Ok(None);
         };
-        let input = self.input(&[])?;
-        self.budget.spend(input.len().saturating_mul(1 + words.concat().len() / 8))?;
-        if self.state.input.is_some() && input.known().is_none() {
-            return Ok(Some(input.map(str::to_owned)));
+        let reads = |words: &[&str]| apply(name, &detached(name, words), "").is_some();
+        let (words, paths) = match (words.as_slice(), arguments.last()) {
+            (words, _) if reads(words) => (words, vec![]),
+            ([words @ .., _], Some(path)) if reads(words) && !matches!(name, "wc" | "tr") => {
+                (words, vec![path])
+            }
+            _ => return Ok(None),
+        };
+        let input = self.input(&paths)?;
+        if name == "head" && paths.is_empty() {
+            // It reads ahead by an amount of its own.
+            self.state.input =
+                self.state.input.take().map(|_| Rc::new(Text::hole(self.output_unknown(name))));
         }
-        let printed = input.known().and_then(|input| apply(name, &detached(name, &words), input));
-        Ok(printed.map(|printed| Text::computed(printed, self.budget.at)))
+        self.budget.spend(input.len().saturating_mul(2 + words.concat().len() / 4))?;
+        Ok(Some(match input.known().map(|input| apply(name, &detached(name, words), input)) {
+            Some(Some(printed)) => Text::computed(printed, self.budget.at),
+            Some(None) => Text::hole(self.output_unknown(name)),
+            None if name == "wc" => Text::unknown_word(self.unevaluated(&input)).followed_by("\n"),
+            None => Text::hole(self.unevaluated(&input)),
+        }))
     }
 }
 
@@ -35,47 +48,66 @@ fn detached<'a>(name: &str, words: &[&'a str]) -> Vec<&'a str> {
 }
 
 fn apply(name: &str, words: &[&str], input: &str) -> Option<String> {
-    let lines: Vec<&str> = input.lines().collect();
-    let each = |change: &dyn Fn(&str) -> Option<String>| {
-        lines.iter().map(|line| Some(change(line)? + "\n")).collect()
+    let lines: Vec<&str> = input.split_inclusive('\n').collect();
+    let each = |change: &dyn Fn(&str) -> String| {
+        Some(lines.iter().map(|line| change(line.trim_end_matches('\n')) + "\n").collect())
     };
     let count = |text: &str| text.parse::<usize>().ok().filter(|_| !text.starts_with('+'));
-    let joined = |lines: &[&str]| lines.iter().flat_map(|line| [line, "\n"]).collect();
     match (name, words) {
         ("wc", ["-l"]) => Some(format!("{}\n", input.matches('\n').count())),
-        ("wc", ["-w"]) => Some(format!("{}\n", input.split_whitespace().count())),
-        ("xargs", []) => Some(input.split_whitespace().collect::<Vec<_>>().join(" ") + "\n"),
-        ("head", ["-n", lines_kept]) => Some(joined(&lines[..count(lines_kept)?.min(lines.len())])),
-        ("tail", ["-n", lines_kept]) => {
-            Some(joined(&lines[lines.len().saturating_sub(count(lines_kept)?)..]))
+        ("wc", ["-w"]) => Some(format!("{}\n", input.split_ascii_whitespace().count())),
+        ("xargs", [])
+            if !input.contains(['"', '\'', '\\'])
+                && !input.trim_start().starts_with("-e")
+                && !input.trim_start().starts_with("-n") =>
+        {
+            Some(input.split_ascii_whitespace().collect::<Vec<_>>().join(" ") + "\n")
         }
-        ("tr", ["[:upper:]" | "A-Z", "[:lower:]" | "a-z"]) => Some(input.to_lowercase()),
-        ("tr", ["[:lower:]" | "a-z", "[:upper:]" | "A-Z"]) => Some(input.to_uppercase()),
+        ("head", ["-n", kept]) => Some(lines[..count(kept)?.min(lines.len())].concat()),
+        ("tail", ["-n", kept]) => Some(lines[lines.len().saturating_sub(count(kept)?)..].concat()),
+        ("tr", ["[:upper:]" | "A-Z", "[:lower:]" | "a-z"]) => Some(input.to_ascii_lowercase()),
+        ("tr", ["[:lower:]" | "a-z", "[:upper:]" | "A-Z"]) => Some(input.to_ascii_uppercase()),
         ("tr", ["-d", set]) => Some(input.replace(single(set)?, "")),
         ("tr", [from, to]) => Some(input.replace(single(from)?, &single(to)?.to_string())),
-        ("cut", ["-d", separator, "-f", field] | ["-f", field, "-d", separator]) => each(&|line| {
-            let picked = line.split(single(separator)?).nth(count(field)?.checked_sub(1)?);
-            Some(if line.contains(separator) { picked.unwrap_or_default() } else { line }.to_owned())
-        }),
-        ("awk", ["-F", separator, program]) => {
-            each(&|line| awk(program, line.split(single(separator)?).collect()))
+        ("cut", ["-d", separator, "-f", field] | ["-f", field, "-d", separator]) => {
+            let separator = separator.parse::<char>().ok().filter(|separator| *separator != '\n')?;
+            let index = count(field)?.checked_sub(1)?;
+            each(&|line| {
+                if line.contains(separator) { line.split(separator).nth(index).unwrap_or("") } else { line }
+                    .to_owned()
+            })
         }
-        ("awk", [program]) => each(&|line| awk(program, line.split_whitespace().collect())),
+        ("awk", [program] | ["-F", " ", program]) => {
+            let print = awk(program)?;
+            each(&|line| print(line.split([' ', '\t']).filter(|field| !field.is_empty()).collect()))
+        }
+        ("awk", ["-F", separator, program]) => {
+            let (separator, print) =
+                (single(separator).filter(|separator| *separator != 't')?, awk(program)?);
+            each(&|line| print(if line.is_empty() { vec![] } else { line.split(separator).collect() }))
+        }
         _ => None,
     }
 }
 
 fn single(set: &str) -> Option<char> {
-    unescape(set).parse().ok()
+    match set {
+        "\\n" => Some('\n'),
+        "\\t" => Some('\t'),
+        _ => set.parse().ok().filter(char::is_ascii),
+    }
 }
 
-fn awk(program: &str, fields: Vec<&str>) -> Option<String> {
-    let fields = if fields == [""] { vec![] } else { fields };
-    let field =
-        match program.trim().strip_prefix('{')?.strip_suffix('}')?.trim().strip_prefix("print")?.trim() {
-            "NF" => return Some(fields.len().to_string()),
-            "$NF" => fields.last(),
-            other => fields.get(other.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)?),
-        };
-    Some(field.copied().unwrap_or_default().to_owned())
+/// `{print $2}`, `{print $NF}` or `{print NF}`, as a function of a line's fields.
+fn awk(program: &str) -> Option<impl Fn(Vec<&str>) -> String> {
+    let printed = program.trim().strip_prefix('{')?.strip_suffix('}')?.trim().strip_prefix("print")?.trim();
+    let index = match printed {
+        "NF" | "$NF" => None,
+        other => Some(other.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)?),
+    };
+    let counts = printed == "NF";
+    Some(move |fields: Vec<&str>| match counts {
+        true => fields.len().to_string(),
+        false => index.map_or(fields.last(), |index| fields.get(index)).copied().unwrap_or("").to_owned(),
+    })
 }

@@ -16,29 +16,44 @@
 //! ```
 
 mod arithmetic;
+mod assign;
+mod braces;
 mod branch;
 mod builtins;
 mod command;
 mod condition;
 mod control;
+mod declare;
 mod expand;
+mod file_tools;
 mod files;
 mod filters;
 mod launch;
 mod limits;
+mod lookup;
+mod loops;
 mod merge;
 mod options;
 mod parameter;
-mod parse;
 mod pattern;
 mod pieces;
+mod prepare;
+mod print;
+mod read;
+mod redirect;
+mod regex;
 mod sed;
+mod settings;
 mod shell;
 mod slurm;
+mod source;
 mod state;
+mod status;
+mod syntax;
 mod text;
 mod tools;
 mod unknown;
+mod variable;
 mod variables;
 mod wrappers;
 
@@ -89,19 +104,13 @@ pub struct Evaluation {
     pub written: BTreeMap<String, Text>,
     /// The paths of sourced files and scripts that could not be read.
     pub unread: Vec<Text>,
-    /// Each `exit` that a guard would reach. Evaluation goes on as if the guard had passed.
+    /// Where a check or an error would end the script. Evaluation goes on past a check for a missing value.
     pub failed_guards: Vec<Span>,
     /// Text given to `eval`, `bash -c` or `$(...)` that bash would not parse.
     pub syntax_errors: Vec<Error>,
 }
 
 /// Evaluates a script, reading the files that it names through `files`.
-pub fn evaluate(script: &Script, files: &mut (dyn Files + Send)) -> Result<Evaluation, Error> {
-    // The grammar recurses with large frames, so the depth limits hold only on a stack of known size.
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(limits::STACK_BYTES);
-        let outcome = thread.spawn_scoped(scope, || shell::Shell::evaluate(script, files));
-        let outcome = outcome.ok().and_then(|thread| thread.join().ok());
-        outcome.unwrap_or_else(|| Err(Error::new("the shell parser could not read this script", None)))
-    })
+pub fn evaluate(script: &Script, files: &mut dyn Files) -> Result<Evaluation, Error> {
+    shell::Shell::evaluate(script, files)
 }

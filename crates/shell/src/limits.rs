@@ -2,14 +2,14 @@
 
 use crate::text::{Span, Text};
 
-pub(crate) const STACK_BYTES: usize = 128 << 20;
 /// The size of a script, a value or a written file.
 pub(crate) const TEXT_BYTES: usize = 1 << 20;
 /// Nesting of commands, calls, sourced files, expansions and arithmetic, taken together.
-pub(crate) const DEPTH: usize = 128;
+/// It keeps the stack under 2 MiB even in a build without optimisation.
+pub(crate) const DEPTH: usize = 100;
 const STEPS: usize = 100_000;
-/// Work is counted in bytes copied, and one command costs this many.
-pub(crate) const STEP: usize = 160;
+/// Work is counted in units of a few bytes copied, and one command costs this many.
+pub(crate) const STEP: usize = 400;
 
 /// A script that bash would not parse, or that is past a limit.
 #[derive(Clone, Debug, thiserror::Error)]

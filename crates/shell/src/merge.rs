@@ -1,66 +1,144 @@
 //! Joins the states that the two sides of an unknown condition leave: only what both agree on stays known.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::limits::Result;
 use crate::options::is_flag;
 use crate::shell::Shell;
-use crate::state::{Function, State, Truth, Variable};
+use crate::state::{Function, State};
+use crate::status::Truth;
 use crate::text::Text;
 use crate::unknown::Unknown;
+use crate::variable::{Key, Variable};
+
+type Names = BTreeSet<Rc<str>>;
+
+fn names<T>(ours: &BTreeMap<Rc<str>, T>, theirs: &BTreeMap<Rc<str>, T>) -> Names {
+    ours.keys().chain(theirs.keys()).cloned().collect()
+}
 
 impl Shell<'_> {
-    /// Merges `other` into the current state and returns the variables and files that differed.
-    pub(crate) fn merge(&mut self, other: State, cause: &Arc<Unknown>) -> Result<BTreeSet<Rc<str>>> {
+    /// Merges `other` into the current state and returns the names of what differed.
+    pub(crate) fn merge(&mut self, mut other: State, cause: &Arc<Unknown>) -> Result<Names> {
         self.budget.spend(8 * other.weight())?;
-        let mut differing = self.merge_variables(&other, cause)?;
+        self.merge_locals(&other, cause);
+        let mut differing = self.merge_variables(&mut other, cause)?;
+        self.merge_definitions(&other, cause, &mut differing)?;
         let state = &mut self.state;
-        let paths: BTreeSet<_> = state.files.keys().chain(other.files.keys()).cloned().collect();
-        for path in paths {
-            if !state.files.get(&path).zip(other.files.get(&path)).is_some_and(|(a, b)| a.same(b)) {
+        for path in names(&state.files, &other.files).union(&(&state.removed | &other.removed)) {
+            let [ours, theirs] =
+                [&*state, &other].map(|side| (side.removed.contains(path), side.files.get(path)));
+            let is_same = match (ours, theirs) {
+                ((false, Some(a)), (false, Some(b))) => Rc::ptr_eq(a, b) || a.same(b),
+                _ => ours.0 && theirs.0,
+            };
+            if !is_same {
                 state.files.insert(path.clone(), Rc::new(Text::hole(cause.clone())));
-                differing.insert(path);
+                state.removed.remove(path);
+                differing.insert(path.clone());
             }
         }
-        for (name, theirs) in other.functions {
-            let ours = state.functions.entry(name).or_insert_with(|| theirs.clone());
-            if !Rc::ptr_eq(ours, &theirs) {
-                *ours = Rc::new(Function::Either(cause.clone(), ours.clone(), theirs));
-            }
-        }
+        state.directories.retain(|path| other.directories.contains(path));
         if !Rc::ptr_eq(&state.arguments, &other.arguments) {
             self.budget.spend(state.arguments.iter().chain(&*other.arguments).map(Text::weight).sum())?;
             state.arguments = Rc::new(merge_words(&state.arguments, &other.arguments, cause));
+            differing.insert("@".into());
         }
-        let streams = [(&mut state.output, &other.output), (&mut state.input, &other.input)];
-        let streams = streams.into_iter().filter_map(|(ours, theirs)| ours.as_mut().zip(theirs.as_ref()));
-        for (ours, theirs) in streams.chain([(&mut state.directory, &other.directory)]) {
-            if !ours.same(theirs) {
+        if !state.pushed.iter().map(Rc::as_ptr).eq(other.pushed.iter().map(Rc::as_ptr)) {
+            let unknown = Rc::new(Text::hole(cause.clone()));
+            state.pushed = vec![unknown; state.pushed.len().max(other.pushed.len())];
+        }
+        let streams = [(">", &mut state.output, &other.output), ("<", &mut state.input, &other.input)];
+        let streams = streams.into_iter().filter_map(|(name, a, b)| Some((name, a.as_mut()?, b.as_ref()?)));
+        for (name, ours, theirs) in streams.chain([(".", &mut state.directory, &other.directory)]) {
+            if !Rc::ptr_eq(ours, theirs) && !ours.same(theirs) {
                 self.budget.spend(4 * (ours.weight() + theirs.weight()))?;
                 *ours = Rc::new(merge_text(ours, theirs, cause));
+                differing.insert(name.into());
             }
         }
-        if !matches!((&state.status, &other.status), (Truth::Known(a), Truth::Known(b)) if a == b) {
-            state.status = Truth::Unknown(cause.clone());
-        }
+        state.status = state.status.either(&other.status, cause);
         Ok(differing)
     }
 
-    fn merge_variables(&mut self, other: &State, cause: &Arc<Unknown>) -> Result<BTreeSet<Rc<str>>> {
-        let names: BTreeSet<_> = self.state.variables.keys().chain(other.variables.keys()).cloned().collect();
-        let mut differing = BTreeSet::new();
-        for name in names {
-            let ours = self.state.variables.get(&name).cloned().unwrap_or_default();
-            let theirs = other.variables.get(&name).cloned().unwrap_or_default();
+    /// Functions, aliases, traps and options.
+    fn merge_definitions(
+        &mut self,
+        other: &State,
+        cause: &Arc<Unknown>,
+        differing: &mut Names,
+    ) -> Result<()> {
+        let state = &mut self.state;
+        for name in names(&state.functions, &other.functions) {
+            let sides = [state.functions.get(&name), other.functions.get(&name)];
+            if sides[0].map(Rc::as_ptr) != sides[1].map(Rc::as_ptr) {
+                let exported = sides.iter().flatten().any(|side| side.exported);
+                let mut definitions =
+                    sides.map(|side| side.map_or(vec![None], |side| side.definitions.clone())).concat();
+                self.budget.spend(16 * definitions.len())?;
+                let mut seen = BTreeSet::new();
+                definitions
+                    .retain(|definition| seen.insert(definition.as_ref().map(|it| Rc::as_ptr(&it.body))));
+                let function = Function { definitions, choice: Some(cause.clone()), exported };
+                state.functions.insert(name.clone(), Rc::new(function));
+                differing.insert(format!("{name}()").into());
+            }
+        }
+        state.aliases.extend(other.aliases.iter().cloned());
+        for event in names(&state.traps, &other.traps) {
+            let sides = [state.traps.get(&event), other.traps.get(&event)];
+            if sides[0].map(Rc::as_ptr) != sides[1].map(Rc::as_ptr) {
+                let handlers =
+                    sides.into_iter().flatten().map(|handler| Text::clone(handler)).collect::<Vec<_>>();
+                let either = Text::join(&handlers, "\n");
+                self.budget.spend(either.weight())?;
+                state.traps.insert(event, Rc::new(either));
+            }
+        }
+        for name in names(&state.options, &other.options) {
+            let [ours, theirs] =
+                [&*state, other].map(|side| side.options.get(&name).cloned().unwrap_or(Truth::Known(false)));
+            state.options.insert(name, ours.either(&theirs, cause));
+        }
+        Ok(())
+    }
+
+    /// A variable that is local on one side only is unknown once its function has ended.
+    fn merge_locals(&mut self, other: &State, cause: &Arc<Unknown>) {
+        for (ours, theirs) in self.state.locals.iter_mut().zip(&other.locals) {
+            if Rc::ptr_eq(ours, theirs) {
+                continue;
+            }
+            for name in names(ours, theirs) {
+                let [a, b] =
+                    [&**ours, theirs].map(|side| side.get(&name).map(|outer| outer.as_ref().map(Rc::as_ptr)));
+                if a != b {
+                    let mut unknown = Variable::default();
+                    unknown.forget(&cause.through(&name));
+                    Rc::make_mut(ours).insert(name, Some(Rc::new(unknown)));
+                }
+            }
+        }
+    }
+
+    fn merge_variables(&mut self, other: &mut State, cause: &Arc<Unknown>) -> Result<Names> {
+        let mut differing = Names::new();
+        for name in names(&self.state.variables, &other.variables) {
+            let ours = self.find(&name);
+            std::mem::swap(&mut self.state, other);
+            let theirs = self.find(&name);
+            std::mem::swap(&mut self.state, other);
             if Rc::ptr_eq(&ours, &theirs) {
                 continue;
             }
             self.budget.spend(4 * (ours.weight() + theirs.weight()))?;
             let mut merged = merge_variable(&ours, &theirs, &cause.through(&name));
-            if let Some(given) = merged.scalar().and_then(|value| self.stand_in(&name, value)) {
-                merged.set_values(vec![given]);
+            if let Some(given) =
+                self.given(&name).filter(|_| merged.scalar().is_some_and(|value| value.cause().is_some()))
+            {
+                merged = Variable { exported: merged.exported, ..Variable::holding(given) };
             }
             let same = |(a, b): (&Text, &Text)| a.same(b);
             let same_keys = ours.elements.keys().eq(theirs.elements.keys());
@@ -69,28 +147,49 @@ impl Shell<'_> {
             }
             self.state.variables.insert(name, Rc::new(merged));
         }
+        self.state.unread = self.state.unread.take().or(other.unread.take());
         Ok(differing)
     }
 }
 
 fn merge_variable(ours: &Variable, theirs: &Variable, cause: &Arc<Unknown>) -> Variable {
     let mut merged = Variable {
-        elements: Default::default(),
+        elements: BTreeMap::new(),
+        ages: ours.ages.clone().into_iter().chain(theirs.ages.clone()).collect(),
         exported: ours.exported || theirs.exported,
-        associative: ours.associative || theirs.associative,
-        integer: ours.integer && theirs.integer,
+        attributes: &ours.attributes | &theirs.attributes,
+        inherited: ours.inherited || theirs.inherited,
+        unsure: ours.unsure.clone().or(theirs.unsure.clone()),
+        opaque: ours.opaque.clone().or(theirs.opaque.clone()),
     };
-    let is_list = |variable: &Variable| variable.next_index() > 1;
+    if (&ours.attributes ^ &theirs.attributes).iter().any(|attribute| !"aA".contains(*attribute)) {
+        merged.attributes.retain(|attribute| "aAn".contains(*attribute));
+        merged.opaque = Some(cause.clone());
+    }
     let same_keys = ours.elements.keys().eq(theirs.elements.keys());
     let has_flags = ours.elements.values().chain(theirs.elements.values()).any(|word| is_flag(word.as_str()));
-    if (is_list(ours) || is_list(theirs)) && (has_flags || !same_keys) {
-        merged.set_values(merge_words(&ours.values(), &theirs.values(), cause));
-        return merged;
+    if merged.has('a') && ours.is_dense() && theirs.is_dense() && (has_flags || !same_keys) {
+        merged.elements =
+            (0..).map(Key::Index).zip(merge_words(&ours.values(), &theirs.values(), cause)).collect();
+    } else if merged.has('a') && !same_keys {
+        merged.forget(cause);
+    } else {
+        for key in ours.elements.keys().chain(theirs.elements.keys()) {
+            let [a, b] = [ours, theirs].map(|side| {
+                side.elements.get(key).cloned().or(side.unsure.clone().map(Text::hole)).unwrap_or_default()
+            });
+            let value = merge_text(&a, &b, cause);
+            let is_uncounted = merged.has('a') && (a.is_uncounted() || b.is_uncounted());
+            merged
+                .elements
+                .insert(key.clone(), if is_uncounted { Text::unknown_words(cause.clone()) } else { value });
+        }
+        merged.unsure = merged.unsure.or((!same_keys).then(|| cause.clone()));
     }
-    let empty = Text::default();
-    for key in ours.elements.keys().chain(theirs.elements.keys()) {
-        let [a, b] = [ours, theirs].map(|side| side.elements.get(key).unwrap_or(&empty));
-        merged.elements.insert(key.clone(), merge_text(a, b, cause));
+    merged.inherited &= merged.elements.is_empty();
+    // A new process would see it or not.
+    if ours.exported != theirs.exported && merged.scalar().is_some_and(|value| value.known().is_some()) {
+        merged.forget(cause);
     }
     merged
 }
@@ -98,17 +197,32 @@ fn merge_variable(ours: &Variable, theirs: &Variable, cause: &Arc<Unknown>) -> V
 fn merge_text(ours: &Text, theirs: &Text, cause: &Arc<Unknown>) -> Text {
     if ours.same(theirs) {
         return ours.clone();
+    } else if ours.is_one_word()
+        && theirs.is_one_word()
+        && ![ours, theirs].iter().any(|word| is_flag(word.as_str()))
+    {
+        return Text::unknown_word(cause.clone());
     }
-    let merged = Text::join(&merge_words(&ours.words(), &theirs.words(), cause), " ");
-    if merged.cause().is_none() && merged.words().len() < 2 {
+    let merged = Text::join(&merge_words(&ours.words(), &theirs.words(), cause), " ").into_field();
+    // Only in a list of flags does it not matter which blanks part the words, or where commands end.
+    let has_commands = [ours, theirs].iter().any(|text| text.as_str().trim_end().contains([';', '\n']));
+    if (has_commands || merged.known().is_some())
+        && ![ours, theirs].iter().all(|text| text.as_str().split_whitespace().any(is_flag) || text.is_empty())
+    {
         return Text::hole(cause.clone());
     }
+    let has_word = |text: &&Text| text.words().iter().any(Text::is_never_empty);
+    let merged =
+        if [ours, theirs].iter().all(has_word) || merged.is_hole() { merged } else { merged.doubted(cause) };
     // Outer blanks keep the words apart when the value is joined to another.
-    let blank = |found: bool| if found { " " } else { "" };
-    let either = |test: fn(&str) -> bool| blank(test(ours.as_str()) || test(theirs.as_str()));
-    let mut padded = Text::plain(either(|text| text.starts_with(char::is_whitespace)));
-    padded.push(&merged);
-    padded.followed_by(either(|text| text.ends_with(char::is_whitespace)))
+    let blank = |end: fn(&str) -> Option<char>| match [ours, theirs]
+        .map(|text| end(text.as_str()).filter(char::is_ascii_whitespace))
+    {
+        [None, None] => Text::default(),
+        [Some(ours), Some(theirs)] if ours == theirs => Text::plain(ours),
+        _ => Text::plain(" ").doubted(cause),
+    };
+    Text::join(&[blank(|text| text.chars().next()), merged, blank(|text| text.chars().next_back())], "")
 }
 
 /// Keeps the common start and end. Flags between them stay as words that may be absent, so that
@@ -133,8 +247,14 @@ fn merge_words(ours: &[Text], theirs: &[Text], cause: &Arc<Unknown>) -> Vec<Text
     let mut merged = ours[..head].to_vec();
     if has_flags && whole_flags(head, tail) {
         merged.extend(middles(head, tail).into_iter().flatten().map(|word| word.clone().doubted(cause)));
+    } else if let [[a], [b]] = middles(head, tail)
+        && !a.is_uncounted()
+        && !b.is_uncounted()
+    {
+        let is_word = a.is_one_word() && b.is_one_word();
+        merged.push(if is_word { Text::unknown_word(cause.clone()) } else { Text::hole(cause.clone()) });
     } else {
-        merged.push(Text::hole(cause.clone()));
+        merged.push(Text::unknown_words(cause.clone()));
     }
     merged.extend_from_slice(&ours[ours.len() - tail..]);
     merged

@@ -36,3 +36,27 @@ pub fn flags(words: &[Text]) -> Vec<Flag> {
     }
     flags
 }
+
+/// The options of a builtin or a small program, each with its value if its letter is in `with_value`, and the
+/// words after them.
+pub(crate) fn short_options<'w>(mut words: &'w [Text], with_value: &str) -> (Vec<(char, Text)>, &'w [Text]) {
+    let mut options = vec![];
+    while let Some(word) = words.first().filter(|word| word.len() > 1 && word.as_str().starts_with('-')) {
+        words = &words[1..];
+        if word.as_str() == "--" {
+            break;
+        }
+        for (at, letter) in word.as_str().char_indices().skip(1) {
+            if with_value.contains(letter) {
+                let attached = Some(word.tail(at + 1)).filter(|value| !value.is_empty());
+                options.push((
+                    letter,
+                    attached.or_else(|| words.split_off_first().cloned()).unwrap_or_default(),
+                ));
+                break;
+            }
+            options.push((letter, Text::default()));
+        }
+    }
+    (options, words)
+}

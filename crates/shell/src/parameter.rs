@@ -1,52 +1,23 @@
 //! `$NAME` and `${NAME...}` with its operators.
 
-use std::sync::Arc;
-
+use crate::branch::Flow;
 use crate::expand::Part;
 use crate::limits::Result;
-use crate::pieces::{Quoting, closing, is_name, name_length};
+use crate::lookup::{Value, count};
+use crate::pieces::{Quoting, is_name};
+use crate::print::quoted;
 use crate::shell::Shell;
-use crate::state::{Key, Truth};
+use crate::status::Truth;
+use crate::syntax::closing;
 use crate::text::{Span, Text};
-use crate::unknown::{Cause, Unknown};
+use crate::variables::reference;
 
-enum Value {
-    Unset,
-    /// Set by nothing that we have seen. A default replaces it; used as it is, it is unknown.
-    Inherited(Arc<Unknown>),
-    One(Text),
-    /// The elements of `$@`, or of `$*` if they are to be joined.
-    Many(Vec<Text>, bool),
-}
-
-impl Value {
-    fn texts(self) -> (Vec<Text>, bool) {
-        match self {
-            Self::Unset => (vec![Text::default()], false),
-            Self::Inherited(unknown) => (vec![Text::not_given(unknown)], false),
-            Self::One(text) => (vec![text], false),
-            Self::Many(texts, joined) => (texts, joined),
-        }
+/// Splits `NAME[subscript]rest`, where the name may also be one of bash's signs.
+fn parameter_name(text: &Text) -> (&str, Option<Text>, &str) {
+    match text.as_str().starts_with(['@', '*', '#', '?', '$', '!', '-']) {
+        true => (&text.as_str()[..1], None, &text.as_str()[1..]),
+        false => reference(text),
     }
-
-    fn is_set(&self, and_not_empty: bool) -> Truth {
-        match self {
-            Self::Unset | Self::Inherited(_) => Truth::Known(false),
-            Self::One(text) if and_not_empty => crate::condition::is_empty(text).not(),
-            Self::One(text) if text.is_hole() => Truth::of(&[text], || true),
-            Self::One(_) => Truth::Known(true),
-            Self::Many(texts, _) => Truth::Known(!texts.is_empty()),
-        }
-    }
-}
-
-/// Splits `NAME[subscript]rest`.
-fn reference(text: &str) -> (&str, Option<&str>, &str) {
-    let length = if text.starts_with(['@', '*', '#', '?', '$', '!', '-']) { 1 } else { name_length(text) };
-    let (name, rest) = text.split_at(length);
-    let Some(inner) = rest.strip_prefix('[') else { return (name, None, rest) };
-    let end = closing(inner, b']');
-    (name, Some(&inner[..end]), inner.get(end + 1..).unwrap_or_default())
 }
 
 impl Shell<'_> {
@@ -57,150 +28,162 @@ impl Shell<'_> {
         site: Option<Span>,
         quoting: Quoting,
     ) -> Result<Vec<Part>> {
-        let text = inner.as_str();
-        let prefix = if text.len() > 1 && text.starts_with(['#', '!']) { &text[..1] } else { "" };
-        let (name, subscript, rest) = reference(&text[prefix.len()..]);
-        let subscript = subscript.map(|subscript| inner.part(subscript));
-        let mut value = self.lookup(name, subscript.as_ref(), site)?;
-        match prefix {
-            "#" => value = Value::One(length(value)),
-            "!" => value = self.indirect(name, value, site)?,
-            _ => {}
-        }
+        let prefix = inner.as_str().chars().next().filter(|sign| inner.len() > 1 && "#!".contains(*sign));
+        let body = inner.tail(usize::from(prefix.is_some()));
+        let (name, subscript, rest) = parameter_name(&body);
+        let is_list = |subscript: &Text| matches!(subscript.as_str(), "@" | "*");
+        let mut value = match prefix {
+            _ if name.is_empty() || (prefix.is_some() && rest.starts_with(['@', '*'])) => {
+                Value::Many(vec![Text::unknown_words(self.unevaluated(inner))], false)
+            }
+            Some('!') if subscript.as_ref().is_some_and(is_list) => self.keys(name, subscript.as_ref())?,
+            Some('!') => self.indirect(name, subscript.as_ref(), site)?,
+            _ => self.lookup(name, subscript.as_ref(), site)?,
+        };
         let operator = rest.strip_prefix(':').unwrap_or(rest);
-        if operator.starts_with(['-', '=', '+', '?']) {
-            let (is_set, word) = (value.is_set(rest.starts_with(':')), inner.part(&operator[1..]));
-            value = match (operator.as_bytes()[0], is_set) {
-                (b'?', _) | (b'-' | b'=', Truth::Known(true)) => value,
-                (b'+', Truth::Known(false)) => Value::Unset,
-                (b'+', Truth::Unknown(cause)) => Value::One(self.expand_text(&word)?.doubted(&cause)),
-                (_, Truth::Unknown(cause)) => Value::One(Text::hole(cause)),
-                (b'=', _) => {
-                    let default = self.expand_text(&word)?;
-                    self.set(name, default.clone())?;
-                    Value::One(default)
+        if operator.starts_with(['-', '=', '+', '?']) && prefix != Some('#') && !name.is_empty() {
+            let (is_set, word) = (value.is_set(rest.starts_with(':')), body.part(&operator[1..]));
+            let target =
+                if prefix.is_some() { self.value_of(name)? } else { body.slice(0..body.len() - rest.len()) };
+            match (operator.as_bytes()[0], is_set) {
+                (b'-', Truth::Known(false)) | (b'+', Truth::Known(true)) => {
+                    return self.operand(&word, quoting);
                 }
-                _ => return self.operand(&word, quoting),
+                (operator, is_set) => {
+                    value = self.default(value, operator, is_set, (&target, &word), quoting)?
+                }
+            }
+        } else {
+            if matches!(value, Value::Unset) && self.option("nounset").is(true) {
+                self.fault = Some(Flow::Exit);
+            }
+            value = match (prefix, rest) {
+                (Some('#'), "") => Value::One(length(value)),
+                (Some('#'), _) => Value::unknown(self.unevaluated(inner)),
+                (_, "") => value,
+                _ => self.transform(name, value, &body.part(rest))?,
             };
-        } else if !rest.is_empty() {
-            value = self.transform(name, value, &inner.part(rest))?;
         }
-        Ok(self.value_parts(value, site, quoting))
+        Ok(self.value_parts(value, !rest.is_empty() || prefix.is_some(), site, quoting))
+    }
+
+    /// `-`, `=`, `+` and `?`, where the result is not simply the word.
+    fn default(
+        &mut self,
+        value: Value,
+        operator: u8,
+        is_set: Truth,
+        (target, word): (&Text, &Text),
+        quoting: Quoting,
+    ) -> Result<Value> {
+        let expand = |shell: &mut Self| shell.expand_quoted(word, quoting.of_operand());
+        Ok(match (operator, is_set) {
+            // The real run will have what the script insists on.
+            (b'?', Truth::Known(false)) if !matches!(value, Value::Inherited(_)) => {
+                Value::unknown(self.unevaluated(target))
+            }
+            (b'?', _) => value,
+            (b'+', Truth::Known(false)) if matches!(&value, Value::Many(texts, false) if texts.is_empty()) => {
+                value
+            }
+            (b'+', Truth::Known(_)) => Value::Unset,
+            (b'+', Truth::Unknown(cause)) => Value::One(self.perhaps(&cause, expand)?.doubted(&cause)),
+            (_, Truth::Known(true)) => value,
+            (_, Truth::Known(false)) => {
+                let default = expand(self)?;
+                self.set_named(target, default)?;
+                let (name, subscript, _) = parameter_name(target);
+                self.lookup(name, subscript.as_ref(), None)?
+            }
+            (_, Truth::Unknown(cause)) => {
+                self.perhaps(&cause, expand)?;
+                if operator == b'=' {
+                    self.perhaps(&cause, |shell| shell.set_named(target, Text::hole(cause.clone())))?;
+                }
+                match value {
+                    Value::Many(_, joined) => Value::Many(vec![Text::unknown_words(cause)], joined),
+                    _ => Value::unknown(cause),
+                }
+            }
+        })
     }
 
     /// The word of `${NAME:-word}`.
     fn operand(&mut self, word: &Text, quoting: Quoting) -> Result<Vec<Part>> {
-        let keeps_single_quotes = quoting != Quoting::None && !word.as_str().contains('"');
-        let parts = self.parts(word, if keeps_single_quotes { Quoting::Double } else { Quoting::None })?;
-        let requoted = parts.into_iter().map(|part| match part {
-            Part::Literal(text) | Part::Loose(text) => Part::value(text, quoting),
+        let parts = self.parts(word, quoting.of_operand())?.into_iter().map(|part| match part {
+            Part::Literal(text) => Part::Loose(text),
             other => other,
         });
-        Ok(requoted.chain([Part::value(Text::default(), quoting)]).collect())
+        Ok(parts.chain([Part::value(Text::default(), quoting)]).collect())
     }
 
-    fn value_parts(&self, value: Value, site: Option<Span>, quoting: Quoting) -> Vec<Part> {
+    fn value_parts(&self, value: Value, is_edited: bool, site: Option<Span>, quoting: Quoting) -> Vec<Part> {
         let is_list = matches!(value, Value::Many(..));
         let (texts, joined) = value.texts();
-        if joined && quoting != Quoting::None {
-            let separator: String = self.separators().chars().take(1).collect();
-            return vec![Part::Quoted(Text::join(&texts, &separator))];
-        }
+        let separator = match self.separators() {
+            // Whether `IFS` joins an edited `${NAME[@]}` depends on the operator.
+            Ok(separators) if !joined && is_edited && !separators.starts_with(' ') => {
+                Text::hole(self.unsupported("IFS"))
+            }
+            _ if !joined => Text::plain(" "),
+            Ok(separators) => Text::plain(separators.chars().take(1).collect::<String>()),
+            Err(cause) => Text::hole(cause),
+        };
         let placed = |text: Text| if is_list && text.span().is_some() { text } else { text.used_at(site) };
-        texts.into_iter().flat_map(|text| [Part::Gap, Part::value(placed(text), quoting)]).skip(1).collect()
-    }
-
-    fn lookup(&mut self, name: &str, subscript: Option<&Text>, site: Option<Span>) -> Result<Value> {
-        let arguments = &self.state.arguments;
-        Ok(match name {
-            "@" | "*" => Value::Many(arguments.to_vec(), name == "*"),
-            "#" => Value::One(Text::plain(arguments.len().to_string())),
-            "?" => Value::One(match &self.state.status {
-                Truth::Known(succeeded) => Text::plain(if *succeeded { "0" } else { "1" }),
-                Truth::Unknown(cause) => Text::hole(cause.clone()),
-            }),
-            "0" => Value::One(self.name.clone()),
-            "BASH_SOURCE" => Value::One(self.source.clone()),
-            "PWD" => Value::One(Text::clone(&self.state.directory)),
-            _ if is_name(name) => return self.element(name, subscript, site),
-            _ => match name.parse::<usize>().ok().and_then(|position| position.checked_sub(1)) {
-                Some(index) => self.argument(index, site),
-                None => Value::One(Text::hole(Unknown::new(Cause::Unevaluated(format!("${name}")), site))),
-            },
-        })
-    }
-
-    fn argument(&self, index: usize, site: Option<Span>) -> Value {
-        let arguments = &self.state.arguments;
-        if let Some(doubtful) = arguments.iter().take(index).find(|argument| argument.doubt().is_some()) {
-            return Value::One(Text::hole(self.unevaluated(doubtful)));
+        let parts = texts
+            .into_iter()
+            .flat_map(|text| [Part::Gap(separator.clone()), Part::value(placed(text), quoting)])
+            .skip(1);
+        if joined && quoting != Quoting::None {
+            let texts: Vec<_> = parts.map(|part| part.text().clone()).collect();
+            return vec![Part::Quoted(Text::join(&texts, "").into_field())];
         }
-        match (arguments.get(index), self.state.shifted) {
-            (Some(argument), _) => Value::One(argument.clone()),
-            (None, Some(shifted)) => {
-                Value::Inherited(Unknown::new(Cause::Argument(index.saturating_add(shifted + 1)), site))
-            }
-            (None, None) => Value::Unset,
-        }
+        parts.collect()
     }
 
-    fn element(&mut self, name: &str, subscript: Option<&Text>, site: Option<Span>) -> Result<Value> {
-        let Some(variable) = self.state.variables.get(name).cloned() else {
-            let unknown = self.inherited(name, site);
-            let is_list = subscript.is_some_and(|subscript| matches!(subscript.as_str(), "@" | "*"));
-            return Ok(match unknown.cause {
-                // The environment holds no arrays.
-                Cause::Environment(_) if is_list => Value::Many(vec![], false),
-                Cause::Environment(_) if !self.is_set_by_cluster(name) => Value::Inherited(unknown),
-                _ => Value::One(Text::hole(unknown)),
-            });
-        };
-        let key = match subscript {
-            None => Key::Index(0),
-            Some(all) if matches!(all.as_str(), "@" | "*") => {
-                return Ok(Value::Many(variable.values(), all.as_str() == "*"));
-            }
-            Some(subscript) => match self.key(name, subscript)? {
-                Ok(key) => key,
-                Err(cause) => return Ok(Value::One(Text::hole(cause))),
-            },
-        };
-        self.budget.spend(variable.elements.len())?;
-        let mut before = variable.elements.range(..&key).filter(|(key, _)| matches!(key, Key::Index(_)));
-        if let Some((_, uncounted)) = before.find(|(_, text)| text.is_hole() || text.doubt().is_some()) {
-            return Ok(Value::One(Text::hole(self.unevaluated(uncounted))));
-        }
-        Ok(variable.elements.get(&key).cloned().map_or(Value::Unset, Value::One))
+    /// `${!NAME[@]}`.
+    fn keys(&mut self, name: &str, subscript: Option<&Text>) -> Result<Value> {
+        let joined = subscript.is_some_and(|subscript| subscript.as_str() == "*");
+        let keys = self.resolve(name).and_then(|name| {
+            let variable = self.find(&name);
+            variable
+                .uncounted()
+                .cloned()
+                .map_or_else(|| Ok(variable.keys().into_iter().map(|key| key.text()).collect()), Err)
+        });
+        Ok(Value::Many(keys.unwrap_or_else(|cause| vec![Text::unknown_words(cause)]), joined))
     }
 
-    /// `${!NAME}` and `${!NAME[@]}`.
-    fn indirect(&mut self, name: &str, value: Value, site: Option<Span>) -> Result<Value> {
-        match value {
-            Value::Many(texts, joined) if !texts.iter().any(Text::is_hole) => {
-                let keys =
-                    self.state.variables.get(name).into_iter().flat_map(|variable| variable.elements.keys());
-                let show = |key: &Key| match key {
-                    Key::Index(index) => Text::plain(index.to_string()),
-                    Key::Name(name) => Text::plain(name),
-                };
-                Ok(Value::Many(keys.map(show).collect(), joined))
+    /// `${!NAME}`.
+    fn indirect(&mut self, name: &str, subscript: Option<&Text>, site: Option<Span>) -> Result<Value> {
+        if let Some(target) = Some(self.find(name)).filter(|variable| variable.has('n')) {
+            return Ok(target.scalar().cloned().map_or(Value::Unset, Value::One));
+        }
+        let target = self.lookup(name, subscript, site)?.text();
+        match parameter_name(&target) {
+            (name, subscript, "") if !name.is_empty() => self.lookup(name, subscript.as_ref(), site),
+            _ if target.as_str().contains('@') => {
+                Ok(Value::Many(vec![Text::unknown_words(self.unevaluated(&target))], false))
             }
-            Value::One(target) if target.known().is_some() => {
-                let (name, subscript, _) = reference(target.as_str());
-                self.lookup(name, subscript.map(|subscript| target.part(subscript)).as_ref(), site)
-            }
-            other => Ok(Value::One(Text::hole(self.unevaluated(&Text::join(&other.texts().0, " "))))),
+            _ => Ok(Value::unknown(self.unevaluated(&target))),
         }
     }
 
     fn transform(&mut self, name: &str, value: Value, operation: &Text) -> Result<Value> {
-        if operation.as_str().starts_with(':') {
+        if matches!(value, Value::Unset) && operation.as_str().starts_with([':', '/', '@']) {
+            return Ok(value);
+        } else if operation.as_str().starts_with(':') {
             return self.substring(name, value, &operation.tail(1));
         }
         let is_list = matches!(value, Value::Many(..));
         let (mut texts, joined) = value.texts();
         for text in &mut texts {
-            *text = self.edit(text, operation)?;
+            let edited = self.edit(text, operation)?;
+            *text = if is_list && text.is_uncounted() {
+                Text::unknown_words(self.unevaluated(text))
+            } else {
+                edited
+            };
         }
         Ok(if is_list { Value::Many(texts, joined) } else { Value::One(texts.pop().unwrap_or_default()) })
     }
@@ -217,7 +200,7 @@ impl Shell<'_> {
             ",," | "@L" => text.map(str::to_lowercase),
             "^" | "@u" => first(str::to_uppercase),
             "," => first(str::to_lowercase),
-            "@Q" => crate::tools::quoted(text),
+            "@Q" if !text.as_str().contains(char::is_control) && text.as_str() != "'" => quoted(text),
             other if other.starts_with(['#', '%']) => self.trim(text, operation)?,
             other if other.starts_with('/') => self.replace(text, &operation.tail(1))?,
             _ => Text::hole(self.unevaluated(operation)),
@@ -227,49 +210,75 @@ impl Shell<'_> {
     /// `${NAME:offset:length}`, of characters or of elements.
     fn substring(&mut self, name: &str, value: Value, bounds: &Text) -> Result<Value> {
         let colon = closing(bounds.as_str(), b':');
-        let offset = self.arithmetic(&bounds.slice(0..colon))?;
-        let count =
-            if colon < bounds.len() { self.arithmetic(&bounds.tail(colon + 1))? } else { Ok(i64::MAX) };
-        let (offset, count) = match (offset, count) {
-            (Ok(offset), Ok(count)) => (offset, count),
-            (Err(cause), _) | (_, Err(cause)) => return Ok(Value::One(Text::hole(cause))),
-        };
-        let range = |length: usize| {
-            let size = |number: i64| usize::try_from(number.unsigned_abs()).unwrap_or(usize::MAX);
-            let start =
-                if offset < 0 { length.checked_sub(size(offset)).unwrap_or(length) } else { size(offset) };
-            let end = if count < 0 {
-                length.saturating_sub(size(count))
-            } else {
-                start.saturating_add(size(count))
-            };
-            start.min(length)..end.max(start).min(length)
-        };
-        if let Value::Many(mut texts, joined) = value {
-            if !is_name(name) {
-                texts.insert(0, self.name.clone());
+        let limits = match bounds.as_str()[..colon].contains('?') || bounds.is_empty() {
+            true => Err(self.unevaluated(bounds)),
+            false => {
+                let offset = self.arithmetic(&bounds.slice(0..colon))?;
+                let count = if colon < bounds.len() {
+                    self.arithmetic(&bounds.tail(colon + 1))?
+                } else {
+                    Ok(i64::MAX)
+                };
+                offset.and_then(|offset| Ok((offset, count?)))
             }
-            self.budget.spend(texts.iter().map(Text::weight).sum())?;
-            let uncounted = texts.iter().find(|text| is_name(name) && text.is_hole()).cloned();
-            return Ok(
-                uncounted.map_or_else(|| Value::Many(texts[range(texts.len())].to_vec(), joined), Value::One)
-            );
+        };
+        let range = |length: usize, (offset, count): (i64, i64)| {
+            let size = |number: i64| usize::try_from(number.unsigned_abs()).unwrap_or(usize::MAX);
+            let start = if offset < 0 { length.checked_sub(size(offset)) } else { Some(size(offset)) };
+            let Some(start) = start.filter(|start| *start <= length) else { return Some(0..0) };
+            let end =
+                if count < 0 { length.checked_sub(size(count))? } else { start.saturating_add(size(count)) };
+            (start <= end).then_some(start..end.min(length))
+        };
+        let Value::Many(mut texts, joined) = value else {
+            let text = value.text();
+            self.budget.spend(text.len())?;
+            return Ok(match limits.map(|limits| range(text.as_str().chars().count(), limits)) {
+                Ok(Some(range)) => {
+                    Value::One(text.map(|text| text.chars().skip(range.start).take(range.len()).collect()))
+                }
+                Ok(None) => Value::unknown(self.unevaluated(bounds)),
+                Err(cause) => Value::unknown(cause),
+            });
+        };
+        if !is_name(name) {
+            texts.insert(0, self.name.clone());
         }
-        let text = value.texts().0.pop().unwrap_or_default();
-        self.budget.spend(text.weight())?;
-        Ok(Value::One(text.map(|text| {
-            let range = range(text.chars().count());
-            text.chars().skip(range.start).take(range.len()).collect()
-        })))
+        self.budget.spend(texts.iter().map(Text::weight).sum())?;
+        let is_plain = self
+            .resolve(name)
+            .is_ok_and(|name| self.find(&name).is_dense() && (self.find(&name).has('a') || !is_name(&name)));
+        let chosen = limits.and_then(|(offset, count)| {
+            let range =
+                range(texts.len(), (offset, count)).filter(|_| count >= 0 && (is_plain || texts.is_empty()));
+            let range = range.ok_or_else(|| self.unevaluated(bounds))?;
+            // An unknown number of words may follow the start of a range that runs to the end.
+            let counted = if offset < 0 {
+                texts.len()
+            } else if count == i64::MAX {
+                range.start
+            } else {
+                range.end
+            };
+            let counted = if range.is_empty() { texts.len() } else { counted };
+            texts[..counted]
+                .iter()
+                .find(|text| text.is_uncounted())
+                .map_or(Ok(texts[range].to_vec()), |text| Err(self.unevaluated(text)))
+        });
+        Ok(Value::Many(chosen.unwrap_or_else(|cause| vec![Text::unknown_words(cause)]), joined))
     }
 }
 
 fn length(value: Value) -> Text {
     match value {
-        Value::Many(texts, _) => match texts.iter().find(|text| text.is_hole() || text.doubt().is_some()) {
-            Some(uncounted) => uncounted.map(str::to_owned),
-            None => Text::plain(texts.len().to_string()),
-        },
-        one => one.texts().0.pop().unwrap_or_default().map(|text| text.chars().count().to_string()),
+        Value::Many(texts, _) => count(&texts),
+        one => {
+            let text = one.text();
+            Text::of_number(
+                text.cause().cloned().map_or(Ok(text.as_str().chars().count() as i64), Err),
+                text.span(),
+            )
+        }
     }
 }

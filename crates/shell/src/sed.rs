@@ -1,7 +1,9 @@
 //! A model of `sed 's/KEY/value/'`, with which scripts fill in configuration templates.
 
 use crate::limits::Result;
+use crate::regex::{finds_longest, from_posix};
 use crate::shell::Shell;
+use crate::status::Status;
 use crate::text::Text;
 
 struct Substitution {
@@ -20,7 +22,9 @@ impl Shell<'_> {
                 "-e" => programs.extend(words.next()),
                 "-E" | "-r" => extended = true,
                 option if option.starts_with("-i") || option == "--in-place" => in_place = true,
-                option if option.starts_with('-') => understood = false,
+                option if option.len() > 1 && option.starts_with('-') => {
+                    (understood, in_place) = (false, in_place || option.contains('i'));
+                }
                 _ => paths.push(word),
             }
         }
@@ -38,7 +42,10 @@ impl Shell<'_> {
                         text = self.substituted(&text, substitution)?;
                     }
                 }
-                None => text = Text::hole(self.unevaluated(&program)),
+                None => {
+                    self.state.status = Status::Unknown(self.unevaluated(&program));
+                    text = Text::hole(self.unevaluated(&program));
+                }
             }
             match group {
                 [path] if in_place => self.write(path, text, false)?,
@@ -77,12 +84,17 @@ fn substitutions(program: &Text, extended: bool) -> Option<Vec<Substitution>> {
         let flags = after.split([';', '\n']).next()?;
         let parts: Vec<_> = replacement.split('\\').map(|part| program.part(part)).collect();
         let is_fixed = parts[1..].iter().all(|part| part.as_str().starts_with([delimiter, '"', '.']));
-        if !is_fixed || replacement.contains('&') || !matches!(flags.trim(), "" | "g") {
+        if !is_fixed || replacement.contains(['&', '\n']) || !matches!(flags.trim(), "" | "g") {
             return None;
         }
-        let pattern = program.part(pattern);
+        let plain = program
+            .part(pattern)
+            .known()
+            .filter(|pattern| !pattern.is_empty())?
+            .replace(&format!("\\{delimiter}"), &delimiter.to_string());
+        let expression = from_posix(&plain, extended).filter(|expression| finds_longest(expression))?;
         substitutions.push(Substitution {
-            expression: if extended { pattern.known()?.to_owned() } else { from_basic(pattern.known()?) },
+            expression,
             replacement: Text::join(&parts, ""),
             everywhere: flags.contains('g'),
         });
@@ -94,21 +106,4 @@ fn substitutions(program: &Text, extended: bool) -> Option<Vec<Substitution>> {
 fn split_unescaped(text: &str, delimiter: char) -> Option<(&str, &str)> {
     let (at, _) = text.match_indices(delimiter).find(|(at, _)| !text[..*at].ends_with('\\'))?;
     Some((&text[..at], &text[at + 1..]))
-}
-
-/// In a basic expression, a backslash makes brackets and some operators special, not plain.
-fn from_basic(pattern: &str) -> String {
-    let mut expression = String::new();
-    let mut characters = pattern.chars();
-    while let Some(first) = characters.next() {
-        let is_escaped = first == '\\';
-        let character = if is_escaped { characters.next().unwrap_or(first) } else { first };
-        // `$` anchors only at the end, so `${name}` in a template is plain text.
-        let is_inner_dollar = character == '$' && !characters.as_str().is_empty();
-        if is_inner_dollar || is_escaped != "(){}+?|".contains(character) {
-            expression.push('\\');
-        }
-        expression.push(character);
-    }
-    expression
 }

@@ -7,14 +7,39 @@ use crate::branch::{Flow, Jump};
 use crate::files::Files;
 use crate::launch::Surroundings;
 use crate::limits::{Budget, DEPTH, Error, Result};
-use crate::parse::{self, Unit};
-use crate::state::{State, Truth, Variable};
+use crate::state::State;
+use crate::status::Status;
 use crate::text::{Span, Text};
 use crate::unknown::{Cause, Unknown};
-use crate::{Evaluation, Script};
+use crate::{Evaluation, Script, prepare, syntax};
 
-/// The values that `local` or a command's prefix has hidden.
-pub(crate) type Hidden = Vec<(Rc<str>, Option<Rc<Variable>>)>;
+/// What the current command lies within.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Context {
+    /// The loops that `break` can leave.
+    pub(crate) loops: usize,
+    pub(crate) can_return: bool,
+    /// Something asks for the status, so a failure ends nothing.
+    pub(crate) is_tested: bool,
+    pub(crate) in_subshell: bool,
+    /// An `exit` is the script's logic and not a guard, as inside a loop or `$(...)`.
+    pub(crate) exits_count: bool,
+    /// Code is run only to see what it could change.
+    pub(crate) is_trial: bool,
+    /// In a file such as `bin/activate`, or in one of its functions.
+    pub(crate) in_tool_setup: bool,
+}
+
+/// How often something has happened. A command compares a count before and after its parts.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub(crate) substitutions: usize,
+    pub(crate) processes: usize,
+    /// Expansions of a variable or argument that is empty or not given.
+    pub(crate) missing_values: usize,
+    /// Writes to descriptors other than standard output.
+    pub(crate) side_writes: usize,
+}
 
 pub(crate) struct Shell<'a> {
     pub(crate) script: &'a Script,
@@ -22,20 +47,18 @@ pub(crate) struct Shell<'a> {
     pub(crate) budget: Budget,
     pub(crate) state: State,
     pub(crate) evaluation: Evaluation,
+    pub(crate) context: Context,
+    pub(crate) counts: Counts,
     /// Jumps taken on one side of an unknown condition, waiting for their loop or function to end.
     pub(crate) jumps: Vec<Jump>,
     /// The unknown condition that the current command runs under.
     pub(crate) condition: Option<Arc<Unknown>>,
-    pub(crate) locals: Vec<Hidden>,
-    pub(crate) directories: Vec<Rc<Text>>,
+    /// Where bash goes after the error that the current command has met. Nothing is assigned until then.
+    pub(crate) fault: Option<Flow>,
     pub(crate) surroundings: Surroundings,
     /// `$0` and `$BASH_SOURCE`.
     pub(crate) name: Text,
     pub(crate) source: Text,
-    /// An unread sourced file that may hold settings.
-    pub(crate) unread_settings: Option<String>,
-    /// Inside a loop or `$(...)`, an `exit` is the script's logic and not a guard.
-    pub(crate) exits_count: bool,
     depth: usize,
 }
 
@@ -54,19 +77,18 @@ impl<'a> Shell<'a> {
             budget: Budget::default(),
             state,
             evaluation: Evaluation::default(),
+            context: Context::default(),
+            counts: Counts::default(),
             jumps: vec![],
             condition: None,
-            locals: vec![],
-            directories: vec![],
+            fault: None,
             surroundings: Surroundings::default(),
             source: name.clone(),
             name,
-            unread_settings: None,
-            exits_count: false,
             depth: 0,
         };
         shell.budget.fits(script.file.text.len())?;
-        let text = parse::clean(&script.file);
+        let text = prepare::clean(&script.file);
         shell.allocate(&text, &[]);
         for (name, value) in &script.environment {
             shell.export(name, Text::plain(value));
@@ -78,30 +100,37 @@ impl<'a> Shell<'a> {
     }
 
     pub(crate) fn run_file(&mut self, text: &Text) -> Result<Flow> {
-        self.budget.spend(text.weight())?;
-        let unit = Unit::parse(parse::without_placeholders(text), &mut self.budget)?;
-        self.run_unit(unit)
+        let lines = syntax::parse(&prepare::without_placeholders(text), self.depth, &mut self.budget)?;
+        self.run_lines(&lines)
     }
 
-    /// Runs text that the script has put together. Bash goes on after a syntax error in it, and so do we.
+    /// Runs text that the script has put together.
     pub(crate) fn run_text(&mut self, text: Text) -> Result<Flow> {
-        match Unit::parse(text, &mut self.budget) {
-            Ok(unit) => self.run_unit(unit),
+        self.parse(&text)?.map_or(Ok(Flow::Next), |lines| self.run_lines(&lines))
+    }
+
+    /// Bash goes on after a syntax error in text that it is given, and may have run any of the lines before it.
+    pub(crate) fn parse(&mut self, text: &Text) -> Result<Option<Vec<syntax::List>>> {
+        match syntax::parse(text, self.depth, &mut self.budget) {
             Err(error) if error.is_syntax() => {
-                let unknown =
-                    Unknown::new(Cause::Unevaluated("text that is not valid bash".into()), error.span);
+                let cause = Cause::Unevaluated("text that is not valid bash".into());
+                self.run_unread(&Text::hole(Unknown::new(cause, error.span)))?;
                 self.evaluation.syntax_errors.push(error);
-                self.finish_unknown(unknown)?;
-                Ok(Flow::Next)
+                Ok(None)
             }
-            Err(error) => Err(error),
+            lines => lines.map(Some),
         }
     }
 
-    fn run_unit(&mut self, unit: Unit) -> Result<Flow> {
-        let unit = Rc::new(unit);
-        for list in &unit.program.complete_commands {
-            let flow = self.list(&unit, list)?;
+    /// After an error in an expansion, bash drops the rest of the line, or of the subshell.
+    pub(crate) fn run_lines(&mut self, lines: &[syntax::List]) -> Result<Flow> {
+        if lines.is_empty() {
+            self.state.status = Status::default();
+        }
+        for line in lines {
+            let mark = self.jumps.len();
+            let flow = self.list(line)?;
+            let flow = if self.context.in_subshell { flow } else { self.arrive(mark, flow, Flow::Abort)? };
             if flow != Flow::Next {
                 return Ok(flow);
             }
@@ -119,20 +148,39 @@ impl<'a> Shell<'a> {
         result
     }
 
+    pub(crate) fn within<T>(&mut self, context: Context, body: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.context, context);
+        let result = body(self);
+        self.context = outer;
+        result
+    }
+
+    /// A copy of the state, kept off the stack.
+    pub(crate) fn saved(&mut self) -> Result<Box<State>> {
+        self.budget.spend(self.state.weight())?;
+        Ok(Box::new(self.state.clone()))
+    }
+
+    pub(crate) fn swap(&mut self, mut state: Box<State>) -> Box<State> {
+        std::mem::swap(&mut self.state, &mut state);
+        state
+    }
+
     /// Runs `body` in a copy of the shell, of which only files, streams and the status remain.
     pub(crate) fn subshell(&mut self, body: impl FnOnce(&mut Self) -> Result<Flow>) -> Result<Flow> {
-        self.budget.spend(self.state.weight())?;
-        let (outer, mark) = (self.state.clone(), self.jumps.len());
-        let (locals, unread) = (std::mem::take(&mut self.locals), self.unread_settings.clone());
-        body(self)?;
+        let (mut outer, mark, fault) = (self.saved()?, self.jumps.len(), self.fault.take());
+        self.state.traps.remove("EXIT");
+        self.within(Context { loops: 0, in_subshell: true, ..self.context }, body)?;
         self.land(mark, |_| true)?;
-        (self.locals, self.unread_settings) = (locals, unread);
-        let State { files, status, input, output, .. } = std::mem::take(&mut self.state);
-        self.state = State { files, status, input, output, ..outer };
+        self.fault = None;
+        self.may_trap("EXIT")?;
+        self.fault = fault;
+        outer.take_over(&mut self.state);
+        self.swap(outer);
         Ok(Flow::Next)
     }
 
-    /// Runs `body` as a new bash process, which sees only exported variables.
+    /// Runs `body` as a new bash process, which sees only what is exported.
     pub(crate) fn child(
         &mut self,
         name: &Text,
@@ -144,9 +192,11 @@ impl<'a> Shell<'a> {
             std::mem::replace(&mut self.source, name.clone()),
         );
         self.subshell(|shell| {
-            shell.state.variables.retain(|_, variable| variable.exported);
-            (shell.state.arguments, shell.state.shifted) = (Rc::new(arguments.to_vec()), None);
-            body(shell)
+            shell.budget.spend(shell.state.variables.values().map(|variable| variable.weight()).sum())?;
+            shell.state.start_process(arguments);
+            let exits_count = shell.context.exits_count && shell.state.output.is_some();
+            shell
+                .within(Context { is_trial: shell.context.is_trial, exits_count, ..Context::default() }, body)
         })?;
         (self.name, self.source) = outer;
         Ok(Flow::Next)
@@ -174,16 +224,21 @@ impl<'a> Shell<'a> {
 
     /// Ends a command whose output and status are unknown.
     pub(crate) fn finish_unknown(&mut self, unknown: Arc<Unknown>) -> Result<()> {
-        self.state.status = Truth::Unknown(unknown.clone());
+        self.state.status = Status::Unknown(unknown.clone());
         self.print(&Text::hole(unknown))
     }
 
+    /// Why `what` has no known result: the unknown that it holds, or else that it is not modelled.
     pub(crate) fn unevaluated(&self, what: &Text) -> Arc<Unknown> {
         let fallback = || {
             let shown = what.as_str().trim().chars().take(60).collect();
             Unknown::new(Cause::Unevaluated(shown), self.place(what))
         };
         what.cause().cloned().unwrap_or_else(fallback)
+    }
+
+    pub(crate) fn unsupported(&self, what: &str) -> Arc<Unknown> {
+        self.unevaluated(&Text::plain(what))
     }
 
     pub(crate) fn place(&self, text: &Text) -> Option<Span> {

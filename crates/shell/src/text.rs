@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::unknown::Unknown;
+use crate::unknown::{Known, Unknown};
 
 /// A range of bytes in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +14,18 @@ pub struct Span {
     pub start: usize,
     /// One past the last byte.
     pub end: usize,
+}
+
+/// How many words a hole stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Extent {
+    /// Any text, which has not been split into words.
+    #[default]
+    Text,
+    /// Not empty and without blanks, like a number.
+    OneWord,
+    /// Any number of words.
+    Words,
 }
 
 /// A stretch of text with one origin.
@@ -27,6 +39,7 @@ struct Run {
     hole: Option<Arc<Unknown>>,
     /// The hole is a variable or argument that nobody gave, as opposed to something computed from one.
     not_given: bool,
+    extent: Extent,
     doubt: Option<Arc<Unknown>>,
 }
 
@@ -60,6 +73,67 @@ impl Text {
 
     pub(crate) fn hole(unknown: Arc<Unknown>) -> Self {
         Self::single(unknown.label(), Run { written: unknown.span, hole: Some(unknown), ..Run::default() })
+    }
+
+    pub(crate) fn unknown_word(unknown: Arc<Unknown>) -> Self {
+        Self::hole(unknown).with_extent(Extent::Text, Extent::OneWord)
+    }
+
+    pub(crate) fn unknown_words(unknown: Arc<Unknown>) -> Self {
+        Self::hole(unknown).into_words()
+    }
+
+    pub(crate) fn of_number(number: Known<i64>, written: Option<Span>) -> Self {
+        number.map_or_else(Self::unknown_word, |number| Self::computed(number.to_string(), written))
+    }
+
+    fn with_extent(mut self, old: Extent, new: Extent) -> Self {
+        let holes = self.runs.iter_mut().filter(|run| run.hole.is_some() && run.extent == old);
+        holes.for_each(|run| run.extent = new);
+        self
+    }
+
+    /// The text after word splitting, which may have made several words of a hole, or none.
+    pub(crate) fn into_words(self) -> Self {
+        self.with_extent(Extent::Text, Extent::Words)
+    }
+
+    /// The text as a single field, as between quotes or in an assignment.
+    pub(crate) fn into_field(self) -> Self {
+        self.with_extent(Extent::Words, Extent::Text)
+    }
+
+    /// Whether this field may be none or several. A path or a `NAME=VALUE` with an unknown part is one.
+    pub fn is_uncounted(&self) -> bool {
+        self.doubt().is_some()
+            || (self.runs.iter().any(|run| run.extent == Extent::Words) && !self.string.contains(['/', '=']))
+    }
+
+    /// Whether it is sure to hold a character, and no blank.
+    pub(crate) fn is_one_word(&self) -> bool {
+        let is_solid =
+            |run: &Run| run.doubt.is_none() && (run.hole.is_none() || run.extent == Extent::OneWord);
+        !self.is_empty() && self.runs.iter().all(is_solid) && !self.string.contains(char::is_whitespace)
+    }
+
+    /// Whether some part of it is sure to be there.
+    pub(crate) fn is_never_empty(&self) -> bool {
+        self.runs
+            .iter()
+            .any(|run| run.doubt.is_none() && (run.hole.is_none() || run.extent == Extent::OneWord))
+    }
+
+    /// The value as it is kept in a variable, through which a wholly unknown one can be given.
+    pub(crate) fn through(self, variable: &str) -> Self {
+        match (self.cause(), self.runs.as_slice()) {
+            (Some(cause), [first, rest @ ..]) if self.is_hole() && cause.remedy().is_none() => {
+                let is_plain = rest.is_empty() && first.doubt.is_none();
+                let mixed = if self.is_uncounted() { Extent::Words } else { Extent::Text };
+                let extent = if is_plain { first.extent } else { mixed };
+                Self::hole(cause.through(variable)).with_extent(Extent::Text, extent)
+            }
+            _ => self,
+        }
     }
 
     pub(crate) fn not_given(unknown: Arc<Unknown>) -> Self {
@@ -133,7 +207,7 @@ impl Text {
         };
         let first = self.runs.partition_point(|run| run.end <= range.start);
         let mut start = first.checked_sub(1).map_or(0, |before| self.runs[before].end);
-        let mut runs = Vec::new();
+        let mut runs = Vec::with_capacity(1);
         for run in &self.runs[first..] {
             if start >= range.end {
                 break;
@@ -181,14 +255,20 @@ impl Text {
 
     /// The work of copying it.
     pub(crate) fn weight(&self) -> usize {
-        8 + self.len() + 16 * self.runs.len()
+        16 + self.len() / 4 + 8 * self.runs.len()
     }
 
     pub(crate) fn same(&self, other: &Self) -> bool {
-        self.string == other.string && self.doubt().is_some() == other.doubt().is_some()
+        let shape = |text: &Self| {
+            (text.doubt().is_some(), text.is_uncounted(), text.is_one_word(), text.is_not_given())
+        };
+        self.string == other.string && shape(self) == shape(other)
     }
 
     pub(crate) fn push(&mut self, other: &Self) {
+        if self.is_empty() {
+            return self.clone_from(other);
+        }
         let offset = self.len();
         self.string.push_str(&other.string);
         self.runs.extend(other.runs.iter().map(|run| Run { end: run.end + offset, ..run.clone() }));
@@ -213,6 +293,9 @@ impl Text {
     pub(crate) fn used_at(mut self, site: Option<Span>) -> Self {
         if site.is_some() && !self.string.contains([' ', '\t', '\n']) {
             let assigned = self.assigned().or(self.span()).filter(|span| Some(*span) != site);
+            if self.known().is_some() {
+                self = Self::plain(self.string);
+            }
             for run in &mut self.runs {
                 (run.written, run.verbatim, run.assigned) = (site, false, assigned);
             }

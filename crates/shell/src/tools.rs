@@ -1,172 +1,126 @@
-//! Models of the small programs with which scripts compute values and write files.
+//! Models of the small programs with which scripts compute values. Any use that is not modelled has an unknown result.
+
+use std::rc::Rc;
+use std::sync::{Arc, LazyLock};
+
+use regex_lite::Regex;
 
 use crate::files::file_name;
 use crate::limits::Result;
-use crate::pieces::{Quoting, unescape};
+use crate::options::short_options;
 use crate::shell::Shell;
-use crate::state::Truth;
+use crate::status::{Status, Truth};
 use crate::text::Text;
-
-/// The text as one word of bash.
-pub(crate) fn quoted(text: &Text) -> Text {
-    let parts: Vec<_> = text.as_str().split('\'').map(|part| text.part(part)).collect();
-    Text::join(&[Text::plain("'"), Text::join(&parts, r"'\''"), Text::plain("'")], "")
-}
-
-fn operands(arguments: &[Text]) -> Vec<&Text> {
-    arguments.iter().filter(|word| !word.as_str().starts_with('-')).collect()
-}
+use crate::unknown::{Cause, Unknown};
 
 impl Shell<'_> {
     /// What the program prints, if it is one that is modelled and used in a way that is.
     pub(crate) fn tool(&mut self, name: &str, arguments: &[Text]) -> Result<Option<Text>> {
         let line = |text: Text| Some(text.followed_by("\n"));
-        let has = |option: &str| arguments.iter().any(|word| word.as_str() == option);
-        Ok(match (name, operands(arguments).as_slice()) {
+        let (options, operands) = short_options(arguments, "");
+        let takes = |letters: &str| options.iter().all(|(letter, _)| letters.contains(*letter));
+        Ok(match (name, operands) {
             ("echo", _) => Some(self.echo(arguments)?),
             ("printf", _) => self.printf(arguments)?,
             ("pwd", _) => line(Text::clone(&self.state.directory)),
-            ("realpath", [path]) => line(self.absolute(path)),
-            ("readlink", [path]) if arguments.len() > 1 => line(self.absolute(path)),
-            ("dirname", [path]) => line(directory_name(path)),
-            ("basename", [path, suffix @ ..]) => {
-                let name = file_name(path.as_str());
-                line(
-                    path.part(suffix.first().and_then(|end| name.strip_suffix(end.as_str())).unwrap_or(name)),
-                )
+            ("realpath", [path]) if takes("emsLP") => line(self.absolute(path)),
+            ("readlink", [path]) if takes("efm") && !options.is_empty() => line(self.absolute(path)),
+            ("dirname", [path]) if takes("") => line(directory_name(path)),
+            ("basename", [path, suffix @ ..]) if takes("") && suffix.len() < 2 => {
+                base_name(path, suffix.first()).and_then(line)
             }
             ("which", [program]) if self.state.output.is_some() && program.as_str().starts_with("python") => {
+                self.state.status = Status::Unknown(self.output_unknown(name));
                 line(Text::clone(program))
             }
-            ("expr", _) => line(self.integer_formula(&Text::join(arguments, " "))?),
-            ("bc", _) if arguments.is_empty() => {
-                let input = self.input(&[])?;
-                line(self.integer_formula(&input)?)
+            ("nproc" | "mktemp", _) => line(Text::unknown_word(self.output_unknown(name))),
+            ("hostname", []) if takes("fs") => line(Text::unknown_word(self.output_unknown(name))),
+            ("date", [format]) if format.as_str().starts_with('+') && format.is_one_word() => {
+                line(Text::unknown_word(self.output_unknown(name)))
             }
+            ("expr", _) => self.expr(arguments)?.and_then(line),
+            ("bc", []) if takes("q") => self.bc()?.and_then(line),
             ("seq", _) => self.seq(arguments)?,
-            ("cat", paths) => Some(self.input(paths)?),
-            ("tee", paths) => {
-                let input = self.input(&[])?;
-                paths.iter().try_for_each(|path| self.write(path, input.clone(), has("-a")))?;
-                Some(input)
-            }
-            ("cp" | "mv", [from, to]) => {
-                let content = self.content(from)?;
-                let inside = Text::join(&[Text::clone(to), from.part(file_name(from.as_str()))], "/");
-                self.write(&inside, content.clone(), false)?;
-                self.write(to, content, false)?;
-                Some(Text::default())
-            }
-            ("envsubst", []) => {
-                let template = self.input(&[])?;
-                let is_plain = !template.as_str().contains("$(") && !template.as_str().contains('`');
-                is_plain.then(|| self.expand_quoted(&template, Quoting::Heredoc)).transpose()?
-            }
+            ("envsubst", []) if takes("") => self.envsubst()?,
             ("sed", _) => self.sed(arguments)?,
-            _ => self.filter(name, arguments)?,
+            ("xargs", [_, ..]) => self.xargs(arguments)?,
+            _ => match self.file_tool(name, arguments)? {
+                None => self.filter(name, arguments)?,
+                printed => printed,
+            },
         })
     }
 
-    /// The named files one after the other, or standard input.
+    pub(crate) fn output_unknown(&self, program: &str) -> Arc<Unknown> {
+        Unknown::new(Cause::Command(program.to_owned()), self.budget.at)
+    }
+
+    /// The named files one after the other, or standard input, which is used up.
     pub(crate) fn input(&mut self, paths: &[&Text]) -> Result<Text> {
-        let mut input = Text::default();
-        for path in paths {
-            let content = self.content(path)?;
+        let (mut input, standard) = (Text::default(), Text::plain("-"));
+        for path in paths.iter().copied().chain(paths.is_empty().then_some(&standard)) {
+            let content = match path.as_str() {
+                "-" => self.content(&Text::plain("/dev/stdin"))?,
+                _ => self.content(path)?,
+            };
+            if matches!(path.as_str(), "-" | "/dev/stdin") && self.state.input.is_some() {
+                self.state.input = Some(Rc::default());
+            }
+            if let Some(cause) = content.cause().filter(|_| content.is_hole()) {
+                self.state.status = Status::Unknown(cause.clone());
+            }
             self.budget.append(&mut input, &content)?;
-        }
-        if paths.is_empty() {
-            let terminal = Text::hole(self.unevaluated(&Text::plain("standard input")));
-            self.budget.append(&mut input, self.state.input.as_deref().unwrap_or(&terminal))?;
         }
         Ok(input)
     }
 
-    fn echo(&mut self, arguments: &[Text]) -> Result<Text> {
-        let options =
-            arguments.iter().take_while(|word| matches!(word.as_str(), "-n" | "-e" | "-ne" | "-en"));
-        let has = |letter| options.clone().any(|option| option.as_str().contains(letter));
-        let text = Text::join(&arguments[options.clone().count()..], " ");
-        let text = if has('e') { self.unescaped(&text)? } else { text };
-        Ok(text.followed_by(if has('n') { "" } else { "\n" }))
+    fn expr(&mut self, words: &[Text]) -> Result<Option<Text>> {
+        let is_token = |word: &Text| word.number::<i64>().is_some() || word.len() == 1 || word.is_hole();
+        let result = self.integer_formula(&Text::join(words, " "))?.filter(|_| words.iter().all(is_token));
+        if let Some(result) = &result {
+            self.state.status = Truth::of(&[result], || result.as_str() != "0").into();
+        }
+        Ok(result)
     }
 
-    fn unescaped(&mut self, text: &Text) -> Result<Text> {
-        let mut done = 0;
-        let escapes = text.as_str().match_indices('\\').filter_map(|(at, _)| {
-            let escape = text.as_str().get(at..at + 2).filter(|_| at >= done)?;
-            done = at + 2;
-            Some((at..done, Text::plain(unescape(escape))))
-        });
-        self.spliced(text, escapes)
-    }
-
-    fn printf(&mut self, arguments: &[Text]) -> Result<Option<Text>> {
-        let (variable, format, mut values) = match arguments {
-            [option, name, format, values @ ..] if option.as_str() == "-v" => (Some(name), format, values),
-            [option, format, values @ ..] if option.as_str() == "--" => (None, format, values),
-            [format, values @ ..] => (None, format, values),
-            [] => return Ok(None),
+    fn bc(&mut self) -> Result<Option<Text>> {
+        let input = self.content(&Text::plain("/dev/stdin"))?;
+        let line = input.as_str().strip_suffix('\n').filter(|line| !line.contains("--"));
+        let Some(result) = line.map(|line| self.integer_formula(&input.part(line))).transpose()?.flatten()
+        else {
+            return Ok(None);
         };
-        let format = self.unescaped(format)?;
-        let mut printed = Text::default();
-        loop {
-            let (left, mut done, mut fields) = (values.len(), 0, vec![]);
-            for (at, _) in format.as_str().match_indices('%') {
-                let rest = &format.as_str()[at + 1..];
-                let Some(end) =
-                    rest.find(|c: char| c.is_ascii_alphabetic() || c == '%').filter(|_| at >= done)
-                else {
-                    continue;
-                };
-                done = at + end + 2;
-                let value = if &rest[..=end] == "%" { None } else { values.split_off_first() };
-                let value = value.cloned().unwrap_or_default();
-                fields.push((
-                    at..done,
-                    match &rest[..=end] {
-                        "%" => Text::plain("%"),
-                        "s" | "d" | "i" => value,
-                        "q" => quoted(&value),
-                        _ => Text::hole(self.unevaluated(&format.slice(at..done))),
-                    },
-                ));
-            }
-            let round = self.spliced(&format, fields)?;
-            self.budget.append(&mut printed, &round)?;
-            if values.is_empty() || values.len() == left {
-                break;
-            }
-        }
-        match variable {
-            Some(name) => self.set(name.as_str(), printed).map(|()| Some(Text::default())),
-            None => Ok(Some(printed)),
-        }
+        self.input(&[]).map(|_| Some(result))
     }
 
     /// The part of `expr` and `bc` that agrees with shell arithmetic.
-    fn integer_formula(&mut self, formula: &Text) -> Result<Text> {
-        let digits = formula.as_str().split(|c: char| !c.is_ascii_digit());
-        let agrees = formula.as_str().chars().all(|c| c.is_ascii_digit() || " \n+-*/%()".contains(c))
-            && digits.clone().all(|number| number.len() < 2 || !number.starts_with('0'))
-            && digits.map(str::len).sum::<usize>() < 19;
-        if !agrees {
-            self.state.status = Truth::Unknown(self.unevaluated(formula));
-            return Ok(Text::hole(self.unevaluated(formula)));
+    fn integer_formula(&mut self, formula: &Text) -> Result<Option<Text>> {
+        static FORMULA: LazyLock<Regex> = LazyLock::new(|| {
+            let term = r"[ (]*-?(0|[1-9][0-9]*)[ )]*";
+            Regex::new(&format!("^{term}([-+*/%]{term})*$")).expect("a valid pattern")
+        });
+        if let Some(cause) = formula.cause() {
+            return Ok(Some(Text::unknown_word(cause.clone())));
         }
-        self.arithmetic_text(formula, self.budget.at)
+        let digits = formula.as_str().bytes().filter(u8::is_ascii_digit).count();
+        if formula.len() > 256 || digits > 18 || !FORMULA.is_match(formula.as_str()) {
+            return Ok(None);
+        }
+        let number = self.calculate(formula)?;
+        Ok(self.fault.take().is_none().then(|| Text::of_number(number, self.budget.at)))
     }
 
     fn seq(&mut self, arguments: &[Text]) -> Result<Option<Text>> {
         let (separator, arguments) = match arguments {
-            [option, separator, rest @ ..] if option.as_str() == "-s" => (separator.as_str(), rest),
-            [option, rest @ ..] if option.as_str().starts_with("-s") => (&option.as_str()[2..], rest),
-            _ => ("\n", arguments),
+            [option, separator, rest @ ..] if option.as_str() == "-s" => (separator.clone(), rest),
+            [option, rest @ ..] if option.as_str().starts_with("-s") => (option.tail(2), rest),
+            _ => (Text::plain("\n"), arguments),
         };
         let numbers: Option<Vec<i64>> = arguments.iter().map(Text::number).collect();
-        let (first, step, last) = match numbers.as_deref() {
-            Some(&[last]) => (1, 1, last),
-            Some(&[first, last]) => (first, 1, last),
-            Some(&[first, step, last]) if step != 0 => (first, step, last),
+        let (first, step, last, separator) = match (numbers.as_deref(), separator.known()) {
+            (Some(&[last]), Some(separator)) => (1, 1, last, separator),
+            (Some(&[first, last]), Some(separator)) => (first, 1, last, separator),
+            (Some(&[first, step, last]), Some(separator)) if step != 0 => (first, step, last, separator),
             _ => return Ok(None),
         };
         let mut printed = String::new();
@@ -175,16 +129,63 @@ impl Shell<'_> {
             printed += &format!("{}{number}", if printed.is_empty() { "" } else { separator });
             self.budget.fits(printed.len())?;
         }
-        self.budget.spend(4 * printed.len())?;
-        Ok(Some(Text::computed(printed + "\n", self.budget.at)))
+        self.budget.spend(8 * printed.len())?;
+        let end = if printed.is_empty() { "" } else { "\n" };
+        Ok(Some(Text::computed(printed + end, self.budget.at)))
+    }
+
+    /// It knows `$NAME` and `${NAME}`, and sees only exported variables.
+    fn envsubst(&mut self) -> Result<Option<Text>> {
+        static REFERENCE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\}").expect("a valid pattern"));
+        let template = self.input(&[])?;
+        self.budget.spend(16 * template.len())?;
+        let mut edits = vec![];
+        for found in REFERENCE.find_iter(template.as_str()) {
+            let name = found.as_str().trim_matches(['$', '{', '}']);
+            let is_hidden = self
+                .state
+                .variables
+                .get(name)
+                .is_some_and(|variable| !variable.exported && !variable.inherited);
+            let value = if is_hidden { Text::default() } else { self.value_of(name)? };
+            self.budget.spend(value.weight())?;
+            edits.push((found.range(), value.used_at(template.slice(found.range()).span())));
+        }
+        self.spliced(&template, edits).map(Some)
+    }
+
+    /// Runs the command with unknown words where the input would go.
+    fn xargs(&mut self, arguments: &[Text]) -> Result<Option<Text>> {
+        let (options, command) = short_options(arguments, "adEILnPs");
+        let marker = options.iter().find(|(letter, _)| *letter == 'I').map(|(_, marker)| marker.as_str());
+        let (cause, mut words) = (self.output_unknown("xargs"), vec![]);
+        for word in command {
+            let places = marker.into_iter().flat_map(|marker| word.as_str().match_indices(marker));
+            words.push(self.spliced(
+                word,
+                places.map(|(at, found)| (at..at + found.len(), Text::hole(cause.clone()))),
+            )?);
+        }
+        words.extend(marker.is_none().then(|| Text::unknown_words(cause.clone())));
+        self.nested(|shell| shell.subshell(|shell| shell.external(&words)))?;
+        self.state.status = Status::Unknown(cause.clone());
+        Ok(Some(Text::hole(cause)))
     }
 }
 
 fn directory_name(path: &Text) -> Text {
     match path.as_str().trim_end_matches('/').rsplit_once('/') {
         Some((directory, name)) if path.part(name).known().is_some() => {
+            let directory = directory.trim_end_matches('/');
             path.part(directory).followed_by(if directory.is_empty() { "/" } else { "" })
         }
-        _ => path.map(|path| if path == "/" { "/" } else { "." }.to_owned()),
+        _ => path.map(|path| if path.starts_with('/') { "/" } else { "." }.to_owned()),
     }
+}
+
+fn base_name(path: &Text, suffix: Option<&Text>) -> Option<Text> {
+    let name = Some(file_name(path.as_str())).filter(|name| !name.is_empty())?;
+    let suffix = suffix.map_or(Some(""), Text::known)?;
+    Some(path.part(name.strip_suffix(suffix).filter(|stem| !stem.is_empty()).unwrap_or(name)))
 }

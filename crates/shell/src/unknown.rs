@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use crate::text::Span;
 
+/// A value, or why there is none.
+pub(crate) type Known<T> = Result<T, Arc<Unknown>>;
+
 /// A value that only running the script would give.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -23,12 +26,12 @@ pub struct Unknown {
 pub enum Cause {
     /// A variable that the script does not set.
     Environment(String),
-    /// A variable that an unread sourced file may set.
+    /// A variable that code which was not read may set: a sourced file, or the text of an `eval`.
     Sourced {
         /// The variable.
         name: String,
-        /// The file.
-        file: String,
+        /// Why the code was not read.
+        code: Box<Cause>,
     },
     /// The script's own argument, counted from 1.
     Argument(usize),
@@ -61,6 +64,15 @@ impl Unknown {
         Arc::new(Self { variable: Some(variable.to_owned()), ..Self::clone(self) })
     }
 
+    /// Why `variable` is unknown, where this is why some code was not read.
+    pub(crate) fn setting(&self, variable: &str, span: Option<Span>) -> Arc<Self> {
+        let code = match &self.cause {
+            Cause::Sourced { code, .. } => code.clone(),
+            cause => Box::new(cause.clone()),
+        };
+        Self::new(Cause::Sourced { name: variable.to_owned(), code }, span)
+    }
+
     /// The command-line words that would supply the value.
     pub fn remedy(&self) -> Option<String> {
         match (&self.cause, &self.variable) {
@@ -84,9 +96,21 @@ impl Unknown {
 
 impl fmt::Display for Unknown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.cause {
+        self.cause.fmt(f)
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
             Cause::Environment(name) => write!(f, "`${name}` comes from the environment"),
-            Cause::Sourced { name, file } => write!(f, "`${name}` may be set by `{file}`, which is not here"),
+            Cause::Sourced { name, code } => match &**code {
+                Cause::File(file) => write!(f, "`${name}` may be set by `{file}`, which is not here"),
+                Cause::Command(program) => {
+                    write!(f, "`${name}` may be set through `{program}`, which is not run")
+                }
+                other => write!(f, "`${name}` may be set by code that is not known: {other}"),
+            },
             Cause::Argument(position) => write!(f, "`${position}` is an argument of the script"),
             Cause::Command(name) => write!(f, "it depends on `{name}`, which is not run"),
             Cause::File(path) => write!(f, "it depends on `{path}`, which is not here"),

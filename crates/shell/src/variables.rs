@@ -1,237 +1,209 @@
-//! Reading, assigning and declaring variables.
+//! Finding, setting and forgetting variables.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
+use crate::assign::Assignment;
+use crate::branch::Flow;
 use crate::limits::Result;
-use crate::pieces::{closing, is_name, name_length};
-use crate::shell::{Hidden, Shell};
-use crate::state::{Key, Variable};
+use crate::pieces::{is_name, name_length};
+use crate::shell::Shell;
+use crate::status::Truth;
+use crate::syntax::closing;
 use crate::text::{Span, Text};
-use crate::unknown::{Cause, Unknown};
+use crate::unknown::{Cause, Known, Unknown};
+use crate::variable::{Key, Variable};
 
-#[derive(Default)]
-pub(crate) struct Assignment {
-    pub(crate) name: String,
-    append: bool,
-    is_array: bool,
-    /// Each value with its subscript, which is not yet expanded. Empty for a bare `export NAME`.
-    pub(crate) values: Vec<(Option<Text>, Text)>,
-}
-
-impl Assignment {
-    /// Reads `NAME=value`, `NAME+=value` or `NAME[subscript]=value`. The name may be empty.
-    pub(crate) fn split(word: &Text) -> Option<Self> {
-        let text = word.as_str();
-        let name = &text[..name_length(text)];
-        let mut rest = &text[name.len()..];
-        let mut subscript = None;
-        if let Some(inner) = rest.strip_prefix('[') {
-            let end = closing(inner, b']');
-            (subscript, rest) = (Some(word.part(&inner[..end])), inner.get(end + 1..)?);
-        }
-        let value = rest.strip_prefix("+=").or(rest.strip_prefix('='))?;
-        let values = vec![(subscript, word.part(value))];
-        Some(Self { name: name.to_owned(), append: rest.starts_with('+'), is_array: false, values })
-    }
+/// Splits `NAME[subscript]rest`.
+pub(crate) fn reference(word: &Text) -> (&str, Option<Text>, &str) {
+    let (name, rest) = word.as_str().split_at(name_length(word.as_str()));
+    let Some(inner) = rest.strip_prefix('[') else { return (name, None, rest) };
+    let end = closing(inner, b']');
+    inner.get(end + 1..).map_or((name, None, rest), |rest| (name, Some(word.part(&inner[..end])), rest))
 }
 
 impl Shell<'_> {
-    /// The scalar value of a variable that the script or the user has set.
-    pub(crate) fn get(&self, name: &str) -> Option<&Text> {
-        self.state.variables.get(name)?.scalar()
-    }
-
     /// Why a variable that nothing has set is unknown.
     pub(crate) fn inherited(&self, name: &str, site: Option<Span>) -> Arc<Unknown> {
-        let cause = match &self.unread_settings {
-            Some(file) if !name.starts_with("SLURM_") => {
-                Cause::Sourced { name: name.to_owned(), file: file.clone() }
-            }
-            _ => Cause::Environment(name.to_owned()),
-        };
-        Unknown::new(cause, site)
+        match &self.state.unread {
+            Some(code) if !is_beyond_scripts(name) => code.setting(name, site),
+            _ => Unknown::new(Cause::Environment(name.to_owned()), site),
+        }
+    }
+
+    /// A variable as it is before the script touches it.
+    pub(crate) fn untouched(&self, name: &str) -> Variable {
+        let mut variable = Variable { inherited: true, ..Variable::default() };
+        match (name, &self.state.unread) {
+            ("IFS", _) => variable = Variable::holding(Text::plain(" \t\n")),
+            ("OPTIND", _) => variable = Variable::holding(Text::plain("1")),
+            (_, Some(code)) if !is_beyond_scripts(name) => variable.forget(&code.setting(name, None)),
+            _ => {}
+        }
+        variable
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Rc<Variable> {
+        self.state.variables.get(name).cloned().unwrap_or_else(|| Rc::new(self.untouched(name)))
     }
 
     pub(crate) fn variable(&mut self, name: &str) -> Result<&mut Variable> {
-        let variable = self.state.variables.entry(name.into()).or_default();
+        let untouched = self.untouched(name);
+        let variable = self.state.variables.entry(name.into()).or_insert_with(|| Rc::new(untouched));
         if Rc::strong_count(variable) > 1 {
             self.budget.spend(variable.weight())?;
         }
         Ok(Rc::make_mut(variable))
     }
 
+    /// The variable that a name stands for, through `declare -n`.
+    pub(crate) fn resolve(&self, name: &str) -> Known<String> {
+        let mut name = name;
+        // Bash follows no more references than this.
+        for _ in 0..8 {
+            let reference = self.state.variables.get(name).filter(|variable| variable.has('n'));
+            let Some(target) = reference.and_then(|reference| reference.scalar()) else {
+                return Ok(name.to_owned());
+            };
+            name = target.known().filter(|target| is_name(target)).ok_or_else(|| self.unevaluated(target))?;
+        }
+        Err(self.unsupported(&format!("declare -n {name}")))
+    }
+
+    /// The variable that a write to `name` changes, if the write happens and its place is known.
+    pub(crate) fn writable(&mut self, name: &str) -> Result<Option<String>> {
+        match self.resolve(name) {
+            _ if self.fault.is_some() => {}
+            Ok(name) if self.find(&name).has('r') => self.fault = Some(Flow::Abort),
+            Ok(name) => return Ok(Some(name)),
+            Err(cause) => self.forget_all(&cause)?,
+        }
+        Ok(None)
+    }
+
     pub(crate) fn export(&mut self, name: &str, value: Text) {
-        let mut variable = Variable { exported: true, ..Variable::default() };
-        variable.set_values(vec![value]);
+        let variable = Variable { exported: true, ..Variable::holding(value) };
         self.state.variables.insert(name.into(), Rc::new(variable));
     }
 
-    /// The value that the user gave for a variable whose `value` is unknown.
-    pub(crate) fn stand_in(&self, name: &str, value: &Text) -> Option<Text> {
-        value.cause()?;
+    /// The value that the user gave for a variable, which stands in where the script's own is unknown.
+    pub(crate) fn given(&self, name: &str) -> Option<Text> {
         let (_, given) = self.script.environment.iter().rfind(|(given, _)| given == name)?;
         Some(Text::plain(given))
     }
 
     pub(crate) fn set(&mut self, name: &str, value: Text) -> Result<()> {
-        self.set_element(name, Key::Index(0), value)
+        self.assign(Assignment {
+            name: name.to_owned(),
+            values: vec![(None, value)],
+            ..Assignment::default()
+        })
+    }
+
+    /// Assigns to what a word names, as `read` and `printf -v` do.
+    pub(crate) fn set_named(&mut self, target: &Text, value: Text) -> Result<()> {
+        match reference(target) {
+            (name, subscript, "") if is_name(name) => {
+                let values = vec![(subscript, value)];
+                self.assign(Assignment { name: name.to_owned(), values, ..Assignment::default() })
+            }
+            _ => self.forget_named(target, &self.unevaluated(target)),
+        }
     }
 
     pub(crate) fn set_element(&mut self, name: &str, key: Key, value: Text) -> Result<()> {
-        let value = match (self.stand_in(name, &value), value.cause()) {
-            (Some(given), _) => given,
-            (None, Some(cause)) if value.is_hole() && cause.remedy().is_none() => {
-                Text::hole(cause.through(name))
-            }
-            _ => value,
+        let Some(name) = self.writable(name)? else { return Ok(()) };
+        let variable = self.find(&name);
+        let value = match &variable.opaque {
+            Some(cause) => Text::hole(cause.clone()),
+            None if variable.has('u') => value.map(str::to_uppercase),
+            None if variable.has('l') => value.map(str::to_lowercase),
+            None => value,
         };
-        self.budget.spend(value.weight())?;
-        let exports_all = self.state.exports_all;
-        let variable = self.variable(name)?;
-        variable.exported |= exports_all;
-        variable.elements.insert(key, value);
-        Ok(())
-    }
-
-    /// Makes every element unknown, after a write to an unknown place in it.
-    pub(crate) fn forget(&mut self, name: &str, cause: &Arc<Unknown>) -> Result<()> {
-        let variable = self.variable(name)?;
-        variable.elements.entry(Key::Index(0)).or_default();
-        variable.elements.values_mut().for_each(|value| *value = Text::hole(cause.through(name)));
-        let weight = variable.weight();
-        self.budget.spend(weight)
-    }
-
-    pub(crate) fn key(
-        &mut self,
-        name: &str,
-        subscript: &Text,
-    ) -> Result<std::result::Result<Key, Arc<Unknown>>> {
-        let variable = self.state.variables.get(name);
-        if variable.is_some_and(|variable| variable.associative) {
-            let key = self.expand_text(subscript)?;
-            return Ok(key.cause().cloned().map_or_else(|| Ok(Key::Name(key.as_str().to_owned())), Err));
-        }
-        let length = variable.map_or(0, |variable| variable.next_index());
-        Ok(self
-            .arithmetic(subscript)?
-            .map(|index| Key::Index(if index < 0 { length + index } else { index })))
-    }
-
-    pub(crate) fn array_assignment(
-        &mut self,
-        name: &str,
-        append: bool,
-        elements: &[Text],
-    ) -> Result<Assignment> {
-        let mut values = vec![];
-        for element in elements {
-            match Assignment::split(element).filter(|_| element.as_str().starts_with('[')) {
-                Some(keyed) => {
-                    for (subscript, value) in keyed.values {
-                        values.push((subscript, self.expand_text(&value)?));
-                    }
-                }
-                None => values.extend(self.expand_fields(element)?.into_iter().map(|value| (None, value))),
-            }
-        }
-        Ok(Assignment { name: name.to_owned(), append, is_array: true, values })
-    }
-
-    pub(crate) fn assign(&mut self, Assignment { name, append, is_array, values }: Assignment) -> Result<()> {
-        if is_array && !append {
-            self.variable(&name)?.elements.clear();
-        }
-        for (subscript, mut value) in values {
-            let key = match subscript {
-                Some(subscript) => self.key(&name, &subscript)?,
-                None if is_array => Ok(Key::Index(self.variable(&name)?.next_index())),
-                None => Ok(Key::Index(0)),
-            };
-            let key = match key {
-                Ok(key) => key,
-                Err(cause) => return self.forget(&name, &cause),
-            };
-            let integer = self.variable(&name)?.integer;
-            if append && !is_array {
-                let mut joined = self.variable(&name)?.elements.remove(&key).unwrap_or_default();
-                joined = joined.followed_by(if integer { "+" } else { "" });
-                self.budget.append(&mut joined, &value)?;
-                value = joined;
-            }
-            if integer {
-                value = self.arithmetic_text(&value, value.span())?;
-            }
-            self.set_element(&name, key, value)?;
-        }
-        Ok(())
-    }
-
-    /// Declares the names and assignments among `words`, and collects the options.
-    pub(crate) fn declare_words(
-        &mut self,
-        builtin: &str,
-        options: &mut String,
-        words: &[Text],
-    ) -> Result<()> {
-        for word in words {
-            let bare = || Assignment { name: word.as_str().to_owned(), ..Assignment::default() };
-            let assignment = Assignment::split(word).unwrap_or_else(bare);
-            if let Some(letters) = word.as_str().strip_prefix('-') {
-                options.extend(letters.chars().filter(|letter| "Aafginpx".contains(*letter)).take(8));
-            } else if is_name(&assignment.name) {
-                self.declare(builtin, options, assignment)?;
-            } else if word.is_hole() && builtin == "export" {
-                // As in `export $(cat .env)`.
-                self.unread_settings.get_or_insert_with(|| word.as_str().to_owned());
-            }
-        }
-        Ok(())
-    }
-
-    pub(crate) fn declare(&mut self, builtin: &str, options: &str, assignment: Assignment) -> Result<()> {
-        let name = assignment.name.clone();
-        let is_local = matches!(builtin, "local" | "declare" | "typeset") && !options.contains('g');
-        let is_new = |frame: &Hidden| frame.iter().all(|(hidden, _)| **hidden != name);
-        let is_inherited = !self.state.variables.contains_key(name.as_str());
-        if options.contains(['f', 'p'])
-            || (builtin == "export" && assignment.values.is_empty() && is_inherited)
-        {
-            return Ok(());
-        }
-        self.budget.spend(self.locals.last().map_or(0, Vec::len))?;
-        if is_local && self.locals.last().is_some_and(is_new) {
-            let hidden = self.hide(&name);
-            self.locals.last_mut().into_iter().for_each(|frame| frame.push(hidden.clone()));
-            self.state.variables.insert(name.as_str().into(), Rc::default());
-        }
+        let is_element = variable.is_array();
+        drop(variable);
+        let value = match self.given(&name) {
+            _ if is_element || value.known().is_some() => value,
+            Some(given) => given,
+            None => value.through(&name),
+        };
+        let exports_all = self.option("allexport");
         let variable = self.variable(&name)?;
-        variable.associative |= options.contains('A');
-        variable.integer |= options.contains('i');
-        if builtin == "export" {
-            variable.exported = !options.contains('n');
-        } else if let Some((_, target)) = assignment.values.first().filter(|_| options.contains('n')) {
-            // A reference is not followed, so whatever it names may change.
-            let cause = self.unevaluated(&Text::plain(format!("{builtin} -n {name}")));
-            self.forget(target.as_str(), &cause)?;
-            return self.forget(&name, &cause);
-        } else {
-            variable.exported |= options.contains('x');
+        variable.exported |= !exports_all.is(false);
+        if key != Key::SCALAR && !variable.is_array() {
+            variable.attributes.insert('a');
         }
-        self.assign(assignment)
+        variable.insert(key, value);
+        let keys = variable.ages.len();
+        self.budget.spend(keys)
     }
 
-    pub(crate) fn hide(&self, name: &str) -> (Rc<str>, Option<Rc<Variable>>) {
-        (name.into(), self.state.variables.get(name).cloned())
+    /// Makes a variable unknown, after a write that is not modelled.
+    pub(crate) fn forget(&mut self, name: &str, cause: &Arc<Unknown>) -> Result<()> {
+        let Some(name) = self.writable(name)? else { return Ok(()) };
+        let given = self.given(&name);
+        let variable = self.variable(&name)?;
+        variable.forget(&cause.through(&name));
+        if let Some(given) = given {
+            variable.clear();
+            variable.insert(Key::SCALAR, given);
+        }
+        Ok(())
     }
 
-    pub(crate) fn reveal(&mut self, hidden: Hidden) {
-        for (name, variable) in hidden.into_iter().rev() {
-            match variable {
-                Some(variable) => self.state.variables.insert(name, variable),
-                None => self.state.variables.remove(&name),
-            };
+    /// Forgets the variable that a word names, or every variable if the name is unknown.
+    pub(crate) fn forget_named(&mut self, target: &Text, cause: &Arc<Unknown>) -> Result<()> {
+        match (reference(target), target.cause()) {
+            ((name, Some(_), "") | (name, None, ""), _) if is_name(name) => self.forget(name, cause),
+            (_, Some(unknown)) => self.forget_all(unknown),
+            _ => Ok(()),
         }
     }
+
+    /// After code that was not read, any variable may have any value.
+    pub(crate) fn forget_all(&mut self, code: &Arc<Unknown>) -> Result<()> {
+        self.budget.spend(16 * self.state.weight())?;
+        let may_change = |(name, variable): &(&Rc<str>, &Rc<Variable>)| {
+            !is_beyond_scripts(name) && !variable.has('r') && !variable.has('n')
+        };
+        let names: Vec<_> =
+            self.state.variables.iter().filter(may_change).map(|(name, _)| name.clone()).collect();
+        self.state.unread = Some(code.clone());
+        names.iter().try_for_each(|name| self.forget(name, &code.setting(name, code.span)))
+    }
+
+    /// The element that a subscript names. The variable's name is resolved already.
+    pub(crate) fn key(&mut self, name: &str, subscript: &Text) -> Result<Known<Key>> {
+        if self.find(name).has('A') {
+            let key = self.expand_text(subscript)?;
+            return Ok(match key.known() {
+                Some("0") => Ok(Key::SCALAR),
+                Some(name) if !name.is_empty() => Ok(Key::Name(name.to_owned())),
+                _ => Err(self.unevaluated(&key)),
+            });
+        }
+        let (index, variable) = (self.arithmetic(subscript)?, self.find(name));
+        self.budget.spend(variable.elements.len())?;
+        Ok(index.and_then(|index| match variable.uncounted() {
+            _ if index >= 0 => Ok(Key::Index(index)),
+            Some(cause) => Err(cause.clone()),
+            None if index + variable.next_index() < 0 => Err(self.unevaluated(subscript)),
+            None => Ok(Key::Index(index + variable.next_index())),
+        }))
+    }
+
+    /// `-v NAME`.
+    pub(crate) fn is_set(&mut self, target: &Text) -> Result<Truth> {
+        match reference(target) {
+            (name, subscript, "") if !name.is_empty() => {
+                Ok(self.lookup(name, subscript.as_ref(), target.span())?.is_set(false))
+            }
+            _ => Ok(Truth::of(&[target], || false)),
+        }
+    }
+}
+
+/// Variables that code which was not read is trusted to leave as they are.
+fn is_beyond_scripts(name: &str) -> bool {
+    name == "IFS" || name.starts_with("SLURM_")
 }

@@ -6,6 +6,7 @@ use crate::branch::Flow;
 use crate::files::file_name;
 use crate::launch::{Wrapper, is_python};
 use crate::limits::Result;
+use crate::options::short_options;
 use crate::pieces::is_name;
 use crate::shell::Shell;
 use crate::text::Text;
@@ -136,7 +137,14 @@ impl Shell<'_> {
         let Some((options, command)) = self.command_start(words).map(|start| words.split_at(start)) else {
             return Ok(());
         };
-        self.subshell(|shell| shell.run_with(options, command)).map(drop)
+        self.subshell(|shell| {
+            // `env -i` and `env -u NAME`.
+            for (letter, name) in short_options(options, "u-").0 {
+                shell.state.variables.retain(|held, _| letter != 'i' && **held != *name.as_str());
+            }
+            shell.run_with(options, command)
+        })
+        .map(drop)
     }
 
     pub(crate) fn unknown_wrapper(&mut self, first: &Text, words: &[Text]) -> Result<()> {

@@ -60,19 +60,35 @@ fn entry(name: &str, text: &Text, disk: &Disk) -> Entry {
     entry
 }
 
-/// Whether an unknown word stands for further flags, and not for a value of `flag`.
-fn is_stray(flag: &Flag, index: usize) -> bool {
-    let word = &flag.values[index];
-    let named_as_flags = ["ARG", "OPT", "FLAG", "EXTRA", "PARAM"]
-        .iter()
-        .any(|part| word.as_str().replace("argument", "").to_uppercase().contains(part));
-    let name = flag.name.as_str();
+/// What an unknown word after a flag stands for.
+#[derive(PartialEq, Eq)]
+enum Meaning {
+    Value,
+    FurtherFlags,
+    Either,
+}
+
+/// Goes by the last word of the variable's name, so `$EXTRA_ARGS` holds flags and `$TARGET_PP` does not.
+fn meaning(flag: &Flag, index: usize) -> Meaning {
+    let (word, name) = (&flag.values[index], flag.name.as_str());
+    let variable = word.as_str().trim_matches(['‹', '›']).to_uppercase();
+    let variable = variable.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
+    let last = variable.rsplit('_').next().unwrap_or_default();
     let takes_several = ["path", "dir", "data", "rampup", "tokens"].iter().any(|part| name.contains(part));
-    word.is_hole() && (named_as_flags || name.is_empty() || (index > 0 && !takes_several))
+    let is_plural =
+        ["ARGS", "ARGUMENTS", "OPTS", "OPTIONS", "FLAGS", "PARAMS"].iter().any(|end| last.ends_with(end));
+    let is_singular = ["ARG", "OPT", "OPTION", "FLAG", "PARAM"].contains(&last) || variable.contains("EXTRA");
+    match word.is_hole() {
+        true if is_plural || name.is_empty() || (index > 0 && (is_singular || !takes_several)) => {
+            Meaning::FurtherFlags
+        }
+        true if is_singular => Meaning::Either,
+        _ => Meaning::Value,
+    }
 }
 
 fn document(namespace: Namespace, flags: &[Flag], disk: &Disk) -> Document {
-    let (mut words, mut strays) = (vec![], vec![]);
+    let (mut words, mut strays, mut further) = (vec![], vec![], vec![]);
     for flag in flags {
         let name = flag.name.as_str();
         let what = if name.is_empty() { "an argument" } else { name };
@@ -92,15 +108,16 @@ fn document(namespace: Namespace, flags: &[Flag], disk: &Disk) -> Document {
             continue;
         }
         strays.extend(flag.name.unknown().map(|_| &flag.name));
+        further.extend(flag.name.unknown().map(|_| as_written(&flag.name, disk)));
         for (index, value) in flag.values.iter().enumerate() {
-            match is_stray(flag, index) {
-                true => strays.push(value),
-                false => words.push(word(value, value.unknown())),
-            }
+            let meaning = meaning(flag, index);
+            words.extend((meaning != Meaning::FurtherFlags).then(|| word(value, value.unknown())));
+            strays.extend((meaning != Meaning::Value).then_some(value));
+            further.extend((meaning == Meaning::FurtherFlags).then(|| as_written(value, disk)));
         }
     }
     let mut document = args::document(namespace, &words);
-    document.further_words = strays.iter().map(|word| as_written(word, disk)).collect();
+    document.further_words = further;
     let (not_given, computed): (Vec<_>, Vec<_>) = strays.into_iter().partition(|word| word.is_not_given());
     let first = |words: Vec<&Text>| Some(gap("further arguments", words.first()?.unknown()?));
     (document.unseen, document.not_given) = (first(computed), first(not_given));

@@ -54,4 +54,8 @@ impl Files for Disk {
     fn exists(&mut self, path: &Path) -> bool {
         self.files.is_file(path)
     }
+
+    fn is_directory(&mut self, path: &Path) -> bool {
+        self.files.is_folder(path)
+    }
 }

@@ -1,6 +1,7 @@
 //! The evaluator, through its public interface.
 
 mod bash;
+mod generated;
 mod launchers;
 mod limits;
 mod unknowns;
