@@ -145,7 +145,9 @@ fn a_lone_json_with_auto_is_the_trainers() {
 #[test]
 fn a_precision_that_the_gpu_lacks_is_an_error_without_a_model() {
     let script = "torchrun --nproc_per_node 8 train.py --per_device_train_batch_size 1 --bf16 True";
-    assert_eq!(errors(&check(script, "--gpu v100-32gb")), ["gpu-dtype"]);
+    for script in [script, &script.replace("--bf16", "--fp16 True --tf32")] {
+        assert_eq!(errors(&check(script, "--gpu v100-32gb")), ["gpu-dtype"]);
+    }
 }
 
 #[test]

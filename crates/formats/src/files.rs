@@ -12,8 +12,10 @@ pub struct Files {
     /// These hide the disk's files of the same paths.
     memory: BTreeMap<PathBuf, Arc<[u8]>>,
     /// Each file that was found, with its bytes if it was read whole. A pipe gives them only once.
-    seen: Arc<Mutex<BTreeMap<PathBuf, Option<Arc<[u8]>>>>>,
+    seen: Arc<Mutex<Seen>>,
 }
+
+type Seen = BTreeMap<PathBuf, Option<Arc<[u8]>>>;
 
 impl Files {
     /// No files at all, until [`with`](Files::with) adds some.
@@ -116,7 +118,7 @@ impl Files {
             .filter_map(move |path| Some(folder.join(path.strip_prefix(&identity).ok()?.iter().next()?)))
     }
 
-    fn seen(&self) -> MutexGuard<'_, BTreeMap<PathBuf, Option<Arc<[u8]>>>> {
+    fn seen(&self) -> MutexGuard<'_, Seen> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -4,7 +4,8 @@ use pipeplan_core::Bytes;
 use pipeplan_cost::{Cluster, Dtype, Fit, Gpu, Workload};
 use pipeplan_job::words::list;
 use pipeplan_job::{
-    Change, Direction, Facts, Finding, Gap, Key, Reporter, Review, Rule, Unmodelled, shell_word,
+    Change, Direction, Edit, Facts, Finding, Gap, Key, Namespace, Reporter, Review, Rule, Severity,
+    Unmodelled, shell_word,
 };
 
 use super::Forecast;
@@ -42,7 +43,7 @@ static HOST_MEMORY: Rule = Rule {
 static GPU_DTYPE: Rule = Rule {
     id: "gpu-dtype",
     summary: "The GPU has matrix products in the job's precision.",
-    why: "bf16 needs Ampere or later, and fp8 needs Hopper or later. On older GPUs the kernels refuse to start.",
+    why: "bf16 and TF32 need Ampere or later, and fp8 needs Hopper or later. On older GPUs the kernels refuse to start.",
     example: "fp8 fails on an A100, and bf16 on a V100.",
     upstream: "",
 };
@@ -207,6 +208,18 @@ fn check_host(review: &mut Review<'_>, forecast: &Forecast) {
 fn check_dtype(review: &mut Review<'_>) {
     let Ok(Cluster { gpu, .. }) = Cluster::of(&review.facts) else { return };
     let name = review.facts.get(Key::Gpu).unwrap_or_else(|| "GPU".to_owned());
+    // TF32 came with bf16. The Trainer refuses its flag on older GPUs, which ignore the environment's switches.
+    if let Ok(tf32) = review.facts.need::<bool>(Key::Tf32)
+        && tf32.value
+        && tf32.origin.namespace != Namespace::Env
+        && !gpu.supports(Dtype::Bf16)
+    {
+        let message = format!("the job asks for TF32, which the {name} does not have");
+        review
+            .report(&GPU_DTYPE, Severity::Error, message)
+            .at(&tf32.origin, "")
+            .fix([Edit::drop(&tf32.origin)], "");
+    }
     let Ok(stated) = review.facts.need::<String>(Key::Dtype) else { return };
     review.check(&GPU_DTYPE, |report| {
         let needs = [("bf16", Dtype::Bf16), ("fp8", Dtype::Fp8)];
