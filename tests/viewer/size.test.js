@@ -7,11 +7,14 @@ const ACTIONS = 131_072;
 
 /** Runs in the page: records the boxes that each frame paints, and its time with the pixels finished. */
 function recordFrames() {
-  const [pen, request] = [document.querySelector("canvas").getContext("2d"), requestAnimationFrame];
+  const [pen, request] = [CanvasRenderingContext2D.prototype, requestAnimationFrame];
   let boxes = 0;
   for (const name of ["fillRect", "rect"]) {
     const original = pen[name];
-    pen[name] = (x, y, width, height) => (boxes++, original.call(pen, x, y, width, height));
+    pen[name] = function (x, y, width, height) {
+      boxes++;
+      original.call(this, x, y, width, height);
+    };
   }
   window.painted = [];
   window.requestAnimationFrame = (frame) =>
@@ -20,7 +23,7 @@ function recordFrames() {
       boxes = 0;
       frame();
       if (boxes === 0) return;
-      pen.getImageData(0, 0, 1, 1);
+      for (const canvas of document.querySelectorAll("canvas")) canvas.getContext("2d").getImageData(0, 0, 1, 1);
       window.painted.push({ boxes, ms: performance.now() - start });
     });
 }
@@ -33,11 +36,13 @@ test("at 131,072 actions a frame's work is bounded by its pixels", async (t) => 
 
   await page.evaluate(recordFrames);
   await page.mouse.move(640, 400);
+  await page.keyboard.down("Control");
   for (let notch = 1; notch <= 30; notch++) {
     await page.mouse.wheel(0, -60);
     await viewer.settle();
     if (notch % 10 === 0) await viewer.screenshot(`-zoom-${notch}`);
   }
+  await page.keyboard.up("Control");
   const frames = await page.evaluate(() => window.painted);
   const [most, times] = [Math.max(...frames.map((frame) => frame.boxes)), frames.map((frame) => frame.ms)];
   times.sort((a, b) => a - b);
@@ -46,7 +51,7 @@ test("at 131,072 actions a frame's work is bounded by its pixels", async (t) => 
 
   const [start, end] = await viewer.window();
   await viewer.click(await viewer.find((start + end) / 2, /^1[FB]\d+/));
-  assert.match(await viewer.text("details"), /^1[FB]4\d\d: /);
-  await page.locator("#scroller").evaluate((scroller) => scroller.scrollTo(0, scroller.scrollHeight));
+  assert.match(await viewer.text(".details"), /^1[FB]4\d\d: /);
+  await page.locator(".sheet").evaluate((sheet) => sheet.parentElement.scrollIntoView({ block: "end" }));
   await viewer.find((start + end) / 2, /^63[FB]/);
 });

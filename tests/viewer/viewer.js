@@ -9,15 +9,14 @@ import { chromium } from "playwright-core";
 
 /** Pages and screenshots stay here, to be looked at. */
 const FOLDER = fileURLToPath(new URL("../../target/viewer/", import.meta.url));
-/** The canvas's margins beside the lanes. */
-const [LEFT, RIGHT] = [72, 20];
+export const PHONE = { viewport: { width: 390, height: 780 }, hasTouch: true, isMobile: true };
 
 let browser;
 before(async () => (browser = await chromium.launch({ executablePath: process.env.CHROMIUM })));
 after(() => browser.close());
 
 /** Runs pipeplan and opens its page. The test fails if the page throws, logs an error or loads anything. */
-export async function open(test, name, args, status = 0) {
+export async function open(test, name, args, { status = 0, ...screen } = {}) {
   mkdirSync(FOLDER, { recursive: true });
   const file = `${FOLDER}${name}.html`;
   try {
@@ -25,17 +24,17 @@ export async function open(test, name, args, status = 0) {
   } catch (failure) {
     assert.equal(failure.status, status, String(failure.stderr));
   }
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, offline: true });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, offline: true, ...screen });
   const [url, trouble] = [pathToFileURL(file).href, []];
   page.on("pageerror", (error) => trouble.push(error.message));
   page.on("console", (message) => message.type() === "error" && trouble.push(message.text()));
-  page.on("request", (request) => request.url() !== url && trouble.push(`loaded ${request.url()}`));
+  page.on("request", (request) => !request.url().startsWith(url) && trouble.push(`loaded ${request.url()}`));
   test.after(async () => {
     await page.close();
     assert.deepEqual(trouble, []);
   });
   await page.goto(url);
-  await page.locator("#window:not(:empty)").waitFor();
+  await page.locator(".viewer output").waitFor();
   return new Viewer(page, name);
 }
 
@@ -49,25 +48,48 @@ class Viewer {
   }
 
   /** The element's text, or nothing if it is hidden. */
-  async text(id) {
+  async text(selector) {
     await this.settle();
-    return this.page.locator(`#${id}`).evaluate((element) => (element.hidden ? "" : element.textContent));
+    return this.page.locator(selector).evaluate((element) => (element.hidden ? "" : element.textContent));
   }
 
   /** The times at the two edges, in ms. */
   async window() {
-    return (await this.text("window")).split(" to ").map(parseFloat);
+    return (await this.text(".viewer output")).split(" to ").map(parseFloat);
+  }
+
+  /** Where `time` lies across the page. */
+  async x(time) {
+    const [[start, end], box] = [await this.window(), await this.page.locator(".axis").boundingBox()];
+    const [left, right] = [56, (await this.page.getByLabel("Memory").isChecked()) ? 40 : 2];
+    return box.x + left + ((time - start) / (end - start)) * (box.width - left - right);
   }
 
   /** Moves the pointer down the column of `time` until the tooltip matches, and returns that point. */
   async find(time, tooltip) {
-    const [[start, end], box] = [await this.window(), await this.page.locator("#canvas").boundingBox()];
-    const x = box.x + LEFT + ((time - start) / (end - start)) * (box.width - LEFT - RIGHT);
-    for (let y = box.y + 60; y < box.y + box.height; y += 7) {
-      await this.page.mouse.move(x, y);
-      if (tooltip.test(await this.page.locator("#tooltip").textContent())) return { x, y };
-    }
-    assert.fail(`nothing at ${time} ms matches ${tooltip}`);
+    const search = (sheet, [clientX, pattern]) => {
+      const { top, bottom } = sheet.getBoundingClientRect();
+      for (let clientY = Math.max(0, top) + 36; clientY < Math.min(bottom, innerHeight); clientY += 7) {
+        document.elementFromPoint(clientX, clientY).dispatchEvent(new PointerEvent("pointermove", { clientX, clientY, bubbles: true }));
+        if (pattern.test(document.querySelector(".tooltip").textContent)) return clientY;
+      }
+    };
+    const x = await this.x(time);
+    const y = await this.page.locator(".sheet").evaluate(search, [x, tooltip]);
+    assert.ok(y, `nothing at ${time} ms matches ${tooltip}`);
+    await this.page.mouse.move(x, y);
+    return { x, y };
+  }
+
+  /** Presses keys, and returns the words on the action that is then chosen. */
+  async press(...keys) {
+    for (const key of keys) await this.page.keyboard.press(key);
+    return this.text(".details");
+  }
+
+  /** The names in the legend. */
+  entries() {
+    return this.page.locator(".legend li").allTextContents();
   }
 
   async click({ x, y }) {
@@ -77,16 +99,17 @@ class Viewer {
   /** The colour at a point of the page. */
   async colour({ x, y }) {
     await this.settle();
-    const read = (canvas, [x, y]) => {
+    const read = ([x, y]) => {
+      const canvas = document.elementFromPoint(x, y);
       const box = canvas.getBoundingClientRect();
       return [...canvas.getContext("2d").getImageData(x - box.x, y - box.y, 1, 1).data.slice(0, 3)];
     };
-    return `rgb(${(await this.page.locator("#canvas").evaluate(read, [x, y])).join(", ")})`;
+    return `rgb(${(await this.page.evaluate(read, [x, y])).join(", ")})`;
   }
 
   /** The colour that the legend gives to `name`. */
   legend(name) {
-    const swatch = this.page.locator("#legend li", { hasText: name }).locator("i");
+    const swatch = this.page.locator(".legend li", { hasText: name }).locator("i");
     return swatch.evaluate((element) => getComputedStyle(element).backgroundColor);
   }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pipeplan_core::{Rank, Time};
 
+use crate::answer::Answer;
 use crate::bar::Bar;
 use crate::{Error, Format, Panel, View, html, perfetto, png, svg};
 
@@ -18,18 +19,25 @@ const PAST_STALL: f64 = 1.7;
 pub struct Figure<'a> {
     pub(crate) panels: Vec<Panel<'a>>,
     pub(crate) view: View,
+    pub(crate) answer: Answer,
 }
 
 impl<'a> Figure<'a> {
     /// A figure that shows all of each panel.
     pub fn new(panels: impl IntoIterator<Item = Panel<'a>>) -> Self {
-        Self { panels: panels.into_iter().collect(), view: View::default() }
+        Self { panels: panels.into_iter().collect(), view: View::default(), answer: Answer::default() }
     }
 
     /// Chooses what to show.
     #[must_use]
     pub fn view(self, view: View) -> Self {
         Self { view, ..self }
+    }
+
+    /// Gives the interactive page its verdict, findings and tables.
+    #[must_use]
+    pub fn answer(self, answer: Answer) -> Self {
+        Self { answer, ..self }
     }
 
     /// The bytes of the file. The same figure always gives the same bytes.
@@ -118,10 +126,13 @@ impl<'a> Figure<'a> {
         levels.fold(f64::MIN_POSITIVE, f64::max)
     }
 
-    /// The view's title, or else the panels' titles.
+    /// The view's title, or else the first panels' titles.
     pub(crate) fn name(&self) -> String {
-        let titles = || self.panels.iter().map(|panel| panel.title.as_str()).collect::<Vec<_>>().join(", ");
-        self.view.title.clone().unwrap_or_else(titles)
+        let titles: Vec<_> = self.panels.iter().map(|panel| panel.title.as_str()).collect();
+        self.view.title.clone().unwrap_or_else(|| match titles.len() {
+            0..=4 => titles.join(", "),
+            count => format!("{} and {} more", titles[..3].join(", "), count - 3),
+        })
     }
 }
 

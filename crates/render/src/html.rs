@@ -12,14 +12,24 @@ use crate::{Error, Figure, Panel};
 
 const MOST_ACTIONS: usize = 1 << 20;
 const PAGE: &str = include_str!("../viewer/page.html");
-const STYLE: &str = include_str!("../viewer/style.css");
-/// The viewer's modules, each after those that it imports.
-const MODULES: [&str; 6] = [
+const STYLE: &str = concat!(include_str!("../viewer/theme.css"), include_str!("../viewer/viewer.css"));
+/// The viewer's modules, each after those that it imports. They become one script, so they share their names.
+const MODULES: &[&str] = &[
+    include_str!("../viewer/dom.js"),
+    include_str!("../viewer/answer.js"),
     include_str!("../viewer/model.js"),
+    include_str!("../viewer/words.js"),
+    include_str!("../viewer/theme.js"),
     include_str!("../viewer/view.js"),
     include_str!("../viewer/bars.js"),
     include_str!("../viewer/links.js"),
+    include_str!("../viewer/memory.js"),
     include_str!("../viewer/paint.js"),
+    include_str!("../viewer/legend.js"),
+    include_str!("../viewer/sheet.js"),
+    include_str!("../viewer/pointer.js"),
+    include_str!("../viewer/keys.js"),
+    include_str!("../viewer/viewer.js"),
     include_str!("../viewer/main.js"),
 ];
 
@@ -35,6 +45,7 @@ struct Data {
 struct PackedPanel {
     title: String,
     note: String,
+    measured: bool,
     chunks: Vec<(String, Colour)>,
     fills: [Vec<Colour>; KINDS.len()],
     inks: [Vec<Colour>; KINDS.len()],
@@ -50,6 +61,7 @@ struct PackedLane {
     rank: u32,
     shown: bool,
     limit: Option<f64>,
+    peak: f64,
     stall: Option<String>,
     bars: Vec<PackedBar>,
     memory: Vec<(u64, f32)>,
@@ -90,14 +102,11 @@ fn data(figure: &Figure) -> Data {
         "end": Time(figure.end()).as_ms(),
         "window": [Time(window.start).as_ms(), Time(window.end).as_ms()],
         "critical": figure.view.critical_path,
-        "memory": figure.view.memory,
+        "memory": figure.view.memory || figure.panels.iter().any(Panel::is_over_limit),
         "follow": figure.view.follow,
         "kinds": kinds,
         "recompute": palette::RECOMPUTE,
-        "colours": {
-            "ink": palette::INK, "muted": palette::MUTED, "bubble": palette::BUBBLE,
-            "memory": palette::MEMORY, "alarm": palette::ALARM,
-        },
+        "answer": figure.answer,
     });
     Data {
         settings,
@@ -141,6 +150,7 @@ impl<'a> Packer<'a> {
         PackedPanel {
             title: one_line(&panel.title),
             note: one_line(&panel.note),
+            measured: panel.is_measured(),
             chunks: (0..chunks)
                 .map(|chunk| (panel.chunk_name(chunk), palette::MUTED.shade(chunk, chunks)))
                 .collect(),
@@ -177,6 +187,7 @@ impl<'a> Packer<'a> {
             rank: rank.0,
             shown,
             limit: self.panel.limit(rank),
+            peak: self.panel.peak(rank),
             stall: self.panel.stall(rank).map(|stall| stall.1),
             bars: Bar::on(timeline, rank).map(pack).collect(),
             memory: levels.map(|(time, level)| (time.0 / self.tick, level as f32)).collect(),

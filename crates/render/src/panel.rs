@@ -94,6 +94,15 @@ impl<'a> Panel<'a> {
         self.resident_on(rank).map_or(figures.peak_activations, |resident| gib(resident + figures.peak_bytes))
     }
 
+    /// Whether a rank holds more than its limit.
+    pub(crate) fn is_over_limit(&self) -> bool {
+        self.ranks().any(|rank| self.limit(rank).is_some_and(|limit| self.peak(rank) > limit))
+    }
+
+    pub(crate) fn is_measured(&self) -> bool {
+        self.timeline.costs().stages.is_empty()
+    }
+
     pub(crate) fn ranks(&self) -> impl Iterator<Item = Rank> + use<> {
         (0..self.timeline.schedule().ranks()).map(Rank)
     }

@@ -127,12 +127,18 @@ impl<'a> Writer<'a> {
 
     fn span(&mut self, panel: &Panel, bar: &Bar, critical: bool) -> serde_json::Result<()> {
         let first = bar.parts()[0];
+        // A measured rank may stand idle after its last action, or start before its input has ended.
+        let held_it_back = |cause: &Bar| match cause.at.rank == bar.at.rank {
+            true => cause.end >= bar.start,
+            false => cause.end <= bar.start,
+        };
         let args = SpanDetails {
             stage: first.action.stage.0,
             microbatch: first.action.microbatch.0,
             critical,
             waited_for: bar
                 .cause(panel.timeline)
+                .filter(|cause| !panel.is_measured() || held_it_back(cause))
                 .map(|cause| format!("{} on rank {}", cause.cell, cause.at.rank)),
         };
         let cat = if bar.parts().len() > 1 { "overlapped pair" } else { KINDS[first.kind].1 };

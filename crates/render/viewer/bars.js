@@ -1,18 +1,14 @@
 // Paints one lane's bars, merging those too thin to see so that a frame's work is bounded by its pixels.
 import { lastStarted } from "./model.js";
+import { font } from "./theme.js";
 
 /** @import { Bar, Lane } from "./model.js" */
 /** @import { View } from "./view.js" */
 
 /** Bars narrower than this many pixels merge. */
-const THIN = 5;
+export const THIN = 5;
 /** Merged bars are drawn in blocks this wide. */
 const BLOCK = 16;
-
-/** @param {number} size */
-export function font(size, weight = "") {
-  return `${weight} ${size}px Helvetica, Arial, "Liberation Sans", sans-serif`;
-}
 
 /** The lane's bars inside the time window. @param {View} view @param {Lane} lane */
 export function visibleBars(view, lane) {
@@ -23,7 +19,7 @@ export function visibleBars(view, lane) {
 export function paintBars(pen, view, bars) {
   const pixel = 1 / view.scale;
   const thin = (/** @type {Bar} */ bar) => bar.end - bar.start < THIN * pixel;
-  pen.font = font(view.laneHeight < 20 ? 9 : 11);
+  pen.font = font(bars[0]?.lane.height < 26 ? 10 : 11);
   pen.textAlign = "center";
   for (let first = 0, last = 0; first < bars.length; first = ++last) {
     while (
@@ -57,10 +53,10 @@ function paintBlock(pen, view, bars, first, last) {
     for (const part of parts) busy[part.kind] += (end - start - recomputes) / parts.length;
   }
   const left = Math.round(view.x(start));
-  let bottom = view.top(lane) + view.laneHeight;
+  let bottom = lane.y + lane.height;
   busy.forEach((time, kind) => {
     if (time === 0) return;
-    const height = (view.laneHeight * time) / (end - start);
+    const height = (lane.height * time) / (end - start);
     bottom -= height;
     pen.fillStyle = view.data.kinds[kind].colour;
     pen.fillRect(left, bottom, Math.max(1, Math.round(view.x(end)) - left), height);
@@ -69,13 +65,13 @@ function paintBlock(pen, view, bars, first, last) {
 
 /** @param {CanvasRenderingContext2D} pen @param {View} view @param {Bar} bar */
 function paintBar(pen, view, bar) {
-  if (bar.end === bar.start) return;
-  const x = (/** @type {number} */ time) => Math.round(Math.min(view.width, Math.max(0, view.x(time))));
+  if (bar.end === bar.start || bar.end < view.start) return;
+  const x = (/** @type {number} */ time) => Math.round(Math.min(view.right, Math.max(view.left, view.x(time))));
   const left = x(bar.start + bar.recomputes);
   const width = Math.max(1, x(bar.end) - left);
-  const height = view.laneHeight / bar.parts.length;
+  const height = bar.lane.height / bar.parts.length;
   const { fills, inks } = bar.lane.panel;
-  let top = view.top(bar.lane);
+  let top = bar.lane.y;
   if (bar.recomputes > 0) {
     pen.fillStyle = fills[view.data.recompute][bar.parts[0].chunk];
     pen.fillRect(x(bar.start), top, left - x(bar.start), height);
@@ -83,7 +79,7 @@ function paintBar(pen, view, bar) {
   for (const { kind, chunk, microbatch } of bar.parts) {
     pen.fillStyle = fills[kind][chunk];
     pen.fillRect(left, top, width, height);
-    if (height >= 9 && width >= 6.2 * String(microbatch).length + 3) {
+    if (width >= 6.2 * String(microbatch).length + 3) {
       pen.fillStyle = inks[kind][chunk];
       pen.fillText(String(microbatch), left + width / 2, top + height / 2 + 0.5);
     }
@@ -91,6 +87,6 @@ function paintBar(pen, view, bar) {
   }
   if (width >= 10) {
     pen.fillStyle = "#0005";
-    pen.fillRect(left + width - 1, view.top(bar.lane), 1, view.laneHeight);
+    pen.fillRect(left + width - 1, bar.lane.y, 1, bar.lane.height);
   }
 }

@@ -76,8 +76,7 @@ fn entries(frame: &Frame, sheets: &[Sheet]) -> Vec<(Swatch, String)> {
             [limit] => add(true, Swatch::Limit, &format!("limit of {}", text::number(limit, 4))),
             _ => add(!limits.is_empty(), Swatch::Limit, "each rank's limit"),
         }
-        let over = panel.ranks().any(|rank| panel.limit(rank).is_some_and(|limit| panel.peak(rank) > limit));
-        add(over, Swatch::Fill(ALARM), "over the limit");
+        add(panel.is_over_limit(), Swatch::Fill(ALARM), "over the limit");
     }
     add(
         any(&|sheet| sheet.panel.timeline.deadlock().is_some()),
