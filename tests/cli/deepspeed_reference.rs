@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use pipeplan_formats::{Inputs, read};
-use pipeplan_job::{Key, Review};
+use pipeplan_frameworks::{Inputs, Review, read};
+use pipeplan_job::Key;
 use serde_json::{Value, json};
 
 use crate::support::{ROOT, folder, json_in};
@@ -23,12 +23,12 @@ fn files_parse_as_in_each_release() {
         let scratch = folder(&[("ds.json", row["text"].as_str().unwrap())]);
         for (release, result) in row["results"].as_object().unwrap() {
             let inputs = Inputs::default().file(scratch.path().join("ds.json")).set(Key::Gpus, 1_u64);
-            let job = read(&inputs.set(Key::Framework, format!("deepspeed@{release}"))).unwrap();
-            let review = Review::of(&job).unwrap();
+            let docs = read(&inputs.set(Key::Framework, format!("deepspeed@{release}"))).unwrap();
+            let review = Review::of(&docs).unwrap();
             // The record stops before the first optimizer step, on which this rule's jobs die.
             let parses =
                 review.findings.iter().all(|found| !found.is_error() || found.rule == "moq-needs-fp16");
-            let is_fp16 = review.facts.get::<String>(Key::Dtype).is_some_and(|dtype| dtype == "fp16");
+            let is_fp16 = review.job.dtype.get() == Some(pipeplan_job::Dtype::Fp16);
             let recorded = (result["ok"] == true, result["fp16_on"] == true);
             assert_eq!((parses, parses && is_fp16), recorded, "{} in {release}", row["name"]);
         }

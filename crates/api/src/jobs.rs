@@ -1,12 +1,15 @@
 //! A script that starts several jobs: each is judged, and the verdict covers them all.
 
 use pipeplan_core::Executor;
-use pipeplan_formats::Reader;
-use pipeplan_job::words::list;
-use pipeplan_job::{Finding, Job, Launch, SCRIPT_LAUNCHES, Severity};
-use serde::Serialize;
+use pipeplan_diagnostics::words::list;
+use pipeplan_diagnostics::{Refusal, Rule, Severity};
+use pipeplan_evaluate::{Question, Undecided, Verdict, check_floor, evaluate, with_fixes};
+use pipeplan_frameworks::{Documents, Inputs, Launch, Reader};
+use pipeplan_job::Finding;
 
-use crate::{Check, Layout, Question, Undecided, Verdict};
+use crate::{Check, JobVerdict};
+
+static SCRIPT_LAUNCHES: Rule = Rule::new("script-launches");
 
 /// The most jobs of one script that are judged.
 const MAX_JOBS: usize = 256;
@@ -14,31 +17,41 @@ const MAX_JOBS: usize = 256;
 const MOST_JOBS_FIXED: usize = 8;
 const MOST_JOBS_NAMED: usize = 12;
 
-/// The verdict on one of a script's jobs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct JobVerdict {
-    /// Its number, which `--launch` takes.
-    pub launch: usize,
-    /// Whether it runs.
-    #[serde(rename = "valid")]
-    pub verdict: Verdict,
-    /// Its layout.
-    pub layout: Layout,
+/// The verdict on one job.
+pub(crate) fn judge(docs: &Documents, wants_fixes: bool, executor: &mut Executor) -> Result<Check, Refusal> {
+    let mut evaluation = evaluate(docs, executor)?;
+    check_floor(&mut evaluation.review, executor);
+    let findings =
+        if wants_fixes { with_fixes(&evaluation, executor) } else { evaluation.review.findings.clone() };
+    Ok(Check::new(evaluation, findings))
+}
+
+/// Judges the script's other jobs too, unless one is picked.
+pub(crate) fn cover_script(
+    check: &mut Check,
+    inputs: &Inputs,
+    docs: &Documents,
+    reader: &Reader<'_>,
+    executor: &mut Executor,
+) {
+    match inputs.launch {
+        Some(_) => check.findings.extend(only_one(docs)),
+        None => judge_all(check, docs, reader, executor),
+    }
 }
 
 /// Widens the verdict on a script's first job to all of its jobs.
-pub(crate) fn judge_all(check: &mut Check, first: &Job, reader: &Reader<'_>, executor: &mut Executor) {
+fn judge_all(check: &mut Check, first: &Documents, reader: &Reader<'_>, executor: &mut Executor) {
     let Some(count) = first.launch.as_ref().map(|launch| launch.count).filter(|&count| count > 1) else {
         return;
     };
     let mut judged = vec![(first.launch.clone(), Ok(check.clone()))];
     for number in 2..=count.min(MAX_JOBS) {
-        let job = reader.job(Some(number));
+        let docs = reader.job(Some(number));
         let failed =
             judged.iter().filter(|(_, check)| check.as_ref().is_ok_and(|check| !check.valid)).count();
-        let launch = job.as_ref().ok().and_then(|job| job.launch.clone());
-        judged.push((launch, job.and_then(|job| Check::of(&job, failed < MOST_JOBS_FIXED, executor))));
+        let launch = docs.as_ref().ok().and_then(|docs| docs.launch.clone());
+        judged.push((launch, docs.and_then(|docs| judge(&docs, failed < MOST_JOBS_FIXED, executor))));
     }
     let verdict =
         |check: &Result<Check, _>| check.as_ref().map_or(Verdict::CannotTell, |check| check.verdict);
@@ -99,8 +112,8 @@ pub(crate) fn judge_all(check: &mut Check, first: &Job, reader: &Reader<'_>, exe
 const PICK: &str = "--launch N to judge one job";
 
 /// The note on a result that is about one job of several.
-pub(crate) fn only_one(job: &Job) -> Option<Finding> {
-    job.launch.as_ref().filter(|launch| launch.count > 1).map(|launch| note(launch, "this is about"))
+pub(crate) fn only_one(docs: &Documents) -> Option<Finding> {
+    docs.launch.as_ref().filter(|launch| launch.count > 1).map(|launch| note(launch, "this is about"))
 }
 
 fn note(launch: &Launch, scope: &str) -> Finding {
@@ -108,7 +121,9 @@ fn note(launch: &Launch, scope: &str) -> Finding {
     let message = format!("the script can start {count} jobs; {scope} job {number}");
     let mut finding = Finding::new(&SCRIPT_LAUNCHES, Severity::Note, message);
     span.as_ref().map(|span| finding.label(span, format!("job {number}")));
-    finding.notes.extend(condition.as_ref().map(|gap| format!("pipeplan does not know {}", gap.what)));
+    finding
+        .notes
+        .extend(condition.as_ref().map(|missing| format!("pipeplan does not know {}", missing.what)));
     finding.note("--launch N picks one");
     finding
 }

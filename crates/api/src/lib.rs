@@ -13,51 +13,34 @@
 //! A [`Refusal`] means that the input could not be read or used.
 
 mod asked;
-mod catalog;
 mod check;
 mod compare;
-mod costs;
-mod evaluate;
-mod fixes;
 mod jobs;
-mod measured;
 mod optimize;
 mod options;
-mod output;
-mod pictures;
 mod plan;
-mod predict;
-mod report;
-mod schedule_list;
-mod simulate;
-mod spans;
-mod table;
-mod text;
-mod verdict;
+mod rules;
 
-pub use catalog::{Explanation, RuleBook, explain, rules};
-pub use check::{Check, Layout, check};
-pub use compare::{Comparison, compare};
-pub use jobs::JobVerdict;
-pub use measured::{Cause, Measured, MeasuredFix, StageTimes};
-pub use optimize::{Baseline, FrontierPoint, Optimization, SearchFigures, optimize};
+#[doc(hidden)]
+pub use check::workload;
+pub use check::{check, simulate};
+pub use compare::compare;
+pub use optimize::optimize;
 pub use options::Options;
-pub use output::{Export, OutputFile};
-pub use pipeplan_formats::{Files, Inputs, scenario_schema};
-pub use pipeplan_job::{
-    Affects, Direction, Domain, Edit, Finding, Fix, Key, Label, Refusal, Severity, Skipped, Table,
-    Unmodelled, Value,
-};
+pub use pipeplan_diagnostics::{Label, Refusal, Severity, Value};
+pub use pipeplan_evaluate::{GpuCounts, Question, Undecided, Verdict};
+pub use pipeplan_frameworks::{Inputs, scenario_schema};
+pub use pipeplan_job::{Affects, Direction, Domain, Edit, Finding, Fix, Key, Skipped, Table, Unmodelled};
 pub use pipeplan_render::{Ranks, View, Window};
+pub use pipeplan_report::{
+    Baseline, Candidate, Cause, Check, Comparison, Explanation, Export, FrontierPoint, GpuList, JobVerdict,
+    Layout, LineChange, Measured, MeasuredFix, Memory, MemoryParts, ModelList, Optimization, OutputFile,
+    Performance, Plan, RankFigures, Rejection, Report, RuleBook, ScheduleList, SearchFigures, Simulation,
+    Span, Spent, StageTimes, Step, Words, ZeroEstimate, github_annotations, gpus, models, refusal_json,
+    refusal_text, schedules,
+};
+pub use pipeplan_syntax::Files;
+pub use plan::plan;
 #[doc(hidden)]
 pub use plan::plan_exhaustively;
-pub use plan::{Candidate, LineChange, Plan, Rejection, Words, plan};
-#[doc(hidden)]
-pub use predict::workload;
-pub use predict::{GpuList, Memory, MemoryParts, ModelList, Performance, Spent, ZeroEstimate, gpus, models};
-pub use report::{Report, refusal_json};
-pub use schedule_list::{ScheduleList, schedules};
-pub use simulate::{RankFigures, Simulation, Step, simulate};
-pub use spans::Span;
-pub use text::{github_annotations, refusal_text};
-pub use verdict::{GpuCounts, Question, Undecided, Verdict};
+pub use rules::{explain, rules};

@@ -1,5 +1,6 @@
 //! How a verb works and what it reports, apart from the job itself.
 
+use pipeplan_search::optimize::Watcher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -24,5 +25,16 @@ impl Options {
         if let Some(progress) = &self.progress {
             progress(done, total);
         }
+    }
+}
+
+impl Watcher for Options {
+    fn progress(&self, spent: f64) {
+        const STEPS: u64 = 10_000;
+        self.report_progress((spent * STEPS as f64) as u64, STEPS);
+    }
+
+    fn interrupted(&self) -> bool {
+        self.is_cancelled()
     }
 }

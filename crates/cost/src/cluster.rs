@@ -1,36 +1,10 @@
 //! A GPU, and the nodes and network around it.
 
-use pipeplan_job::{Facts, Key, Preset};
+use pipeplan_diagnostics::Missing;
+use pipeplan_job::{Job, Key, Preset};
 
-use crate::settings::{Settings, facts_of};
-use crate::{Dtype, Error};
-
-/// A family of GPUs whose kernels reach the same share of their peak.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Generation {
-    /// V100.
-    Volta,
-    /// T4.
-    Turing,
-    /// A100, RTX 3090.
-    Ampere,
-    /// H100, H200.
-    Hopper,
-    /// B200.
-    Blackwell,
-    /// MI300X.
-    Cdna3,
-}
-
-const GENERATIONS: &[(&str, Generation)] = &[
-    ("volta", Generation::Volta),
-    ("turing", Generation::Turing),
-    ("ampere", Generation::Ampere),
-    ("hopper", Generation::Hopper),
-    ("blackwell", Generation::Blackwell),
-    ("cdna3", Generation::Cdna3),
-];
+use crate::settings::size;
+use crate::{Dtype, Error, Generation};
 
 /// A GPU's data sheet. Link speeds are per GPU and one way.
 #[derive(Clone, Debug, PartialEq)]
@@ -84,23 +58,23 @@ impl Gpu {
 impl Cluster {
     /// The vendor's reference node for a GPU preset.
     pub fn preset(name: &str) -> Result<Cluster, Error> {
-        Self::of(&facts_of(Preset::gpu(name)?))
+        Self::of(&Preset::gpu(name)?.job())
     }
 
     /// The job's GPU preset with the job's overrides, or a GPU that the job describes in full.
-    pub fn of(facts: &Facts) -> Result<Cluster, Error> {
-        if !facts.mentions(Key::Gpu) && !facts.mentions(Key::GpuTflops) {
-            return Err(Key::Gpu.gap().into());
+    pub fn of(job: &Job) -> Result<Cluster, Error> {
+        if !job.gpu.is_mentioned() && !job.gpu_tflops.is_mentioned() {
+            return Err(Key::Gpu.missing().into());
         }
-        let name = Settings(facts).optional::<String>(Key::Gpu)?;
-        let preset = name.map(|name| Preset::gpu(&name)).transpose()?.map(facts_of).unwrap_or_default();
-        let source = |key| Settings(if facts.origin(key).is_some() { facts } else { &preset });
-        let optional = |key| source(key).optional::<f64>(key);
-        let needed = |key: Key| optional(key)?.ok_or_else(|| key.gap());
-        let generation = source(Key::GpuGeneration).choice(Key::GpuGeneration, GENERATIONS)?;
-        let (link_gbs, tflops) = (needed(Key::LinkGbs)?, needed(Key::GpuTflops)?);
+        let name = job.gpu.optional()?;
+        let preset = name.map(|name| Preset::gpu(&name)).transpose()?.map(Preset::job).unwrap_or_default();
+        let source = |key| if job.field(key).origin().is_some() { job } else { &preset };
+        let optional =
+            |key| Ok::<_, Missing>(source(key).field(key).value()?.and_then(|value| value.to::<f64>()));
+        let needed = |key: Key| optional(key)?.ok_or_else(|| key.missing());
+        let (tflops, link_gbs) = (needed(Key::GpuTflops)?, needed(Key::LinkGbs)?);
         let gpu = Gpu {
-            generation: generation.ok_or_else(|| Key::GpuGeneration.gap())?,
+            generation: source(Key::GpuGeneration).gpu_generation.need()?.value,
             tflops,
             fp32_tflops: optional(Key::GpuFp32Tflops)?.unwrap_or(tflops / 16.0),
             fp8_tflops: optional(Key::GpuFp8Tflops)?,
@@ -112,7 +86,7 @@ impl Cluster {
         };
         Ok(Cluster {
             gpu,
-            gpus_per_node: source(Key::GpusPerNode).size(Key::GpusPerNode)?,
+            gpus_per_node: size(&source(Key::GpusPerNode).gpus_per_node)?,
             network_gbps: needed(Key::NetworkGbps)?,
             host_memory_gib: optional(Key::HostMemoryGib)?,
         })

@@ -1,19 +1,10 @@
 //! How a job is spread over its GPUs.
 
-use pipeplan_job::{Facts, Key};
+use pipeplan_job::{Job, Key};
 
 use crate::Error;
-use crate::settings::Settings;
-
-/// The groups from nearest to farthest. Context and expert parallelism come right after tp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum RankOrder {
-    /// Every framework's default: pipeline neighbours are the farthest apart.
-    TpDpPp,
-    /// Data-parallel peers are the farthest apart.
-    TpPpDp,
-}
+use crate::RankOrder;
+use crate::settings::size_or;
 
 /// Degrees of parallelism and batch sizes. The experts' tp, ep and dp regroup the GPUs of one pipeline rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,29 +51,27 @@ impl Default for Layout {
 
 impl Layout {
     /// The job's layout. A degree or a count that nothing speaks of is 1.
-    pub fn of(facts: &Facts) -> Result<Layout, Error> {
-        let read = Settings(facts);
-        let size = |key| read.size_or(key, 1);
-        let orders = [("tp-dp-pp", RankOrder::TpDpPp), ("tp-pp-dp", RankOrder::TpPpDp)];
+    pub fn of(job: &Job) -> Result<Layout, Error> {
+        let size = |key| size_or(job.count(key), 1);
         let mut layout = Layout {
             dp: size(Key::Dp)?,
             tp: size(Key::Tp)?,
             pp: size(Key::Pp)?,
             cp: size(Key::Cp)?,
             ep: size(Key::Ep)?,
-            expert_tp: facts.mentions(Key::ExpertTp).then(|| size(Key::ExpertTp)).transpose()?,
-            rank_order: read.choice(Key::RankOrder, &orders)?.unwrap_or(RankOrder::TpDpPp),
+            expert_tp: job.expert_tp.is_mentioned().then(|| size(Key::ExpertTp)).transpose()?,
+            rank_order: job.rank_order.optional()?.unwrap_or(RankOrder::TpDpPp),
             micro_batch: match size(Key::MicroBatch) {
                 // What does not fit at one sample fits at none, and the largest that does can be found.
-                Err(Error::Unknown(gap)) if !gap.is_blocked() => 1,
+                Err(Error::Unknown(missing)) if !missing.is_after_error() => 1,
                 known => known?,
             },
             // Without a pipeline, memory is known before the count is.
             microbatches: size(Key::Microbatches).unwrap_or(1),
             repeats: 1,
         };
-        if facts.origin(Key::Dp).is_some() && facts.origin(Key::MicroBatch).is_some() {
-            let runs = facts.get::<f64>(Key::GlobalBatch).unwrap_or(0.0) / layout.samples_per_step();
+        if job.dp.origin().is_some() && job.micro_batch.origin().is_some() {
+            let runs = job.global_batch.get().unwrap_or(0) as f64 / layout.samples_per_step();
             layout.repeats = (runs as u32).max(1);
         }
         Ok(layout)

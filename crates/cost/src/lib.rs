@@ -44,18 +44,19 @@ mod workload;
 mod zero;
 
 pub use bounds::Backwards;
-pub use cluster::{Cluster, Generation, Gpu};
+pub use cluster::{Cluster, Gpu};
 #[doc(hidden)]
 pub use constants::Constants;
 pub use estimator::{Estimator, Slice};
 pub use footprint::{Fit, Footprint};
-pub use layout::{Layout, RankOrder};
+pub use layout::Layout;
 pub use model::Model;
 pub use partition::Partition;
 pub use pipeline::Pipeline;
+pub use pipeplan_job::{Dtype, Generation, RankOrder, Recompute};
 pub use prediction::Prediction;
 pub use settings::Error;
-pub use training::{Dtype, Loss, Recompute, Training};
+pub use training::{Loss, Training};
 pub use work::Activity;
 pub use workload::Workload;
 pub use zero::{ZeroEstimate, ZeroJob};

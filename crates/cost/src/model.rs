@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use pipeplan_job::{Facts, Gap, Key, Preset};
+use pipeplan_diagnostics::Missing;
+use pipeplan_job::{Job, Key, Preset};
 
 use crate::Error;
-use crate::settings::{Settings, facts_of};
+use crate::settings::{refuse, size, size_or};
 
 /// A decoder-only or encoder-decoder transformer, dense or with experts. A size of 0 means "has none".
 #[derive(Clone, Debug, PartialEq)]
@@ -85,72 +86,69 @@ pub(crate) enum LayerKind {
 impl Model {
     /// A preset, at its pre-training sequence length.
     pub fn preset(name: &str) -> Result<Model, Error> {
-        Self::of(&facts_of(Preset::model(name)?))
+        Self::of(&Preset::model(name)?.job())
     }
 
     /// The job's model. Keys that have a customary value may be left out.
-    pub fn of(facts: &Facts) -> Result<Model, Error> {
-        let shape = Self::shape(facts)?;
-        let seq = Settings(facts).size(Key::Seq)?;
-        Ok(Model { seq, decoder_seq: Settings(facts).size_or(Key::DecoderSeq, seq)?, ..shape })
+    pub fn of(job: &Job) -> Result<Model, Error> {
+        let shape = Self::shape(job)?;
+        let seq = size(&job.seq)?;
+        Ok(Model { seq, decoder_seq: size_or(&job.decoder_seq, seq)?, ..shape })
     }
 
     /// All that the parameter count needs, on sequences of one token.
-    pub(crate) fn shape(facts: &Facts) -> Result<Model, Error> {
-        if !facts.mentions(Key::Hidden) {
-            return Err(Gap::new("the model", Key::Model.flag()).into());
+    pub(crate) fn shape(job: &Job) -> Result<Model, Error> {
+        if !job.hidden.is_mentioned() {
+            return Err(Missing::new("the model", Key::Model.flag()).into());
         }
-        let read = Settings(facts);
-        let gated_mlp = read.or(Key::GatedMlp, false)?;
-        let (hidden, heads) = (read.size(Key::Hidden)?, read.size(Key::Heads)?);
-        let experts = Some(read.size_or(Key::Experts, 0)?).filter(|&experts| experts > 1).unwrap_or(0);
-        let (dense_layers, moe_every) = (read.size_or(Key::DenseLayers, 0)?, read.size_or(Key::MoeEvery, 1)?);
+        let gated_mlp = job.gated_mlp.value_or(false)?;
+        let (hidden, heads) = (size(&job.hidden)?, size(&job.heads)?);
+        let experts = Some(size_or(&job.experts, 0)?).filter(|&experts| experts > 1).unwrap_or(0);
+        let (dense_layers, moe_every) = (size_or(&job.dense_layers, 0)?, size_or(&job.moe_every, 1)?);
         let ffn = match (gated_mlp, experts > 0 && dense_layers == 0 && moe_every == 1) {
-            (_, true) if facts.mentions(Key::ExpertFfn) => read.size(Key::ExpertFfn)?,
-            (true, _) => read.size(Key::Ffn)?,
+            (_, true) if job.expert_ffn.is_mentioned() => size(&job.expert_ffn)?,
+            (true, _) => size(&job.ffn)?,
             // Only the classic MLP has a customary width.
-            (false, _) => read.size_or(Key::Ffn, hidden.saturating_mul(4))?,
+            (false, _) => size_or(&job.ffn, hidden.saturating_mul(4))?,
         };
-        let head_dim = read.size_or(Key::HeadDim, (hidden / heads).max(1))?;
-        let bias = read.or(Key::Bias, !gated_mlp)?;
+        let head_dim = size_or(&job.head_dim, (hidden / heads).max(1))?;
+        let bias = job.bias.value_or(!gated_mlp)?;
         let model = Model {
-            layers: read.size(Key::Layers)?,
+            layers: size(&job.layers)?,
             hidden,
             ffn,
             heads,
-            kv_heads: read.size_or(Key::KvHeads, heads)?,
+            kv_heads: size_or(&job.kv_heads, heads)?,
             head_dim,
-            vocab: read.size(Key::Vocab)?,
+            vocab: size(&job.vocab)?,
             seq: 1,
             gated_mlp,
-            tied_embeddings: read.or(Key::TiedEmbeddings, !gated_mlp)?,
-            embedding_dim: Some(read.size_or(Key::EmbeddingDim, 0)?)
-                .filter(|&dim| dim != hidden)
-                .unwrap_or(0),
-            positions: read.size_or(Key::Positions, 0)?,
+            tied_embeddings: job.tied_embeddings.value_or(!gated_mlp)?,
+            embedding_dim: Some(size_or(&job.embedding_dim, 0)?).filter(|&dim| dim != hidden).unwrap_or(0),
+            positions: size_or(&job.positions, 0)?,
             bias,
-            qkv_bias: bias || read.or(Key::QkvBias, false)?,
-            qk_norm: read.or(Key::QkNorm, false)?,
-            dropout: read.or(Key::Dropout, !gated_mlp)?,
-            window: read.size_or(Key::Window, 0)?,
+            qkv_bias: bias || job.qkv_bias.value_or(false)?,
+            qk_norm: job.qk_norm.value_or(false)?,
+            dropout: job.dropout.value_or(!gated_mlp)?,
+            window: size_or(&job.sliding_window, 0)?,
             experts,
-            topk: if experts > 0 { read.size(Key::Topk)? } else { 1 },
-            expert_ffn: read.size_or(Key::ExpertFfn, ffn)?,
-            shared_expert_ffn: read.size_or(Key::SharedExpertFfn, 0)?,
+            topk: if experts > 0 { size(&job.topk)? } else { 1 },
+            expert_ffn: size_or(&job.expert_ffn, ffn)?,
+            shared_expert_ffn: size_or(&job.shared_expert_ffn, 0)?,
             dense_layers,
             moe_every,
-            kv_lora_rank: read.size_or(Key::KvLoraRank, 0)?,
-            q_lora_rank: read.size_or(Key::QLoraRank, 0)?,
-            rope_head_dim: read.size_or(Key::RopeHeadDim, 0)?,
-            v_head_dim: read.size_or(Key::VHeadDim, head_dim)?,
-            decoder_layers: read.size_or(Key::DecoderLayers, 0)?,
+            kv_lora_rank: size_or(&job.kv_lora_rank, 0)?,
+            q_lora_rank: size_or(&job.q_lora_rank, 0)?,
+            rope_head_dim: size_or(&job.rope_head_dim, 0)?,
+            v_head_dim: size_or(&job.v_head_dim, head_dim)?,
+            decoder_layers: size_or(&job.decoder_layers, 0)?,
             decoder_seq: 1,
-            relative_buckets: read.size_or(Key::RelativeBuckets, 0)?,
+            relative_buckets: size_or(&job.relative_buckets, 0)?,
         };
-        model.check(read).map(|()| model)
+        model.check(job).map(|()| model)
     }
 
-    fn check(&self, read: Settings<'_>) -> Result<(), Error> {
+    fn check(&self, job: &Job) -> Result<(), Error> {
         let parts = [
             (Key::KvHeads, self.kv_heads, self.heads, "heads"),
             (Key::Topk, self.topk, self.experts.max(1), "experts"),
@@ -158,10 +156,10 @@ impl Model {
             (Key::DecoderLayers, self.decoder_layers, self.layers, "layers"),
         ];
         if let Some((key, _, whole, things)) = parts.into_iter().find(|(_, part, whole, _)| part > whole) {
-            return Err(read.refuse(key, &format!("is more than the {whole} {things}")));
+            return Err(refuse(job.count(key), &format!("is more than the {whole} {things}")));
         }
         if self.experts > 0 && self.decoder_layers > 0 {
-            return Err(read.refuse(Key::Experts, "cannot be modelled in an encoder-decoder model"));
+            return Err(refuse(&job.experts, "cannot be modelled in an encoder-decoder model"));
         }
         Ok(())
     }

@@ -2,21 +2,22 @@
 
 use std::fmt;
 
-use pipeplan_job::{Facts, FromValue, Gap, Key, MAX_COUNT, Preset, Refusal, Setting};
+use pipeplan_diagnostics::{Missing, Refusal};
+use pipeplan_job::{Field, MAX_COUNT};
 
 /// Why there is no prediction.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Error {
     /// A value is not known.
-    Unknown(Gap),
+    Unknown(Missing),
     /// A value makes no sense.
     Refused(Refusal),
 }
 
-impl From<Gap> for Error {
-    fn from(gap: Gap) -> Self {
-        Self::Unknown(gap)
+impl From<Missing> for Error {
+    fn from(missing: Missing) -> Self {
+        Self::Unknown(missing)
     }
 }
 
@@ -29,8 +30,8 @@ impl From<Refusal> for Error {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
-            Error::Unknown(gap) => Refusal::new(format!("a prediction needs {}", gap.what))
-                .help((!gap.is_blocked()).then(|| format!("give {}", gap.supply))),
+            Error::Unknown(missing) => Refusal::new(format!("a prediction needs {}", missing.what))
+                .help((!missing.is_after_error()).then(|| format!("give {}", missing.supply))),
             Error::Refused(refusal) => refusal,
         }
     }
@@ -44,51 +45,21 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// A value that nothing speaks of may take a default. One that is spoken of but not known never does.
-#[derive(Clone, Copy)]
-pub(crate) struct Settings<'f>(pub(crate) &'f Facts);
-
-impl Settings<'_> {
-    pub(crate) fn optional<T: FromValue>(self, key: Key) -> Result<Option<T>, Gap> {
-        self.0.mentions(key).then(|| self.0.need(key).map(|setting| setting.value)).transpose()
-    }
-
-    pub(crate) fn or<T: FromValue>(self, key: Key, default: T) -> Result<T, Gap> {
-        Ok(self.optional(key)?.unwrap_or(default))
-    }
-
-    pub(crate) fn size(self, key: Key) -> Result<u32, Error> {
-        let size = self.0.need::<u64>(key)?;
-        u32::try_from(size.value).map_err(|_| refuse(&size, &format!("is above the limit of {MAX_COUNT}")))
-    }
-
-    pub(crate) fn size_or(self, key: Key, default: u32) -> Result<u32, Error> {
-        if self.0.mentions(key) { self.size(key) } else { Ok(default) }
-    }
-
-    /// The meaning of a word from a list.
-    pub(crate) fn choice<T: Copy>(self, key: Key, words: &[(&str, T)]) -> Result<Option<T>, Error> {
-        let Some(word) = self.optional::<String>(key)? else { return Ok(None) };
-        let found = words.iter().find(|(known, _)| *known == word).map(|&(_, meaning)| Some(meaning));
-        found.ok_or_else(|| self.refuse(key, "is beyond the cost model"))
-    }
-
-    /// A refusal that starts with the key and its value.
-    pub(crate) fn refuse(self, key: Key, problem: &str) -> Error {
-        match self.0.need::<String>(key) {
-            Ok(setting) => refuse(&setting, problem),
-            Err(_) => Refusal::new(format!("{} {problem}", key.name())).into(),
-        }
-    }
+/// A size that the job must have.
+pub(crate) fn size(field: &Field<u64>) -> Result<u32, Error> {
+    u32::try_from(field.need()?.value)
+        .map_err(|_| refuse(field, &format!("is above the limit of {MAX_COUNT}")))
 }
 
-fn refuse(setting: &Setting<impl fmt::Display>, problem: &str) -> Error {
-    Refusal::new(format!("{setting} {problem}")).at(&setting.origin.span).into()
+/// A size with a default, which it takes only if nothing speaks of it.
+pub(crate) fn size_or(field: &Field<u64>, default: u32) -> Result<u32, Error> {
+    if field.is_mentioned() { size(field) } else { Ok(default) }
 }
 
-/// A preset's settings as facts.
-pub(crate) fn facts_of(preset: &Preset) -> Facts {
-    let mut facts = Facts::default();
-    preset.settings.iter().for_each(|(key, value)| facts.derive(*key, value.clone()));
-    facts
+/// A refusal that starts with the key and its value.
+pub(crate) fn refuse(field: &Field<u64>, problem: &str) -> Error {
+    match field.need() {
+        Ok(setting) => Refusal::new(format!("{setting} {problem}")).at(&setting.origin.span).into(),
+        Err(_) => Refusal::new(format!("{} {problem}", field.key().name())).into(),
+    }
 }

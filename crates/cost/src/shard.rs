@@ -96,7 +96,7 @@ impl<'a> Shard<'a> {
         match self.layout.pp {
             1 => self.training.zero_stage,
             // DeepSpeed's bf16 optimizer for pipelines shards its state unasked.
-            _ if self.training.is_deepspeed && self.training.dtype == Dtype::Bf16 => 1,
+            _ if self.training.shards_bf16_pipelines && self.training.dtype == Dtype::Bf16 => 1,
             _ => self.training.zero_stage.min(1),
         }
     }

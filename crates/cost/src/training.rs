@@ -1,50 +1,9 @@
 //! How a model is trained: precision, kernels and sharding.
 
-use pipeplan_job::{Facts, Framework, Key};
+use pipeplan_job::Job;
 
-use crate::settings::Settings;
-use crate::{Error, Gpu, Model};
-
-/// The type of the matrix products.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Dtype {
-    /// Everything in 32 bits.
-    Fp32,
-    /// Mixed precision with loss scaling.
-    Fp16,
-    /// Mixed precision.
-    Bf16,
-    /// bf16, with the layers' linear products in fp8.
-    Fp8,
-}
-
-impl Dtype {
-    /// The type of everything but the layers' linear products.
-    pub(crate) fn wide(self) -> Dtype {
-        if self == Dtype::Fp8 { Dtype::Bf16 } else { self }
-    }
-
-    pub(crate) fn bytes(self) -> f64 {
-        match self {
-            Dtype::Fp32 => 4.0,
-            Dtype::Fp16 | Dtype::Bf16 => 2.0,
-            Dtype::Fp8 => 1.0,
-        }
-    }
-}
-
-/// What a recomputed layer drops in its forward and makes again for its backward.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Recompute {
-    /// Nothing.
-    None,
-    /// Attention's scores, or what [`Training::selective_ops`] says.
-    Selective,
-    /// All but its input.
-    Full,
-}
+use crate::settings::size_or;
+use crate::{Dtype, Error, Gpu, Model, Recompute};
 
 /// How the cross-entropy is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,15 +59,9 @@ pub struct Training {
     pub offload_params: bool,
     /// The rank of LoRA adapters on every linear layer; all else is then frozen. 0 trains everything.
     pub lora_rank: u32,
-    /// Whether DeepSpeed's engine runs it.
-    pub(crate) is_deepspeed: bool,
+    /// Whether a bf16 pipeline shards its optimizer's state unasked.
+    pub(crate) shards_bf16_pipelines: bool,
 }
-
-const DTYPES: &[(&str, Dtype)] =
-    &[("fp32", Dtype::Fp32), ("fp16", Dtype::Fp16), ("bf16", Dtype::Bf16), ("fp8", Dtype::Fp8)];
-
-const RECOMPUTES: &[(&str, Recompute)] =
-    &[("none", Recompute::None), ("selective", Recompute::Selective), ("full", Recompute::Full)];
 
 impl Training {
     /// 16 bits and the best kernels that the model can use, with nothing sharded, recomputed or overlapped.
@@ -135,54 +88,47 @@ impl Training {
             offload_fraction: 1.0,
             offload_params: false,
             lora_rank: 0,
-            is_deepspeed: false,
+            shards_bf16_pipelines: false,
         }
     }
 
-    /// The job's settings over those of [`Training::new`]. Only Megatron brings fused kernels of its own.
-    pub fn of(
-        facts: &Facts,
-        framework: Option<Framework>,
-        model: &Model,
-        gpu: &Gpu,
-    ) -> Result<Training, Error> {
-        let (read, usual) = (Settings(facts), Training::new(model, gpu));
-        let flash_attention = read.or(Key::FlashAttention, usual.flash_attention)?;
-        let fused_kernels =
-            read.or(Key::FusedKernels, matches!(framework, None | Some(Framework::Megatron)))?;
-        let zero_stage = read.size_or(Key::ZeroStage, 0)?.min(3);
-        let is_deepspeed = matches!(framework, Some(Framework::DeepSpeed | Framework::Accelerate));
-        let implied = if facts.mentions(Key::RecomputeRatio) { Recompute::Full } else { Recompute::None };
-        let dtype = read.choice(Key::Dtype, DTYPES)?.unwrap_or(usual.dtype);
-        let recompute = read.choice(Key::Recompute, RECOMPUTES)?.unwrap_or(implied);
-        let is_compiled = read.or(Key::CompiledLoss, false)?;
-        let loss = match read.or(Key::FusedLoss, flash_attention && fused_kernels && !is_compiled)? {
+    /// The job's settings over those of [`Training::new`].
+    pub fn of(job: &Job, model: &Model, gpu: &Gpu) -> Result<Training, Error> {
+        let usual = Training::new(model, gpu);
+        let flash_attention = job.flash_attention.value_or(usual.flash_attention)?;
+        let fused_kernels = job.fused_kernels.value_or(usual.fused_kernels)?;
+        let zero_stage = size_or(&job.zero_stage, 0)?.min(3);
+        let implied = if job.recompute_ratio.is_mentioned() { Recompute::Full } else { Recompute::None };
+        let dtype = job.dtype.optional()?.unwrap_or(usual.dtype);
+        let recompute = job.recompute.optional()?.unwrap_or(implied);
+        let is_compiled = job.compiled_loss.value_or(false)?;
+        let loss = match job.fused_loss.value_or(flash_attention && fused_kernels && !is_compiled)? {
             true => Loss::InPlace,
             false if is_compiled => Loss::Compiled,
             false => Loss::Plain,
         };
         Ok(Training {
             dtype,
-            tf32: dtype == Dtype::Fp32 && read.or(Key::Tf32, false)?,
+            tf32: dtype == Dtype::Fp32 && job.tf32.value_or(false)?,
             recompute,
-            recompute_interval: read.size_or(Key::RecomputeInterval, 1)?,
-            selective_ops: read.or(Key::SelectiveOps, framework == Some(Framework::Torchtitan))?,
-            fp32_gradients: read.or(Key::Fp32Gradients, !is_deepspeed)?,
-            fp8_params: read.or(Key::Fp8Params, usual.fp8_params)?,
-            sequence_parallel: read.or(Key::SequenceParallel, false)?,
+            recompute_interval: size_or(&job.recompute_interval, 1)?,
+            selective_ops: job.selective_ops.value_or(false)?,
+            fp32_gradients: job.fp32_gradients.value_or(usual.fp32_gradients)?,
+            fp8_params: job.fp8_params.value_or(usual.fp8_params)?,
+            sequence_parallel: job.sequence_parallel.value_or(false)?,
             flash_attention,
             fused_kernels,
             loss,
             zero_stage,
             // ZeRO-3 and FSDP fetch the next layer while this one runs.
-            overlap_dp: read.or(Key::OverlapDp, zero_stage == 3)?,
-            overlap_tp: read.or(Key::OverlapTp, false)?,
-            optimizer_sync: read.or(Key::OptimizerSync, true)?,
-            offload_optimizer: read.or(Key::OffloadOptimizer, false)?,
-            offload_fraction: read.or(Key::OffloadFraction, 1.0)?,
-            offload_params: read.or(Key::OffloadParams, false)?,
-            lora_rank: read.size_or(Key::LoraRank, 0)?,
-            is_deepspeed,
+            overlap_dp: job.overlap_dp.value_or(zero_stage == 3)?,
+            overlap_tp: job.overlap_tp.value_or(false)?,
+            optimizer_sync: job.optimizer_sync.value_or(true)?,
+            offload_optimizer: job.offload_optimizer.value_or(false)?,
+            offload_fraction: job.offload_fraction.value_or(1.0)?,
+            offload_params: job.offload_params.value_or(false)?,
+            lora_rank: size_or(&job.lora_rank, 0)?,
+            shards_bf16_pipelines: job.engine.shards_bf16_pipelines,
         })
     }
 

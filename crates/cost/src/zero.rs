@@ -1,11 +1,10 @@
 //! DeepSpeed's own memory estimators for ZeRO-2 and ZeRO-3, and the host memory that a job needs.
 
 use pipeplan_core::Bytes;
-use pipeplan_job::{Facts, Key};
+use pipeplan_job::Job;
 
 use crate::constants::Constants;
 use crate::footprint::bytes;
-use crate::settings::Settings;
 use crate::shard::Shard;
 use crate::{Cluster, Model, Workload};
 
@@ -62,20 +61,20 @@ impl ZeroJob {
     }
 
     /// The job as the estimators see it, if they cover it: a known model, and no split but ZeRO's.
-    pub fn of(facts: &Facts) -> Option<ZeroJob> {
-        let (read, model, gpus) = (Settings(facts), Model::shape(facts).ok()?, facts.get::<f64>(Key::Gpus)?);
-        let node = match facts.get(Key::GpusPerNode) {
+    pub fn of(job: &Job) -> Option<ZeroJob> {
+        let (model, gpus) = (Model::shape(job).ok()?, job.gpus.get()? as f64);
+        let node = match job.gpus_per_node.get().map(|each| each as f64) {
             Some(stated) => stated,
-            None => Cluster::of(facts).map_or(USUAL_NODE, |cluster| cluster.gpus_per_node.into()),
+            None => Cluster::of(job).map_or(USUAL_NODE, |cluster| cluster.gpus_per_node.into()),
         };
         let nodes = (gpus / node).ceil();
-        let job = ZeroJob {
-            offload_optimizer: read.or(Key::OffloadOptimizer, false).ok()?,
-            offload_params: read.or(Key::OffloadParams, false).ok()?,
-            zero_init: read.or(Key::ZeroInit, true).ok()?,
+        let zero = ZeroJob {
+            offload_optimizer: job.offload_optimizer.value_or(false).ok()?,
+            offload_params: job.offload_params.value_or(false).ok()?,
+            zero_init: job.zero_init.value_or(true).ok()?,
             ..ZeroJob::new(model.parameters() as f64, model.largest_module() as f64, gpus / nodes, nodes)
         };
-        (facts.get(Key::Dp) == Some(gpus) && read.or(Key::Ep, 1_u64) == Ok(1)).then_some(job)
+        (job.dp.get() == job.gpus.get() && job.ep.value_or(1_u64) == Ok(1)).then_some(zero)
     }
 
     /// The ZeRO-2 estimate, as from DeepSpeed 0.14.3.

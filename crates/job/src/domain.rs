@@ -1,7 +1,7 @@
 //! Which values each of pipeplan's own settings takes.
 
-use crate::Value;
-use crate::words::{did_you_mean, list};
+use pipeplan_diagnostics::Value;
+use pipeplan_diagnostics::words::{did_you_mean, list};
 
 /// The largest count that a setting takes.
 pub const MAX_COUNT: u64 = u32::MAX as u64;

@@ -2,16 +2,18 @@
 
 use std::fmt;
 
+use pipeplan_diagnostics::{FromValue, Role, Syntax, Value};
 use serde::Serialize;
 
-use crate::{Key, Namespace, Origin, Value};
+use crate::{Key, Origin};
 
 /// Sets or removes one key.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Edit {
     /// Whose words the key is in.
-    pub namespace: Namespace,
+    #[serde(rename = "namespace")]
+    pub role: Role,
     /// The key.
     pub key: String,
     /// The new value; none removes the key.
@@ -20,39 +22,38 @@ pub struct Edit {
 
 impl Edit {
     /// Sets a key.
-    pub fn set(namespace: Namespace, key: impl Into<String>, value: impl Into<Value>) -> Self {
-        Self { namespace, key: key.into(), value: Some(value.into()) }
+    pub fn set(role: Role, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        Self { role, key: key.into(), value: Some(value.into()) }
     }
 
     /// Removes a key.
-    pub fn remove(namespace: Namespace, key: impl Into<String>) -> Self {
-        Self { namespace, key: key.into(), value: None }
+    pub fn remove(role: Role, key: impl Into<String>) -> Self {
+        Self { role, key: key.into(), value: None }
     }
 
     /// Sets one of pipeplan's flags.
     pub fn flag(key: Key, value: impl Into<Value>) -> Self {
-        Self::set(Namespace::Flags, key.name(), value)
+        Self::set(Role::Flags, key.name(), value)
     }
 
     /// Sets the key that a value came from.
     pub fn at(origin: &Origin, value: impl Into<Value>) -> Self {
-        let namespace =
-            if origin.namespace == Namespace::Implied { Namespace::Flags } else { origin.namespace };
-        Self::set(namespace, &origin.key, value)
+        let role = if origin.role == Role::Implied { Role::Flags } else { origin.role };
+        Self::set(role, &origin.key, value)
     }
 
     /// Removes the key that a value came from.
     pub fn drop(origin: &Origin) -> Self {
-        Self::remove(origin.namespace, &origin.key)
+        Self::remove(origin.role, &origin.key)
     }
 
     fn spelled_key(&self) -> String {
-        match (self.namespace, Key::named(&self.key)) {
-            (Namespace::Flags, Some(key)) => key.flag(),
-            (Namespace::Scenario, Some(key)) if key.scenario_name() != key.name() => {
+        match (self.role, Key::named(&self.key)) {
+            (Role::Flags, Some(key)) => key.flag(),
+            (Role::Scenario, Some(key)) if key.scenario_name() != key.name() => {
                 format!("{}.{}", key.table().name(), key.scenario_name())
             }
-            (Namespace::Json, _) => format!("\"{}\"", self.key),
+            (Role::File { syntax: Syntax::Json, .. }, _) => format!("\"{}\"", self.key),
             _ => self.key.clone(),
         }
     }
@@ -64,32 +65,36 @@ impl fmt::Display for Edit {
         let key = self.spelled_key();
         let Some(value) = &self.value else { return write!(f, "remove {key}") };
         let literal = || serde_json::to_string(value).unwrap_or_default();
-        match (self.namespace, value) {
-            (Namespace::Flags | Namespace::Args | Namespace::Launcher, Value::Bool(true)) => {
+        match (self.role, value) {
+            (Role::Flags | Role::Args | Role::Launcher, Value::Bool(true)) => {
                 write!(f, "add {key}")
             }
-            (Namespace::Flags, Value::Bool(false)) => write!(f, "{key}=false"),
-            (Namespace::Flags | Namespace::Implied, _) => write!(f, "{key} {}", shell_word(value)),
-            (Namespace::Args | Namespace::Launcher, _) => {
+            (Role::Flags, Value::Bool(false)) => write!(f, "{key}=false"),
+            (Role::Flags | Role::Implied, _) => write!(f, "{key} {}", shell_word(value)),
+            (Role::Args | Role::Launcher, _) => {
                 write!(f, "{key} {}", value.items().iter().map(shell_word).collect::<Vec<_>>().join(" "))
             }
-            (Namespace::Env, _) => write!(f, "{key}={}", shell_word(value)),
+            (Role::Env, _) => write!(f, "{key}={}", shell_word(value)),
             // Pasted as it is, a dotted path would be one unknown key.
-            (Namespace::Json, _) => match self.key.rsplit_once('.') {
+            (Role::File { syntax: Syntax::Json, .. }, _) => match self.key.rsplit_once('.') {
                 Some((section, name)) => write!(f, "\"{name}\": {} in \"{section}\"", literal()),
                 None => write!(f, "{key}: {}", literal()),
             },
-            (Namespace::Yaml, _) => match self.key.rsplit_once('.') {
+            (Role::File { syntax: Syntax::Yaml, .. }, _) => match self.key.rsplit_once('.') {
                 Some((section, name)) => write!(f, "{name}: {} in {section}", literal()),
                 None => write!(f, "{key}: {}", literal()),
             },
-            (Namespace::Python, Value::Bool(truth)) => {
+            (Role::File { syntax: Syntax::Python, .. }, Value::Bool(truth)) => {
                 write!(f, "{key}={}", if *truth { "True" } else { "False" })
             }
-            (Namespace::Python, Value::Null) => write!(f, "{key}=None"),
-            (Namespace::Python, Value::Text(call)) if call.ends_with("()") => write!(f, "{key}={call}"),
-            (Namespace::Python, _) => write!(f, "{key}={}", literal()),
-            (Namespace::Scenario | Namespace::Toml, _) => write!(f, "{key} = {}", literal()),
+            (Role::File { syntax: Syntax::Python, .. }, Value::Null) => write!(f, "{key}=None"),
+            (Role::File { syntax: Syntax::Python, .. }, Value::Text(call)) if call.ends_with("()") => {
+                write!(f, "{key}={call}")
+            }
+            (Role::File { syntax: Syntax::Python, .. }, _) => write!(f, "{key}={}", literal()),
+            (Role::Scenario | Role::File { syntax: Syntax::Toml, .. }, _) => {
+                write!(f, "{key} = {}", literal())
+            }
         }
     }
 }
@@ -106,11 +111,10 @@ pub fn shell_word(value: &Value) -> String {
 
 /// One step of a fix.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Change {
     /// An edit in the framework's words.
     Edit(Edit),
-    /// A new value of a neutral setting, which [`Review::spell`](crate::Review::spell) turns into edits.
+    /// A new value of a neutral setting, which the framework turns into edits.
     Set(Key, Value),
 }
 
@@ -121,7 +125,7 @@ impl Change {
     }
 
     /// The value that one of these changes gives a neutral setting.
-    pub(crate) fn find<T: crate::FromValue>(all: &[Self], key: Key) -> Option<T> {
+    pub fn find<T: FromValue>(all: &[Self], key: Key) -> Option<T> {
         all.iter().rev().find_map(|change| match change {
             Self::Set(held, value) if *held == key => value.to(),
             _ => None,

@@ -1,68 +1,9 @@
-//! Rules, and what they find.
+//! What a rule finds in a job, and the fixes for it.
 
-use std::fmt;
-
+use pipeplan_diagnostics::{Label, Missing, Role, Rule, Severity, Span, Topic};
 use serde::Serialize;
-use serde::ser::SerializeStruct;
 
-use crate::{Change, Edit, Origin, Span};
-
-/// A rule with its explanation, which `pipeplan explain` and the rule reference show.
-#[derive(Debug, PartialEq, Eq, Serialize)]
-pub struct Rule {
-    /// The stable id.
-    pub id: &'static str,
-    /// What must hold, in one sentence.
-    pub summary: &'static str,
-    /// What happens otherwise, and in which releases.
-    pub why: &'static str,
-    /// Values that break it, and values that do not.
-    pub example: &'static str,
-    /// Where the framework enforces it; empty for pipeplan's own rules.
-    pub upstream: &'static str,
-}
-
-/// How bad a finding is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Severity {
-    /// The job fails, hangs or does not fit.
-    Error,
-    /// It starts, but not as written.
-    Warning,
-    /// Worth knowing.
-    Note,
-}
-
-/// An underlined place with a few words beside it.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Label {
-    /// The place.
-    pub span: Span,
-    /// The words.
-    pub text: String,
-}
-
-/// The characters of an underlined text that a JSON document repeats.
-const MOST_QUOTED: usize = 200;
-
-impl Serialize for Label {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (line, column) = self.span.position();
-        let mut label = serializer.serialize_struct("Label", 5)?;
-        label.serialize_field("file", self.span.source().name())?;
-        label.serialize_field("line", &line)?;
-        label.serialize_field("column", &column)?;
-        label.serialize_field(
-            "source",
-            &self.span.source().shown()[self.span.bytes()].chars().take(MOST_QUOTED).collect::<String>(),
-        )?;
-        label.serialize_field("text", &self.text)?;
-        label.end()
-    }
-}
+use crate::{Change, Edit, Origin};
 
 /// A fix as a rule proposes it. It is shown only if the job with these changes passes.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,7 +41,7 @@ impl Fix {
     pub fn new(edits: Vec<Edit>, reason: &str, valid: bool, bubble_ratio: Option<f64>) -> Self {
         // After a removal, a new value would read as one more thing to remove.
         let (removed, set): (Vec<_>, Vec<_>) = edits.iter().partition(|edit| edit.value.is_none());
-        let mut message = crate::words::list(set.into_iter().chain(removed), "and");
+        let mut message = pipeplan_diagnostics::words::list(set.into_iter().chain(removed), "and");
         if !reason.is_empty() {
             message += &format!(", {reason}");
         }
@@ -117,6 +58,9 @@ impl Fix {
 pub struct Finding {
     /// The id of the rule.
     pub rule: &'static str,
+    /// What its rule is about.
+    #[serde(skip)]
+    pub topic: Topic,
     /// How bad it is.
     pub severity: Severity,
     /// What is wrong, with the numbers.
@@ -138,6 +82,7 @@ impl Finding {
         let message = message.into();
         Self {
             rule: rule.id,
+            topic: rule.topic,
             severity,
             message,
             labels: vec![],
@@ -145,6 +90,12 @@ impl Finding {
             fixes: vec![],
             proposals: vec![],
         }
+    }
+
+    /// The same finding, this bad.
+    #[must_use]
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
     }
 
     /// Whether the job fails on it.
@@ -155,7 +106,7 @@ impl Finding {
     /// Underlines a place.
     pub fn label(&mut self, span: &Span, text: impl Into<String>) -> &mut Self {
         if !self.labels.iter().any(|label| label.span == *span) {
-            self.labels.push(Label { span: span.clone(), text: text.into() });
+            self.labels.push(Label::new(span.clone(), text));
         }
         self
     }
@@ -167,7 +118,7 @@ impl Finding {
         }
         if let Some(span) = &origin.assigned {
             let name = match crate::Key::named(&origin.key) {
-                Some(key) if origin.namespace == crate::Namespace::Implied => key.gap().what,
+                Some(key) if origin.role == Role::Implied => key.missing().what,
                 _ => origin.name(),
             };
             self.label(span, format!("{name} comes from here"));
@@ -203,6 +154,9 @@ impl Finding {
 pub struct Skipped {
     /// The id of the rule.
     pub rule: &'static str,
+    /// What the rule is about.
+    #[serde(skip)]
+    pub topic: Topic,
     /// What it needs.
     pub needs: String,
     /// The flag that supplies that.
@@ -212,44 +166,10 @@ pub struct Skipped {
     pub at_run_time: bool,
 }
 
-/// Why pipeplan cannot tell: it was called wrongly, or does not understand an input. Exit status 2.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Refusal {
-    /// What is wrong, with the value.
-    pub message: String,
-    /// Where.
-    pub labels: Vec<Label>,
-    /// What to do.
-    pub help: Vec<String>,
-}
-
-impl Refusal {
-    /// A refusal without a place.
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), labels: vec![], help: vec![] }
-    }
-
-    /// The same, pointing at a place if there is one.
-    #[must_use]
-    pub fn at<'a>(mut self, span: impl Into<Option<&'a Span>>) -> Self {
-        self.labels.extend(span.into().map(|span| Label { span: span.clone(), text: String::new() }));
-        self
-    }
-
-    /// The same, with advice if there is any.
-    #[must_use]
-    pub fn help(mut self, text: impl Into<Option<String>>) -> Self {
-        self.help.extend(text.into());
-        self
+impl Skipped {
+    /// The check of a rule that lacks this value.
+    pub fn new(rule: &Rule, missing: &Missing) -> Self {
+        let (needs, flag) = (missing.what.clone(), missing.supply.clone());
+        Self { rule: rule.id, topic: rule.topic, needs, flag, at_run_time: missing.written.is_some() }
     }
 }
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
-    }
-}
-
-impl std::error::Error for Refusal {}

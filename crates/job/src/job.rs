@@ -1,152 +1,100 @@
-//! What a user asked for, as read and not yet judged.
+//! A job in pipeplan's own words, whichever words it was written in.
 
-use std::sync::Arc;
+use std::any::Any;
 
-use pipeplan_core::MeasuredRun;
+use crate::choice::{Dtype, Generation, Placement, RankOrder, Recompute};
+use crate::settings::with_settings;
+use crate::{AnyField, Field, Key};
 
-use crate::{
-    Document, Edit, Entry, Finding, Gap, GivenOrder, Key, Namespace, Span, Target, Unmodelled, Value,
-};
-
-/// The launchers that start a job from a script.
-pub trait Launchers: std::fmt::Debug + Send + Sync {
-    /// What their rules found.
-    fn findings(&self) -> &[Finding];
-    /// Judges them after these edits, which the job has had, and gives it their GPU count.
-    fn judged(&self, job: &mut Job, edits: &[&Edit]) -> Arc<dyn Launchers>;
+macro_rules! value_type {
+    (Count) => { u64 };
+    (Whole) => { u64 };
+    (Level $most:literal) => { u64 };
+    (Wholes) => { Vec<u64> };
+    (Amount) => { f64 };
+    (AmountOrZero) => { f64 };
+    (Share) => { f64 };
+    (Amounts) => { Vec<f64> };
+    (AmountsOrZero) => { Vec<f64> };
+    (Shares) => { Vec<f64> };
+    (Switch) => { bool };
+    (Choice $words:ident) => { $words };
+    (Name) => { String };
+    (Word) => { String };
 }
 
-/// The documents of one run, in the words that they were written in.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Job {
-    /// The framework, given or detected.
-    pub target: Option<Target>,
-    /// The command of a script that starts it.
-    pub launch: Option<Launch>,
-    /// What the readers found wrong on the way.
-    pub findings: Vec<Finding>,
-    /// How a script starts it.
-    pub launchers: Option<Arc<dyn Launchers>>,
-    /// The orders that schedule files and traces spell out. Only `compare` takes more than one.
-    pub given: Vec<Arc<GivenOrder>>,
-    /// Whether its order is to be optimised, whatever schedule it names.
-    pub optimizing: bool,
-    /// The run that traces show.
-    pub measured: Option<Arc<MeasuredRun>>,
-    /// The settings that the readers met and that no prediction follows, such as a model's.
-    pub unmodelled: Vec<Unmodelled>,
-    documents: Vec<Document>,
+macro_rules! job {
+    ($($table:ident { $($key:ident $name:ident: $domain:ident $(($of:tt))?, $help:literal;)* })*) => {
+        /// A training job: its layout, schedule, costs, model, cluster and training. Each value knows its origin.
+        #[derive(Clone, Debug)]
+        #[non_exhaustive]
+        pub struct Job {
+            $($(#[doc = $help] pub $name: Field<value_type!($domain $($of)?)>,)*)*
+            /// What its engine does that no setting changes.
+            pub engine: EngineTraits,
+        }
+
+        impl Default for Job {
+            fn default() -> Self {
+                Self { $($($name: Field::new(Key::$key),)*)* engine: EngineTraits::PLAIN }
+            }
+        }
+
+        impl Job {
+            /// The field of a key, whatever its type.
+            pub fn field(&self, key: Key) -> &dyn AnyField {
+                match key { $($(Key::$key => &self.$name,)*)* }
+            }
+
+            /// The same, to be set.
+            pub fn field_mut(&mut self, key: Key) -> &mut dyn AnyField {
+                match key { $($(Key::$key => &mut self.$name,)*)* }
+            }
+        }
+    };
 }
 
-/// One of the training commands of a script.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Launch {
-    /// Which one, from 1.
-    pub number: usize,
-    /// How many the script has.
-    pub count: usize,
-    /// Where its program is named.
-    pub span: Option<Span>,
-    /// What decides whether it starts, if that is only known when the script runs.
-    pub condition: Option<Gap>,
-}
+with_settings!(job);
 
-impl Launch {
-    /// The launch of this number among `count`.
-    pub fn new(number: usize, count: usize, span: Option<Span>, condition: Option<Gap>) -> Self {
-        Self { number, count, span, condition }
-    }
-}
+const IS_A_COUNT: &str = "the caller names a setting that is a whole number";
 
 impl Job {
-    /// Adds a document. Its entries override those that the namespace has already.
-    pub fn add(&mut self, document: Document) {
-        match self.documents.iter_mut().find(|held| held.namespace == document.namespace) {
-            Some(held) => {
-                held.entries.extend(document.entries);
-                held.flaws.extend(document.flaws);
-                held.further_words.extend(document.further_words);
-                held.span = held.span.take().or(document.span);
-                held.unseen = held.unseen.take().or(document.unseen);
-                held.not_given = held.not_given.take().or(document.not_given);
-            }
-            None => self.documents.push(document),
-        }
+    /// The field of a whole number, for a rule that treats several degrees or sizes alike.
+    pub fn count(&self, key: Key) -> &Field<u64> {
+        (self.field(key) as &dyn Any).downcast_ref().expect(IS_A_COUNT)
     }
 
-    /// Settles on the release that the documents are written for, unless one is named.
-    pub fn infer_release(&mut self) {
-        if let Some(target @ Target { version: None, .. }) = self.target {
-            self.target = Some(Target { version: target.framework.dialect().infer_release(self), ..target });
-        }
+    /// The same, to be set.
+    pub fn count_mut(&mut self, key: Key) -> &mut Field<u64> {
+        (self.field_mut(key) as &mut dyn Any).downcast_mut().expect(IS_A_COUNT)
     }
+}
 
-    /// Every document.
-    pub fn documents(&self) -> &[Document] {
-        &self.documents
-    }
+/// What an engine does that no setting changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EngineTraits {
+    /// Whether a bf16 pipeline shards its optimizer's state unasked.
+    pub shards_bf16_pipelines: bool,
+    /// Whether it can run a schedule that moves recomputation around.
+    pub schedules_recomputation: bool,
+    /// The formula of ZeRO's own estimator, where ZeRO is what shards the job.
+    pub zero_estimator: Option<ZeroEstimator>,
+}
 
-    /// The document of a namespace.
-    pub fn document(&self, namespace: Namespace) -> Option<&Document> {
-        self.documents.iter().find(|document| document.namespace == namespace)
-    }
+impl EngineTraits {
+    /// Those of a job that names no framework.
+    pub const PLAIN: Self = Self {
+        shards_bf16_pipelines: false,
+        schedules_recomputation: true,
+        zero_estimator: Some(ZeroEstimator::Current),
+    };
+}
 
-    /// The entry that counts for a key.
-    pub fn entry(&self, namespace: Namespace, key: &str) -> Option<&Entry> {
-        self.document(namespace)?.get(key)
-    }
-
-    /// One of pipeplan's own settings, where a flag or else a scenario states it.
-    pub fn stated(&self, key: Key) -> Option<(Namespace, &Entry)> {
-        let find = |namespace| Some((namespace, self.entry(namespace, key.name())?));
-        find(Namespace::Flags).or_else(|| find(Namespace::Scenario))
-    }
-
-    /// Whether any document is in a framework's words.
-    pub fn has_native(&self) -> bool {
-        self.documents.iter().any(|document| !document.namespace.is_own())
-    }
-
-    /// The values to try in turn for a key that was given a list of them.
-    pub fn alternatives(&self, key: Key) -> Option<&[Value]> {
-        match &self.stated(key)?.1.value {
-            Value::List(items) if key.domain().is_sweepable() => Some(items),
-            _ => None,
-        }
-    }
-
-    /// The job after these edits.
-    #[must_use]
-    pub fn edited<'e>(&self, edits: impl IntoIterator<Item = &'e Edit>) -> Self {
-        let (mut job, mut of_launch) = (self.clone(), vec![]);
-        for edit in edits {
-            if matches!(edit.namespace, Namespace::Launcher | Namespace::Env | Namespace::Yaml) {
-                of_launch.push(edit);
-            }
-            job.add(Document::new(edit.namespace, vec![]));
-            for document in job.documents.iter_mut().filter(|document| document.namespace == edit.namespace) {
-                let span = document.get(&edit.key).and_then(|entry| entry.span.clone());
-                document.remove(&edit.key);
-                document
-                    .entries
-                    .extend(edit.value.clone().map(|value| Entry { span, ..Entry::new(&edit.key, value) }));
-            }
-        }
-        if !of_launch.is_empty() {
-            job.judge_launchers(&of_launch);
-        }
-        job
-    }
-
-    /// Applies the launchers' rules, after these edits to what they read.
-    pub fn judge_launchers(&mut self, edits: &[&Edit]) {
-        self.launchers = self.launchers.take().map(|launchers| launchers.judged(self, edits));
-    }
-
-    /// What the launchers' rules found.
-    pub fn launcher_findings(&self) -> &[Finding] {
-        self.launchers.as_ref().map_or(&[], |launchers| launchers.findings())
-    }
+/// The formulas that ZeRO's estimator has had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ZeroEstimator {
+    /// The first one for stage 2.
+    Early,
+    /// Today's.
+    Current,
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use pipeplan_core::{
     Builtin, CostError, CostSpec, Schedule, Sends, Shape, ShapeError, merak_recompute_shares,
 };
+use pipeplan_diagnostics::Refusal;
 
-use crate::{Facts, Key, Refusal};
+use crate::{Job, Key, Recompute};
 
 /// Where a job's schedule comes from.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Order {
     /// A generator, and the size to generate.
     Builtin(&'static Builtin, Shape),
@@ -36,32 +36,31 @@ impl Order {
     }
 }
 
-impl Facts {
+impl Job {
     /// Whether a send waits for its receive.
     pub fn sends(&self) -> Sends {
-        if self.get(Key::BlockingSends) == Some(true) { Sends::Blocking } else { Sends::default() }
+        if self.blocking_sends.get() == Some(true) { Sends::Blocking } else { Sends::default() }
     }
 
     /// The stage times as stated, without recomputation.
     pub fn cost_spec(&self) -> CostSpec {
-        let list = |key| self.get::<Vec<f64>>(key).unwrap_or_default();
         let mut spec = CostSpec::default();
-        spec.forward = list(Key::Forward);
-        spec.backward = list(Key::Backward);
-        spec.weight = list(Key::Weight);
-        spec.slices = self.get::<u64>(Key::Slices).and_then(|slices| slices.try_into().ok());
-        spec.comm = list(Key::Comm);
-        spec.overlap = list(Key::Overlap);
-        spec.weight_memory = self.get(Key::WeightMemory);
+        spec.forward = self.forward.get().unwrap_or_default();
+        spec.backward = self.backward.get().unwrap_or_default();
+        spec.weight = self.weight.get().unwrap_or_default();
+        spec.slices = self.slices.get().and_then(|slices| slices.try_into().ok());
+        spec.comm = Vec::from_iter(self.comm.get());
+        spec.overlap = Vec::from_iter(self.overlap.get());
+        spec.weight_memory = self.weight_memory.get();
         spec.sends = self.sends();
         spec
     }
 
     /// The share of whole layers that is recomputed, as [`CostSpec::recompute`] takes it.
     pub fn recompute_shares(&self, schedule: &Schedule) -> Result<Vec<f64>, CostError> {
-        match (self.get::<String>(Key::Recompute).as_deref(), self.get::<Vec<f64>>(Key::RecomputeRatio)) {
-            (None | Some("full"), Some(ratio)) => merak_recompute_shares(&ratio, schedule),
-            (Some("full"), None) => Ok(vec![1.0]),
+        match (self.recompute.get(), self.recompute_ratio.get()) {
+            (None | Some(Recompute::Full), Some(ratio)) => merak_recompute_shares(&ratio, schedule),
+            (Some(Recompute::Full), None) => Ok(vec![1.0]),
             (Some(_), _) => Ok(vec![0.0]),
             (None, None) => Ok(vec![]),
         }
@@ -69,7 +68,7 @@ impl Facts {
 
     /// A refusal of the costs that points at the setting at fault.
     pub fn refuse_costs(&self, error: &CostError) -> Refusal {
-        let origin = error.name().and_then(Key::named).and_then(|key| self.origin(key));
+        let origin = error.name().and_then(Key::named).and_then(|key| self.field(key).origin());
         let message = error.to_string();
         match (origin, error.name()) {
             (Some(origin), Some(name)) => {

@@ -2,8 +2,10 @@
 
 use std::sync::LazyLock;
 
-use crate::words::did_you_mean;
-use crate::{Document, Entry, FromValue, Key, Namespace, Refusal, Value};
+use pipeplan_diagnostics::words::did_you_mean;
+use pipeplan_diagnostics::{Document, Entry, FromValue, Refusal, Role, Value};
+
+use crate::{Job, Key, Setting};
 
 /// A name for a set of settings.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,10 +47,19 @@ impl Preset {
         self.settings.iter().find(|(held, _)| *held == key)?.1.to()
     }
 
+    /// A job that has its settings and no others.
+    pub fn job(&self) -> Job {
+        let mut job = Job::default();
+        for (key, value) in &self.settings {
+            job.field_mut(*key).set_value(Ok(Setting::derived(key.name(), value.clone())));
+        }
+        job
+    }
+
     /// Its settings as a document that anything stated overrides.
     pub fn implied(&self) -> Document {
         let entries = self.settings.iter().map(|(key, value)| Entry::new(key.name(), value.clone()));
-        Document::new(Namespace::Implied, entries.collect())
+        Document::new(Role::Implied, entries.collect())
     }
 }
 
@@ -60,7 +71,7 @@ fn find(presets: &'static [Preset], name: &str, noun: &str) -> Result<&'static P
         let family: Vec<_> = names().filter(|name| fold(name).starts_with(&wanted)).collect();
         let hint = match family.len() {
             0 => did_you_mean(name, names()),
-            _ => Some(format!("did you mean {}?", crate::words::list(family, "or"))),
+            _ => Some(format!("did you mean {}?", pipeplan_diagnostics::words::list(family, "or"))),
         };
         Refusal::new(format!("there is no {noun} preset `{name}`"))
             .help(hint)

@@ -85,7 +85,6 @@ impl Searched {
 
 /// The search that gives a job its order.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Search {
     /// What the result is called.
     pub name: &'static str,

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use crate::{Entry, Gap, Key, Namespace, Span};
+use pipeplan_diagnostics::{Entry, FromValue, Missing, Role, Span, Value};
+
+use crate::Key;
 
 /// How a value came to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Provenance {
     /// The user wrote it.
     Given,
@@ -18,10 +19,9 @@ pub enum Provenance {
 
 /// The key behind a value.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Origin {
     /// Whose words the key is in.
-    pub namespace: Namespace,
+    pub role: Role,
     /// The key, or for a derived value what the field calls it.
     pub key: String,
     /// How the value came to be.
@@ -34,19 +34,19 @@ pub struct Origin {
 
 impl Origin {
     /// The origin of an entry's value.
-    pub fn given(namespace: Namespace, entry: &Entry) -> Self {
+    pub fn given(role: Role, entry: &Entry) -> Self {
         let Entry { key, span, assigned, .. } = entry.clone();
-        Self { namespace, key, provenance: Provenance::Given, span, assigned }
+        Self { role, key, provenance: Provenance::Given, span, assigned }
     }
 
     /// A key that was left out.
-    pub fn default_of(namespace: Namespace, key: impl Into<String>) -> Self {
-        Self { namespace, key: key.into(), provenance: Provenance::Default, span: None, assigned: None }
+    pub fn default_of(role: Role, key: impl Into<String>) -> Self {
+        Self { role, key: key.into(), provenance: Provenance::Default, span: None, assigned: None }
     }
 
     /// A value that follows from others.
     pub fn derived(name: impl Into<String>) -> Self {
-        Self { provenance: Provenance::Derived, ..Self::default_of(Namespace::Implied, name) }
+        Self { provenance: Provenance::Derived, ..Self::default_of(Role::Implied, name) }
     }
 
     /// Whether the user wrote the value.
@@ -56,8 +56,8 @@ impl Origin {
 
     /// The key as the user knows it.
     pub fn name(&self) -> String {
-        match (self.namespace, Key::named(&self.key)) {
-            (Namespace::Flags, Some(key)) => key.flag(),
+        match (self.role, Key::named(&self.key)) {
+            (Role::Flags, Some(key)) => key.flag(),
             _ => self.key.clone(),
         }
     }
@@ -84,6 +84,18 @@ impl<T> Setting<T> {
     }
 }
 
+impl<T: Clone + Into<Value>> Setting<T> {
+    /// The same setting as another type. One that has no such value is left to the rule that reports it.
+    pub fn to<U: FromValue>(&self) -> Known<U> {
+        self.value.clone().into().to().map(|value| self.with(value)).ok_or_else(Missing::after_error)
+    }
+}
+
+/// A known value as another type, as [`Setting::to`] gives it.
+pub fn typed<T: Clone + Into<Value>, U: FromValue>(known: &Known<T>) -> Known<U> {
+    known.as_ref()?.to()
+}
+
 impl<T: fmt::Display> fmt::Display for Setting<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.origin.name(), self.value)
@@ -91,7 +103,7 @@ impl<T: fmt::Display> fmt::Display for Setting<T> {
 }
 
 /// A setting, or why it is not known. Inside a check, `?` on it skips the check.
-pub type Known<T> = Result<Setting<T>, Gap>;
+pub type Known<T> = Result<Setting<T>, Missing>;
 
 /// What looking up a key found.
 #[derive(Clone, Debug)]
@@ -101,7 +113,7 @@ pub enum Lookup<T> {
     /// It is left out.
     Absent(Origin),
     /// It is there, but its value is not known.
-    Unknown(Gap),
+    Unknown(Missing),
 }
 
 impl<T> Lookup<T> {
@@ -110,21 +122,21 @@ impl<T> Lookup<T> {
         match self {
             Self::Found(setting) => Ok(setting),
             Self::Absent(origin) => Ok(Setting { value: default, origin }),
-            Self::Unknown(gap) => Err(gap),
+            Self::Unknown(missing) => Err(missing),
         }
     }
 
     /// The setting of a key that may be left out.
-    pub fn optional(self) -> Result<Option<Setting<T>>, Gap> {
+    pub fn optional(self) -> Result<Option<Setting<T>>, Missing> {
         match self {
             Self::Found(setting) => Ok(Some(setting)),
             Self::Absent(_) => Ok(None),
-            Self::Unknown(gap) => Err(gap),
+            Self::Unknown(missing) => Err(missing),
         }
     }
 
     /// The setting, with `gap` for a key left out.
-    pub fn or_gap(self, gap: Gap) -> Known<T> {
-        self.optional()?.ok_or(gap)
+    pub fn or_missing(self, missing: Missing) -> Known<T> {
+        self.optional()?.ok_or(missing)
     }
 }

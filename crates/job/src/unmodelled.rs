@@ -1,8 +1,7 @@
 //! Settings that move time or memory in a way that the cost model does not follow.
 
+use pipeplan_diagnostics::Span;
 use serde::Serialize;
-
-use crate::Span;
 
 /// The way in which a setting can move a figure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -1,7 +1,8 @@
 //! A measured run's costs as pipeplan's own settings.
 
 use pipeplan_core::{Kind, MeasuredRun, StageCosts, Time};
-use pipeplan_job::{Document, Entry, Job, Key, Namespace, Value};
+use pipeplan_diagnostics::Value;
+use pipeplan_job::Key;
 
 /// Rounded to the nanosecond, which is all that a trace has.
 fn ms(time: Time) -> Value {
@@ -25,12 +26,4 @@ pub fn cost_settings(run: &MeasuredRun) -> Vec<(Key, Value)> {
         stages.first().and_then(|stage| stage.overlap).map(|pair| (Key::Overlap, ms(pair.scaled(chunks)))),
     );
     costs
-}
-
-/// Makes the measured costs the job's, unless it has its own to hold the run against.
-pub(crate) fn imply(job: &mut Job, run: &MeasuredRun) {
-    if [Key::Forward, Key::Backward, Key::Gpu].into_iter().all(|key| job.stated(key).is_none()) {
-        let entries = cost_settings(run).into_iter().map(|(key, value)| Entry::new(key.name(), value));
-        job.add(Document::new(Namespace::Implied, entries.collect()));
-    }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
-use pipeplan_job::Refusal;
+use pipeplan_diagnostics::Refusal;
 
 /// How far into a file the words that mark a timeline are sought.
 const OPENING_BYTES: u64 = 64 << 10;

@@ -20,4 +20,4 @@ mod trace;
 pub use costs::cost_settings;
 pub use diagnose::{Cause, Diagnosis, Known, Remedy, Share, diagnose};
 pub use files::{Files, separate};
-pub use read::add;
+pub use read::read;

@@ -1,16 +1,21 @@
-//! From a user's timelines to the order and the costs of a job.
+//! From a user's timelines to the run that they show.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use pipeplan_job::{GivenOrder, Job, Key, Refusal};
+use pipeplan_core::MeasuredRun;
+use pipeplan_diagnostics::Refusal;
+use pipeplan_job::Finding;
 
 use crate::files::{Format, format};
 use crate::recover::recover;
-use crate::{Files, costs, spans, trace};
+use crate::{Files, spans, trace};
 
-/// Gives a job the order and the costs of the run that wrote these timelines, if there are any.
-pub fn add(job: &mut Job, files: &dyn Files, paths: &[PathBuf]) -> Result<(), Refusal> {
+/// The run that wrote these timelines, if there are any, with what was found on the way. `pp` is the job's, if it is stated.
+pub fn read(
+    files: &dyn Files,
+    paths: &[PathBuf],
+    pp: Option<u32>,
+) -> Result<Option<(MeasuredRun, Vec<Finding>)>, Refusal> {
     let (mut tables, mut traces) = (Vec::new(), Vec::new());
     for path in paths {
         match format(files, path) {
@@ -18,9 +23,8 @@ pub fn add(job: &mut Job, files: &dyn Files, paths: &[PathBuf]) -> Result<(), Re
             _ => traces.push(path.as_path()),
         }
     }
-    let pp = job.stated(Key::Pp).and_then(|(_, entry)| entry.value.to::<u64>()?.try_into().ok());
     let recording = match (tables.first(), traces.first()) {
-        (None, None) => return Ok(()),
+        (None, None) => return Ok(None),
         (Some(_), None) => spans::read(files, &tables)?,
         (None, Some(_)) => trace::read(files, &traces, pp)?,
         (Some((table, _)), Some(trace)) => {
@@ -29,11 +33,5 @@ pub fn add(job: &mut Job, files: &dyn Files, paths: &[PathBuf]) -> Result<(), Re
             return Err(Refusal::new(message).help("give either the traces or the span tables".to_owned()));
         }
     };
-    let (run, findings) = recover(recording)?;
-    let mut given = GivenOrder::new("traced", Some(run.timeline.schedule().clone()));
-    (given.findings, given.is_traced) = (findings, true);
-    job.add_order(given);
-    costs::imply(job, &run);
-    job.measured = Some(Arc::new(run));
-    Ok(())
+    recover(recording).map(Some)
 }

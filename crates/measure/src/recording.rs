@@ -1,7 +1,11 @@
 //! What the readers of traces and of span tables hand on: spans, by replica, rank and step.
 
 use pipeplan_core::{Cell, Clock};
+use pipeplan_diagnostics::Rule;
 use pipeplan_job::Finding;
+
+/// Something to know about how traces were read.
+pub(crate) static TRACE: Rule = Rule::new("trace");
 
 /// The most spans in all of a run's files together.
 pub(crate) const MAX_SPANS: usize = 4_000_000;

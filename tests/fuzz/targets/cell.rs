@@ -2,14 +2,13 @@
 #![no_main]
 
 use pipeplan_core::Cell;
-use pipeplan_formats::{Inputs, read};
-use pipeplan_job::Review;
+use pipeplan_frameworks::{Inputs, read, Review};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for cell in text.split([',', '\n']).filter_map(|cell| cell.parse::<Cell>().ok()) {
         assert_eq!(cell.to_string().parse::<Cell>().ok(), Some(cell));
     }
-    if let Ok(job) = read(&Inputs::default().schedule("fuzz", text.lines().map(|row| row.split(',')))) {
-        _ = Review::of(&job);
+    if let Ok(docs) = read(&Inputs::default().schedule("fuzz", text.lines().map(|row| row.split(',')))) {
+        _ = Review::of(&docs);
     }
 });

@@ -1,13 +1,12 @@
 //! The arguments that Merak prints into a log are judged or refused.
 #![no_main]
 
-use pipeplan_formats::{Inputs, read};
-use pipeplan_job::Review;
+use pipeplan_frameworks::{Inputs, read, Review};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let log = tempfile::NamedTempFile::with_suffix(".txt").unwrap();
     std::fs::write(&log, bytes).unwrap();
-    if let Ok(job) = read(&Inputs::default().file(log.path())) {
-        _ = Review::of(&job);
+    if let Ok(docs) = read(&Inputs::default().file(log.path())) {
+        _ = Review::of(&docs);
     }
 });

@@ -3,22 +3,20 @@
 use std::sync::Arc;
 
 use pipeplan_core::{Builtin, Chunks};
+use pipeplan_diagnostics::{Refusal, Role, Value};
+use pipeplan_frameworks::{Documents, GivenOrder, Review, find_schedule};
 use pipeplan_job::numbers::product;
-use pipeplan_job::{
-    Change, Edit, GivenOrder, Job, Key, Namespace, Origin, Refusal, Review, Searched, Setting, Value,
-    find_schedule,
-};
-
-use super::Point;
+use pipeplan_job::{Change, Edit, Key, Origin, Recompute, Searched, Setting};
+use pipeplan_report::Point;
 
 /// The most rows in one comparison.
 const MAX_ROWS: u64 = 100_000;
 
 /// The keys that tell the rows of one point apart.
-const ENTRANT_KEYS: [Key; 3] = [Key::Schedule, Key::Chunks, Key::GroupSize];
+const VARIANT_KEYS: [Key; 3] = [Key::Schedule, Key::Chunks, Key::GroupSize];
 
 /// One schedule with the settings that belong to it.
-pub(super) struct Entrant {
+pub(super) struct Variant {
     pub(super) name: String,
     changes: Vec<Change>,
     /// The user's own order, in place of a built-in one.
@@ -27,29 +25,27 @@ pub(super) struct Entrant {
 
 pub(super) struct Sweep {
     /// The job without what the entrants set.
-    base: Job,
+    base: Documents,
     pub(super) points: Vec<Point>,
-    pub(super) entrants: Vec<Entrant>,
+    pub(super) variants: Vec<Variant>,
 }
 
 impl Sweep {
-    pub(super) fn of(job: &Job) -> Result<Self, Refusal> {
-        let swept = Key::ALL.iter().filter(|key| !ENTRANT_KEYS.contains(key));
+    pub(super) fn of(docs: &Documents) -> Result<Self, Refusal> {
+        let swept = Key::ALL.iter().filter(|key| !VARIANT_KEYS.contains(key));
         let axes: Vec<(Key, &[Value])> =
-            swept.filter_map(|&key| Some((key, job.alternatives(key)?))).collect();
-        let clear = |key: Key| {
-            [Namespace::Flags, Namespace::Scenario].map(|namespace| Edit::remove(namespace, key.name()))
-        };
-        let mut base = job.edited(ENTRANT_KEYS.map(clear).as_flattened());
+            swept.filter_map(|&key| Some((key, docs.alternatives(key)?))).collect();
+        let clear = |key: Key| [Role::Flags, Role::Scenario].map(|role| Edit::remove(role, key.name()));
+        let mut base = docs.edited(VARIANT_KEYS.map(clear).as_flattened());
         let given = std::mem::take(&mut base.given);
         let first: Point = axes.iter().map(|(key, values)| (*key, values[0].clone())).collect();
         let sample = at(&base, &first);
-        let facts = Review::of(&sample)?.facts;
-        let recomputes = facts.mentions(Key::RecomputeRatio)
-            || facts.get(Key::Recompute).is_some_and(|what: String| what != "none");
-        let schedules = schedules(job, recomputes)?;
+        let job = Review::of(&sample)?.job;
+        let recomputes = job.recompute_ratio.is_mentioned()
+            || job.recompute.get().is_some_and(|what| what != Recompute::None);
+        let schedules = schedules(docs, recomputes)?;
         // Every row gets the same recomputation.
-        if !facts.mentions(Key::Recompute) && !facts.mentions(Key::RecomputeRatio) {
+        if !job.recompute.is_mentioned() && !job.recompute_ratio.is_mentioned() {
             let own = given.iter().filter_map(|given| Some(given.schedule.as_ref()?.recompute()));
             let full =
                 schedules.iter().map(|schedule| schedule.recompute).chain(own).any(|kind| kind.by_default());
@@ -58,8 +54,8 @@ impl Sweep {
         let sizes = axes
             .iter()
             .map(|(_, values)| values.len())
-            .chain(ENTRANT_KEYS[1..].iter().map(|&key| values(job, key).len()));
-        let searched = searched(job);
+            .chain(VARIANT_KEYS[1..].iter().map(|&key| values(docs, key).len()));
+        let searched = searched(docs);
         let rows =
             product(sizes.chain([schedules.len() + searched.len() + given.len()]).map(|size| size as u64));
         if rows > MAX_ROWS {
@@ -68,43 +64,43 @@ impl Sweep {
             )));
         }
         let given_chunks = || Some(given.first()?.schedule.as_ref()?.chunks().into());
-        let own_chunks = facts.get::<u64>(Key::Chunks).or_else(given_chunks).filter(|&chunks| chunks > 1);
-        let built_in = schedules.iter().flat_map(|schedule| entrants(job, schedule, own_chunks));
-        let own = |given: Arc<GivenOrder>| Entrant {
+        let own_chunks = job.chunks.get().or_else(given_chunks).filter(|&chunks| chunks > 1);
+        let built_in = schedules.iter().flat_map(|schedule| variants(docs, schedule, own_chunks));
+        let own = |given: Arc<GivenOrder>| Variant {
             name: given.name.clone(),
             changes: vec![],
             given: Some(given),
         };
-        let entrants = given.into_iter().map(own).chain(built_in).chain(searched).collect();
-        Ok(Self { base, points: combinations(&axes), entrants })
+        let variants = given.into_iter().map(own).chain(built_in).chain(searched).collect();
+        Ok(Self { base, points: combinations(&axes), variants })
     }
 
     pub(super) fn len(&self) -> usize {
-        self.points.len() * self.entrants.len()
+        self.points.len() * self.variants.len()
     }
 
-    pub(super) fn row(&self, index: usize) -> (&Point, &Entrant) {
-        (&self.points[index / self.entrants.len()], &self.entrants[index % self.entrants.len()])
+    pub(super) fn row(&self, index: usize) -> (&Point, &Variant) {
+        (&self.points[index / self.variants.len()], &self.variants[index % self.variants.len()])
     }
 
     /// The job of one row. A framework's files get the schedule in their own words, so that its rules judge it.
-    pub(super) fn job(&self, point: &Point, entrant: &Entrant) -> Result<Job, Refusal> {
-        let mut job = at(&self.base, point);
-        job.given.extend(entrant.given.clone());
+    pub(super) fn docs(&self, point: &Point, variant: &Variant) -> Result<Documents, Refusal> {
+        let mut docs = at(&self.base, point);
+        docs.given.extend(variant.given.clone());
         let as_flag = |change: &Change| match change {
             Change::Set(key, value) => Some(Edit::flag(*key, value.clone())),
             _ => None,
         };
-        let edits = match job.has_native() {
-            true => Review::of(&job)?.spell(&entrant.changes),
-            false => entrant.changes.iter().filter_map(as_flag).collect(),
+        let edits = match docs.has_native() {
+            true => Review::of(&docs)?.spell(&variant.changes),
+            false => variant.changes.iter().filter_map(as_flag).collect(),
         };
-        Ok(job.edited(&edits))
+        Ok(docs.edited(&edits))
     }
 }
 
-fn at(job: &Job, point: &Point) -> Job {
-    job.edited(&point.iter().map(|(key, value)| Edit::flag(*key, value.clone())).collect::<Vec<_>>())
+fn at(docs: &Documents, point: &Point) -> Documents {
+    docs.edited(&point.iter().map(|(key, value)| Edit::flag(*key, value.clone())).collect::<Vec<_>>())
 }
 
 fn combinations(axes: &[(Key, &[Value])]) -> Vec<Point> {
@@ -120,40 +116,36 @@ fn combinations(axes: &[(Key, &[Value])]) -> Vec<Point> {
 }
 
 /// The stated values of a key, or one `None`.
-fn values(job: &Job, key: Key) -> Vec<Option<&Value>> {
-    job.stated(key).map_or(vec![None], |(_, entry)| entry.value.items().iter().map(Some).collect())
+fn values(docs: &Documents, key: Key) -> Vec<Option<&Value>> {
+    docs.stated(key).map_or(vec![None], |(_, entry)| entry.value.items().iter().map(Some).collect())
 }
 
 /// The schedules that are named, or else all that train: the framework's, or those that suit the recomputation.
-fn schedules(job: &Job, recomputes: bool) -> Result<Vec<&'static Builtin>, Refusal> {
-    if let Some((namespace, entry)) = job.stated(Key::Schedule) {
+fn schedules(docs: &Documents, recomputes: bool) -> Result<Vec<&'static Builtin>, Refusal> {
+    if let Some((role, entry)) = docs.stated(Key::Schedule) {
         let find = |name: &Value| {
-            find_schedule(&Setting { value: name.to_string(), origin: Origin::given(namespace, entry) })
+            find_schedule(&Setting { value: name.to_string(), origin: Origin::given(role, entry) })
         };
         let built_in = entry.value.items().iter().filter(|name| Searched::find(&name.to_string()).is_none());
         return built_in.map(find).collect();
     }
-    let wanted = |builtin: &&Builtin| match job.target {
+    let wanted = |builtin: &&Builtin| match docs.target {
         _ if builtin.name == "forward-only" => false,
-        Some(target) => target
-            .framework
-            .schedules()
-            .iter()
-            .any(|offer| offer.ours == builtin.name && offer.since <= target.release()),
+        Some(target) => target.schedules().any(|own| own == builtin.name),
         None => recomputes || !builtin.recompute.by_default(),
     };
     Ok(Builtin::all().iter().filter(wanted).collect())
 }
 
 /// The searched schedules that are named, or else all of them unless a framework's own are compared.
-fn searched(job: &Job) -> Vec<Entrant> {
-    let chosen: Vec<&Searched> = match job.stated(Key::Schedule) {
+fn searched(docs: &Documents) -> Vec<Variant> {
+    let chosen: Vec<&Searched> = match docs.stated(Key::Schedule) {
         Some((_, entry)) => {
             entry.value.items().iter().filter_map(|name| Searched::find(&name.to_string())).collect()
         }
-        None => Searched::all().iter().filter(|_| job.target.is_none()).collect(),
+        None => Searched::all().iter().filter(|_| docs.target.is_none()).collect(),
     };
-    let entrant = |searched: &Searched| Entrant {
+    let variant = |searched: &Searched| Variant {
         name: searched.name.to_owned(),
         changes: vec![
             Change::set(Key::Schedule, searched.name),
@@ -161,29 +153,29 @@ fn searched(job: &Job) -> Vec<Entrant> {
         ],
         given: None,
     };
-    chosen.into_iter().map(entrant).collect()
+    chosen.into_iter().map(variant).collect()
 }
 
 /// Chunks and group sizes apply to the schedules that have a choice of them.
-fn entrants(job: &Job, builtin: &Builtin, own_chunks: Option<u64>) -> Vec<Entrant> {
+fn variants(docs: &Documents, builtin: &Builtin, own_chunks: Option<u64>) -> Vec<Variant> {
     let default = Value::from(u64::from(builtin.chunks.default_count()));
     let chunks = match builtin.chunks {
         Chunks::Exactly(_) => vec![default],
         Chunks::Any(_) => {
             let default = own_chunks.map_or(default, Value::from);
             // With one chunk a framework runs its plain schedule, which has a row already.
-            let has_plain = job.target.is_some() && job.stated(Key::Schedule).is_none();
+            let has_plain = docs.target.is_some() && docs.stated(Key::Schedule).is_none();
             let stated =
-                values(job, Key::Chunks).into_iter().map(|chunks| chunks.unwrap_or(&default).clone());
+                values(docs, Key::Chunks).into_iter().map(|chunks| chunks.unwrap_or(&default).clone());
             stated.filter(|chunks| !(has_plain && chunks.to() == Some(1_u64))).collect()
         }
     };
-    let groups = if builtin.grouped { values(job, Key::GroupSize) } else { vec![None] };
-    let entrant = |chunks: &Value, group: Option<&Value>| {
+    let groups = if builtin.grouped { values(docs, Key::GroupSize) } else { vec![None] };
+    let variant = |chunks: &Value, group: Option<&Value>| {
         let mut changes =
             vec![Change::set(Key::Schedule, builtin.name), Change::set(Key::Chunks, chunks.clone())];
         changes.extend(group.map(|group| Change::set(Key::GroupSize, group.clone())));
-        Entrant { name: builtin.name.to_owned(), changes, given: None }
+        Variant { name: builtin.name.to_owned(), changes, given: None }
     };
-    chunks.iter().flat_map(|chunks| groups.iter().map(|&group| entrant(chunks, group))).collect()
+    chunks.iter().flat_map(|chunks| groups.iter().map(|&group| variant(chunks, group))).collect()
 }

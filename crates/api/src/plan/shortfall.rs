@@ -1,15 +1,17 @@
 //! A plan without a candidate: why, and how many GPUs would have one.
 
 use pipeplan_core::Bytes;
-use pipeplan_job::words::count;
-use pipeplan_job::{Edit, Finding, Fix, Key, Severity};
-use pipeplan_search::plan::{Goal, Space};
+use pipeplan_cost::{Gpu, Workload};
+use pipeplan_diagnostics::words::count;
+use pipeplan_diagnostics::{Refusal, Rule, Severity, refuse};
+use pipeplan_evaluate::gib;
+use pipeplan_evaluate::layouts::{MAX_GPUS, Rules};
+use pipeplan_job::{Edit, Finding, Fix, Key};
+use pipeplan_search::plan::{Goal, Outcome, Space, TooMany};
 
-use super::referee::Rules;
-use super::request::MAX_GPUS;
-use super::{NO_LAYOUT, Plan, search, show};
-use crate::Options;
-use crate::predict::text::gib;
+use crate::{Options, Plan};
+
+static NO_LAYOUT: Rule = Rule::new("no-layout");
 
 /// Every count of nodes is tried up to this one. Above it, the steps grow with the count.
 const COUNTED_NODES: u32 = 256;
@@ -26,7 +28,7 @@ pub(super) fn fewest_gpus(space: &Space, rules: &Rules<'_>, options: &Options) -
         nodes => Some(gpus + node * (1 << (nodes.ilog2() - 2))),
     };
     let mut space = space.clone();
-    space.ranked_bytes = super::within_error(&space.base.cluster.gpu);
+    space.ranked_bytes = within_error(&space.base.cluster.gpu);
     let counts =
         std::iter::successors(Some(1), next).take_while(|&gpus| gpus <= MAX_GPUS && !options.is_cancelled());
     let quiet = Options { progress: None, ..options.clone() };
@@ -62,7 +64,7 @@ pub(super) fn finding(plan: &Plan, space: &Space, gave_up: bool) -> Finding {
     };
     let mut finding = Finding::new(&NO_LAYOUT, Severity::Error, message);
     match &plan.nearest_miss {
-        Some(miss) => finding.note(format!("the nearest miss is {}", show::outline(miss))),
+        Some(miss) => finding.note(format!("the nearest miss is {}", miss.outline())),
         None if plan.searched > 0 => &mut finding,
         None => finding.note(
             "dp x tp x pp x cp must be the GPU count, and the schedule must suit the chunks and the layers",
@@ -78,4 +80,21 @@ pub(super) fn finding(plan: &Plan, space: &Space, gave_up: bool) -> Finding {
         None => drop(finding.note("no other number of GPUs was found that would do")),
     }
     finding
+}
+
+/// The highest peak that fits even if the prediction is too low by its error.
+pub(super) fn within_error(gpu: &Gpu) -> Bytes {
+    gpu.usable_bytes().scaled(1.0 / (1.0 + Workload::memory_uncertainty()))
+}
+
+pub(super) fn search(
+    space: &Space,
+    rules: &Rules<'_>,
+    goal: Goal,
+    options: &Options,
+) -> Result<Outcome, Refusal> {
+    let narrow = |error: TooMany| {
+        refuse(error).help("narrow it with lists, as in --tp 4,8 --micro-batch 1,2".to_owned())
+    };
+    pipeplan_search::plan::plan(space, rules, goal, options).map_err(narrow)
 }

@@ -29,10 +29,10 @@ fn a_gpt_layer_stores_what_the_paper_says() {
 fn layers_that_are_recomputed_together_save_one_input_and_are_rebuilt_at_once() {
     let plain = workload("llama3-8b", "h100");
     let held = |interval| {
-        let job = changed(&plain, |job| {
-            (job.training.recompute, job.training.recompute_interval) = (Recompute::Full, interval)
+        let docs = changed(&plain, |docs| {
+            (docs.training.recompute, docs.training.recompute_interval) = (Recompute::Full, interval)
         });
-        Estimator::new(&job).stage(&Slice::new(0..8, false, false)).held
+        Estimator::new(&docs).stage(&Slice::new(0..8, false, false)).held
     };
     let (input, layer) = (2.0 * 8192.0 * 4096.0, stored_by_a_layer(&plain));
     for (interval, inputs, rebuilt) in [(1, 8.0, 1.0), (3, 3.0, 3.0), (8, 1.0, 8.0), (99, 1.0, 8.0)] {
@@ -48,7 +48,7 @@ fn each_zero_stage_shards_one_more_part() {
     let all = llama.model.parameters() as f64;
     let bytes_each = [[2.0, 4.0, 12.0], [2.0, 4.0, 1.5], [2.0, 0.75, 1.5], [0.25, 0.5, 1.5]];
     for (stage, wanted) in (0..).zip(bytes_each) {
-        let rank = predict(&changed(&llama, |job| job.training.zero_stage = stage)).ranks[0];
+        let rank = predict(&changed(&llama, |docs| docs.training.zero_stage = stage)).ranks[0];
         for (part, each) in [rank.weights, rank.gradients, rank.optimizer].into_iter().zip(wanted) {
             assert_near(part.0 as f64, each * all, 1e-6);
         }
@@ -64,22 +64,26 @@ fn narrow_gradients_and_fp8_copies_change_the_bytes_of_a_parameter() {
         let rank = predict(&changed(&llama, change)).ranks[0];
         (rank.weights + rank.gradients + rank.optimizer).0 as f64 / llama.model.parameters() as f64
     };
-    assert_near(each(|job| job.training.fp32_gradients = false), 20.0, 1e-6);
+    assert_near(each(|docs| docs.training.fp32_gradients = false), 20.0, 1e-6);
     assert_near(
-        each(|job| (job.training.fp32_gradients, job.training.zero_stage) = (false, 1)),
+        each(|docs| (docs.training.fp32_gradients, docs.training.zero_stage) = (false, 1)),
         4.0 + 16.0 / 8.0,
         1e-6,
     );
-    assert_near(each(|job| job.training.dtype = Dtype::Fp8), 18.0, 1e-6);
-    assert_near(each(|job| (job.training.dtype, job.training.fp8_params) = (Dtype::Fp8, false)), 20.0, 0.01);
+    assert_near(each(|docs| docs.training.dtype = Dtype::Fp8), 18.0, 1e-6);
+    assert_near(
+        each(|docs| (docs.training.dtype, docs.training.fp8_params) = (Dtype::Fp8, false)),
+        20.0,
+        0.01,
+    );
 }
 
 #[test]
 fn only_recomputation_by_operator_saves_memory_under_flash_attention() {
     let llama = workload("llama3-8b", "h100");
-    let selective = changed(&llama, |job| job.training.recompute = Recompute::Selective);
+    let selective = changed(&llama, |docs| docs.training.recompute = Recompute::Selective);
     assert_eq!(stored_by_a_layer(&selective), stored_by_a_layer(&llama));
-    let by_operator = changed(&selective, |job| job.training.selective_ops = true);
+    let by_operator = changed(&selective, |docs| docs.training.selective_ops = true);
     assert_eq!(stored_by_a_layer(&by_operator), 2.0 * 8192.0 * (4.0 * 4096.0 + 1024.0 + 14336.0));
 }
 
@@ -88,10 +92,10 @@ fn the_ranks_hold_the_model_between_them() {
     let mut mixtral = workload("mixtral-8x7b", "h100");
     (mixtral.layout.pp, mixtral.layout.dp) = (4, 8);
     let weights =
-        |job: &Workload| predict(job).ranks.iter().map(|rank| rank.weights.0 as f64).sum::<f64>() / 2.0;
+        |docs: &Workload| predict(docs).ranks.iter().map(|rank| rank.weights.0 as f64).sum::<f64>() / 2.0;
     let (all, experts) = (mixtral.model.parameters() as f64, 32.0 * 8.0 * 3.0 * 4096.0 * 14336.0);
     assert_near(weights(&mixtral), all, 1e-6);
-    assert_near(weights(&changed(&mixtral, |job| job.layout.ep = 8)), all - experts * 7.0 / 8.0, 1e-6);
+    assert_near(weights(&changed(&mixtral, |docs| docs.layout.ep = 8)), all - experts * 7.0 / 8.0, 1e-6);
 }
 
 #[test]
@@ -107,7 +111,7 @@ fn early_ranks_hold_more_micro_batches_and_the_last_holds_the_logits() {
 
 #[test]
 fn frozen_weights_have_no_gradients_or_moments() {
-    let lora = changed(&workload("llama2-7b", "a100-40gb"), |job| job.training.lora_rank = 8);
+    let lora = changed(&workload("llama2-7b", "a100-40gb"), |docs| docs.training.lora_rank = 8);
     let rank = predict(&lora).ranks[0];
     assert!(rank.optimizer.0 * 50 < rank.weights.0 && rank.gradients < rank.optimizer, "{rank:?}");
 }
@@ -116,15 +120,15 @@ fn frozen_weights_have_no_gradients_or_moments() {
 fn the_largest_micro_batch_and_the_fewest_gpus_are_at_the_edge() {
     let mut flan = workload("flan-t5-xxl", "a100-40gb");
     (flan.layout.dp, flan.training.zero_stage, flan.training.recompute) = (8, 3, Recompute::Full);
-    let fits = |job: &Workload| predict(job).fit <= Fit::Close;
+    let fits = |docs: &Workload| predict(docs).fit <= Fit::Close;
     let largest = flan.largest_micro_batch().unwrap();
-    assert!(fits(&changed(&flan, |job| job.layout.micro_batch = largest)));
-    assert!(!fits(&changed(&flan, |job| job.layout.micro_batch = largest + 1)));
+    assert!(fits(&changed(&flan, |docs| docs.layout.micro_batch = largest)));
+    assert!(!fits(&changed(&flan, |docs| docs.layout.micro_batch = largest + 1)));
     let fewest = flan.fewest_gpus(None).unwrap() as u32;
-    assert!(fits(&changed(&flan, |job| job.layout.dp = fewest)));
-    assert!(!fits(&changed(&flan, |job| job.layout.dp = fewest - 1)));
+    assert!(fits(&changed(&flan, |docs| docs.layout.dp = fewest)));
+    assert!(!fits(&changed(&flan, |docs| docs.layout.dp = fewest - 1)));
     assert_eq!(flan.fewest_gpus(Some(64)), Some(fewest.next_power_of_two().into()));
-    assert_eq!(changed(&flan, |job| job.training.zero_stage = 0).fewest_gpus(None), None);
+    assert_eq!(changed(&flan, |docs| docs.training.zero_stage = 0).fewest_gpus(None), None);
 }
 
 #[test]

@@ -12,9 +12,9 @@ fn spent(workload: &Workload, wanted: Activity) -> f64 {
 }
 
 fn llama() -> Workload {
-    changed(&workload("llama3-70b", "h100"), |job| {
-        (job.layout.dp, job.layout.tp, job.layout.pp, job.layout.microbatches) = (4, 8, 4, 32);
-        (job.training.sequence_parallel, job.training.zero_stage) = (true, 1);
+    changed(&workload("llama3-70b", "h100"), |docs| {
+        (docs.layout.dp, docs.layout.tp, docs.layout.pp, docs.layout.microbatches) = (4, 8, 4, 32);
+        (docs.training.sequence_parallel, docs.training.zero_stage) = (true, 1);
     })
 }
 
@@ -30,20 +30,20 @@ fn the_parts_make_the_step() {
 #[test]
 fn each_feature_moves_the_step_the_way_it_should() {
     let faster: [fn(&mut Workload); 5] = [
-        |job| job.training.dtype = Dtype::Fp8,
-        |job| job.training.overlap_dp = true,
-        |job| job.training.overlap_tp = true,
-        |job| job.model.window = 1024,
-        |job| job.cluster.gpu.memory_gbs *= 2.0,
+        |docs| docs.training.dtype = Dtype::Fp8,
+        |docs| docs.training.overlap_dp = true,
+        |docs| docs.training.overlap_tp = true,
+        |docs| docs.model.window = 1024,
+        |docs| docs.cluster.gpu.memory_gbs *= 2.0,
     ];
     let slower: [fn(&mut Workload); 7] = [
-        |job| job.training.flash_attention = false,
-        |job| job.training.fused_kernels = false,
-        |job| job.training.recompute = Recompute::Selective,
-        |job| job.training.offload_optimizer = true,
-        |job| job.cluster.network_gbps = 25.0,
-        |job| job.cluster.gpus_per_node = 4,
-        |job| job.model.kv_heads = 64,
+        |docs| docs.training.flash_attention = false,
+        |docs| docs.training.fused_kernels = false,
+        |docs| docs.training.recompute = Recompute::Selective,
+        |docs| docs.training.offload_optimizer = true,
+        |docs| docs.cluster.network_gbps = 25.0,
+        |docs| docs.cluster.gpus_per_node = 4,
+        |docs| docs.model.kv_heads = 64,
     ];
     let base = step(&llama());
     for (index, change) in faster.into_iter().enumerate() {
@@ -56,34 +56,35 @@ fn each_feature_moves_the_step_the_way_it_should() {
 
 #[test]
 fn full_recomputation_costs_about_a_third() {
-    let full = changed(&llama(), |job| job.training.recompute = Recompute::Full);
+    let full = changed(&llama(), |docs| docs.training.recompute = Recompute::Full);
     assert_near(step(&full) / step(&llama()), 4.0 / 3.0, 0.05);
 }
 
 #[test]
 fn the_rank_order_decides_which_group_crosses_the_network() {
-    let mut job = workload("llama3-8b", "h100");
-    (job.layout.dp, job.layout.pp, job.layout.microbatches) = (8, 8, 16);
-    let apart = changed(&job, |job| job.layout.rank_order = RankOrder::TpPpDp);
-    assert!(spent(&apart, Activity::DataParallel) > 4.0 * spent(&job, Activity::DataParallel));
+    let mut docs = workload("llama3-8b", "h100");
+    (docs.layout.dp, docs.layout.pp, docs.layout.microbatches) = (8, 8, 16);
+    let apart = changed(&docs, |docs| docs.layout.rank_order = RankOrder::TpPpDp);
+    assert!(spent(&apart, Activity::DataParallel) > 4.0 * spent(&docs, Activity::DataParallel));
 }
 
 #[test]
 fn experts_on_other_nodes_cost_more_to_reach() {
-    let mut job = workload("qwen3-30b-a3b", "h100");
-    job.layout.dp = 32;
-    let exchange = |ep| spent(&changed(&job, |job| job.layout.ep = ep), Activity::ExpertParallel);
+    let mut docs = workload("qwen3-30b-a3b", "h100");
+    docs.layout.dp = 32;
+    let exchange = |ep| spent(&changed(&docs, |docs| docs.layout.ep = ep), Activity::ExpertParallel);
     assert_eq!(exchange(1), 0.0);
     assert!(exchange(32) > 3.0 * exchange(8) && exchange(8) > 0.0);
 }
 
 #[test]
 fn zero_3_gathers_for_every_micro_batch_and_zero_1_once() {
-    let mut job = workload("llama3-8b", "h100");
-    job.layout.dp = 16;
+    let mut docs = workload("llama3-8b", "h100");
+    docs.layout.dp = 16;
     let traffic = |stage, count| {
-        let job = changed(&job, |job| (job.training.zero_stage, job.layout.microbatches) = (stage, count));
-        spent(&job, Activity::DataParallel)
+        let docs =
+            changed(&docs, |docs| (docs.training.zero_stage, docs.layout.microbatches) = (stage, count));
+        spent(&docs, Activity::DataParallel)
     };
     assert_near(traffic(1, 8), traffic(1, 1), 1e-6);
     assert_near(traffic(3, 8), 8.0 * traffic(3, 1), 1e-6);
@@ -91,7 +92,7 @@ fn zero_3_gathers_for_every_micro_batch_and_zero_1_once() {
 
 #[test]
 fn a_tiny_model_waits_for_its_host() {
-    let tiny = changed(&workload("gpt2", "h100"), |job| job.model.seq = 128);
+    let tiny = changed(&workload("gpt2", "h100"), |docs| docs.model.seq = 128);
     assert_eq!(predict(&tiny).time[0].0, Activity::Launch);
     assert!(spent(&llama(), Activity::Launch) < 0.05 * step(&llama()));
 }

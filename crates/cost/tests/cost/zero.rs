@@ -12,9 +12,9 @@ const VERDICTS: &str =
 fn flan_t5_xxl_as_deepspeed_prints_it() {
     let model = workload("flan-t5-xxl", "a100-40gb").model;
     let printed = |gpus: f64, offloads: (bool, bool)| {
-        let mut job = ZeroJob::new(model.parameters() as f64, model.largest_module() as f64, gpus, 1.0);
-        (job.offload_optimizer, job.offload_params) = offloads;
-        let estimate = job.stage3();
+        let mut docs = ZeroJob::new(model.parameters() as f64, model.largest_module() as f64, gpus, 1.0);
+        (docs.offload_optimizer, docs.offload_params) = offloads;
+        let estimate = docs.stage3();
         [estimate.gpu, estimate.host].map(|bytes| format!("{:.2}", bytes.0 as f64 / f64::from(1 << 30)))
     };
     assert_eq!(printed(4.0, (true, true)), ["0.49", "280.01"]);
@@ -38,13 +38,13 @@ fn every_recorded_estimate() {
                 .map(|name| row[name].as_f64().unwrap());
         for (name, estimator) in estimators {
             for case in row[name].as_array().into_iter().flatten() {
-                let mut job = ZeroJob::new(parameters, largest, gpus, nodes);
-                [job.offload_optimizer, job.offload_params, job.zero_init] =
+                let mut docs = ZeroJob::new(parameters, largest, gpus, nodes);
+                [docs.offload_optimizer, docs.offload_params, docs.zero_init] =
                     ["offload_optimizer", "offload_param", "zero_init"].map(|name| case[name] == true);
-                job.buffer_factor = factor;
-                let estimate = estimator(&job);
-                assert_eq!(case["gpu_bytes"], estimate.gpu.0, "{name} {job:?}");
-                assert_eq!(case["cpu_bytes"], estimate.host.0, "{name} {job:?}");
+                docs.buffer_factor = factor;
+                let estimate = estimator(&docs);
+                assert_eq!(case["gpu_bytes"], estimate.gpu.0, "{name} {docs:?}");
+                assert_eq!(case["cpu_bytes"], estimate.host.0, "{name} {docs:?}");
                 compared += 1;
             }
         }

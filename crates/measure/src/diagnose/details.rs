@@ -1,7 +1,7 @@
 //! Where to look for each cause, in words.
 
 use pipeplan_core::{Costs, MeasuredPass, Schedule, Stage};
-use pipeplan_job::words::{figure, percent};
+use pipeplan_diagnostics::words::{figure, percent};
 
 use super::model::{At, Model};
 use super::replay::stage_work;

@@ -10,13 +10,14 @@ mod schedules;
 mod tests;
 
 use pipeplan_core::{Clock, Costs, Executor, MeasuredRun, RunError, StageCosts};
-use pipeplan_job::{Key, Review, Target};
+use pipeplan_job::Job;
 
 use crate::dependencies::Dependencies;
 use crate::statistics::{middle, ratio};
 use model::Model;
-pub use remedies::Remedy;
 use replay::Replay;
+
+pub use remedies::Remedy;
 
 /// A reason for a step to take longer than expected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,18 +76,13 @@ impl Cause {
 pub struct Known {
     layers_per_stage: Option<Vec<u64>>,
     layers: Option<u64>,
-    target: Option<Target>,
+    schedules: Vec<&'static str>,
 }
 
 impl Known {
-    /// What a review has established.
-    pub fn of(review: &Review<'_>) -> Self {
-        let facts = &review.facts;
-        Self {
-            layers_per_stage: facts.get(Key::LayersPerStage),
-            layers: facts.get(Key::Layers),
-            target: review.job.target,
-        }
+    /// What is known of a job, whose framework can run these schedules.
+    pub fn of(job: &Job, schedules: Vec<&'static str>) -> Self {
+        Self { layers_per_stage: job.layers_per_stage.get(), layers: job.layers.get(), schedules }
     }
 }
 

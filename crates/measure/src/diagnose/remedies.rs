@@ -1,6 +1,6 @@
 //! What to do about each cause, and what that would gain while all else stays as measured.
 
-use pipeplan_job::words::{count, list};
+use pipeplan_diagnostics::words::{count, list};
 
 use super::details::{longest_stage, rank_of, slow_gpus};
 use super::model::Model;

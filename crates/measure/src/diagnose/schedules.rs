@@ -1,8 +1,7 @@
 //! The built-in schedule that a run followed, and one under which its passes would take less time.
 
 use pipeplan_core::{Action, Builtin, CostSpec, Executor, Kind, Rank, Schedule, Shape};
-use pipeplan_job::Framework;
-use pipeplan_job::words::{count, figure};
+use pipeplan_diagnostics::words::{count, figure};
 
 use super::details::rank_of;
 use super::model::{Model, parts};
@@ -51,13 +50,12 @@ pub(super) fn faster(model: &Model<'_>, known: &Known) -> Option<Remedy> {
     })
 }
 
-/// The schedules of the job's framework, or else PyTorch's, whose passes the run has measured.
+/// The schedules of the job's framework whose passes the run has measured.
 fn candidates<'a>(
     traced: &'a Schedule,
     known: &Known,
 ) -> impl Iterator<Item = (&'static str, Schedule)> + use<'a> {
-    let target = known.target.unwrap_or(Framework::PyTorch.into());
-    let offers = target.framework.schedules().iter().filter(move |offer| offer.since <= target.release());
+    let names = known.schedules.clone().into_iter();
     let can_halve = traced.chunks() == 1
         && known
             .layers_per_stage
@@ -71,8 +69,7 @@ fn candidates<'a>(
         let shapes = chunks.into_iter().flatten().filter(suits).map(move |chunks| shape.with_chunks(chunks));
         shapes.filter_map(|shape| Some((builtin.name, builtin.generate(shape).ok()?)))
     };
-    let builtins =
-        offers.filter_map(|offer| Builtin::find(offer.ours)).filter(|it| !it.recompute.by_default());
+    let builtins = names.filter_map(Builtin::find).filter(|it| !it.recompute.by_default());
     builtins.flat_map(generate).filter(|(_, schedule)| {
         let is_cut_alike = schedule.stages() == traced.stages() || traced.stages() == traced.ranks();
         is_cut_alike

@@ -7,11 +7,13 @@ mod step;
 #[cfg(test)]
 mod tests;
 
+use crate::recording::TRACE;
 use pipeplan_core::{
     Clock, Costs, Executor, MeasuredPass, MeasuredRun, MeasuredStep, Replica, Schedule, Time, Timeline,
 };
-use pipeplan_job::words::figure;
-use pipeplan_job::{Finding, Refusal, Severity, TRACE};
+use pipeplan_diagnostics::words::figure;
+use pipeplan_diagnostics::{Refusal, Severity};
+use pipeplan_job::Finding;
 
 use crate::dependencies::{Dependencies, Timing};
 use crate::recording::{Pipeline, Recording, Span, milliseconds};

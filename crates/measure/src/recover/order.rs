@@ -1,8 +1,8 @@
 //! The one schedule that every replica of a recording ran, or what keeps it from being that.
 
 use pipeplan_core::{RunError, Schedule};
-use pipeplan_job::Refusal;
-use pipeplan_job::words::{count, list};
+use pipeplan_diagnostics::Refusal;
+use pipeplan_diagnostics::words::{count, list};
 
 use crate::dependencies::Dependencies;
 use crate::recording::Pipeline;

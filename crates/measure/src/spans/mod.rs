@@ -5,9 +5,11 @@ mod rows;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
+use crate::recording::TRACE;
 use pipeplan_core::{Cell, Clock};
-use pipeplan_job::words::{count, list};
-use pipeplan_job::{Finding, Refusal, Severity, TRACE};
+use pipeplan_diagnostics::words::{count, list};
+use pipeplan_diagnostics::{Refusal, Severity};
+use pipeplan_job::Finding;
 
 use crate::Files;
 use crate::recording::{Interval, Lane, MAX_SPANS, Pipeline, Recording};

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use csv::{ByteRecord, ReaderBuilder, Trim};
 use pipeplan_core::Cell;
-use pipeplan_job::Refusal;
-use pipeplan_job::words::list;
+use pipeplan_diagnostics::Refusal;
+use pipeplan_diagnostics::words::list;
 
 use crate::files::{COLUMNS, Files, column_name, text, unreadable};
 use crate::recording::Interval;

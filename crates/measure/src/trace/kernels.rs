@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use pipeplan_job::Refusal;
+use pipeplan_diagnostics::Refusal;
 
 use super::event::{Category, Event, Track};
 use super::stream::scan;

@@ -10,14 +10,16 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::recording::TRACE;
 use pipeplan_core::Clock;
-use pipeplan_job::words::{count, list};
-use pipeplan_job::{Finding, Refusal, Severity, TRACE};
-use rank::RankTrace;
+use pipeplan_diagnostics::words::{count, list};
+use pipeplan_diagnostics::{Refusal, Severity};
+use pipeplan_job::Finding;
 use rayon::prelude::*;
 
 use crate::Files;
 use crate::recording::{Lane, MAX_SPANS, Pipeline, Recording};
+use rank::RankTrace;
 
 /// The most ranks or stages that a message names.
 const NAMED: usize = 8;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pipeplan_core::{Action, Cell, Stage};
-use pipeplan_job::Refusal;
-use pipeplan_job::words::{count, list};
+use pipeplan_diagnostics::Refusal;
+use pipeplan_diagnostics::words::{count, list};
 
 use super::NAMED;
 use super::rank::RankTrace;

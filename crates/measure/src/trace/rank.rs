@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pipeplan_core::{Action, Cell, Kind, MicroBatch, Stage};
-use pipeplan_job::Refusal;
+use pipeplan_diagnostics::Refusal;
 
 use super::event::{Category, Event, Header, Track};
 use super::kernels::{self, Device, Streams};

@@ -5,12 +5,12 @@ use std::fmt;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use pipeplan_job::Refusal;
+use pipeplan_diagnostics::Refusal;
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::event::{Event, Header};
 use crate::files::{Files, text, unreadable};
-use serde::Deserialize;
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 /// The most text between two events. It bounds what the JSON parser can be made to hold.
 const MAX_EVENT_BYTES: usize = 64 << 20;

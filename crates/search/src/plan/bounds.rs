@@ -3,7 +3,7 @@
 use pipeplan_core::{Builtin, Bytes, Placement, Rank, StageCosts, Time};
 use pipeplan_cost::{Backwards, Estimator, Partition, Slice, Workload};
 
-use super::Cut;
+use super::Staging;
 
 /// Lower bounds on a step and on the fullest rank.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +49,7 @@ impl Bounds {
     pub(super) fn of_layout(
         estimator: &Estimator<'_>,
         workload: &Workload,
-        cut: &Cut,
+        cut: &Staging,
         group_size: Option<u32>,
     ) -> Self {
         let (schedule, pp, microbatches) = (cut.schedule, workload.layout.pp, workload.layout.microbatches);
@@ -106,7 +106,7 @@ struct WarmUp {
 }
 
 impl WarmUp {
-    fn of(cut: &Cut, ranks_after: u32, group: u32, microbatches: u32) -> Self {
+    fn of(cut: &Staging, ranks_after: u32, group: u32, microbatches: u32) -> Self {
         match cut.schedule.name {
             "gpipe" | "looped-bfs" => Self { first: microbatches, inner: microbatches, more: 0 },
             name if cut.schedule.grouped && cut.chunks > 1 => {
@@ -150,7 +150,7 @@ mod tests {
             let estimator = Estimator::new(&workload);
             let pipeline = estimator.pipeline(&Partition::of(&layers, &[], &order));
             let Ok(summary) = executor.summary(&order, &pipeline.costs()) else { continue };
-            let (real, cut) = (pipeline.predict(&summary), Cut { schedule, chunks, layers });
+            let (real, cut) = (pipeline.predict(&summary), Staging { schedule, chunks, layers });
             let loose = Bounds::of_workload(&workload, &[schedule]);
             for bounds in [loose, Bounds::of_layout(&estimator, &workload, &cut, None)] {
                 let holds = bounds.time <= real.step_time && bounds.bytes <= real.peak_bytes();

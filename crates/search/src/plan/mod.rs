@@ -1,13 +1,13 @@
 //! Finds the fastest layouts of a model on a number of GPUs.
 //!
-//! A [`Space`] lists the values to combine, and a [`Referee`] applies a framework's rules. The search is branch and
+//! A [`Space`] lists the values to combine, and a [`LayoutRules`] applies a framework's rules. The search is branch and
 //! bound on three levels: a grid of degrees; a workload, which adds the micro-batch, recomputation and ZeRO; and a
-//! layout, which adds a [`Cut`]. Only layouts whose lower bounds leave them a chance are reviewed and simulated.
+//! layout, which adds a [`Staging`]. Only layouts whose lower bounds leave them a chance are reviewed and simulated.
 
 mod bounds;
+mod ranking;
 mod space;
 mod split;
-mod standings;
 mod walk;
 
 use std::sync::Arc;
@@ -20,27 +20,27 @@ pub use space::Space;
 use crate::optimize::Watcher;
 
 /// A framework's say in a search.
-pub trait Referee: Sync {
+pub trait LayoutRules: Sync {
     /// What it trains under these settings; none if it does not offer them together.
     fn workload(&self, layout: Layout, recompute: Recompute, zero_stage: u32) -> Option<Workload>;
 
     /// The only ways in which it splits the layers for this pipeline; none if it takes any split.
     fn splits(&self, schedule: &'static Builtin, pp: u32, chunks: u32) -> Option<Vec<Vec<u32>>>;
 
-    /// Objects only if the workload's degrees break a rule whatever else is chosen.
-    fn screen(&self, workload: &Workload) -> Result<(), Objection>;
+    /// Fails only if the workload's degrees break a rule whatever else is chosen.
+    fn screen(&self, workload: &Workload) -> Result<(), BrokenRule>;
 
     /// Applies every rule, and says what would run.
     fn admit(
         &self,
         workload: &Workload,
-        cut: &Cut,
-    ) -> Result<(Workload, Partition, Arc<Schedule>), Objection>;
+        cut: &Staging,
+    ) -> Result<(Workload, Partition, Arc<Schedule>), BrokenRule>;
 }
 
 /// A schedule, with the layers of each of its stages.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Cut {
+pub struct Staging {
     /// The schedule.
     pub schedule: &'static Builtin,
     /// The stages on each rank.
@@ -51,7 +51,7 @@ pub struct Cut {
 
 /// A rule that a layout breaks.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Objection {
+pub struct BrokenRule {
     /// The rule's id.
     pub rule: &'static str,
     /// What is wrong.
@@ -76,7 +76,7 @@ pub struct Trial {
     /// Its degrees, batch and training.
     pub workload: Arc<Workload>,
     /// Its schedule and split.
-    pub cut: Arc<Cut>,
+    pub cut: Arc<Staging>,
     /// One optimizer step.
     pub step_time: Time,
     /// The peak of its fullest rank.
@@ -97,8 +97,8 @@ pub struct Outcome {
     pub fitting: Vec<Trial>,
     /// The layouts of the space.
     pub searched: u64,
-    /// For each rule, the first objection and the layouts that fell to it, the most first.
-    pub broken: Vec<(Objection, u64)>,
+    /// For each rule, the first message and the layouts that fell to it, the most first.
+    pub broken: Vec<(BrokenRule, u64)>,
     /// Those that do not fit.
     pub too_large: u64,
     /// Those whose lower bounds left them no chance.
@@ -124,9 +124,9 @@ pub struct TooMany;
 /// Searches a space. The outcome is the same at any thread count.
 pub fn plan(
     space: &Space,
-    referee: &dyn Referee,
+    rules: &dyn LayoutRules,
     goal: Goal,
     watcher: &dyn Watcher,
 ) -> Result<Outcome, TooMany> {
-    walk::run(space, referee, goal, watcher)
+    walk::run(space, rules, goal, watcher)
 }

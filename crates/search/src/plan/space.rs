@@ -7,7 +7,7 @@ use pipeplan_cost::{Layout, Recompute, Workload};
 use pipeplan_job::numbers::divisors;
 
 use super::split::Weights;
-use super::{Cut, Referee, TooMany};
+use super::{LayoutRules, Staging, TooMany};
 
 pub(super) const MAX_WORKLOADS: usize = 1_000_000;
 /// Unless they are asked for, no rank has more chunks, and no context-parallel rank fewer tokens.
@@ -104,7 +104,7 @@ impl Space {
     }
 
     /// A grid's workloads. In those whose micro-batches cannot make the global batch, the count is rounded up.
-    pub(super) fn workloads(&self, grid: &Layout, referee: &dyn Referee) -> Vec<Workload> {
+    pub(super) fn workloads(&self, grid: &Layout, rules: &dyn LayoutRules) -> Vec<Workload> {
         let mut workloads = Vec::new();
         for micro_batch in self.micro_batches(grid) {
             let mut layout = *grid;
@@ -112,7 +112,7 @@ impl Space {
             layout.microbatches = self.global_batch.div_ceil(grid.dp.saturating_mul(micro_batch));
             for &recompute in &self.recompute {
                 workloads.extend(
-                    self.zero_stage.iter().filter_map(|&zero| referee.workload(layout, recompute, zero)),
+                    self.zero_stage.iter().filter_map(|&zero| rules.workload(layout, recompute, zero)),
                 );
             }
         }
@@ -120,12 +120,12 @@ impl Space {
     }
 
     /// The schedules, chunk counts and splits for `pp` ranks.
-    pub(super) fn cuts(&self, pp: u32, referee: &dyn Referee) -> Vec<Arc<Cut>> {
+    pub(super) fn cuts(&self, pp: u32, rules: &dyn LayoutRules) -> Vec<Arc<Staging>> {
         let weights = Weights::of(&self.base);
         let mut cuts = Vec::new();
         for &schedule in &self.schedules {
             for chunks in self.chunk_counts(schedule, pp) {
-                let mut splits = referee.splits(schedule, pp, chunks).unwrap_or_else(|| {
+                let mut splits = rules.splits(schedule, pp, chunks).unwrap_or_else(|| {
                     let given = self.layers_per_stage.clone().map(|layers| vec![layers]);
                     given.unwrap_or_else(|| weights.splits(schedule.placement, pp, chunks))
                 });
@@ -133,7 +133,7 @@ impl Space {
                     layers.len() as u32 == stages(schedule, pp, chunks)
                         && self.layers_per_stage.as_ref().is_none_or(|given| given == layers)
                 });
-                cuts.extend(splits.into_iter().map(|layers| Arc::new(Cut { schedule, chunks, layers })));
+                cuts.extend(splits.into_iter().map(|layers| Arc::new(Staging { schedule, chunks, layers })));
             }
             // Without a pipeline, no schedule improves on the plainest.
             if pp == 1 && !cuts.is_empty() {

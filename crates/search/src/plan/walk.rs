@@ -9,8 +9,8 @@ use pipeplan_cost::{Estimator, Layout, Recompute, Workload};
 use rayon::prelude::*;
 
 use super::bounds::Bounds;
-use super::standings::Standings;
-use super::{Cut, Goal, Objection, Outcome, Referee, Space, TooMany, Trial};
+use super::ranking::Ranking;
+use super::{BrokenRule, Goal, LayoutRules, Outcome, Space, Staging, TooMany, Trial};
 use crate::optimize::Watcher;
 
 /// The nodes that are opened side by side.
@@ -34,22 +34,22 @@ struct Node {
 enum Opened {
     Branches(Vec<(usize, Bounds)>),
     Ran(Trial),
-    Broke(Objection),
+    Broke(BrokenRule),
 }
 
 /// The space, laid out.
 struct Tree<'a> {
     space: &'a Space,
-    referee: &'a dyn Referee,
+    rules: &'a dyn LayoutRules,
     workloads: Vec<Arc<Workload>>,
     /// By pp.
-    cuts: BTreeMap<u32, Vec<Arc<Cut>>>,
+    cuts: BTreeMap<u32, Vec<Arc<Staging>>>,
 }
 
 struct Walk<'a> {
     tree: Tree<'a>,
     queue: BinaryHeap<Reverse<Node>>,
-    standings: Standings,
+    ranking: Ranking,
     outcome: Outcome,
     /// The layouts that were reviewed in full, and refused.
     refused: usize,
@@ -57,17 +57,17 @@ struct Walk<'a> {
 
 pub(super) fn run(
     space: &Space,
-    referee: &dyn Referee,
+    rules: &dyn LayoutRules,
     goal: Goal,
     watcher: &dyn Watcher,
 ) -> Result<Outcome, TooMany> {
     let grids = space.grids()?;
     let depths: BTreeSet<u32> = grids.iter().map(|grid| grid.pp).collect();
-    let cuts = depths.into_par_iter().map(|pp| (pp, space.cuts(pp, referee))).collect();
+    let cuts = depths.into_par_iter().map(|pp| (pp, space.cuts(pp, rules))).collect();
     let mut walk = Walk {
-        tree: Tree { space, referee, workloads: Vec::new(), cuts },
+        tree: Tree { space, rules, workloads: Vec::new(), cuts },
         queue: BinaryHeap::new(),
-        standings: Standings::new(goal, space.base.cluster.gpu.usable_bytes(), space.ranked_bytes),
+        ranking: Ranking::new(goal, space.base.cluster.gpu.usable_bytes(), space.ranked_bytes),
         outcome: Outcome::default(),
         refused: 0,
     };
@@ -84,14 +84,14 @@ pub(super) fn run(
         walk.round();
         watcher.progress(walk.settled() as f64 / walk.outcome.searched.max(1) as f64);
     }
-    let Walk { standings: Standings { best, frontier, .. }, mut outcome, queue, .. } = walk;
-    outcome.broken.sort_by_key(|(objection, count)| (Reverse(*count), objection.rule));
+    let Walk { ranking: Ranking { best, frontier, .. }, mut outcome, queue, .. } = walk;
+    outcome.broken.sort_by_key(|(broken, count)| (Reverse(*count), broken.rule));
     Ok(Outcome { best, frontier, unfinished: !queue.is_empty(), ..outcome })
 }
 
 impl Tree<'_> {
     /// A grid's workloads, each with its bounds or the rule that it breaks.
-    fn roots(&self, grid: &Layout, goal: Goal) -> Vec<(Arc<Workload>, Result<Bounds, Objection>)> {
+    fn roots(&self, grid: &Layout, goal: Goal) -> Vec<(Arc<Workload>, Result<Bounds, BrokenRule>)> {
         let (batch, mut screened) = (self.space.global_batch, None);
         let mut judge = |workload: &Workload| {
             let Layout { dp, micro_batch, .. } = workload.layout;
@@ -99,13 +99,13 @@ impl Tree<'_> {
                 let message = format!(
                     "the global batch of {batch} is not a multiple of dp {dp} x micro-batch {micro_batch}"
                 );
-                return Err(Objection { rule: "batch-divisible", message });
+                return Err(BrokenRule { rule: "batch-divisible", message });
             }
             let bounds = Bounds::of_workload(workload, &self.space.schedules);
             // Where no tally is wanted, memory is the cheaper test.
             let is_lost = goal == Goal::Any && bounds.bytes > self.space.ranked_bytes;
             if !self.space.exhaustive && !is_lost {
-                screened.get_or_insert_with(|| self.referee.screen(workload)).clone()?;
+                screened.get_or_insert_with(|| self.rules.screen(workload)).clone()?;
             }
             Ok(bounds)
         };
@@ -113,12 +113,12 @@ impl Tree<'_> {
             let bounds = judge(&workload);
             (Arc::new(workload), bounds)
         };
-        self.space.workloads(grid, self.referee).into_iter().map(root).collect()
+        self.space.workloads(grid, self.rules).into_iter().map(root).collect()
     }
 
     /// Unless they are asked for, chunks go only with a step that is short enough to gain from them, and a schedule
     /// that exists to move recomputation only with that.
-    fn cuts(&self, workload: &Workload) -> impl Iterator<Item = (usize, &Arc<Cut>)> {
+    fn cuts(&self, workload: &Workload) -> impl Iterator<Item = (usize, &Arc<Staging>)> {
         let is_pinned = self.space.schedules.len() == 1;
         let recomputes = workload.training.recompute == Recompute::Full;
         let most_stages = match is_pinned || self.space.chunks.is_some() {
@@ -134,7 +134,7 @@ impl Tree<'_> {
     fn admits_a_plain_layout(&self) -> bool {
         let sample = self.workloads.par_iter().step_by(self.workloads.len() / PATIENCE + 1);
         sample.any(|workload| {
-            self.cuts(workload).next().is_some_and(|(_, cut)| self.referee.admit(workload, cut).is_ok())
+            self.cuts(workload).next().is_some_and(|(_, cut)| self.rules.admit(workload, cut).is_ok())
         })
     }
 
@@ -152,15 +152,15 @@ impl Tree<'_> {
         }
     }
 
-    fn simulate(&self, place: (usize, usize), executor: &mut Executor) -> Result<Trial, Objection> {
+    fn simulate(&self, place: (usize, usize), executor: &mut Executor) -> Result<Trial, BrokenRule> {
         let workload = Arc::clone(&self.workloads[place.0]);
         let cut = Arc::clone(&self.cuts[&workload.layout.pp][place.1]);
-        let (admitted, partition, schedule) = self.referee.admit(&workload, &cut)?;
+        let (admitted, partition, schedule) = self.rules.admit(&workload, &cut)?;
         let estimator = Estimator::new(&admitted);
         let pipeline = estimator.pipeline(&partition);
         let summary = executor
             .summary(&schedule, &pipeline.costs())
-            .map_err(|error| Objection { rule: "deadlock", message: error.to_string() })?;
+            .map_err(|error| BrokenRule { rule: "deadlock", message: error.to_string() })?;
         let prediction = pipeline.predict(&summary);
         Ok(Trial {
             workload,
@@ -173,12 +173,12 @@ impl Tree<'_> {
 }
 
 impl Walk<'_> {
-    fn plant(&mut self, workload: Arc<Workload>, bounds: Result<Bounds, Objection>) {
+    fn plant(&mut self, workload: Arc<Workload>, bounds: Result<Bounds, BrokenRule>) {
         let layouts = self.tree.cuts(&workload).count() as u64;
         self.outcome.searched += layouts;
         match bounds {
             _ if layouts == 0 => {}
-            Err(objection) => self.object(objection, layouts),
+            Err(broken) => self.object(broken, layouts),
             Ok(bounds) => {
                 self.tree.workloads.push(workload);
                 self.push(self.tree.workloads.len() - 1, None, bounds);
@@ -187,7 +187,7 @@ impl Walk<'_> {
     }
 
     fn push(&mut self, workload: usize, cut: Option<usize>, bounds: Bounds) {
-        let node = Node { priority: self.standings.priority(bounds), workload, cut, bounds };
+        let node = Node { priority: self.ranking.priority(bounds), workload, cut, bounds };
         if self.survives(&node) {
             self.queue.push(Reverse(node));
         }
@@ -198,8 +198,8 @@ impl Walk<'_> {
         let workload = &self.tree.workloads[node.workload];
         let tally = match node.bounds {
             _ if self.tree.space.exhaustive => return true,
-            bounds if bounds.bytes > self.standings.room => &mut self.outcome.too_large,
-            bounds if !self.standings.has_chance(&workload.layout, bounds) => &mut self.outcome.pruned,
+            bounds if bounds.bytes > self.ranking.limit => &mut self.outcome.too_large,
+            bounds if !self.ranking.has_chance(&workload.layout, bounds) => &mut self.outcome.pruned,
             _ => return true,
         };
         *tally += if node.cut.is_some() { 1 } else { self.tree.cuts(workload).count() as u64 };
@@ -222,9 +222,9 @@ impl Walk<'_> {
                 Opened::Branches(cuts) => {
                     cuts.into_iter().for_each(|(cut, bounds)| self.push(node.workload, Some(cut), bounds));
                 }
-                Opened::Broke(objection) => {
+                Opened::Broke(broken) => {
                     self.refused += 1;
-                    self.object(objection, 1);
+                    self.object(broken, 1);
                 }
                 Opened::Ran(trial) => self.record(trial),
             }
@@ -233,18 +233,18 @@ impl Walk<'_> {
 
     fn record(&mut self, trial: Trial) {
         self.outcome.simulated += 1;
-        if trial.peak_bytes > self.standings.room {
+        if trial.peak_bytes > self.ranking.limit {
             self.outcome.too_large += 1;
         } else {
-            self.standings.enter(&trial);
+            self.ranking.enter(&trial);
             self.outcome.fitting.push(trial);
         }
     }
 
-    fn object(&mut self, objection: Objection, layouts: u64) {
-        match self.outcome.broken.iter_mut().find(|(held, _)| held.rule == objection.rule) {
+    fn object(&mut self, broken: BrokenRule, layouts: u64) {
+        match self.outcome.broken.iter_mut().find(|(held, _)| held.rule == broken.rule) {
             Some((_, count)) => *count += layouts,
-            None => self.outcome.broken.push((objection, layouts)),
+            None => self.outcome.broken.push((broken, layouts)),
         }
     }
 

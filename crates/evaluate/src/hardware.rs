@@ -1,0 +1,190 @@
+//! The rules that need a GPU: memory on it and on its host, and the types that it has.
+
+use pipeplan_core::Bytes;
+use pipeplan_cost::{Cluster, Dtype, Fit, Gpu, Workload};
+use pipeplan_diagnostics::words::{list, percent};
+use pipeplan_diagnostics::{Missing, Role, Rule, Severity, Topic};
+use pipeplan_frameworks::{Reporter, Review};
+use pipeplan_job::{Change, Direction, Edit, Finding, Job, Key, Unmodelled, shell_word};
+
+use crate::{Forecast, Question, Undecided, gib, in_gib, parts};
+
+static OUT_OF_MEMORY: Rule = Rule::new("out-of-memory").about(Topic::GpuMemory);
+static MEMORY_MARGIN: Rule = Rule::new("memory-margin").about(Topic::GpuMemory);
+static HOST_MEMORY: Rule = Rule::new("host-memory").about(Topic::Hardware);
+static GPU_DTYPE: Rule = Rule::new("gpu-dtype").about(Topic::Hardware);
+
+/// Whether less memory on the GPU would answer the finding.
+pub fn is_about_memory(finding: &Finding) -> bool {
+    finding.topic == Topic::GpuMemory
+}
+
+/// Whether the job fits, or why that is open. `None` where no GPU is named, so that nobody asked.
+pub fn fits(review: &Review<'_>, forecast: Result<&Forecast, &Missing>) -> Result<Option<bool>, Undecided> {
+    let forecast = match forecast {
+        Ok(forecast) => forecast,
+        Err(_) if !names_gpu(review) => return Ok(None),
+        Err(_) if review.findings.iter().any(|found| is_about_memory(found) && found.is_error()) => {
+            return Ok(Some(false));
+        }
+        Err(missing) => return Err(Undecided::needing(Question::Fits, missing)),
+    };
+    let fit = forecast.prediction.fit;
+    unmodelled_memory(&review.unmodelled, fit <= Fit::Close).map_or(Ok(()), Err)?;
+    match fit {
+        Fit::TooLarge => Ok(Some(false)),
+        Fit::Borderline => {
+            let reason = "the peak is above the usable memory, but by less than the prediction's error";
+            Err(Undecided::new(Question::Fits, reason, None))
+        }
+        // A program has a micro-batch size of its own, and fitting at one sample says nothing about more.
+        _ if forecast.assumed.contains(&Key::MicroBatch) && review.docs.has_native() => {
+            Err(Undecided::needing(Question::Fits, &Key::MicroBatch.missing()))
+        }
+        _ => Ok(Some(true)),
+    }
+}
+
+/// The question that these settings leave open, if they could overturn a prediction that fits or does not.
+pub fn unmodelled_memory(settings: &[Unmodelled], fits: bool) -> Option<Undecided> {
+    let (direction, verb) = if fits { (Direction::Raises, "raise") } else { (Direction::Lowers, "lower") };
+    let doubts = settings.iter().filter(|setting| setting.can_move_memory(direction));
+    let names: Vec<&str> = doubts.map(|setting| setting.setting.as_str()).collect();
+    let bare: Vec<&str> = names.iter().map(|name| name.trim_start_matches('-')).collect();
+    let reason = format!("pipeplan does not model {}, which can {verb} the memory", list(&names, "and"));
+    let bare = bare.join(",");
+    let flag = format!("{} {} to judge without", Key::IgnoreSettings.flag(), shell_word(&bare.into()));
+    (!names.is_empty()).then(|| Undecided::new(Question::Fits, reason, Some(flag)))
+}
+
+fn names_gpu(review: &Review<'_>) -> bool {
+    [Key::Gpu, Key::GpuMemoryGib].into_iter().any(|key| review.job.field(key).is_mentioned())
+}
+
+pub(super) fn check(review: &mut Review<'_>, forecast: &Result<Forecast, Missing>) {
+    check_dtype(review);
+    let forecast = match forecast {
+        Ok(forecast) => forecast,
+        // A job that speaks of neither a model nor a GPU is a bare schedule.
+        Err(_) if !names_gpu(review) && !review.job.hidden.is_mentioned() => return,
+        Err(missing) => return review.skip(&OUT_OF_MEMORY, missing),
+    };
+    let (fit, fits) = (forecast.prediction.fit, fits(review, Ok(forecast)));
+    review.check(&OUT_OF_MEMORY, |report| {
+        if fits == Ok(Some(false)) {
+            too_large(report, forecast);
+        }
+        Ok(())
+    });
+    if fit == Fit::Borderline || (fit == Fit::Close && fits.is_ok()) {
+        review.check(&MEMORY_MARGIN, |report| {
+            close(report, forecast);
+            Ok(())
+        });
+    }
+    check_host(review, forecast);
+}
+
+fn usable_of(gpu: &Gpu, job: &Job) -> String {
+    let name = job.gpu.get().unwrap_or_else(|| "GPU".to_owned());
+    format!("{:.1} of the {name}'s {} GiB are usable", in_gib(gpu.usable_bytes().0), gpu.memory_gib)
+}
+
+fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
+    let (gpu, (rank, footprint)) = (&forecast.workload.cluster.gpu, forecast.prediction.fullest());
+    let (job, usable) = (report.job, gpu.usable_bytes());
+    let finding = report.error(format!(
+        "rank {rank} needs {} of memory, {} too much: {}",
+        gib(footprint.total()),
+        gib(footprint.total() - usable),
+        usable_of(gpu, job)
+    ));
+    let is_state = footprint.activations + footprint.logits < footprint.total().scaled(0.5);
+    let culprits = if is_state {
+        [Key::Tp, Key::Pp, Key::ZeroStage]
+    } else {
+        [Key::MicroBatch, Key::Seq, Key::Recompute]
+    };
+    for origin in culprits.into_iter().filter_map(|key| job.field(key).origin()) {
+        finding.at(origin, "");
+    }
+    finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
+    let ranks = &forecast.prediction.ranks;
+    if ranks.len() > 1 {
+        let over = ranks.iter().filter(|rank| rank.total() > usable).count();
+        finding.note(match over {
+            1 => "the other ranks fit".to_owned(),
+            _ => format!("{over} of the {} ranks do not fit", ranks.len()),
+        });
+    }
+}
+
+fn close(report: &mut Reporter<'_>, forecast: &Forecast) {
+    let (gpu, (rank, footprint)) = (&forecast.workload.cluster.gpu, forecast.prediction.fullest());
+    let usable = gpu.usable_bytes();
+    let peak = footprint.total();
+    let margin = Bytes(usable.0.abs_diff(peak.0));
+    let by = format!("{} ({})", gib(margin), percent(margin.0 as f64 / usable.0 as f64));
+    let call = match peak > usable {
+        true => format!("may not fit in memory, being over by {by}"),
+        false => format!("fits in memory by only {by}"),
+    };
+    let room = usable_of(gpu, report.job);
+    let finding = report.warning(format!("rank {rank} {call}: it needs {}, and {room}", gib(peak)));
+    finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
+    if peak > usable {
+        let error = percent(Workload::memory_uncertainty());
+        finding.note(format!("a close call: the miss is within the prediction's mean error of {error}"));
+    }
+}
+
+fn check_host(review: &mut Review<'_>, forecast: &Forecast) {
+    let needed = forecast.workload.offloaded_bytes();
+    if needed.0 == 0 {
+        return;
+    }
+    review.check(&HOST_MEMORY, |report| {
+        let host = report.job.host_memory_gib.need()?;
+        if in_gib(needed.0) > host.value {
+            report
+                .error(format!(
+                    "offload takes {} of host memory on each node, but a node has {} GiB",
+                    gib(needed),
+                    host.value
+                ))
+                .at(&host.origin, "")
+                .note("that includes DeepSpeed's safety factor of 1.5; more nodes share it evenly")
+                .fix([Change::set(Key::OffloadParams, false)], "")
+                .fix([Change::set(Key::OffloadOptimizer, false), Change::set(Key::OffloadParams, false)], "");
+        }
+        Ok(())
+    });
+}
+
+fn check_dtype(review: &mut Review<'_>) {
+    let Ok(Cluster { gpu, .. }) = Cluster::of(&review.job) else { return };
+    let name = review.job.gpu.get().unwrap_or_else(|| "GPU".to_owned());
+    // TF32 came with bf16. The Trainer refuses its flag on older GPUs, which ignore the environment's switches.
+    if let Ok(tf32) = review.job.tf32.need()
+        && tf32.value
+        && tf32.origin.role != Role::Env
+        && !gpu.supports(Dtype::Bf16)
+    {
+        let message = format!("the job asks for TF32, which the {name} does not have");
+        review
+            .report(&GPU_DTYPE, Severity::Error, message)
+            .at(&tf32.origin, "")
+            .fix([Edit::drop(&tf32.origin)], "");
+    }
+    let Ok(stated) = review.job.dtype.need() else { return };
+    review.check(&GPU_DTYPE, |report| {
+        if !gpu.supports(stated.value) {
+            let instead = if gpu.supports(Dtype::Bf16) { Dtype::Bf16 } else { Dtype::Fp16 };
+            report
+                .error(format!("the job trains in {}, which the {name} does not have", stated.value))
+                .at(&stated.origin, "")
+                .fix([Change::set(Key::Dtype, instead)], "");
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,30 @@
+//! Runs one job through its rules, its schedule and its costs, checks the fixes for what it finds, and decides what
+//! can be said of it. It names no framework.
+
+mod activation_limit;
+mod costs;
+mod evaluate;
+mod evaluation;
+mod fixes;
+mod forecast;
+mod growth;
+mod hardware;
+pub mod layouts;
+mod least_memory;
+mod searched;
+mod sizes;
+mod verdict;
+
+pub use activation_limit::{lower_default_limit, propose_lower_limit};
+pub use evaluate::evaluate;
+pub use evaluation::{Evaluation, Run, ordered, run};
+pub use fixes::with_fixes;
+pub use forecast::{Forecast, is_asked_for};
+pub use hardware::{fits, is_about_memory, unmodelled_memory};
+pub use least_memory::check_floor;
+pub use searched::{costs_of, problem};
+pub use sizes::{gib, in_gib, parts};
+pub use verdict::{GpuCounts, Question, Undecided, Verdict, open_start};
+
+/// The explanations of its rules.
+pub const RULES: &str = include_str!("rules.toml");

@@ -1,0 +1,26 @@
+//! Accelerate's names, releases and schedules.
+
+use pipeplan_diagnostics::{Role, Syntax};
+use pipeplan_job::Version;
+
+use crate::deepspeed::about as deepspeed;
+use crate::{Framework, NamedSchedule};
+
+pub(crate) static FRAMEWORK: Framework = Framework {
+    name: "accelerate",
+    title: "Accelerate",
+    newest: Version(1, 16, 0),
+    schedules: &SCHEDULES,
+    limits: crate::megatron::limits::newest(),
+    defaults: deepspeed::FRAMEWORK.defaults,
+    traits: deepspeed::FRAMEWORK.traits,
+    rules: include_str!("rules.toml"),
+    ..Framework::PLAIN
+};
+
+pub(crate) const ACCELERATE_YAML: Role =
+    Role::File { title: "Accelerate configuration", syntax: Syntax::Yaml };
+
+/// Its pipelines are those of its Megatron-LM backend.
+static SCHEDULES: [NamedSchedule; 2] =
+    [NamedSchedule::new("1f1b", "1f1b"), NamedSchedule::new("interleaved", "interleaved")];

@@ -1,0 +1,163 @@
+//! The launcher's options: its command line, over the YAML's nested blocks, over the YAML's top level.
+
+use pipeplan_diagnostics::{Entry, FlawKind, Missing, Role, Value};
+use pipeplan_job::{Edit, Origin, Setting, Version};
+
+use super::about::FRAMEWORK;
+use crate::Documents;
+use crate::accelerate::about::ACCELERATE_YAML;
+use crate::deepspeed::config::{RawSetting, lax_bool};
+
+/// The YAML's blocks, each with the prefix that the launcher puts before a key that lacks it.
+pub(super) const BLOCKS: [(&str, &str); 7] = [
+    ("deepspeed_config", ""),
+    ("fsdp_config", "fsdp_"),
+    ("megatron_lm_config", ""),
+    ("parallelism_config", ""),
+    ("mpirun_config", ""),
+    ("fp8_config", "fp8_"),
+    ("dynamo_config", "dynamo_"),
+];
+
+/// What the launcher starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Backend {
+    DeepSpeed,
+    Fsdp,
+    Megatron,
+    /// A copy of the model in each process.
+    Replicated,
+    Single,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Options<'j> {
+    pub(super) docs: &'j Documents,
+    /// Where the launcher's command line is. Without a script, the words after `--` are that.
+    pub(super) command: Role,
+    pub(super) release: Version,
+}
+
+/// A command's flag, written with underscores or with dashes.
+pub(super) fn flag<'j>(docs: &'j Documents, role: Role, name: &str) -> Option<&'j Entry> {
+    let find = |name: &str| docs.entry(role, &format!("--{name}"));
+    find(name).or_else(|| find(&name.replace('_', "-")))
+}
+
+pub(super) fn held(role: Role, entry: &Entry) -> RawSetting {
+    Setting { value: entry.value.clone(), origin: Origin::given(role, entry) }
+}
+
+impl<'j> Options<'j> {
+    pub(super) fn of(docs: &'j Documents) -> Self {
+        let is_programs = docs.document(Role::Launcher).is_some() || super::trainer::shows(docs).is_some();
+        Self {
+            docs,
+            command: if is_programs { Role::Launcher } else { Role::Args },
+            release: docs.release_of(&FRAMEWORK).unwrap_or(FRAMEWORK.newest),
+        }
+    }
+
+    pub(super) fn on_command(self, name: &str) -> Option<RawSetting> {
+        flag(self.docs, self.command, name).map(|entry| held(self.command, entry))
+    }
+
+    /// A flag of the training program.
+    pub(super) fn of_program(self, name: &str) -> Option<RawSetting> {
+        let entry = flag(self.docs, Role::Args, name).filter(|_| self.command != Role::Args);
+        entry.map(|entry| held(Role::Args, entry))
+    }
+
+    pub(super) fn in_yaml(self, key: &str) -> Option<RawSetting> {
+        let entry = self.docs.entry(ACCELERATE_YAML, key).filter(|entry| entry.value != Value::Null);
+        entry.map(|entry| held(ACCELERATE_YAML, entry))
+    }
+
+    /// The launcher pours every block into one set of options, so a key counts in any of them.
+    pub(super) fn nested(self, name: &str) -> Option<RawSetting> {
+        BLOCKS.iter().find_map(|(block, prefix)| {
+            let find = |name: &str| self.in_yaml(&format!("{block}.{name}"));
+            let short = name.strip_prefix(prefix)?;
+            find(name).or_else(|| find(short))
+        })
+    }
+
+    /// An option, unless a file that may set it is not here.
+    pub(super) fn get(self, name: &str) -> Result<Option<RawSetting>, Missing> {
+        match self.on_command(name).or_else(|| self.nested(name)).or_else(|| self.in_yaml(name)) {
+            Some(Setting { value: Value::Unknown(missing), .. }) => Err(missing),
+            None => self.unseen().map_or(Ok(None), Err),
+            found => Ok(found),
+        }
+    }
+
+    fn unseen(self) -> Option<Missing> {
+        let yaml = self.docs.document(ACCELERATE_YAML)?;
+        let is_lost = yaml.flaws.iter().any(|flaw| flaw.kind == FlawKind::Unreadable);
+        yaml.unseen.clone().or(is_lost.then(Missing::after_error))
+    }
+
+    /// Where an option that is left out would go: into its block, or else onto the command.
+    pub(super) fn place(self, block: &str, name: &str) -> Origin {
+        match (self.docs.document(ACCELERATE_YAML), block) {
+            (Some(_), "") => Origin::default_of(ACCELERATE_YAML, name),
+            (Some(_), _) => Origin::default_of(ACCELERATE_YAML, format!("{block}.{name}")),
+            (None, _) => Origin::default_of(self.command, format!("--{name}")),
+        }
+    }
+
+    pub(super) fn or(
+        self,
+        block: &str,
+        name: &str,
+        default: impl Into<Value>,
+    ) -> Result<RawSetting, Missing> {
+        Ok(self
+            .get(name)?
+            .unwrap_or_else(|| Setting { value: default.into(), origin: self.place(block, name) }))
+    }
+
+    pub(super) fn edit(self, block: &str, name: &str, value: impl Into<Value>) -> Edit {
+        let written = self.get(name).ok().flatten().map(|held| held.origin);
+        Edit::at(&written.unwrap_or_else(|| self.place(block, name)), value)
+    }
+
+    pub(super) fn switch(self, name: &str) -> Option<Setting<bool>> {
+        let held = self.get(name).ok()??;
+        Some(held.with(lax_bool(&held.value)?))
+    }
+
+    /// `no`, `fp16`, `bf16` or `fp8`, if any is asked for.
+    pub(super) fn mixed_precision(self) -> Result<Option<Setting<String>>, Missing> {
+        let old = || {
+            self.in_yaml("fp16")
+                .filter(|held| held.value == Value::Bool(true))
+                .map(|held| held.with("fp16".into()))
+        };
+        Ok(self.get("mixed_precision")?.or_else(old).map(|held| match held.value {
+            Value::Bool(false) => held.with("no".into()),
+            _ => held.with(held.value.to_string().to_lowercase()),
+        }))
+    }
+
+    /// The backend, if the command or a YAML names one.
+    pub(super) fn backend(self) -> Result<Option<Backend>, Missing> {
+        let flags = [
+            ("cpu", Backend::Single),
+            ("use_deepspeed", Backend::DeepSpeed),
+            ("use_fsdp", Backend::Fsdp),
+            ("use_megatron_lm", Backend::Megatron),
+            ("multi_gpu", Backend::Replicated),
+        ];
+        if let Some((_, backend)) = flags.into_iter().find(|(name, _)| self.on_command(name).is_some()) {
+            return Ok(Some(backend));
+        }
+        Ok(self.get("distributed_type")?.map(|held| match held.value.to_string().as_str() {
+            "DEEPSPEED" => Backend::DeepSpeed,
+            "FSDP" => Backend::Fsdp,
+            "MEGATRON_LM" => Backend::Megatron,
+            "NO" | "false" => Backend::Single,
+            _ => Backend::Replicated,
+        }))
+    }
+}

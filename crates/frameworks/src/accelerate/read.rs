@@ -1,0 +1,82 @@
+//! Accelerate's YAML, and the DeepSpeed JSON that it or the Trainer names.
+
+use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Value};
+use pipeplan_job::Key;
+use pipeplan_syntax::Text;
+
+use super::about::FRAMEWORK;
+use crate::accelerate::about::ACCELERATE_YAML;
+use crate::deepspeed;
+use crate::deepspeed::about::DEEPSPEED_JSON;
+use crate::deepspeed::read::{TRAINER_KEYS, has_flag};
+use crate::front_end::FileKind;
+use crate::read::configuration::{has_any, parse};
+use crate::read::reading::Reading;
+
+/// Keys that a file has only if it is Accelerate's.
+const TELLTALES: [&str; 3] =
+    ["distributed_type", "compute_environment", "deepspeed_config.deepspeed_config_file"];
+
+pub(super) fn read(reading: &mut Reading<'_>, text: &Text, kind: FileKind) -> Result<bool, Refusal> {
+    if !matches!(kind, FileKind::Json | FileKind::Yaml) {
+        return Ok(false);
+    }
+    let (document, is_named) = (parse(text, kind, ACCELERATE_YAML)?, reading.names(&FRAMEWORK));
+    let has = |keys: &[&str]| has_any(&document, text, keys);
+    let is_own =
+        has(&TELLTALES) || (kind == FileKind::Yaml && (is_named || has(&["num_processes", "num_machines"])));
+    if is_own && !has(&TRAINER_KEYS) {
+        refuse_sagemaker(&document)?;
+        return reading.add_configuration(document, text).map(|()| true);
+    }
+    Ok(is_named && deepspeed::read::read(reading, text, kind, true)?)
+}
+
+fn refuse_sagemaker(document: &Document) -> Result<(), Refusal> {
+    if let Some(entry) =
+        document.get("compute_environment").filter(|entry| entry.value == "AMAZON_SAGEMAKER".into())
+    {
+        let refusal = Refusal::new("pipeplan does not know Accelerate's configuration for SageMaker");
+        return Err(refusal.at(&entry.span).help(format!("leave out the file and {GIVE_FLAGS}")));
+    }
+    Ok(())
+}
+
+/// Accelerate stands in front of DeepSpeed, so a job of either is whichever its files and flags show.
+pub(super) fn claim(reading: &mut Reading<'_>) {
+    let docs = &reading.docs;
+    let is_either =
+        docs.target.is_none() || docs.is_for(&FRAMEWORK) || docs.is_for(&deepspeed::about::FRAMEWORK);
+    if !is_either || docs.stated(Key::Framework).is_some() {
+        return;
+    }
+    let is_launched =
+        ["config_file", "use_deepspeed"].iter().any(|name| reading.flag(Role::Launcher, name).is_some());
+    // Only the Trainer fills in every "auto".
+    let has_auto = docs.settings(DEEPSPEED_JSON).any(|entry| entry.value == "auto".into());
+    let is_trainers =
+        trainers_file(reading).is_some() || (docs.target.is_none() && !has_flag(reading) && has_auto);
+    if docs.document(ACCELERATE_YAML).is_some() || is_launched || is_trainers {
+        reading.docs.target = Some((&FRAMEWORK).into());
+    } else if has_flag(reading) {
+        reading.docs.target = Some((&deepspeed::about::FRAMEWORK).into());
+    }
+}
+
+/// The Trainer's `--deepspeed FILE`. Elsewhere that flag is a switch.
+fn trainers_file(reading: &Reading<'_>) -> Option<Entry> {
+    let entry = reading.flag(Role::Args, "deepspeed").filter(|entry| entry.value.to::<bool>().is_none());
+    entry.filter(|_| reading.flag(Role::Args, "deepspeed_config").is_none())
+}
+
+/// Reads the configurations that the command and the YAML name, unless the user gave them.
+pub(super) fn follow(reading: &mut Reading<'_>) -> Result<(), Refusal> {
+    // Without a script, the words after `--` are the launcher's.
+    let launcher = if reading.program.is_some() { Role::Launcher } else { Role::Args };
+    reading.follow_configuration(reading.flag(launcher, "config_file"), FileKind::Yaml, ACCELERATE_YAML)?;
+    reading.docs.document(ACCELERATE_YAML).map_or(Ok(()), refuse_sagemaker)?;
+    let in_yaml = reading.docs.entry(ACCELERATE_YAML, "deepspeed_config.deepspeed_config_file");
+    let in_yaml = in_yaml.filter(|entry| entry.value != Value::Null && entry.value != "none".into()).cloned();
+    let named = trainers_file(reading).or(reading.flag(launcher, "deepspeed_config_file")).or(in_yaml);
+    deepspeed::read::follow(reading, named)
+}

@@ -1,0 +1,212 @@
+//! DeepSpeed.
+
+pub(crate) mod about;
+pub(crate) mod adapters;
+pub(crate) mod batch;
+pub(crate) mod checkpointing;
+pub(crate) mod config;
+pub(crate) mod file;
+mod host;
+pub(crate) mod keys;
+pub(crate) mod layout;
+mod optimizer;
+pub(crate) mod partition;
+mod paste;
+pub(crate) mod pipeline;
+mod precision;
+mod quantize;
+pub(crate) mod read;
+pub(crate) mod sections;
+pub(crate) mod spell;
+mod zero;
+
+use pipeplan_diagnostics::{Document, Missing, Refusal, Role, Rule, Severity, Value};
+use pipeplan_job::{Change, Dtype, Edit, Key, Known, Origin, Version, ZeroEstimator};
+use pipeplan_syntax::Text;
+
+use self::config::{ACCUM, Config, GLOBAL, MICRO, STAGE, names, underline};
+use self::file::Opener;
+use crate::deepspeed::about::DEEPSPEED_JSON;
+use crate::effects::{Effects, as_written, in_snake_case};
+use crate::engine::Engine;
+use crate::front_end::{FileKind, FrontEnd};
+use crate::planning::document_of;
+use crate::read::command::Command;
+use crate::read::reading::Reading;
+use crate::rules::{layout as shared, shape};
+use crate::{Documents, Framework, Freedom, Pasted, Review, accelerate};
+
+pub(crate) use self::host::Host;
+pub(crate) use self::host::review_under;
+
+static AUTO_UNFILLED: Rule = Rule::new("auto-unfilled");
+
+/// The first releases in which pydantic validates these sections.
+const TYPED_ZERO: Version = Version(0, 7, 0);
+const TYPED_PRECISION: Version = Version(0, 17, 1);
+
+pub(crate) struct DeepSpeed;
+
+pub(super) static EFFECTS: Effects = Effects::new(include_str!("effects.tsv"));
+pub(super) static ARGUMENTS: Effects = Effects::new(include_str!("arguments.tsv"));
+
+impl FrontEnd for DeepSpeed {
+    fn framework(&self) -> &'static Framework {
+        &about::FRAMEWORK
+    }
+
+    fn engine(&self) -> &'static dyn Engine {
+        &Self
+    }
+
+    fn is_started_by(&self, command: &Command<'_>) -> bool {
+        ["--deepspeed", "--deepspeed_config", "--deepspeed-config"].iter().any(|flag| command.has(flag))
+    }
+
+    fn read(&self, reading: &mut Reading<'_>, text: &Text, kind: FileKind) -> Result<bool, Refusal> {
+        read::read(reading, text, kind, reading.names(&about::FRAMEWORK))
+    }
+
+    fn claim(&self, reading: &mut Reading<'_>) {
+        if reading.docs.document(DEEPSPEED_JSON).is_some() {
+            reading.detect(&about::FRAMEWORK);
+        }
+    }
+
+    fn follow(&self, reading: &mut Reading<'_>) -> Result<(), Refusal> {
+        read::follow(reading, None)
+    }
+}
+
+impl Engine for DeepSpeed {
+    fn review(&self, review: &mut Review<'_>) -> Result<(), Refusal> {
+        if review.release() < Version(0, 14, 3) {
+            review.job.engine.zero_estimator = Some(ZeroEstimator::Early);
+        }
+        accelerate::fill_length(review);
+        adapters::fill(review);
+        checkpointing::fill(review);
+        let pipeline = layout::settle(review);
+        let is_one_stage = review.job.pp.get() == Some(1);
+        let without_pipeline = pipeline.as_ref().filter(|_| is_one_stage).map(Edit::drop);
+        let host = Host { title: "DeepSpeed", pipeline, without_pipeline };
+        shared::check_accum(review);
+        match file::open(review, Opener::DeepSpeed) {
+            Ok(config) => alone(review, config, &host),
+            Err(missing) => {
+                if review.docs.has_native() {
+                    batch::skip(review, &missing);
+                } else {
+                    shared::check_batch(review, false);
+                }
+                pipeline::check_zero(review, &host, review.release());
+            }
+        }
+        shape::check(review);
+        if host.pipeline.is_some() {
+            pipeline::split(review, review.release())?;
+        }
+        Ok(())
+    }
+
+    fn account(&self, review: &mut Review<'_>) {
+        review.account_for(Role::Args, &[&ARGUMENTS, &accelerate::ARGUMENTS], in_snake_case);
+        review.account_for(DEEPSPEED_JSON, &[&EFFECTS], as_written);
+    }
+
+    fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {
+        spell::spell(review, key, value, all)
+    }
+
+    fn freedom(&self, review: &Review<'_>) -> Freedom {
+        // No setting turns a model into a pipeline module.
+        let is_piped = !review.docs.has_native() || review.job.pp.get() > Some(1);
+        Freedom { degrees: if is_piped { &[Key::Pp] } else { &[] }, ..Freedom::DATA_PARALLEL }
+    }
+
+    fn blank(&self, _release: Version) -> Vec<Document> {
+        vec![document_of(
+            DEEPSPEED_JSON,
+            [(GLOBAL, 1_u64), (MICRO, 1), (ACCUM, 1), (STAGE, 0)].map(|(key, value)| (key, value.into())),
+        )]
+    }
+
+    fn paste(&self, docs: &Documents, _args: Vec<String>) -> Pasted {
+        paste::paste(docs)
+    }
+}
+
+/// Judges a configuration that the script hands to DeepSpeed as it is.
+fn alone(review: &mut Review<'_>, mut config: Config, host: &Host) {
+    for (own, key) in [
+        (Key::GlobalBatch, GLOBAL),
+        (Key::MicroBatch, MICRO),
+        (Key::Microbatches, ACCUM),
+        (Key::Accum, ACCUM),
+    ] {
+        config.override_with(review.docs, own, key);
+    }
+    // A script that takes the batch size as a flag writes it into the configuration.
+    if review.docs.entry(Role::Args, "--per_device_train_batch_size").is_some() {
+        for (own, key) in [(Key::GlobalBatch, GLOBAL), (Key::MicroBatch, MICRO), (Key::Accum, ACCUM)] {
+            if let Some(auto) = config.get(key).filter(|held| config::is_auto(held)) {
+                let missing = Missing::new(format!("what the script puts for \"auto\" in {key}"), own.flag());
+                config.set(key, auto.with(Value::Unknown(missing)));
+            }
+        }
+    }
+    let before = review.findings.len();
+    batch::check(review, &config).record(&mut review.job);
+    let is_plain = host.pipeline.is_none() && review.job.dp.get() == review.job.gpus.get();
+    for finding in
+        review.findings[before..].iter_mut().filter(|finding| is_plain && finding.rule == batch::PRODUCT.id)
+    {
+        finding.note("if the script splits the model over GPUs, say so with --pp or --tp");
+    }
+    let autos = config.autos();
+    if !autos.is_empty() && !autos.iter().any(|(key, _)| [GLOBAL, MICRO, ACCUM].contains(key)) {
+        let message = format!("DeepSpeed on its own does not fill in \"auto\" in {}", names(&autos));
+        let enabled = config.release < TYPED_PRECISION;
+        underline(review.report(&AUTO_UNFILLED, Severity::Warning, message), &autos, "")
+            .note(format!("in the ZeRO section it means the default, and for fp16 and bf16 it counts as {enabled}"))
+            .note("if the job uses Accelerate or the Trainer, check its launch script, or add --framework accelerate");
+    }
+    engine(review, &mut config, host, false);
+    if host.pipeline.is_none() && review.job.zero_stage.get() >= Some(2) {
+        review.skip(
+            &pipeline::PIPE_ZERO,
+            &Missing::new("the stage count, if the model is a PipelineModule", Key::Pp.flag()),
+        );
+    }
+}
+
+/// What the engine's rules share.
+struct Startup<'c> {
+    config: &'c Config,
+    stage: Known<u64>,
+    dtype: Known<Dtype>,
+    pipeline: Option<&'c Origin>,
+    /// Whether Accelerate starts it, and adapts the script's optimizer.
+    is_wrapped: bool,
+}
+
+/// Applies every rule but those of the file's syntax and the batch triple.
+pub(crate) fn engine(review: &mut Review<'_>, config: &mut Config, host: &Host, is_wrapped: bool) {
+    config.override_with(review.docs, Key::ZeroStage, STAGE);
+    sections::check(review, config);
+    let (stage, dtype) = (zero::stage(review, config), precision::dtype(review, config));
+    review.job.zero_stage.fill(&stage);
+    // A trainer's own flag may cast the model where the configuration does not.
+    if dtype.as_ref().is_ok_and(|dtype| dtype.origin.role != DEEPSPEED_JSON || dtype.value != Dtype::Fp32)
+        || !review.job.dtype.is_mentioned()
+    {
+        review.job.dtype.fill(&dtype);
+    }
+    let engine = Startup { config, stage, dtype, pipeline: host.pipeline.as_ref(), is_wrapped };
+    zero::check(review, &engine);
+    precision::check(review, &engine);
+    optimizer::check(review, &engine);
+    quantize::check(review, &engine);
+    pipeline::check_zero(review, host, config.release);
+    pipeline::check_keys(review, config, host.pipeline.is_some());
+}

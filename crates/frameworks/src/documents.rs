@@ -1,0 +1,160 @@
+//! What a user asked for, as read and not yet judged.
+
+use std::sync::Arc;
+
+use pipeplan_core::MeasuredRun;
+use pipeplan_diagnostics::{Document, Entry, Missing, Role, Span, Syntax, Value};
+use pipeplan_job::{Edit, Finding, Key, Unmodelled, Version};
+
+use crate::{Framework, GivenOrder, Target};
+
+/// The launchers that start a job from a script.
+pub(crate) trait Launchers: std::fmt::Debug + Send + Sync {
+    /// What their rules found.
+    fn findings(&self) -> &[Finding];
+    /// Judges them after these edits, which the job has had, and gives it their GPU count.
+    fn judged(&self, docs: &mut Documents, edits: &[&Edit]) -> Arc<dyn Launchers>;
+}
+
+/// The documents of one run, in the words that they were written in.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Documents {
+    /// The framework, given or detected.
+    pub target: Option<Target>,
+    /// The command of a script that starts it.
+    pub launch: Option<Launch>,
+    /// What the readers found wrong on the way.
+    pub findings: Vec<Finding>,
+    /// How a script starts it.
+    pub(crate) launchers: Option<Arc<dyn Launchers>>,
+    /// The orders that schedule files and traces spell out. Only `compare` takes more than one.
+    pub given: Vec<Arc<GivenOrder>>,
+    /// Whether its order is to be optimised, whatever schedule it names.
+    pub optimizing: bool,
+    /// The run that traces show.
+    pub measured: Option<Arc<MeasuredRun>>,
+    /// The settings that the readers met and that no prediction follows, such as a model's.
+    pub unmodelled: Vec<Unmodelled>,
+    documents: Vec<Document>,
+}
+
+/// One of the training commands of a script.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launch {
+    /// Which one, from 1.
+    pub number: usize,
+    /// How many the script has.
+    pub count: usize,
+    /// Where its program is named.
+    pub span: Option<Span>,
+    /// What decides whether it starts, if that is only known when the script runs.
+    pub condition: Option<Missing>,
+}
+
+impl Launch {
+    /// The launch of this number among `count`.
+    pub fn new(number: usize, count: usize, span: Option<Span>, condition: Option<Missing>) -> Self {
+        Self { number, count, span, condition }
+    }
+}
+
+impl Documents {
+    /// Adds a document. Its entries override those that the namespace has already.
+    pub fn add(&mut self, document: Document) {
+        match self.documents.iter_mut().find(|held| held.role == document.role) {
+            Some(held) => {
+                held.entries.extend(document.entries);
+                held.flaws.extend(document.flaws);
+                held.further_words.extend(document.further_words);
+                held.span = held.span.take().or(document.span);
+                held.unseen = held.unseen.take().or(document.unseen);
+                held.not_given = held.not_given.take().or(document.not_given);
+            }
+            None => self.documents.push(document),
+        }
+    }
+
+    /// Whether the job is this framework's.
+    pub fn is_for(&self, framework: &Framework) -> bool {
+        self.target.is_some_and(|target| target.framework == framework)
+    }
+
+    /// The release of this framework that the job names, if it names one.
+    pub(crate) fn release_of(&self, framework: &Framework) -> Option<Version> {
+        self.target.filter(|_| self.is_for(framework))?.version
+    }
+
+    /// The entries of a document that count, in the order written.
+    pub fn settings(&self, role: Role) -> impl Iterator<Item = &Entry> {
+        self.document(role).into_iter().flat_map(Document::settings)
+    }
+
+    /// Every document.
+    pub fn documents(&self) -> &[Document] {
+        &self.documents
+    }
+
+    /// The document of a namespace.
+    pub fn document(&self, role: Role) -> Option<&Document> {
+        self.documents.iter().find(|document| document.role == role)
+    }
+
+    /// The entry that counts for a key.
+    pub fn entry(&self, role: Role, key: &str) -> Option<&Entry> {
+        self.document(role)?.get(key)
+    }
+
+    /// One of pipeplan's own settings, where a flag or else a scenario states it.
+    pub fn stated(&self, key: Key) -> Option<(Role, &Entry)> {
+        let find = |role| Some((role, self.entry(role, key.name())?));
+        find(Role::Flags).or_else(|| find(Role::Scenario))
+    }
+
+    /// Whether any document is in a framework's words.
+    pub fn has_native(&self) -> bool {
+        self.documents.iter().any(|document| !document.role.is_own())
+    }
+
+    /// The values to try in turn for a key that was given a list of them.
+    pub fn alternatives(&self, key: Key) -> Option<&[Value]> {
+        match &self.stated(key)?.1.value {
+            Value::List(items) if key.domain().is_sweepable() => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The job after these edits.
+    #[must_use]
+    pub fn edited<'e>(&self, edits: impl IntoIterator<Item = &'e Edit>) -> Self {
+        let (mut docs, mut of_launch) = (self.clone(), vec![]);
+        for edit in edits {
+            if matches!(edit.role, Role::Launcher | Role::Env | Role::File { syntax: Syntax::Yaml, .. }) {
+                of_launch.push(edit);
+            }
+            docs.add(Document::new(edit.role, vec![]));
+            for document in docs.documents.iter_mut().filter(|document| document.role == edit.role) {
+                let span = document.get(&edit.key).and_then(|entry| entry.span.clone());
+                document.remove(&edit.key);
+                document
+                    .entries
+                    .extend(edit.value.clone().map(|value| Entry { span, ..Entry::new(&edit.key, value) }));
+            }
+        }
+        if !of_launch.is_empty() {
+            docs.judge_launchers(&of_launch);
+        }
+        docs
+    }
+
+    /// Applies the launchers' rules, after these edits to what they read.
+    pub fn judge_launchers(&mut self, edits: &[&Edit]) {
+        self.launchers = self.launchers.take().map(|launchers| launchers.judged(self, edits));
+    }
+
+    /// What the launchers' rules found.
+    pub fn launcher_findings(&self) -> &[Finding] {
+        self.launchers.as_ref().map_or(&[], |launchers| launchers.findings())
+    }
+}

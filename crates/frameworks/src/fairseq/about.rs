@@ -1,0 +1,28 @@
+//! fairseq's names, releases and schedules.
+
+use pipeplan_diagnostics::{Role, Syntax};
+use pipeplan_job::Version;
+
+use crate::{Framework, NamedSchedule};
+
+pub(crate) static FRAMEWORK: Framework = Framework {
+    name: "fairseq",
+    title: "fairseq",
+    newest: Version(0, 12, 2),
+    parse_release: |text| if text == "main" { Some(MAIN) } else { Version::parse(text) },
+    schedules: &SCHEDULES,
+    rules: include_str!("rules.toml"),
+    ..Framework::PLAIN
+};
+
+/// For each checkpoint that a command names, what its folder lacks.
+pub(crate) const CHECKPOINT_FILES: Role = Role::File { title: "checkpoint", syntax: Syntax::Python };
+
+/// The first release that checks the arguments stored in a checkpoint.
+pub(super) const V0_12: Version = Version(0, 12, 0);
+
+/// The main branch, which has had no release since 0.12.
+pub(super) const MAIN: Version = Version(0, 13, 0);
+
+static SCHEDULES: [NamedSchedule; 2] =
+    [NamedSchedule::new("gpipe", "gpipe"), NamedSchedule::new("forward-only", "forward-only")];

@@ -1,0 +1,49 @@
+//! All that pipeplan knows about launchers, engines and front ends.
+//!
+//! A [`Reader`] turns flags and files into [`Documents`]. [`Review::of`] applies the rules of their framework, which
+//! report findings and fill the typed job that everything downstream works from.
+
+// What all frameworks share.
+mod documents;
+mod effects;
+mod engine;
+mod framework;
+mod front_end;
+mod given;
+mod judge;
+mod launchers;
+mod planning;
+mod read;
+mod registry;
+mod review;
+mod rules;
+
+mod accelerate;
+mod deepspeed;
+mod fairseq;
+mod megatron;
+mod merak;
+mod pytorch;
+mod torchtitan;
+
+pub use documents::{Documents, Launch};
+pub use effects::Effects;
+pub use framework::{Framework, NamedSchedule, Target};
+pub use given::{GivenOrder, Place, Sheet};
+pub use launchers::Launchers;
+pub use planning::{ExpertTp, Freedom, Grid, Pasted, Splits};
+pub use read::inputs::Inputs;
+pub use read::scenario::scenario_schema;
+pub use read::schedule_csv::schedule_csv;
+pub use read::trace::measured_scenario;
+pub use read::{Reader, read};
+pub use registry::{frameworks, schedule_library};
+pub use review::{Reporter, Review};
+pub use rules::given::CsvLoader;
+pub use rules::schedule::find_schedule;
+
+/// The explanations of the rules that belong to no framework, each text under its heading.
+pub const SHARED_RULES: [(&str, &str); 2] = [
+    ("Any framework", include_str!("rules/rules.toml")),
+    ("Launchers", include_str!("launchers/rules.toml")),
+];

@@ -1,0 +1,97 @@
+//! Megatron-DeepSpeed, and BigScience's fork of it: Megatron's flags over DeepSpeed's engine.
+
+use pipeplan_diagnostics::{Missing, Refusal, Role, Rule, Severity};
+use pipeplan_job::{Dtype, Key, Origin, Setting, Version};
+
+use super::args::Args;
+use super::demand::Condition::{On, One};
+use super::demand::Demand;
+use super::flags::{self, *};
+use crate::deepspeed::{self, Host};
+use crate::{Documents, Review};
+
+pub(super) static NO_PIPELINE_PP: Rule = Rule::new("no-pipeline-parallel");
+pub(super) static PIPELINE_MODULE: Rule = Rule::new("pipeline-module");
+
+/// The fork left Megatron-LM shortly before Core 0.4.
+pub(super) const BASE_RELEASE: u32 = 3;
+
+fn is_named(docs: &Documents) -> bool {
+    docs.stated(Key::Framework)
+        .is_some_and(|(_, entry)| entry.value.to_string().to_lowercase().starts_with("megatron-deepspeed"))
+}
+
+/// The release of DeepSpeed whose rules apply. The fork has none of its own, so its name takes DeepSpeed's.
+pub(super) fn engine_release(docs: &Documents) -> Version {
+    deepspeed::about::named_release(docs).unwrap_or(deepspeed::about::FRAMEWORK.newest)
+}
+
+/// Whether the job is the fork's: by name, or by a flag that only it has.
+pub(super) fn is_meant(review: &Review<'_>) -> bool {
+    let docs = review.docs;
+    let is_own = |key: &str| {
+        key.starts_with("--deepspeed") || flags::ALL.iter().any(|flag| flag.fork && flag.name == key)
+    };
+    is_named(docs)
+        || docs.document(Role::Args).is_some_and(|args| args.entries.iter().any(|entry| is_own(&entry.key)))
+}
+
+/// The flag that makes the model one of DeepSpeed's pipeline modules.
+pub(super) fn pipeline_module(args: &Args) -> Result<Option<Origin>, Missing> {
+    let origin = args.on(DEEPSPEED)?;
+    Ok(if origin.is_some() && args.has(NO_PIPELINE)? { None } else { origin })
+}
+
+/// Fills the stages if DeepSpeed makes them, and says whether it does.
+pub(super) fn split(
+    review: &mut Review<'_>,
+    args: &Args,
+    wanted: Option<&Setting<u64>>,
+) -> Result<bool, Refusal> {
+    let engine = match pipeline_module(args) {
+        Ok(Some(engine)) => engine,
+        Err(missing) if args.fork => {
+            review.job.layers_per_stage.fill(&Err(missing));
+            return Ok(true);
+        }
+        _ => return Ok(false),
+    };
+    if let Some(chunks) = wanted.filter(|chunks| chunks.value > 1) {
+        let message = format!("DeepSpeed's engine runs 1F1B with one stage a rank, but the job has {chunks}");
+        review.report(&PIPELINE_MODULE, Severity::Error, message).at(&engine, "");
+    } else if let Ok(Some(origin)) = args.on(CHUNK_LAYERS) {
+        let message = format!("{} interleaves nothing: DeepSpeed's engine runs 1F1B", CHUNK_LAYERS.name);
+        let finding = review.report(&PIPELINE_MODULE, Severity::Warning, message);
+        finding.at(&origin, "").at(&engine, "").fix([CHUNK_LAYERS.remove()], "");
+    }
+    let method = args.or(PARTITION_METHOD, "type:transformer".to_owned());
+    let counts_ends = method.clone().map(|method| method.with(method.value.to_lowercase().contains("embed")));
+    review.job.partition_method.fill(&method);
+    review.job.embedding_slots.fill(&counts_ends);
+    deepspeed::pipeline::split(review, engine_release(review.docs)).map(|()| true)
+}
+
+pub(super) fn check(review: &mut Review<'_>, args: &Args) {
+    if !args.fork {
+        return;
+    }
+    Demand { rule: &NO_PIPELINE_PP, when: &[On(NO_PIPELINE)], needs: &[One(Key::Pp)], releases: 0..u32::MAX }
+        .check(review, args);
+    let (Ok(true), Ok(pipeline)) = (args.has(DEEPSPEED), pipeline_module(args)) else { return };
+    // The configuration has the batch at which a ramp-up ends.
+    let first = review.job.global_batch.need();
+    let is_ramped = first.as_ref().is_ok_and(|batch| batch.origin.key == RAMPUP.name);
+    if is_ramped {
+        review.job.global_batch.set(&args.or(GLOBAL_BATCH, 0_u64));
+    }
+    let (is_pipeline, without_pipeline) = (pipeline.is_some(), Some(NO_PIPELINE.set(true)));
+    deepspeed::review_under(review, Host { title: "Megatron-DeepSpeed", pipeline, without_pipeline });
+    if is_ramped {
+        review.job.global_batch.set(&first);
+    }
+    let is_bf16 = review.job.dtype.get().is_some_and(|dtype| dtype == Dtype::Bf16);
+    if is_pipeline && is_bf16 && review.job.zero_stage.get() == Some(0_u64) {
+        // The pipeline engine's bf16 optimizer shards its state as stage 1 does.
+        review.job.zero_stage.fill(&Ok(Setting::derived("the bf16 optimizer's ZeRO stage", 1_u64)));
+    }
+}

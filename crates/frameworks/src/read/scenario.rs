@@ -1,0 +1,110 @@
+//! Scenario files: pipeplan's own settings as TOML.
+
+use pipeplan_diagnostics::words::{did_you_mean, list, nearest};
+use pipeplan_diagnostics::{Document, Entry, Refusal, Role, Value};
+use pipeplan_job::{Domain, FORMAT, Key, MAX_COUNT, Table};
+use serde_json::json;
+
+fn path(key: Key) -> String {
+    match key.table() {
+        Table::Top => key.scenario_name().to_owned(),
+        table => format!("{}.{}", table.name(), key.scenario_name()),
+    }
+}
+
+fn tables() -> Vec<&'static str> {
+    let mut names: Vec<&str> =
+        Key::ALL.iter().map(|key| key.table().name()).filter(|name| !name.is_empty()).collect();
+    names.dedup();
+    names
+}
+
+/// The settings of a flattened scenario, each checked against its domain.
+pub(crate) fn document(entries: Vec<Entry>) -> Result<Document, Refusal> {
+    if let Some(entry) =
+        entries.iter().find(|entry| entry.key == "format" && entry.value.to() != Some(u64::from(FORMAT)))
+    {
+        let refusal =
+            Refusal::new(format!("this pipeplan reads scenarios of format {FORMAT}, not `{}`", entry.value));
+        return Err(refusal.at(&entry.span).help("a later format needs a later pipeplan".to_owned()));
+    }
+    let mut settings = Vec::new();
+    for mut entry in entries {
+        if entry.key == "format" || (entry.value == Value::Table && tables().contains(&entry.key.as_str())) {
+            continue;
+        }
+        let key = Key::ALL.iter().find(|&&key| path(key) == entry.key).ok_or_else(|| unknown(&entry))?;
+        let refuse = |complaint| Refusal::new(format!("{} {complaint}", entry.key)).at(&entry.span);
+        entry.value = key.domain().parse(&entry.value).map_err(refuse)?;
+        entry.key = key.name().to_owned();
+        settings.push(entry);
+    }
+    Ok(Document::new(Role::Scenario, settings))
+}
+
+fn unknown(entry: &Entry) -> Refusal {
+    if entry.value == Value::Table {
+        return Refusal::new(format!("a scenario has no table `{}`", entry.key))
+            .at(&entry.span)
+            .help(did_you_mean(&entry.key, tables()))
+            .help(format!("its tables are {}", list(tables(), "and")));
+    }
+    let (table, name) = entry.key.rsplit_once('.').unwrap_or(("", &entry.key));
+    let names = |key: &Key| [key.scenario_name(), key.name()];
+    let near = nearest(name, Key::ALL.iter().flat_map(names));
+    let help = match Key::ALL.iter().find(|key| near.is_some_and(|near| names(key).contains(&near))) {
+        Some(key) if key.table().name() == table => format!("did you mean `{}`?", key.scenario_name()),
+        Some(key) if key.table() == Table::Top => {
+            format!("did you mean `{}`, above the first table?", key.name())
+        }
+        Some(key) => format!("did you mean `{}` under [{}]?", key.scenario_name(), key.table().name()),
+        None => {
+            let siblings = Key::ALL.iter().filter(|key| key.table().name() == table);
+            format!("the keys here are {}", list(siblings.map(|key| key.scenario_name()), "and"))
+        }
+    };
+    Refusal::new(format!("a scenario has no key `{}`", entry.key)).at(&entry.span).help(help)
+}
+
+/// The JSON Schema of a scenario, for editors.
+pub fn scenario_schema() -> serde_json::Value {
+    let object =
+        |properties| json!({ "type": "object", "additionalProperties": false, "properties": properties });
+    let mut top = json!({ "format": { "description": "The version of the format", "const": FORMAT } });
+    for &key in Key::ALL {
+        let mut schema = domain_schema(key.domain());
+        schema["description"] = key.help().into();
+        match key.table().name() {
+            "" => top[key.scenario_name()] = schema,
+            table => {
+                if top.get(table).is_none() {
+                    top[table] = object(json!({}));
+                }
+                top[table]["properties"][key.scenario_name()] = schema;
+            }
+        }
+    }
+    let mut schema = object(top);
+    schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
+    schema["title"] = "pipeplan scenario".into();
+    schema
+}
+
+fn domain_schema(domain: Domain) -> serde_json::Value {
+    let whole = |least: u64, most: u64| json!({ "type": "integer", "minimum": least, "maximum": most });
+    let item = match domain {
+        Domain::Count => whole(1, MAX_COUNT),
+        Domain::Whole | Domain::Wholes => whole(0, MAX_COUNT),
+        Domain::Level(most) => whole(0, most),
+        Domain::Amount | Domain::Amounts => json!({ "type": "number", "exclusiveMinimum": 0 }),
+        Domain::AmountOrZero | Domain::AmountsOrZero => json!({ "type": "number", "minimum": 0 }),
+        Domain::Share | Domain::Shares => json!({ "type": "number", "minimum": 0, "maximum": 1 }),
+        Domain::Switch => json!({ "type": "boolean" }),
+        Domain::Choice(words) => json!({ "enum": words }),
+        _ => json!({ "type": "string" }),
+    };
+    if domain.is_list() || domain.is_sweepable() {
+        return json!({ "anyOf": [item, { "type": "array", "minItems": 1, "items": item }] });
+    }
+    item
+}

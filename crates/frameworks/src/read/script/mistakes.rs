@@ -1,0 +1,108 @@
+//! Faults of the script itself, whichever framework it starts.
+
+use pipeplan_diagnostics::{Rule, Severity};
+use pipeplan_job::Finding;
+use pipeplan_shell::{Evaluation, Launch, Script, evaluate};
+use pipeplan_syntax::{Encoding, ScriptFiles, Text};
+
+pub(super) static SCRIPT_CUT: Rule = Rule::new("script-cut-command");
+static SCRIPT_LINE_ENDS: Rule = Rule::new("script-line-ends");
+static SCRIPT_ENV: Rule = Rule::new("script-env");
+
+pub(super) fn line_ends(text: &Text) -> Option<Finding> {
+    let what = match text.source.text().contains("\r\n") {
+        _ if text.encoding == Encoding::Utf16 => "is saved as UTF-16",
+        true => "has CRLF line ends",
+        false => return None,
+    };
+    let message = format!("{} {what}, which bash and sbatch cannot read", text.source.name());
+    let mut finding = Finding::new(&SCRIPT_LINE_ENDS, Severity::Error, message);
+    let end = text.source.text().find("\r\n").unwrap_or(0);
+    finding.label(
+        &text.source.span(end..end),
+        if text.encoding == Encoding::Utf16 { "" } else { "this line ends with CR and LF" },
+    );
+    finding.note("`dos2unix` mends it; the other checks read the script as if it had");
+    Some(finding)
+}
+
+/// A launch that is followed by a command whose name is a flag.
+pub(super) fn cut_short(launch: &Launch, evaluation: &Evaluation, files: &ScriptFiles) -> Option<Finding> {
+    let next = evaluation.launches.iter().skip_while(|other| !std::ptr::eq(*other, launch)).nth(1)?;
+    let flag = next.program.known().filter(|name| name.starts_with("--"))?;
+    let message = format!("the command ends before {flag}, so the flags from there on do not reach the job");
+    let mut finding = Finding::new(&SCRIPT_CUT, Severity::Error, message);
+    if let Some(span) = files.span(next.program.span()) {
+        let source = span.source();
+        let above = &source.text()[..source.text()[..span.bytes().start].rfind('\n').unwrap_or(0)];
+        let (start, end) = (above.rfind('\n').map_or(0, |at| at + 1), above.trim_end_matches('\r').len());
+        let line = above.get(start..end).unwrap_or_default().trim();
+        let cause = match line {
+            "" => "an empty line ends the command",
+            _ if line.starts_with('#') => "a comment ends the command",
+            _ if line.ends_with('\\') => "a space follows the backslash",
+            _ => "no backslash ends this line",
+        };
+        finding.label(&source.span(end.saturating_sub(1).max(start)..end), cause);
+        finding.label(&span, "bash takes this for a new command");
+    }
+    Some(finding)
+}
+
+/// Each `--env` without which the script would do the same.
+pub(super) fn idle_variables(
+    script: &Script,
+    evaluation: &Evaluation,
+    files: &mut ScriptFiles,
+) -> Vec<Finding> {
+    // Each one costs an evaluation.
+    const MOST_TRIED: usize = 8;
+    // The launcher or the training program reads these itself.
+    const PROGRAMS_OWN: [&str; 13] = [
+        "SLURM_",
+        "PET_",
+        "WORLD_SIZE",
+        "NGPU",
+        "CUDA_",
+        "NCCL_",
+        "NVTE_",
+        "TORCH",
+        "PYTORCH",
+        "ACCELERATE_",
+        "FSDP_",
+        "CONFIG",
+        "MODULE",
+    ];
+    let is_for_script = |name: &&String| !PROGRAMS_OWN.iter().any(|start| name.starts_with(start));
+    let mut findings = vec![];
+    for name in script.environment.iter().map(|(name, _)| name).filter(is_for_script).take(MOST_TRIED) {
+        let mut without = script.clone();
+        without.environment.retain(|(other, _)| other != name);
+        if evaluate(&without, files).is_ok_and(|other| does_the_same(evaluation, &other)) {
+            let mut finding = Finding::new(
+                &SCRIPT_ENV,
+                Severity::Note,
+                format!("--env {name} changes nothing in the script"),
+            );
+            if script.file.text.split_whitespace().any(|word| word.starts_with(&format!("{name}="))) {
+                finding
+                    .note(format!("the script assigns it; `{name}=${{{name}:-...}}` would let it be given"));
+            }
+            findings.push(finding);
+        }
+    }
+    findings
+}
+
+fn does_the_same(first: &Evaluation, second: &Evaluation) -> bool {
+    fn words(evaluation: &Evaluation) -> impl Iterator<Item = &str> {
+        let wrappers = evaluation.launches.iter().flat_map(|launch| &launch.wrappers);
+        let options = wrappers.flat_map(|wrapper| &wrapper.options);
+        options.chain(evaluation.written.values()).map(|text| text.as_str())
+    }
+    let is_certain = |launch: &Launch| launch.arguments.iter().all(|word| word.doubt().is_none());
+    let are_alike = |(a, b): (&Launch, &Launch)| a.is_like(b) && is_certain(a) == is_certain(b);
+    first.launches.len() == second.launches.len()
+        && first.launches.iter().zip(&second.launches).all(are_alike)
+        && words(first).eq(words(second))
+}

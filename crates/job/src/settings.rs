@@ -1,0 +1,125 @@
+//! pipeplan's own settings. This one table makes the job's fields, the flags, the scenario keys and their schema.
+
+/// Hands the table to a macro. A row is a key, its field, the values that it takes and its help.
+macro_rules! with_settings {
+    ($make:ident) => { $make! {
+    Top {
+        Framework framework: Word, "The framework whose rules apply, as `NAME` or `NAME@VERSION`; detected from files";
+        IgnoreSettings ignore_settings: Word, "Settings that pipeplan does not model and that you know to leave memory alone, without their dashes and joined by commas";
+    }
+    Layout {
+        Gpus gpus: Count, "The GPU count";
+        Dp dp: Count, "The data-parallel size";
+        Tp tp: Count, "The tensor-parallel size";
+        Pp pp: Count, "The number of pipeline ranks";
+        Cp cp: Count, "The context-parallel size";
+        Ep ep: Count, "The expert-parallel size";
+        ExpertTp expert_tp: Count, "The tensor-parallel size of the routed experts (default tp under Megatron or without expert parallelism, and else 1)";
+        RankOrder rank_order: Choice(RankOrder), "The order of the groups, from neighbouring GPUs outwards (default tp-dp-pp)";
+        MicroBatch micro_batch: Count, "The micro-batch size, in samples";
+        GlobalBatch global_batch: Count, "The global batch size, in samples";
+        Microbatches microbatches: Count, "The number of micro-batches in the schedule";
+        LaterMicrobatches later_microbatches: Wholes, "The micro-batch counts that a growing batch reaches after its first step; memory is judged at the worst";
+        Accum accum: Count, "The accumulation count: the micro-batches, or in torchtitan the repeats of the schedule";
+        LayersPerStage layers_per_stage: Wholes, "The layers of each stage, in order";
+        PartitionMethod partition_method: Word, "How DeepSpeed cuts the layers into stages: uniform, parameters (the default) or type:REGEX";
+        LayerWeights layer_weights: Wholes, "The weight of each layer for DeepSpeed's partitioner: its parameters, or 1 where type:REGEX matches and else 0";
+        EmbeddingSlots embedding_slots: Switch, "Whether the embedding and the head each take a layer's place";
+        Candidates candidates: Count, "The number of layouts that `plan` lists (default 5)";
+    }
+    Schedule {
+        Schedule schedule: Name, "The schedule, in pipeplan's or any framework's spelling; see `pipeplan schedules`";
+        Chunks chunks: Count, "The number of stages on each rank";
+        GroupSize group_size: Count, "The micro-batches that an interleaved schedule runs before it changes chunk";
+        MaxActivations max_activations: AmountsOrZero, "The activation limit of a rank, in micro-batches through 1/pp of the model; for `optimize` the default is pp or what the GPU has room for, and a list gives a frontier";
+        Placement placement: Choice(Placement), "Where `optimize` lays the stages (default linear, or that of the job's schedule)";
+        Effort effort: AmountOrZero, "The work of a search, as a multiple of its default; the same answer on any machine";
+        TimeLimit time_limit: Amount, "The seconds after which `optimize` keeps the best so far; without --effort, it searches that long";
+        BlockingSends blocking_sends: Switch, "Whether a send waits for its receive";
+    }
+    Costs {
+        Forward forward: Amounts, "The forward time in ms through 1/pp of the model, or a list by stage (default 1)";
+        Backward backward: Amounts, "The whole backward time in ms, or a list (default twice forward)";
+        Weight weight: AmountsOrZero, "The weight-gradient part of backward in ms, or a list (default half)";
+        Slices slices: Count, "The number of equal slices of the model that a list of this length describes, whatever the stages";
+        Comm comm: AmountOrZero, "The delay between ranks in ms (default 0)";
+        Overlap overlap: Amount, "The time of an overlapped pair in ms (default the sum of its parts)";
+        WeightMemory weight_memory: Share, "The share of an activation still held between I and W (default 1)";
+    }
+    Model {
+        Model model: Word, "The model: a preset (see `pipeplan models`) or a Hugging Face config.json";
+        ModelConfig model_config: Word, "The path of a Hugging Face config.json";
+        Layers layers: Count, "The number of transformer layers";
+        Hidden hidden: Count, "The hidden size";
+        Ffn ffn: Count, "The feed-forward size";
+        Heads heads: Count, "The number of attention heads";
+        KvHeads kv_heads: Count, "The number of key/value heads";
+        HeadDim head_dim: Count, "The size of one head";
+        Vocab vocab: Count, "The vocabulary size";
+        Seq seq: Count, "The sequence length";
+        GatedMlp gated_mlp: Switch, "Whether the feed-forward block is gated";
+        TiedEmbeddings tied_embeddings: Switch, "Whether the embedding and the head share their weights";
+        EmbeddingDim embedding_dim: Count, "The width of the embedding and the head, which are projected to and from the hidden size if it differs (default hidden)";
+        Experts experts: Whole, "The number of experts; 0 for a dense model";
+        Topk topk: Count, "The number of experts that each token visits";
+        ExpertFfn expert_ffn: Count, "The feed-forward size of one expert";
+        SharedExpertFfn shared_expert_ffn: Whole, "The feed-forward size of all shared experts together";
+        DenseLayers dense_layers: Whole, "The number of leading layers without experts";
+        MoeEvery moe_every: Count, "The period of the layers that have experts (default 1)";
+        Positions positions: Whole, "The rows of a learned position embedding; 0 for rotary or ALiBi";
+        Bias bias: Switch, "Whether linear layers and norms have biases (default true unless the feed-forward block is gated)";
+        QkvBias qkv_bias: Switch, "Whether the query, key and value projections have biases";
+        QkNorm qk_norm: Switch, "Whether queries and keys are normalised";
+        Dropout dropout: Switch, "Whether training uses dropout (default true unless the feed-forward block is gated)";
+        Window sliding_window: Whole, "The length of a sliding attention window; 0 for none";
+        KvLoraRank kv_lora_rank: Whole, "The size of latent attention's compressed keys and values";
+        QLoraRank q_lora_rank: Whole, "The size of latent attention's compressed queries";
+        RopeHeadDim rope_head_dim: Whole, "The rotary part of a head in latent attention, which head_dim includes";
+        VHeadDim v_head_dim: Count, "The size of one value head (default head_dim)";
+        DecoderLayers decoder_layers: Whole, "The number of layers, among all, that form the decoder of an encoder-decoder model";
+        DecoderSeq decoder_seq: Count, "The decoder's sequence length (default seq)";
+        RelativeBuckets relative_buckets: Whole, "The buckets of T5's relative position bias";
+    }
+    Cluster {
+        Gpu gpu: Word, "The GPU preset; see `pipeplan gpus`";
+        GpusPerNode gpus_per_node: Count, "The number of GPUs in a node";
+        NetworkGbps network_gbps: Amount, "The network speed of one GPU, in Gb/s";
+        GpuGeneration gpu_generation: Choice(Generation), "The GPU family whose kernel efficiencies apply";
+        GpuTflops gpu_tflops: Amount, "The GPU's dense 16-bit peak, in TFLOP/s";
+        GpuFp8Tflops gpu_fp8_tflops: Amount, "The GPU's dense fp8 peak, in TFLOP/s";
+        GpuFp32Tflops gpu_fp32_tflops: Amount, "The GPU's fp32 peak without TF32, in TFLOP/s (default a sixteenth of gpu_tflops)";
+        GpuMemoryGib gpu_memory_gib: Amount, "The GPU's memory, in GiB as PyTorch reports it";
+        GpuMemoryGbs gpu_memory_gbs: Amount, "The GPU's memory bandwidth, in GB/s";
+        LinkGbs link_gbs: Amount, "The speed from one GPU to the others of its node, in GB/s one way";
+        PeerGbs peer_gbs: Amount, "The speed from one GPU to a single other, in GB/s one way (default link_gbs)";
+        HostLinkGbs host_link_gbs: Amount, "The speed from one GPU to its host, in GB/s one way";
+        HostMemoryGib host_memory_gib: Amount, "The host memory of a node, in GiB";
+    }
+    Training {
+        Dtype dtype: Choice(Dtype), "The precision of the matrix products";
+        Tf32 tf32: Switch, "Whether fp32 matrix products run on tensor cores in TF32 (default false, as in PyTorch)";
+        Recompute recompute: Choice(Recompute), "What a backward recomputes";
+        RecomputeRatio recompute_ratio: Shares, "The recomputed share of the first stage, which tapers as in Merak, or a list by stage";
+        RecomputeInterval recompute_interval: Count, "The number of layers that full recomputation rebuilds from one saved input (default 1)";
+        SequenceParallel sequence_parallel: Switch, "Whether sequence parallelism is on";
+        FlashAttention flash_attention: Switch, "Whether attention is fused";
+        FusedKernels fused_kernels: Switch, "Whether norms and activations are fused as in Megatron, and not eager PyTorch";
+        FusedLoss fused_loss: Switch, "Whether the loss works on the logits in place, without fp32 copies";
+        CompiledLoss compiled_loss: Switch, "Whether a loss that is not in place is compiled, as Megatron's native fusion is: faster, with one more fp32 copy of the logits";
+        SelectiveOps selective_ops: Switch, "Whether selective recomputation keeps attention and every second matrix product and redoes the rest, as torchtitan's does";
+        Fp32Gradients fp32_gradients: Switch, "Whether gradients add up in fp32 and not in 16 bits (default true, except under DeepSpeed and Accelerate)";
+        Fp8Params fp8_params: Switch, "Whether fp8 weights replace the 16-bit ones and are not copies of them (default true, except under Megatron)";
+        ZeroStage zero_stage: Level(3), "The ZeRO stage";
+        OffloadOptimizer offload_optimizer: Switch, "Whether the optimizer state lives on the host";
+        OffloadFraction offload_fraction: Share, "The share of the optimizer state that offload_optimizer moves to the host (default 1)";
+        OffloadParams offload_params: Switch, "Whether ZeRO-3 keeps the weights on the host";
+        ZeroInit zero_init: Switch, "Whether ZeRO-3 shards the model while it is built (default true)";
+        LoraRank lora_rank: Whole, "The rank of LoRA adapters on every linear layer, with all else frozen; 0 trains everything";
+        OverlapDp overlap_dp: Switch, "Whether gradient reduction overlaps the backward pass";
+        OverlapTp overlap_tp: Switch, "Whether tensor-parallel collectives overlap matrix products";
+        OptimizerSync optimizer_sync: Switch, "Whether all ranks end a step before any starts the next (default true)";
+    }
+    } };
+}
+
+pub(crate) use with_settings;

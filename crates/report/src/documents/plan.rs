@@ -1,0 +1,79 @@
+//! The result of `plan`.
+
+use pipeplan_evaluate::{Undecided, Verdict};
+use pipeplan_job::{Finding, Unmodelled};
+use serde::Serialize;
+
+use crate::{Candidate, Sources};
+
+/// The best layouts, and what became of the others.
+#[derive(Clone, Debug, Serialize)]
+pub struct Plan {
+    /// The version of this document.
+    pub format: u32,
+    /// Whether there is a candidate that is known to run.
+    #[serde(skip)]
+    pub valid: bool,
+    /// Whether it runs, fails, or leaves a question open.
+    #[serde(rename = "valid")]
+    pub verdict: Verdict,
+    /// Why it is open whether the first candidate fits, or whether none does.
+    pub undecided: Vec<Undecided>,
+    /// The settings that move time or memory and that the predictions leave out.
+    pub unmodelled: Vec<Unmodelled>,
+    /// The rules that were applied, as `name@release`.
+    pub framework: Option<String>,
+    /// Why there is no candidate, or the errors that no layout cures.
+    pub findings: Vec<Finding>,
+    /// The fastest layout of each of the best grids, the fastest first. They have memory to spare if any layout
+    /// has; a faster layout that is a close fit comes last.
+    pub candidates: Vec<Candidate>,
+    /// The job as the framework's own files have it, if it has a prediction.
+    pub current: Option<Candidate>,
+    /// The layouts that none beats in both time and memory, the fastest first.
+    pub frontier: Vec<Candidate>,
+    /// Where nothing fits, the layout that takes the least memory.
+    pub nearest_miss: Option<Candidate>,
+    /// Where there is no candidate, the fewest GPUs that have one.
+    pub fewest_gpus: Option<u64>,
+    /// The layouts of the space: those that broke a rule, were too large, were pruned, or fit.
+    pub searched: u64,
+    /// Those that fell to each rule, the most first.
+    pub rejected: Vec<Rejection>,
+    /// Those that do not fit.
+    pub too_large: u64,
+    /// Those whose lower bounds left them no chance.
+    pub pruned: u64,
+    /// Those that were simulated and fit.
+    pub fitting: u64,
+    /// What a job may allocate on one GPU.
+    pub usable_bytes: u64,
+    /// The mean relative error of step times on measured runs.
+    pub uncertainty: f64,
+    /// What the fastest candidate does that no measured run did.
+    pub unmeasured: Vec<&'static str>,
+    /// Whether a request to cancel ended the search.
+    pub interrupted: bool,
+    /// Why a job with the framework's own files has no `current`.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub current_failure: Option<String>,
+    /// The peak in bytes and the step in ms of each fitting layout.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub cloud: Vec<(u64, f64)>,
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub sources: Sources,
+}
+
+/// The layouts that fell to one rule.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Rejection {
+    /// The rule's id.
+    pub rule: &'static str,
+    /// How many they are.
+    pub layouts: u64,
+    /// What was wrong with the first.
+    pub example: String,
+}

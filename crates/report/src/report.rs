@@ -1,0 +1,93 @@
+//! What every result document can do.
+
+use pipeplan_diagnostics::{Refusal, refuse};
+use pipeplan_evaluate::Verdict;
+use pipeplan_job::Finding;
+use serde::Serialize;
+
+use crate::{Export, OutputFile, Sources, View};
+
+/// The result of a verb. It serialises to the document that `--format json` prints.
+pub trait Report: Serialize {
+    /// The answer, which is the exit status.
+    fn verdict(&self) -> Verdict {
+        Verdict::Runs
+    }
+
+    /// Whether the job is known to run: exit status 0.
+    fn valid(&self) -> bool {
+        self.verdict() == Verdict::Runs
+    }
+
+    /// Its findings.
+    fn findings(&self) -> Vec<&Finding> {
+        vec![]
+    }
+
+    /// What it was made from, if it was made from inputs.
+    #[doc(hidden)]
+    fn sources(&self) -> Option<&Sources> {
+        None
+    }
+
+    /// The report before its secrets are hidden.
+    #[doc(hidden)]
+    fn full_text(&self) -> String;
+
+    /// The report for a terminal, with ANSI styles.
+    fn text(&self) -> String {
+        hidden(self, self.full_text())
+    }
+
+    /// Its findings as annotations for a pull request on GitHub.
+    fn annotations(&self) -> String {
+        hidden(self, crate::github_annotations(&self.findings()))
+    }
+
+    /// A file in a format other than JSON; none if the job's errors leave nothing to put in it.
+    #[doc(hidden)]
+    fn export(&self, export: Export, _view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        Err(export.refuse("this list"))
+    }
+
+    /// The JSON document.
+    fn json(&self) -> Result<String, Refusal> {
+        Ok(hidden(self, serde_json::to_string_pretty(self).map_err(refuse)? + "\n"))
+    }
+
+    /// The bytes of a file; none if the job's errors leave nothing to put in it.
+    fn file(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        match export {
+            Export::Json => Ok(Some(self.json()?.into_bytes())),
+            _ => Ok(self.export(export, view)?.map(|bytes| match String::from_utf8(bytes) {
+                Ok(text) => hidden(self, text).into_bytes(),
+                Err(picture) => picture.into_bytes(),
+            })),
+        }
+    }
+
+    /// The bytes for this file, as [`file`](Report::file) gives them. Refuses a file that the result was read from.
+    fn content(&self, file: &OutputFile, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        file.refuse_if_among(self.sources().map(|sources| sources.paths.as_slice()).unwrap_or_default())?;
+        self.file(file.export(), view)
+    }
+}
+
+fn hidden(report: &(impl Report + ?Sized), text: String) -> String {
+    match report.sources() {
+        Some(sources) => sources.secrets.hide(text),
+        None => text,
+    }
+}
+
+/// The JSON document of a refusal. It has the fields that every verb's document has.
+pub fn refusal_json(refusal: &Refusal) -> String {
+    let Refusal { message, labels, help, .. } = refusal;
+    let document = serde_json::json!({
+        "format": pipeplan_job::FORMAT,
+        "valid": Verdict::CannotTell,
+        "findings": [],
+        "refusal": { "message": message, "labels": labels, "help": help },
+    });
+    format!("{document:#}\n")
+}

@@ -1,0 +1,184 @@
+//! The text and the files of each result document.
+
+use pipeplan_diagnostics::{Refusal, refuse};
+use pipeplan_evaluate::{Run, Verdict};
+use pipeplan_frameworks::{measured_scenario, schedule_csv};
+use pipeplan_job::Finding;
+
+use crate::{
+    Check, Comparison, Export, Optimization, Plan, Report, Simulation, Sources, View, charts, pictures, text,
+};
+
+impl Report for Check {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.sources)
+    }
+
+    fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    fn findings(&self) -> Vec<&Finding> {
+        self.findings.iter().collect()
+    }
+
+    fn full_text(&self) -> String {
+        text::summary::check(self)
+    }
+
+    fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        match (export, &self.run) {
+            (Export::Picture(format), _) => pictures::timelines(&[self], format, view),
+            (Export::Dot, Some(run)) => pictures::dot(run),
+            (Export::Csv, Some(run)) if run.summary.is_some() => {
+                let name = self.schedule.as_deref().unwrap_or_default();
+                schedule_csv(name, &run.schedule, run.loader).map(|text| Some(text.into_bytes()))
+            }
+            (Export::Toml, Some(Run { measured: Some(run), .. })) => {
+                Ok(Some(measured_scenario(run).into_bytes()))
+            }
+            (Export::Toml, Some(_)) => Err(export.refuse("a job without traces")),
+            (Export::Dot | Export::Csv | Export::Toml, _) => Ok(None),
+            _ => Err(export.refuse("one job")),
+        }
+    }
+}
+
+impl Report for Simulation {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.check.sources)
+    }
+
+    fn verdict(&self) -> Verdict {
+        self.check.verdict
+    }
+
+    fn findings(&self) -> Vec<&Finding> {
+        self.check.findings()
+    }
+
+    fn full_text(&self) -> String {
+        text::summary::simulation(self)
+    }
+
+    fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        match export {
+            Export::Markdown => {
+                Ok(self.step.as_ref().map(|step| text::summary::rank_table(step).markdown().into_bytes()))
+            }
+            _ => self.check.export(export, view),
+        }
+    }
+}
+
+impl Report for Comparison {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.sources)
+    }
+
+    fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    fn findings(&self) -> Vec<&Finding> {
+        self.results.iter().flat_map(Report::findings).collect()
+    }
+
+    fn full_text(&self) -> String {
+        // A table has no room for the rows and cells of a file.
+        let is_own =
+            |row: &&Simulation| row.check.schedule.as_ref().is_some_and(|name| self.own.contains(name));
+        let own = self.rankings().take(1).flat_map(|(_, rows)| rows).filter(is_own);
+        let findings: String = own.map(|row| text::findings::findings(&row.check.findings)).collect();
+        let measured =
+            self.results.iter().find_map(|row| row.measured.as_ref()).map(text::measured::measured);
+        findings + &text::comparison::text(self) + &measured.unwrap_or_default()
+    }
+
+    fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        match export {
+            Export::Markdown => Ok(Some(text::comparison::markdown(self).into_bytes())),
+            Export::Csv => text::comparison::flat_table(self).csv().map(Some),
+            Export::Picture(format) if self.points.len() > 1 => charts::draw(self, format, view),
+            Export::Picture(format) => {
+                let running: Vec<&Check> = self
+                    .results
+                    .iter()
+                    .map(|row| &row.check)
+                    .filter(|check| check.verdict != Verdict::Fails)
+                    .collect();
+                pictures::timelines(&running, format, view)
+            }
+            Export::Toml => match self.results.iter().find(|row| row.check.run.is_some()) {
+                Some(row) => row.export(export, view),
+                None => Err(export.refuse("this comparison")),
+            },
+            _ => Err(export.refuse("a comparison")),
+        }
+    }
+}
+
+impl Report for Optimization {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.simulation.check.sources)
+    }
+
+    fn verdict(&self) -> Verdict {
+        self.simulation.verdict()
+    }
+
+    fn findings(&self) -> Vec<&Finding> {
+        self.simulation.findings()
+    }
+
+    fn full_text(&self) -> String {
+        text::optimization::text(self)
+    }
+
+    fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        match export {
+            Export::Csv if self.frontier.is_empty() && self.recomputes_in_its_own_way() => {
+                let name = self.simulation.check.schedule.as_deref().unwrap_or_default();
+                Err(Refusal::new(format!(
+                    "the fastest schedule is {name}, and PyTorch cannot recompute as it does"
+                ))
+                .help("--framework pytorch keeps the search to what PyTorch runs".to_owned()))
+            }
+            _ if self.frontier.is_empty() => self.simulation.export(export, view),
+            Export::Markdown => Ok(Some(text::optimization::table(&self.frontier).markdown().into_bytes())),
+            Export::Csv => text::optimization::flat_table(&self.frontier).csv().map(Some),
+            Export::Picture(format) => {
+                text::optimization::chart(self, view).render(format).map(Some).map_err(refuse)
+            }
+            _ => Err(export.refuse("a frontier")),
+        }
+    }
+}
+
+impl Report for Plan {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.sources)
+    }
+
+    fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    fn findings(&self) -> Vec<&Finding> {
+        self.findings.iter().collect()
+    }
+
+    fn full_text(&self) -> String {
+        text::plan::text(self)
+    }
+
+    fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        match export {
+            Export::Markdown | Export::Csv | Export::Picture(_) if self.candidates.is_empty() => Ok(None),
+            Export::Markdown => Ok(Some(text::plan::table(self).markdown().into_bytes())),
+            Export::Csv => text::plan::flat_table(self).csv().map(Some),
+            Export::Picture(format) => text::plan::chart(self, view).render(format).map(Some).map_err(refuse),
+            _ => Err(export.refuse("a plan")),
+        }
+    }
+}
