@@ -230,9 +230,9 @@ fn other_files_and_files_past_a_limit_are_refused() {
     for (name, text, cause) in [
         ("deep.json", deep.as_str(), "limit of 64 levels"),
         ("bomb.yaml", &bomb, "aliases"),
-        ("package.json", r#"{"name": "viewer"}"#, "neither a DeepSpeed nor an Accelerate"),
+        ("package.json", r#"{"name": "viewer"}"#, "is no configuration"),
         ("config.json", r#"{"model_type": "llama"}"#, "--model config.json"),
-        ("recipe.yaml", "output_dir: out\ngradient_accumulation_steps: 2\n", "neither"),
+        ("recipe.yaml", "output_dir: out\ngradient_accumulation_steps: 2\n", "is no configuration"),
     ] {
         let outcome = run_in(folder(&[(name, text)]), &format!("check {name}"));
         assert!(outcome.status == 2 && outcome.stderr.contains(cause), "{name}: {outcome:?}");

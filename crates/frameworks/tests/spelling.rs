@@ -1,5 +1,6 @@
 //! Settings that are spelled in a framework's words read back as the same settings.
 
+use pipeplan_diagnostics::Value;
 use pipeplan_frameworks::{Documents, Inputs, Review, read};
 use pipeplan_job::{Change, Key};
 
