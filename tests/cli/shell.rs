@@ -103,6 +103,7 @@ fn what_is_not_modelled_spoils_only_what_depends_on_it() {
     for (lines, wanted) in [
         ("V=$(printf '%x' 72)", None),
         ("V=48; W=$(printf '%x' 72)", Some(48)),
+        ("V=48; set -o posix", None),
         ("F=(data/*.bin); V=$((${#F[@]} * 8))", None),
         ("V=16; trap 'V=48' ERR; nvidia-smi", None),
         ("V=16; trap 'echo failed' ERR; nvidia-smi", Some(16)),

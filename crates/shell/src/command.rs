@@ -91,9 +91,6 @@ impl Shell<'_> {
             let list = [word.text.clone().followed_by("("), Text::join(elements, " ").followed_by(")")];
             words.extend(self.expand_fields(&Text::join(&list, ""))?);
         }
-        if let Some(cause) = self.unmodelled_option() {
-            words.iter_mut().skip(1).for_each(|word| *word = Text::unknown_words(cause.clone()));
-        }
         Ok(words)
     }
 

@@ -39,6 +39,10 @@ struct Field {
 
 impl Shell<'_> {
     pub(crate) fn expand_fields(&mut self, word: &Text) -> Result<Vec<Text>> {
+        // Options such as `set +B` and `set -k` change even words that hold no expansion.
+        if let Some(cause) = self.unmodelled_option().filter(|_| word.as_str().contains(['{', '='])) {
+            return Ok(vec![Text::unknown_words(cause)]);
+        }
         let mut fields = vec![];
         for word in self.expand_braces(word)? {
             let parts = self.parts(&word, Quoting::None)?;
@@ -149,7 +153,7 @@ impl Shell<'_> {
             word.contains(['|', '+', '=']) || !(is_named || word.chars().all(|c| "*?./".contains(c)));
         let names_files = !is_formula && !word.contains("://") && (has_wildcard || word.contains(['/', '.']));
         match names_files || !self.option("nullglob").or(self.option("failglob")).is(false) {
-            true => Text::unknown_words(self.missing(&text)),
+            true => Text::unknown_words(self.unevaluated(&text)),
             false => text,
         }
     }

@@ -215,14 +215,16 @@ fn merge_text(ours: &Text, theirs: &Text, cause: &Arc<Unknown>) -> Text {
     let merged =
         if [ours, theirs].iter().all(has_word) || merged.is_hole() { merged } else { merged.doubted(cause) };
     // Outer blanks keep the words apart when the value is joined to another.
-    let blank = |end: fn(&str) -> Option<char>| match [ours, theirs]
-        .map(|text| end(text.as_str()).filter(char::is_ascii_whitespace))
+    let blank = |end: fn(&Text) -> Text| match [ours, theirs]
+        .map(|text| Some(end(text)).filter(|end| !end.is_empty() && end.words().is_empty()))
     {
         [None, None] => Text::default(),
-        [Some(ours), Some(theirs)] if ours == theirs => Text::plain(ours),
+        [Some(ours), Some(theirs)] if ours.same(&theirs) => ours,
         _ => Text::plain(" ").doubted(cause),
     };
-    Text::join(&[blank(|text| text.chars().next()), merged, blank(|text| text.chars().next_back())], "")
+    let (first, last) =
+        (blank(|text| text.slice(0..1)), blank(|text| text.tail(text.len().saturating_sub(1))));
+    Text::join(&[first, merged, last], "")
 }
 
 /// Keeps the common start and end. Flags between them stay as words that may be absent, so that

@@ -87,7 +87,10 @@ impl Shell<'_> {
                 value
             }
             (b'+', Truth::Known(_)) => Value::Unset,
-            (b'+', Truth::Unknown(cause)) => Value::One(self.perhaps(&cause, expand)?.doubted(&cause)),
+            (b'+', Truth::Unknown(cause)) => match self.perhaps(&cause, expand)? {
+                text if has_plain_words(word, &text) => Value::One(text.doubted(&cause)),
+                _ => Value::Many(vec![Text::unknown_words(cause)], false),
+            },
             (_, Truth::Known(true)) => value,
             (_, Truth::Known(false)) => {
                 let default = expand(self)?;
@@ -102,6 +105,7 @@ impl Shell<'_> {
                 }
                 match value {
                     Value::Many(_, joined) => Value::Many(vec![Text::unknown_words(cause)], joined),
+                    _ if word.as_str().contains('@') => Value::Many(vec![Text::unknown_words(cause)], false),
                     _ => Value::unknown(cause),
                 }
             }
@@ -125,6 +129,7 @@ impl Shell<'_> {
             Ok(separators) if !joined && is_edited && !separators.starts_with(' ') => {
                 Text::hole(self.unsupported("IFS"))
             }
+            Err(cause) if is_edited => Text::hole(cause),
             _ if !joined => Text::plain(" "),
             Ok(separators) => Text::plain(separators.chars().take(1).collect::<String>()),
             Err(cause) => Text::hole(cause),
@@ -268,6 +273,12 @@ impl Shell<'_> {
         });
         Ok(Value::Many(chosen.unwrap_or_else(|cause| vec![Text::unknown_words(cause)]), joined))
     }
+}
+
+/// Whether `text`, which `word` expands to, has words that can each be marked as perhaps absent.
+fn has_plain_words(word: &Text, text: &Text) -> bool {
+    let has_quoted_edge = word.as_str().contains(['"', '\'']) && text.as_str().trim() != text.as_str();
+    !(text.words().is_empty() || has_quoted_edge || word.as_str().contains('@'))
 }
 
 fn length(value: Value) -> Text {

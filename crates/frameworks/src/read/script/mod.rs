@@ -174,7 +174,8 @@ fn no_launch(path: &Path, evaluation: &Evaluation, files: &ScriptFiles) -> Refus
         let remedy = unread.unknown().and_then(|unknown| unknown.remedy());
         refusal.at(&files.span(unread.span())).help(help).help(remedy.map(|remedy| format!("give {remedy}")))
     } else if let Some(&guard) = evaluation.failed_guards.first() {
-        let help = "the script exits here; give its arguments after `--`, and its variables with --env";
+        let help =
+            "the script exits here; if it lacks arguments or variables, give them after `--` and with --env";
         refusal.at(&files.span(Some(guard))).help(help.to_owned())
     } else {
         refusal
