@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
-use pipeplan_api::{Inputs, Options, Refusal, Report, Verdict};
+use pipeplan_api::{Files, Inputs, Refusal};
 
 use crate::output::Output;
-use crate::progress::Progress;
 use crate::settings::Settings;
 use crate::view::ViewFlags;
 
@@ -86,7 +85,7 @@ pub(crate) enum Verb {
 pub(crate) struct Job {
     /// Scenarios, launch scripts, configurations, schedules or traces; they are read and never run
     #[arg(value_name = "FILE")]
-    files: Vec<PathBuf>,
+    pub(crate) files: Vec<PathBuf>,
     /// A launch script's arguments, then the framework's own
     #[arg(last = true, value_name = "ARGS")]
     args: Vec<String>,
@@ -100,11 +99,11 @@ pub(crate) struct Job {
     settings: Settings,
     /// List each rank's actions, and the critical path
     #[arg(long, help_heading = "Output")]
-    actions: bool,
+    pub(crate) actions: bool,
     #[command(flatten)]
-    output: Output,
+    pub(crate) output: Output,
     #[command(flatten)]
-    view: ViewFlags,
+    pub(crate) view: ViewFlags,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -123,23 +122,15 @@ impl Job {
         Ok(self.files.iter().map(|file| (file.as_path(), Self { files: vec![file.clone()], ..self.clone() })))
     }
 
-    /// Calls a verb, delivers its report, and says whether the job runs.
-    pub(crate) fn run<R: Report>(
-        self,
-        verb: impl FnOnce(&Inputs, &Options) -> Result<R, Refusal>,
-    ) -> Result<Verdict, Refusal> {
+    pub(crate) fn inputs(&self, storage: Files) -> Inputs {
+        let Self { files, settings, args, env, launch, .. } = self.clone();
         let mut inputs = Inputs::default();
-        inputs.files = self.files;
-        inputs.settings = self.settings.0;
-        inputs.args = self.args;
-        inputs.env = self.env;
-        inputs.launch = self.launch;
-        self.output.deliver_with(&self.view.into(), &inputs.files, || {
-            let progress = Progress::new();
-            let mut options = Options::default();
-            options.actions = self.actions;
-            options.progress = Some(progress.callback());
-            verb(&inputs, &options)
-        })
+        inputs.files = files;
+        inputs.settings = settings.0;
+        inputs.args = args;
+        inputs.env = env;
+        inputs.launch = launch;
+        inputs.storage = storage;
+        inputs
     }
 }

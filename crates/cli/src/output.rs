@@ -24,7 +24,7 @@ pub(crate) struct Output {
     format: Format,
     /// Also write a file, in the format of its extension: .svg .png .html .trace.json .dot .csv .md .toml .json (repeatable)
     #[arg(short, long = "output", value_name = "FILE")]
-    outputs: Vec<PathBuf>,
+    pub(crate) outputs: Vec<PathBuf>,
 }
 
 impl Output {
@@ -32,19 +32,20 @@ impl Output {
         matches!(self.format, Format::Json)
     }
 
-    pub(crate) fn deliver<R: Report>(
-        &self,
-        work: impl FnOnce() -> Result<R, Refusal>,
-    ) -> Result<Verdict, Refusal> {
-        self.deliver_with(&View::default(), &[], work)
+    pub(crate) fn printed(&self, report: &dyn Report) -> Result<String, Refusal> {
+        match self.format {
+            Format::Text => Ok(report.text()),
+            Format::Json => report.json(),
+            Format::Github => Ok(report.annotations()),
+        }
     }
 
     /// Tries the files before the work, and makes all of them before it writes any.
-    pub(crate) fn deliver_with<R: Report>(
+    pub(crate) fn deliver(
         &self,
         view: &View,
         inputs: &[PathBuf],
-        work: impl FnOnce() -> Result<R, Refusal>,
+        work: impl FnOnce() -> Result<Box<dyn Report>, Refusal>,
     ) -> Result<Verdict, Refusal> {
         let files = self.outputs.iter().map(OutputFile::new).collect::<Result<Vec<_>, _>>()?;
         files.iter().try_for_each(|file| file.refuse_if_among(inputs))?;
@@ -71,11 +72,7 @@ impl Output {
                 None => format!("did not write {path}: the job has no schedule that runs\n"),
             };
         }
-        print(&match self.format {
-            Format::Text => report.text(),
-            Format::Json => report.json()?,
-            Format::Github => report.annotations(),
-        })?;
+        print(&self.printed(&*report)?)?;
         complain(&written);
         Ok(report.verdict())
     }

@@ -3,43 +3,17 @@
 use std::any::Any;
 use std::path::{Path, PathBuf};
 
-use pipeplan_api::{self as api, Export, Optimization, OutputFile, Refusal, Simulation, View};
+use pipeplan_api::{self as api, Export, Optimization, OutputFile, Refusal, Simulation};
 use pyo3::prelude::*;
 
 use crate::inputs::ViewRequest;
 use crate::{plain, raise};
 
-/// What Python needs of [`api::Report`], which cannot be a trait object.
-trait AnyReport: Any + Send + Sync {
-    fn json(&self) -> Result<String, Refusal>;
-    fn text(&self) -> String;
-    fn file(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal>;
-    fn content(&self, file: &OutputFile, view: &View) -> Result<Option<Vec<u8>>, Refusal>;
-}
-
-impl<R: api::Report + Any + Send + Sync> AnyReport for R {
-    fn json(&self) -> Result<String, Refusal> {
-        api::Report::json(self)
-    }
-
-    fn text(&self) -> String {
-        api::Report::text(self)
-    }
-
-    fn file(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
-        api::Report::file(self, export, view)
-    }
-
-    fn content(&self, file: &OutputFile, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
-        api::Report::content(self, file, view)
-    }
-}
-
 #[pyclass(frozen, module = "pipeplan._native")]
-pub(crate) struct Report(Box<dyn AnyReport>);
+pub(crate) struct Report(Box<dyn api::Report>);
 
 impl Report {
-    pub(crate) fn new(report: impl api::Report + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(report: impl api::Report) -> Self {
         Self(Box::new(report))
     }
 

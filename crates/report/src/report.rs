@@ -1,5 +1,7 @@
 //! What every result document can do.
 
+use std::any::Any;
+
 use pipeplan_diagnostics::{Refusal, refuse};
 use pipeplan_evaluate::Verdict;
 use pipeplan_job::Finding;
@@ -7,8 +9,20 @@ use serde::Serialize;
 
 use crate::{Export, OutputFile, Sources, View};
 
+/// [`Serialize`], in a form that a trait object can have.
+pub trait AsJson {
+    /// The JSON before its secrets are hidden.
+    fn full_json(&self) -> serde_json::Result<String>;
+}
+
+impl<T: Serialize> AsJson for T {
+    fn full_json(&self) -> serde_json::Result<String> {
+        serde_json::to_string_pretty(self)
+    }
+}
+
 /// The result of a verb. It serialises to the document that `--format json` prints.
-pub trait Report: Serialize {
+pub trait Report: AsJson + Any + Send + Sync {
     /// The answer, which is the exit status.
     fn verdict(&self) -> Verdict {
         Verdict::Runs
@@ -52,7 +66,7 @@ pub trait Report: Serialize {
 
     /// The JSON document.
     fn json(&self) -> Result<String, Refusal> {
-        Ok(hidden(self, serde_json::to_string_pretty(self).map_err(refuse)? + "\n"))
+        Ok(hidden(self, self.full_json().map_err(refuse)? + "\n"))
     }
 
     /// The bytes of a file; none if the job's errors leave nothing to put in it.
