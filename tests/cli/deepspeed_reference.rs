@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pipeplan_frameworks::{Inputs, Review, read};
+use pipeplan_frameworks::{Inputs, apply_rules, read};
 use pipeplan_job::Key;
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ fn files_parse_as_in_each_release() {
         for (release, result) in row["results"].as_object().unwrap() {
             let inputs = Inputs::default().file(scratch.path().join("ds.json")).set(Key::Gpus, 1_u64);
             let docs = read(&inputs.set(Key::Framework, format!("deepspeed@{release}"))).unwrap();
-            let review = Review::of(&docs).unwrap();
+            let review = apply_rules(&docs).unwrap();
             // The record stops before the first optimizer step, on which this rule's jobs die.
             let parses =
                 review.findings.iter().all(|found| !found.is_error() || found.rule == "moq-needs-fp16");

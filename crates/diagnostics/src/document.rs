@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::{Flaw, Missing, Span, Value};
+use crate::{Flaw, FlawKind, Missing, Span, Value};
 
 /// The part that a document plays in a job, which tells whose words its keys are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,11 @@ impl Entry {
     pub fn at(self, span: Span) -> Self {
         Self { span: Some(span), ..self }
     }
+
+    /// Its key without leading dashes and with underscores, for programs that take `--max-length` and `--max_length`.
+    pub fn snake_name(&self) -> String {
+        self.key.trim_start_matches('-').replace('-', "_")
+    }
 }
 
 /// The entries of one namespace, in the order written. Of two with one key, the later counts.
@@ -115,9 +120,19 @@ impl Document {
         }
     }
 
+    /// A document whose entries are not known, for this reason.
+    pub fn unread(role: Role, missing: Missing) -> Self {
+        Self { unseen: Some(missing), ..Self::new(role, vec![]) }
+    }
+
     /// The entry that counts for a key.
     pub fn get(&self, key: &str) -> Option<&Entry> {
         self.entries.iter().rfind(|entry| entry.key == key)
+    }
+
+    /// Whether its file did not parse, so that its entries are incomplete.
+    pub fn is_unreadable(&self) -> bool {
+        self.flaws.iter().any(|flaw| flaw.kind == FlawKind::Unreadable)
     }
 
     /// The entries that count, in the order written, without the sections themselves.

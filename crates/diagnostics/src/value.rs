@@ -40,6 +40,40 @@ impl Value {
     pub fn to<T: FromValue>(&self) -> Option<T> {
         T::from_value(self)
     }
+
+    /// Why it, or one of its items, is not known.
+    pub fn missing(&self) -> Option<&Missing> {
+        self.items()
+            .iter()
+            .find_map(|item| if let Self::Unknown(missing) = item { Some(missing) } else { None })
+    }
+
+    /// Whether it is this text.
+    pub fn is(&self, word: &str) -> bool {
+        matches!(self, Self::Text(text) if text == word)
+    }
+
+    /// A truth value in any of the words that pydantic takes, which include `on`, `off`, 0 and 1.
+    pub fn truth(&self) -> Option<bool> {
+        match self.to_string().to_lowercase().as_str() {
+            "on" => Some(true),
+            "off" => Some(false),
+            word => Value::from(word).to(),
+        }
+    }
+
+    /// As JSON writes it, so that text shows its quotes. A long one is cut short.
+    pub fn literal(&self) -> String {
+        const LONGEST: usize = 80;
+        let text = match self {
+            Self::Float(number) if !number.is_finite() => number.to_string(),
+            _ => serde_json::to_string(self).unwrap_or_default(),
+        };
+        match text.char_indices().nth(LONGEST) {
+            Some((end, _)) => format!("{}...", &text[..end]),
+            None => text,
+        }
+    }
 }
 
 /// As on pipeplan's command line: bare text, and lists joined by commas.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipeplan_core::{Costs, Executor, MeasuredRun, RunError, Schedule, ShapeError, Summary, Timeline};
 use pipeplan_diagnostics::{Missing, Refusal, refuse};
-use pipeplan_frameworks::{CsvLoader, Documents, Review};
+use pipeplan_frameworks::{CsvLoader, Documents, Review, apply_rules, record_run};
 use pipeplan_job::Order;
 
 use crate::forecast::forecast_of;
@@ -67,7 +67,7 @@ pub fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result<Evalua
         Err(RunError::Defects(defects)) => (None, Some(defects)),
         Err(other) => return Err(refuse(other)),
     };
-    review.record_run(defects.as_ref());
+    record_run(&mut review, defects.as_ref());
     let forecast = forecast_of(&mut review, Some((&schedule, summary.as_ref())))?;
     hardware::check(&mut review, &forecast);
     let forecast = forecast.map(Arc::new);
@@ -82,7 +82,7 @@ pub fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result<Evalua
 
 /// A review of the job, with this order in the place of its own.
 pub fn ordered<'j>(docs: &'j Documents, name: &str, schedule: Arc<Schedule>) -> Result<Review<'j>, Refusal> {
-    let mut review = Review::of(docs)?;
+    let mut review = apply_rules(docs)?;
     review.order = Ok(Order::Given(name.to_owned(), schedule));
     Ok(review)
 }

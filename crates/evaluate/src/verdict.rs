@@ -2,7 +2,7 @@
 
 use pipeplan_diagnostics::words::list;
 use pipeplan_diagnostics::{Missing, Role, Topic, Value};
-use pipeplan_frameworks::{Documents, Review};
+use pipeplan_frameworks::{Documents, Review, apply_rules};
 use pipeplan_job::numbers::{divisors, product};
 use pipeplan_job::{Edit, Key, Provenance};
 use serde::{Serialize, Serializer};
@@ -166,7 +166,7 @@ impl GpuCounts {
         let mut counts = Vec::new();
         for gpus in replicas.into_iter().take(MOST_COUNTS_TRIED).map(|dp| product([dp, replica])) {
             let sized: Documents = docs.edited(&[Edit::flag(Key::Gpus, gpus)]);
-            match Review::of(&sized) {
+            match apply_rules(&sized) {
                 Ok(review) if review.passes() && !open_start(&review).is_empty() => return None,
                 Ok(review) if review.passes() => counts.push(gpus),
                 _ => {}

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use pipeplan_core::MeasuredRun;
 use pipeplan_diagnostics::{Document, Entry, Missing, Role, Span, Syntax, Value};
-use pipeplan_job::{Edit, Finding, Key, Unmodelled, Version};
+use pipeplan_job::{Edit, Finding, Key, RawSetting, Setting, Unmodelled, Version};
 
+use crate::planning::flag_words;
 use crate::{Framework, GivenOrder, Target};
 
 /// The launchers that start a job from a script.
@@ -76,6 +77,26 @@ impl Documents {
         }
     }
 
+    /// Adds an order. The first one gives the job its size, where nothing else does.
+    pub fn add_order(&mut self, given: GivenOrder) {
+        if let Some(schedule) =
+            given.schedule.as_ref().filter(|_| self.entry(Role::Implied, Key::Pp.name()).is_none())
+        {
+            let size = [(Key::Pp, schedule.ranks()), (Key::Microbatches, schedule.microbatches())];
+            let entries = size.map(|(key, count)| Entry::new(key.name(), u64::from(count)));
+            self.add(Document::new(Role::Implied, entries.into()));
+        }
+        self.given.push(Arc::new(given));
+    }
+
+    /// The given order that is to run. It overrides a schedule that a file names, but not `--schedule`.
+    pub(crate) fn given_order(&self) -> Option<&GivenOrder> {
+        self.given
+            .first()
+            .filter(|_| self.entry(Role::Flags, Key::Schedule.name()).is_none())
+            .map(Arc::as_ref)
+    }
+
     /// Whether the job is this framework's.
     pub fn is_for(&self, framework: &Framework) -> bool {
         self.target.is_some_and(|target| target.framework == framework)
@@ -104,6 +125,36 @@ impl Documents {
     /// The entry that counts for a key.
     pub fn entry(&self, role: Role, key: &str) -> Option<&Entry> {
         self.document(role)?.get(key)
+    }
+
+    /// All the entries of a document, with those that later ones override.
+    pub fn entries(&self, role: Role) -> &[Entry] {
+        self.document(role).map_or(&[], |document| &document.entries)
+    }
+
+    /// Whether a document has a key.
+    pub(crate) fn has(&self, role: Role, key: &str) -> bool {
+        self.entry(role, key).is_some()
+    }
+
+    /// The value of a key, with its origin.
+    pub(crate) fn setting(&self, role: Role, key: &str) -> Option<RawSetting> {
+        self.entry(role, key).map(|entry| Setting::given(role, entry))
+    }
+
+    /// A command's flag, written with underscores or with dashes.
+    pub(crate) fn flag(&self, role: Role, name: &str) -> Option<&Entry> {
+        let find = |name: &str| self.entry(role, &format!("--{name}"));
+        find(name).or_else(|| find(&name.replace('_', "-")))
+    }
+
+    /// The training program's arguments, in the order written.
+    pub fn arguments(&self) -> Vec<String> {
+        let further = self.document(Role::Args).into_iter().flat_map(|args| args.further_words.clone());
+        self.settings(Role::Args)
+            .flat_map(|entry| flag_words(&entry.key, &entry.value))
+            .chain(further)
+            .collect()
     }
 
     /// One of pipeplan's own settings, where a flag or else a scenario states it.

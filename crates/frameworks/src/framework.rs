@@ -34,6 +34,8 @@ pub struct Framework {
     /// The switches whose default differs from pipeplan's.
     pub(crate) defaults: &'static [(Key, bool)],
     pub(crate) traits: EngineTraits,
+    /// How the names of the environment variables that it reads begin.
+    pub(crate) variables: &'static [&'static str],
 }
 
 /// How a framework loads PyTorch's schedule CSV.
@@ -67,6 +69,7 @@ impl Framework {
             schedules_recomputation: false,
             zero_estimator: None,
         },
+        variables: &[],
     };
 
     /// What it demands of one of its schedules, in short.

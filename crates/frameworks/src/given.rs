@@ -4,10 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pipeplan_core::{Cell, Kind, Position, Rank, Schedule};
-use pipeplan_diagnostics::{Document, Entry, Role, Source, Span};
-use pipeplan_job::{Finding, Key};
-
-use crate::Documents;
+use pipeplan_diagnostics::{Source, Span};
+use pipeplan_job::Finding;
 
 /// An order read from a file.
 #[derive(Clone, Debug)]
@@ -21,7 +19,7 @@ pub struct GivenOrder {
     pub findings: Vec<Finding>,
     /// Where each cell is written.
     pub sheet: Option<Sheet>,
-    /// Whether the order is that of [`Documents::measured`], and so is known to run.
+    /// Whether the order is that of [`Documents::measured`](crate::Documents::measured), and so is known to run.
     pub is_traced: bool,
     /// The order with `I` for each `B`, if it has `W` and no `I`. PyTorch 2.5 reads it so.
     pub(crate) b_as_input: Option<Arc<Schedule>>,
@@ -56,28 +54,6 @@ fn b_as_input(schedule: &Schedule) -> Option<Schedule> {
     let rows = (0..schedule.ranks()).map(|rank| schedule.cells(Rank(rank)).map(split));
     (schedule.uses(Kind::Weight) && !schedule.uses(Kind::Input))
         .then(|| Schedule::new(rows, schedule.microbatches()).ok())?
-}
-
-impl Documents {
-    /// Adds an order. The first one gives the job its size, where nothing else does.
-    pub fn add_order(&mut self, given: GivenOrder) {
-        if let Some(schedule) =
-            given.schedule.as_ref().filter(|_| self.entry(Role::Implied, Key::Pp.name()).is_none())
-        {
-            let size = [(Key::Pp, schedule.ranks()), (Key::Microbatches, schedule.microbatches())];
-            let entries = size.map(|(key, count)| Entry::new(key.name(), u64::from(count)));
-            self.add(Document::new(Role::Implied, entries.into()));
-        }
-        self.given.push(Arc::new(given));
-    }
-
-    /// The given order that is to run. It overrides a schedule that a file names, but not `--schedule`.
-    pub(crate) fn given_order(&self) -> Option<&GivenOrder> {
-        self.given
-            .first()
-            .filter(|_| self.entry(Role::Flags, Key::Schedule.name()).is_none())
-            .map(Arc::as_ref)
-    }
 }
 
 /// The places of a schedule file's cells.

@@ -1,5 +1,6 @@
 //! Judges a job's documents by the engine that they are for, and asks that engine for their words.
 
+use crate::effects::{ENVIRONMENT, NOTHING_ELSE, as_written};
 use pipeplan_diagnostics::{Entry, Refusal, Role, Value};
 use pipeplan_job::{Change, Edit, EngineTraits, Job, Key, Origin, Provenance, Setting};
 
@@ -7,103 +8,95 @@ use crate::planning::flag_words;
 use crate::registry::engine_of;
 use crate::{Documents, Freedom, Grid, Pasted, Review, rules};
 
-impl<'j> Review<'j> {
-    /// Judges a job by its framework's rules and the shared ones. Runs no schedule.
-    pub fn of(docs: &'j Documents) -> Result<Self, Refusal> {
-        let mut review = Self {
-            docs,
-            job: own_settings(docs)?,
-            findings: [&docs.findings, docs.launcher_findings()].concat(),
-            skipped: vec![],
-            unmodelled: docs.unmodelled.clone(),
-            checked: 0,
-            order: Err(Key::Pp.missing()),
-            search: None,
+/// Judges a job by its framework's rules and the shared ones. Runs no schedule.
+pub fn apply_rules(docs: &Documents) -> Result<Review<'_>, Refusal> {
+    let mut review = Review {
+        docs,
+        job: own_settings(docs)?,
+        findings: [&docs.findings, docs.launcher_findings()].concat(),
+        skipped: vec![],
+        unmodelled: docs.unmodelled.clone(),
+        checked: 0,
+        order: Err(Key::Pp.missing()),
+        search: None,
+    };
+    let (engine, framework) = (engine_of(docs), docs.target.map(|target| target.framework));
+    review.job.engine = framework.map_or(EngineTraits::PLAIN, |framework| framework.traits);
+    engine.review(&mut review)?;
+    for &(key, is_on) in framework.into_iter().flat_map(|framework| framework.defaults) {
+        if !review.job.field(key).is_mentioned() {
+            let origin = Origin::default_of(Role::Flags, key.name());
+            review.job.field_mut(key).set_value(Ok(Setting { value: is_on.into(), origin }));
+        }
+    }
+    rules::layout::derive(&mut review.job);
+    rules::schedule::choose(&mut review)?;
+    rules::sharding::check(&mut review);
+    rules::precision::check(&mut review);
+    engine.account(&mut review);
+    review.account_for(Role::Env, &[&ENVIRONMENT, &NOTHING_ELSE], as_written);
+    let ignored = review.job.ignore_settings.get().unwrap_or_default();
+    review.unmodelled.retain(|setting| !ignored.split(',').any(|name| setting.is_named(name)));
+    Ok(review)
+}
+
+/// The rules that apply, as `--framework` would name them.
+pub fn rules_applied(review: &Review<'_>) -> Option<String> {
+    let name = review.docs.target?.framework.name;
+    Some(engine_of(review.docs).variant(review).unwrap_or_else(|| format!("{name}@{}", review.release())))
+}
+
+/// What a plan or a fix may change.
+pub fn freedom(review: &Review<'_>) -> Freedom {
+    engine_of(review.docs).freedom(review)
+}
+
+/// The edits that a planned layout needs beside those of its own settings.
+pub fn companions(review: &Review<'_>, grid: &Grid) -> Vec<Edit> {
+    engine_of(review.docs).companions(review, grid)
+}
+
+/// The edits that make these changes, in the words that the job is written in.
+pub fn spell(review: &Review<'_>, changes: &[Change]) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for change in changes {
+        let spelled = match change {
+            Change::Edit(edit) => vec![edit.clone()],
+            Change::Set(key, value) => spell_one(review, *key, value, changes),
         };
-        let (engine, framework) = (engine_of(docs), docs.target.map(|target| target.framework));
-        review.job.engine = framework.map_or(EngineTraits::PLAIN, |framework| framework.traits);
-        engine.review(&mut review)?;
-        for &(key, is_on) in framework.into_iter().flat_map(|framework| framework.defaults) {
-            if !review.job.field(key).is_mentioned() {
-                let origin = Origin::default_of(Role::Flags, key.name());
-                review.job.field_mut(key).set_value(Ok(Setting { value: is_on.into(), origin }));
-            }
+        for edit in spelled {
+            edits.retain(|earlier: &Edit| (earlier.role, &earlier.key) != (edit.role, &edit.key));
+            edits.push(edit);
         }
-        rules::layout::derive(&mut review.job);
-        rules::schedule::choose(&mut review)?;
-        rules::sharding::check(&mut review);
-        rules::precision::check(&mut review);
-        engine.account(&mut review);
-        review.account_for_environment();
-        let ignored = review.job.ignore_settings.get().unwrap_or_default();
-        review.unmodelled.retain(|setting| !ignored.split(',').any(|name| setting.is_named(name)));
-        Ok(review)
     }
+    edits
+}
 
-    /// The rules that apply, as `--framework` would name them.
-    pub fn framework(&self) -> Option<String> {
-        let name = self.docs.target?.framework.name;
-        Some(engine_of(self.docs).variant(self).unwrap_or_else(|| format!("{name}@{}", self.release())))
+fn spell_one(review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Vec<Edit> {
+    if review.job.field(key).value().ok().flatten().is_some_and(|held| held.to_string() == value.to_string())
+    {
+        return vec![];
     }
-
-    /// What a plan or a fix may change.
-    pub fn freedom(&self) -> Freedom {
-        engine_of(self.docs).freedom(self)
+    let origin = review.job.field(key).origin();
+    let stated = origin
+        .is_some_and(|origin| origin.is_given() && origin.role.is_own() && origin.role != Role::Implied);
+    if !stated
+        && review.docs.has_native()
+        && let Some(edits) = engine_of(review.docs).spell(review, key, value, all)
+    {
+        return edits;
     }
-
-    /// The edits that a planned layout needs beside those of its own settings.
-    pub fn companions(&self, grid: &Grid) -> Vec<Edit> {
-        engine_of(self.docs).companions(self, grid)
-    }
-
-    /// The edits that make these changes, in the words that the job is written in.
-    pub fn spell(&self, changes: &[Change]) -> Vec<Edit> {
-        let mut edits = Vec::new();
-        for change in changes {
-            let spelled = match change {
-                Change::Edit(edit) => vec![edit.clone()],
-                Change::Set(key, value) => self.spell_one(*key, value, changes),
-            };
-            for edit in spelled {
-                edits.retain(|earlier: &Edit| (earlier.role, &earlier.key) != (edit.role, &edit.key));
-                edits.push(edit);
-            }
+    let value = match (key, review.docs.target) {
+        (Key::Schedule, Some(target)) => {
+            target.framework.schedule_spelling(&value.to_string()).map_or(value.clone(), Value::from)
         }
-        edits
-    }
-
-    fn spell_one(&self, key: Key, value: &Value, all: &[Change]) -> Vec<Edit> {
-        if self
-            .job
-            .field(key)
-            .value()
-            .ok()
-            .flatten()
-            .is_some_and(|held| held.to_string() == value.to_string())
-        {
-            return vec![];
-        }
-        let origin = self.job.field(key).origin();
-        let stated = origin
-            .is_some_and(|origin| origin.is_given() && origin.role.is_own() && origin.role != Role::Implied);
-        if !stated
-            && self.docs.has_native()
-            && let Some(edits) = engine_of(self.docs).spell(self, key, value, all)
-        {
-            return edits;
-        }
-        let value = match (key, self.docs.target) {
-            (Key::Schedule, Some(target)) => {
-                target.framework.schedule_spelling(&value.to_string()).map_or(value.clone(), Value::from)
-            }
-            _ => value.clone(),
-        };
-        match origin {
-            // It follows from the other changes of the same fix.
-            Some(origin) if origin.provenance == Provenance::Derived => vec![],
-            Some(origin) => vec![Edit::at(origin, value)],
-            None => vec![Edit::flag(key, value)],
-        }
+        _ => value.clone(),
+    };
+    match origin {
+        // It follows from the other changes of the same fix.
+        Some(origin) if origin.provenance == Provenance::Derived => vec![],
+        Some(origin) => vec![Edit::at(origin, value)],
+        None => vec![Edit::flag(key, value)],
     }
 }
 
@@ -119,40 +112,27 @@ const LEADING: [&str; 8] = [
     "recompute",
 ];
 
-impl Documents {
-    /// The same job with its framework's documents, blank if it has none yet.
-    #[must_use]
-    pub fn or_blank(&self) -> Self {
-        let mut docs = self.clone();
-        if let Some(target) = self.target.filter(|_| !self.has_native()) {
-            engine_of(self).blank(target.release()).into_iter().for_each(|document| docs.add(document));
-        }
-        docs
+/// The same job with its framework's documents, blank if it has none yet.
+pub fn or_blank(docs: &Documents) -> Documents {
+    let mut filled = docs.clone();
+    if let Some(target) = docs.target.filter(|_| !docs.has_native()) {
+        engine_of(docs).blank(target.release()).into_iter().for_each(|document| filled.add(document));
     }
+    filled
+}
 
-    /// The edits that take a job whose batch grows straight to its full batch.
-    pub fn at_full_batch(&self) -> Vec<Edit> {
-        engine_of(self).at_full_batch(self)
-    }
+/// The edits that take a job whose batch grows straight to its full batch.
+pub fn at_full_batch(docs: &Documents) -> Vec<Edit> {
+    engine_of(docs).at_full_batch(docs)
+}
 
-    /// The training program's arguments, in the order written.
-    pub fn arguments(&self) -> Vec<String> {
-        let further = self.document(Role::Args).into_iter().flat_map(|args| args.further_words.clone());
-        self.settings(Role::Args)
-            .flat_map(|entry| flag_words(&entry.key, &entry.value))
-            .chain(further)
-            .collect()
-    }
-
-    /// The text of documents that began [blank](Documents::or_blank).
-    pub fn pasted(&self) -> Pasted {
-        let mut flags: Vec<&Entry> = self.settings(Role::Args).collect();
-        flags.sort_by_key(|flag| {
-            (LEADING.iter().position(|word| flag.key.contains(word)).unwrap_or(LEADING.len()), &flag.key)
-        });
-        engine_of(self)
-            .paste(self, flags.iter().flat_map(|flag| flag_words(&flag.key, &flag.value)).collect())
-    }
+/// The text of documents that began [blank](or_blank).
+pub fn pasted(docs: &Documents) -> Pasted {
+    let mut flags: Vec<&Entry> = docs.settings(Role::Args).collect();
+    flags.sort_by_key(|flag| {
+        (LEADING.iter().position(|word| flag.key.contains(word)).unwrap_or(LEADING.len()), &flag.key)
+    });
+    engine_of(docs).paste(docs, flags.iter().flat_map(|flag| flag_words(&flag.key, &flag.value)).collect())
 }
 
 /// The job as far as pipeplan's own flags, scenarios and presets give it.

@@ -1,6 +1,6 @@
 //! All that pipeplan knows about launchers, engines and front ends.
 //!
-//! A [`Reader`] turns flags and files into [`Documents`]. [`Review::of`] applies the rules of their framework, which
+//! A [`Reader`] turns flags and files into [`Documents`]. [`apply_rules`] applies the rules of their framework, which
 //! report findings and fill the typed job that everything downstream works from.
 
 // What all frameworks share.
@@ -13,6 +13,7 @@ mod given;
 mod judge;
 mod launchers;
 mod planning;
+mod program;
 mod read;
 mod registry;
 mod review;
@@ -30,6 +31,7 @@ pub use documents::{Documents, Launch};
 pub use effects::Effects;
 pub use framework::{Framework, NamedSchedule, Target};
 pub use given::{GivenOrder, Place, Sheet};
+pub use judge::{apply_rules, at_full_batch, companions, freedom, or_blank, pasted, rules_applied, spell};
 pub use launchers::Launchers;
 pub use planning::{ExpertTp, Freedom, Grid, Pasted, Splits};
 pub use read::inputs::Inputs;
@@ -39,7 +41,8 @@ pub use read::trace::measured_scenario;
 pub use read::{Reader, read};
 pub use registry::{frameworks, schedule_library};
 pub use review::{Reporter, Review};
-pub use rules::given::CsvLoader;
+pub use rules::defects::record_run;
+pub use rules::given::{CsvLoader, runs_traced_order};
 pub use rules::schedule::find_schedule;
 
 /// The explanations of the rules that belong to no framework, each text under its heading.

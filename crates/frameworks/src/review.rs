@@ -1,11 +1,12 @@
 //! The state of judging one job: how rules read values and report what they find.
 
-use pipeplan_diagnostics::{Entry, FromValue, Missing, Role, Rule, Severity, Value};
+use pipeplan_diagnostics::{Document, Entry, FromValue, Missing, Role, Rule, Severity, Value};
 use pipeplan_job::{
     Affects, Finding, Job, Key, Lookup, Order, Origin, Search, Setting, Skipped, Unmodelled, Version,
 };
 
-use crate::Documents;
+use crate::effects::{self, Spelling};
+use crate::{Documents, Effects};
 
 pub(crate) static BAD_VALUE: Rule = Rule::new("bad-value");
 
@@ -63,6 +64,21 @@ impl<'j> Review<'j> {
         push(&mut self.findings, Finding::new(rule, severity, message))
     }
 
+    /// [Reports](Review::report) that the job fails.
+    pub fn error(&mut self, rule: &'static Rule, message: impl Into<String>) -> &mut Finding {
+        self.report(rule, Severity::Error, message)
+    }
+
+    /// [Reports](Review::report) that the job starts, but not as written.
+    pub fn warning(&mut self, rule: &'static Rule, message: impl Into<String>) -> &mut Finding {
+        self.report(rule, Severity::Warning, message)
+    }
+
+    /// [Reports](Review::report) something worth knowing.
+    pub fn note(&mut self, rule: &'static Rule, message: impl Into<String>) -> &mut Finding {
+        self.report(rule, Severity::Note, message)
+    }
+
     /// Reports each flaw in a document's syntax as an error.
     pub(crate) fn report_flaws(&mut self, rule: &'static Rule, role: Role) {
         for flaw in self.docs.document(role).into_iter().flat_map(|document| &document.flaws) {
@@ -76,6 +92,21 @@ impl<'j> Review<'j> {
         if self.unmodelled.iter().all(|listed| listed.setting != setting) {
             self.unmodelled.push(Unmodelled::new(setting, affects, origin.span.clone()));
         }
+    }
+
+    /// Lists the settings of a document that a prediction leaves out. The first table that has a name decides.
+    /// The job is to be filled first, since an effect may depend on it.
+    pub(crate) fn account_for(&mut self, role: Role, tables: &[&Effects], spelling: Spelling) {
+        if let Some(document) = self.docs.document(role) {
+            self.account_in(document, tables, spelling);
+        }
+    }
+
+    /// The same for a document that is not the job's own.
+    pub(crate) fn account_in(&mut self, document: &Document, tables: &[&Effects], spelling: Spelling) {
+        let mut found = effects::unmodelled(document, &self.job, tables, spelling);
+        found.retain(|new| self.unmodelled.iter().all(|listed| listed.setting != new.setting));
+        self.unmodelled.extend(found);
     }
 
     /// Lists a rule as skipped.

@@ -1,14 +1,14 @@
 //! Settings that are spelled in a framework's words read back as the same settings.
 
 use pipeplan_diagnostics::Value;
-use pipeplan_frameworks::{Documents, Inputs, Review, read};
+use pipeplan_frameworks::{Documents, Inputs, apply_rules, or_blank, read, spell};
 use pipeplan_job::{Change, Key};
 
 /// A job on 16 GPUs with a model of 32 layers, whose files are blank.
 fn blank(target: &str) -> Documents {
     let inputs =
         Inputs::default().set(Key::Framework, target).set(Key::Gpus, 16_u64).set(Key::Layers, 32_u64);
-    read(&inputs).unwrap().or_blank()
+    or_blank(&read(&inputs).unwrap())
 }
 
 /// Applies `pp=4 schedule=1f1b ...`, and asserts that the job then runs with just these values.
@@ -20,7 +20,7 @@ fn apply(docs: &Documents, settings: &str) -> Documents {
     };
     let wanted: Vec<(Key, Value)> = settings.split_whitespace().map(setting).collect();
     let changes: Vec<_> = wanted.iter().map(|(key, value)| Change::set(*key, value.clone())).collect();
-    let edits = Review::of(docs).unwrap().spell(&changes);
+    let edits = spell(&apply_rules(docs).unwrap(), &changes);
     let context = format!(
         "{:?}, {settings}: {:?}",
         docs.target,
@@ -28,7 +28,7 @@ fn apply(docs: &Documents, settings: &str) -> Documents {
     );
     assert!(edits.iter().all(|edit| !edit.role.is_own()), "{context}");
     let edited = docs.edited(&edits);
-    let review = Review::of(&edited).unwrap();
+    let review = apply_rules(&edited).unwrap();
     assert!(review.passes(), "{context}: {:?}", review.findings);
     for (key, value) in wanted {
         let held = review.job.field(key).value().ok().flatten().map(|held| held.to_string());

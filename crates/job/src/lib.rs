@@ -28,7 +28,7 @@ pub use key::{Key, Table};
 pub use order::Order;
 pub use preset::Preset;
 pub use searched::{Search, Searched};
-pub use setting::{Known, Lookup, Origin, Provenance, Setting, typed};
+pub use setting::{Known, Lookup, Origin, Provenance, RawSetting, Setting, typed};
 pub use unmodelled::{Affects, Direction, Unmodelled};
 pub use version::Version;
 

@@ -84,6 +84,16 @@ impl<T> Setting<T> {
     }
 }
 
+/// A setting that has no type yet.
+pub type RawSetting = Setting<Value>;
+
+impl RawSetting {
+    /// An entry of the document of this role.
+    pub fn given(role: Role, entry: &Entry) -> Self {
+        Self { value: entry.value.clone(), origin: Origin::given(role, entry) }
+    }
+}
+
 impl<T: Clone + Into<Value>> Setting<T> {
     /// The same setting as another type. One that has no such value is left to the rule that reports it.
     pub fn to<U: FromValue>(&self) -> Known<U> {

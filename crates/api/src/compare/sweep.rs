@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipeplan_core::{Builtin, Chunks};
 use pipeplan_diagnostics::{Refusal, Role, Value};
-use pipeplan_frameworks::{Documents, GivenOrder, Review, find_schedule};
+use pipeplan_frameworks::{Documents, GivenOrder, apply_rules, find_schedule, spell};
 use pipeplan_job::numbers::product;
 use pipeplan_job::{Change, Edit, Key, Origin, Recompute, Searched, Setting};
 use pipeplan_report::Point;
@@ -40,7 +40,7 @@ impl Sweep {
         let given = std::mem::take(&mut base.given);
         let first: Point = axes.iter().map(|(key, values)| (*key, values[0].clone())).collect();
         let sample = at(&base, &first);
-        let job = Review::of(&sample)?.job;
+        let job = apply_rules(&sample)?.job;
         let recomputes = job.recompute_ratio.is_mentioned()
             || job.recompute.get().is_some_and(|what| what != Recompute::None);
         let schedules = schedules(docs, recomputes)?;
@@ -92,7 +92,7 @@ impl Sweep {
             _ => None,
         };
         let edits = match docs.has_native() {
-            true => Review::of(&docs)?.spell(&variant.changes),
+            true => spell(&apply_rules(&docs)?, &variant.changes),
             false => variant.changes.iter().filter_map(as_flag).collect(),
         };
         Ok(docs.edited(&edits))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipeplan_core::{Builtin, Chunks, Costs, Executor, Placement, Rank, Schedule, Shape, StageCosts, Time};
 use pipeplan_evaluate::{Evaluation, Run, costs_of, run};
-use pipeplan_frameworks::{Documents, Review};
+use pipeplan_frameworks::{Documents, apply_rules};
 use pipeplan_job::Key;
 use pipeplan_report::{Alternative, Relation};
 use pipeplan_search::optimize::Problem;
@@ -19,7 +19,7 @@ pub(super) fn current(
         return None;
     }
     // A searched schedule is left unsettled, so it has no run.
-    let Evaluation { review, run, .. } = run(Review::of(docs).ok()?, executor).ok()?;
+    let Evaluation { review, run, .. } = run(apply_rules(docs).ok()?, executor).ok()?;
     let Run { schedule, summary, .. } = run.filter(|run| run.schedule.trains())?;
     let alternative =
         Alternative::new(review.order.ok()?.name(), Relation::Current, &schedule, &summary?, problem);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pipeplan_core::{Executor, Placement, Schedule};
 use pipeplan_diagnostics::{Refusal, Role, Value, refuse};
 use pipeplan_evaluate::{lower_default_limit, ordered, propose_lower_limit, run};
-use pipeplan_frameworks::{Documents, Inputs, Review};
+use pipeplan_frameworks::{Documents, Inputs, apply_rules};
 use pipeplan_job::{Edit, Key};
 use pipeplan_search::optimize::frontier;
 
@@ -30,7 +30,7 @@ fn search_for(mut docs: Documents, options: &Options) -> Result<Optimization, Re
     let as_written = docs.clone();
     start_from_file(&mut docs);
     docs.optimizing = true;
-    let mut review = Review::of(&docs)?;
+    let mut review = apply_rules(&docs)?;
     let limited_by_gpu = lower_default_limit(&mut review);
     let mut executor = Executor::new();
     let Some(search) = review.search.clone() else {

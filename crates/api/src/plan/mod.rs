@@ -6,7 +6,7 @@ use pipeplan_cost::Gpu;
 use pipeplan_diagnostics::{Refusal, Severity};
 use pipeplan_evaluate::layouts::{Rules, Start, Writer, opened};
 use pipeplan_evaluate::{Question, Undecided, Verdict, unmodelled_memory};
-use pipeplan_frameworks::{Documents, Inputs, Review, read};
+use pipeplan_frameworks::{Documents, Inputs, apply_rules, at_full_batch, read};
 use pipeplan_job::{Edit, FORMAT, Finding};
 use pipeplan_report::Sources;
 use pipeplan_search::plan::{Goal, Trial};
@@ -33,7 +33,7 @@ pub fn plan_exhaustively(inputs: &Inputs, options: &Options) -> Result<Plan, Ref
 
 fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, Refusal> {
     let growing = opened(asked)?;
-    let to_full_batch = growing.at_full_batch();
+    let to_full_batch = at_full_batch(&growing);
     let undo = |edit: &Edit| match growing.entry(edit.role, &edit.key) {
         Some(entry) => Edit::set(edit.role, &edit.key, entry.value.clone()),
         None => Edit::remove(edit.role, &edit.key),
@@ -41,7 +41,7 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
     let (written, ramp) = (growing.edited(&to_full_batch), to_full_batch.iter().map(undo).collect());
     let Start { blank, mut space, freedom } = Start::of(asked, &written)?;
     space.exhaustive = exhaustive;
-    let writer = Writer { review: Review::of(&blank)?, freedom, group_size: space.group_size };
+    let writer = Writer { review: apply_rules(&blank)?, freedom, group_size: space.group_size };
     let rules = Rules::new(&writer, [asked, &written], ramp, &space);
     let places = writer.review.job.candidates.get().unwrap_or(USUAL_CANDIDATES);
     if places > MAX_CANDIDATES {
@@ -149,7 +149,7 @@ fn relate(plan: &mut Plan) {
 /// The job as written, or why it has no figures.
 fn as_written(written: &Documents) -> Result<Candidate, String> {
     Candidate::of(written, written).map_err(|refusal| {
-        let findings = Review::of(written).map(|review| review.findings).unwrap_or_default();
+        let findings = apply_rules(written).map(|review| review.findings).unwrap_or_default();
         match findings.iter().find(|finding| finding.is_error()) {
             Some(error) => format!("fails [{}]: {}", error.rule, error.message),
             None => format!("has no prediction: {}", refusal.message),

@@ -5,7 +5,7 @@ use pipeplan_core::{Executor, Placement, Rank};
 use pipeplan_cost::{Backwards, Estimator, Fit, Partition, Workload};
 use pipeplan_diagnostics::Role;
 use pipeplan_diagnostics::words::count;
-use pipeplan_frameworks::Review;
+use pipeplan_frameworks::{Review, freedom, spell};
 use pipeplan_job::{Edit, Fix, Key};
 
 use super::adjustments::{Adjustment, adjusted, changes, gpus, options};
@@ -53,7 +53,7 @@ pub(super) fn remedies(
     let mut search = Search { review, forecast, held, stages_left: MOST_STAGES_SCREENED };
     let options = options(
         &forecast.workload,
-        review.freedom().splits_layers,
+        freedom(review).splits_layers,
         review.order.as_ref().ok().is_none_or(|order| order.name() == "1f1b"),
     );
     let mut found: Vec<Remedy> = Vec::new();
@@ -157,7 +157,7 @@ impl Search<'_> {
     /// A flag of pipeplan's does not split a model that the framework's own files have no key to split.
     fn spell(&self, adjustments: &[Adjustment], after: &Workload) -> Option<Vec<Edit>> {
         let (docs, edits) =
-            (self.review.docs, self.review.spell(&changes(&self.review.job, adjustments, &after.layout)));
+            (self.review.docs, spell(&self.review, &changes(&self.review.job, adjustments, &after.layout)));
         let is_foreign = |edit: &Edit| {
             let splits = [
                 Key::Tp,

@@ -6,7 +6,7 @@ mod memory;
 
 use pipeplan_core::Executor;
 use pipeplan_cost::Fit;
-use pipeplan_frameworks::Review;
+use pipeplan_frameworks::{Review, spell};
 use pipeplan_job::{Finding, Fix, Key, Proposal};
 
 use self::limits::{MOST_SHOWN, most_gpus, raised_errors, tally};
@@ -60,7 +60,7 @@ fn attempt(
     proposal: &Proposal,
     executor: &mut Executor,
 ) -> Result<Fix, Dropped> {
-    let edits = before.spell(&proposal.changes);
+    let edits = spell(before, &proposal.changes);
     let docs = before.docs.edited(&edits);
     let mut after = evaluate(&docs, executor).ok().filter(|_| !edits.is_empty()).ok_or(Dropped::Fails)?;
     check_floor(&mut after.review, executor);

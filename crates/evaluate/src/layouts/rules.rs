@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pipeplan_core::{Builtin, Schedule};
 use pipeplan_cost::{Layout, Partition, Recompute, Workload};
 use pipeplan_diagnostics::{Refusal, Rule};
-use pipeplan_frameworks::{Documents, ExpertTp, Review, Splits};
+use pipeplan_frameworks::{Documents, ExpertTp, Splits, apply_rules};
 use pipeplan_job::{Edit, Finding, Key};
 use pipeplan_search::plan::{BrokenRule, LayoutRules, Space, Staging};
 
@@ -68,7 +68,7 @@ impl<'a> Rules<'a> {
 
     fn errors(&self, docs: &Documents) -> Vec<Finding> {
         let docs = docs.edited(&self.ramp);
-        Review::of(&docs).into_iter().flat_map(|review| review.findings).filter(Finding::is_error).collect()
+        apply_rules(&docs).into_iter().flat_map(|review| review.findings).filter(Finding::is_error).collect()
     }
 
     fn errors_on_one_rank(&self, workload: &Workload) -> Vec<Finding> {
@@ -184,7 +184,7 @@ impl LayoutRules for Rules<'_> {
         cut: &Staging,
     ) -> Result<(Workload, Partition, Arc<Schedule>), BrokenRule> {
         let docs = self.writer.write(workload, cut);
-        let review = Review::of(&docs).map_err(|refusal| inexpressible(refusal.message))?;
+        let review = apply_rules(&docs).map_err(|refusal| inexpressible(refusal.message))?;
         self.verdict(&review.findings)?;
         if !self.ramp.is_empty() {
             self.verdict(&self.errors(&docs))?;

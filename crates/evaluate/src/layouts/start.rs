@@ -2,7 +2,7 @@
 
 use pipeplan_cost::{Cluster, Dtype, Layout, Model, Training, Workload};
 use pipeplan_diagnostics::{Refusal, Value};
-use pipeplan_frameworks::{Documents, Freedom, Review};
+use pipeplan_frameworks::{Documents, Freedom, apply_rules, freedom, or_blank, spell};
 use pipeplan_job::{Change, Edit, Key};
 use pipeplan_search::plan::Space;
 
@@ -40,15 +40,15 @@ pub struct Start {
 impl Start {
     /// `written` is `asked` without the flags that narrow the plan.
     pub fn of(asked: &Documents, written: &Documents) -> Result<Self, Refusal> {
-        let review = Review::of(written)?;
-        let (freedom, job) = (review.freedom(), review.job);
+        let review = apply_rules(written)?;
+        let (freedom, job) = (freedom(&review), review.job);
         let mut base = Workload::new(Model::of(&job).map_err(refusal)?, Cluster::of(&job).map_err(refusal)?);
         let size = request::size(&job)?;
         let is_fresh = !written.has_native();
         if let Some((message, help)) = freedom.refusal {
             return Err(Refusal::new(message).help(help.to_owned()));
         }
-        let mut blank = without(&written.or_blank(), &[Key::GlobalBatch]);
+        let mut blank = without(&or_blank(written), &[Key::GlobalBatch]);
         let mut shared: Vec<_> =
             SHARED.iter().filter_map(|&key| Some((key, written.stated(key)?.1.value.clone()))).collect();
         if is_fresh {
@@ -66,13 +66,13 @@ impl Start {
         }
 
         // The framework's defaults decide the training, and only a whole layout brings them all out.
-        let writer = Writer { review: Review::of(&blank)?, freedom: freedom.clone(), group_size: None };
+        let writer = Writer { review: apply_rules(&blank)?, freedom: freedom.clone(), group_size: None };
         if let Ok(own) = Training::of(&job, &base.model, &base.cluster.gpu) {
             base.training = own;
             base.training.zero_stage = 0;
         }
         let sample = writer.single_rank(&base, size[1]).unwrap_or_else(|| blank.clone());
-        let read = Workload::of(&Review::of(&sample)?.job).map_err(refusal)?;
+        let read = Workload::of(&apply_rules(&sample)?.job).map_err(refusal)?;
         let overlap_tp = base.training.overlap_tp;
         base = read;
         base.training.overlap_tp |= overlap_tp;
@@ -90,7 +90,7 @@ impl Start {
 /// Says the shared settings in the framework's words, and clears a partial recomputation, which reads as `full`.
 fn native_edits(docs: &Documents, shared: Vec<(Key, Value)>) -> Result<Vec<Edit>, Refusal> {
     let unstated = without(docs, &SHARED);
-    let review = Review::of(&unstated)?;
+    let review = apply_rules(&unstated)?;
     let mut changes: Vec<_> = shared.into_iter().map(|(key, value)| Change::Set(key, value)).collect();
     if let Some(ratio) = review.job.recompute_ratio.origin() {
         changes.push(Change::set(Key::Recompute, "none"));
@@ -98,5 +98,5 @@ fn native_edits(docs: &Documents, shared: Vec<(Key, Value)>) -> Result<Vec<Edit>
         changes.extend(ratio.is_given().then(|| Change::set(Key::Schedule, "1f1b")));
         changes.extend(ratio.is_given().then(|| Edit::drop(ratio).into()));
     }
-    Ok(review.spell(&changes))
+    Ok(spell(&review, &changes))
 }

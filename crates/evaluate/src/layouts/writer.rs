@@ -3,7 +3,7 @@
 use pipeplan_core::{Builtin, Shape};
 use pipeplan_cost::{Layout, Recompute, Workload};
 use pipeplan_diagnostics::Value;
-use pipeplan_frameworks::{Documents, Freedom, Grid, Review, Splits, Target};
+use pipeplan_frameworks::{Documents, Freedom, Grid, Review, Splits, Target, companions, spell};
 use pipeplan_job::{Change, Edit, Key};
 use pipeplan_search::plan::Staging;
 
@@ -24,11 +24,11 @@ impl Writer<'_> {
         let settings = self.settings(workload, cut).into_iter();
         let mut edits = match docs.has_native() {
             true => {
-                self.review.spell(&settings.map(|(key, value)| Change::Set(key, value)).collect::<Vec<_>>())
+                spell(&self.review, &settings.map(|(key, value)| Change::Set(key, value)).collect::<Vec<_>>())
             }
             false => settings.map(|(key, value)| Edit::flag(key, value)).collect(),
         };
-        edits.extend(self.review.companions(&grid(&workload.layout, cut.chunks)));
+        edits.extend(companions(&self.review, &grid(&workload.layout, cut.chunks)));
         // A schedule that the framework has no word for is still to be judged by name.
         let lacks = |target: Target| target.framework.schedule_spelling(cut.schedule.name).is_none();
         edits.extend(

@@ -15,6 +15,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     defaults: deepspeed::FRAMEWORK.defaults,
     traits: deepspeed::FRAMEWORK.traits,
     rules: include_str!("rules.toml"),
+    variables: &["ACCELERATE_", "FSDP_"],
     ..Framework::PLAIN
 };
 

@@ -5,15 +5,14 @@ use std::borrow::Cow;
 use pipeplan_diagnostics::{Entry, Role};
 use pipeplan_job::{Affects, Direction, Unmodelled};
 
+use super::about::ACCELERATE_YAML;
+use super::command::recipe;
 use super::options::{BLOCKS, Backend, Options};
-use super::trainer;
-use crate::accelerate::about::ACCELERATE_YAML;
 use crate::deepspeed::about::DEEPSPEED_JSON;
 use crate::effects::{Effects, NOTHING_ELSE, as_written, in_snake_case};
-use crate::{Review, deepspeed};
+use crate::{Review, deepspeed, program};
 
 static LAUNCHER: Effects = Effects::new(include_str!("launcher.tsv"));
-pub(crate) static ARGUMENTS: Effects = Effects::new(include_str!("arguments.tsv"));
 
 pub(super) fn account(review: &mut Review<'_>) {
     let (docs, options) = (review.docs, Options::of(review.docs));
@@ -22,7 +21,7 @@ pub(super) fn account(review: &mut Review<'_>) {
     let tables = [
         (options.command == Role::Args).then_some(&LAUNCHER),
         has_deepspeed.then_some(&deepspeed::ARGUMENTS),
-        Some(&ARGUMENTS),
+        Some(&program::ARGUMENTS),
     ];
     review.account_for(Role::Args, &tables.into_iter().flatten().collect::<Vec<_>>(), in_snake_case);
     // The launcher refuses or ignores what it does not know.
@@ -30,7 +29,7 @@ pub(super) fn account(review: &mut Review<'_>) {
     review.account_for(ACCELERATE_YAML, &[&LAUNCHER, &NOTHING_ELSE], as_option);
     review.account_for(DEEPSPEED_JSON, &[&deepspeed::EFFECTS], as_written);
     // The program's own file is not read, and may set anything. No table can see one that follows no flag.
-    if let Some(file) = trainer::recipe(docs).filter(|_| options.command != Role::Args) {
+    if let Some(file) = recipe(docs).filter(|_| options.command != Role::Args) {
         let name = if file.key.is_empty() { file.value.to_string() } else { file.key.clone() };
         let affects = Affects { time: Some(Direction::Either), memory: Some(Direction::Either) };
         review.unmodelled.retain(|listed| listed.setting != name);

@@ -1,11 +1,10 @@
 //! FSDP as the cost model's sharding, from the Trainer's `--fsdp` or from the launcher's options.
 
 use pipeplan_diagnostics::{Missing, Role, Value};
-use pipeplan_job::{Affects, Direction, Edit, Recompute, Setting};
+use pipeplan_job::{Affects, Direction, Edit, RawSetting, Recompute, Setting};
 
-use super::options::{Backend, Options, flag, held};
+use super::options::{Backend, Options};
 use crate::Review;
-use crate::deepspeed::config::RawSetting;
 
 /// Each strategy with its ZeRO stage, in the order of PyTorch's numbers from 1.
 const STRATEGIES: [(&str, u64); 5] = [
@@ -19,8 +18,8 @@ const USUAL_NODE: u64 = 8;
 
 /// The Trainer's `--fsdp`, unless it is empty or false.
 pub(super) fn of_trainer(options: Options<'_>) -> Option<RawSetting> {
-    let entry = flag(options.docs, Role::Args, "fsdp")?;
-    (entry.value != "".into() && entry.value.to() != Some(false)).then(|| held(Role::Args, entry))
+    let entry = options.docs.flag(Role::Args, "fsdp")?;
+    (!entry.value.is("") && entry.value.to() != Some(false)).then(|| Setting::given(Role::Args, entry))
 }
 
 fn words(value: &Value) -> Vec<String> {
@@ -75,7 +74,7 @@ fn stage(review: &mut Review<'_>, written: &RawSetting) -> Result<u64, Missing> 
 
 /// The Trainer's flag for a ZeRO stage, with the other words that it has.
 pub(super) fn spell(options: Options<'_>, stage: u64) -> Option<Edit> {
-    let (strategy, _) = STRATEGIES.into_iter().find(|&(_, held)| held == stage)?;
+    let (strategy, _) = STRATEGIES.into_iter().find(|&(_, its_stage)| its_stage == stage)?;
     let offloads = of_trainer(options).is_some_and(|own| words(&own.value).contains(&"offload".into()));
     let offload = if offloads { " offload" } else { "" };
     Some(Edit::set(Role::Args, "--fsdp", format!("{strategy} auto_wrap{offload}")))

@@ -1,12 +1,11 @@
 //! The degrees of parallelism in `megatron_lm_config` and `parallelism_config`.
 
-use pipeplan_diagnostics::{Missing, Rule, Severity};
+use pipeplan_diagnostics::{Missing, Rule};
 use pipeplan_job::numbers::{nearest_divisors, product};
 use pipeplan_job::{Edit, Key, Known, MAX_COUNT, Proposal, Recompute, Setting, Version};
 
+use super::about::ACCELERATE_YAML;
 use super::options::{Backend, Options};
-use crate::accelerate::about::ACCELERATE_YAML;
-use crate::deepspeed::config::literal;
 use crate::review::BAD_VALUE;
 use crate::{Reporter, Review};
 
@@ -28,15 +27,12 @@ fn size(
     name: &str,
     rule: &'static Rule,
 ) -> Known<u64> {
-    let held = options.or(block, name, 1_u64)?;
-    if let Some(size @ 1..=MAX_COUNT) = held.value.to::<u64>() {
-        return Ok(held.with(size));
+    let setting = options.or(block, name, 1_u64)?;
+    if let Some(size @ 1..=MAX_COUNT) = setting.value.to::<u64>() {
+        return Ok(setting.with(size));
     }
-    let message = format!("{name} must be a count of at least 1, not {}", literal(&held.value));
-    review
-        .report(rule, Severity::Error, message)
-        .at(&held.origin, "")
-        .fix([Edit::at(&held.origin, 1_u64)], "");
+    let message = format!("{name} must be a count of at least 1, not {}", setting.value.literal());
+    review.error(rule, message).at(&setting.origin, "").fix([Edit::at(&setting.origin, 1_u64)], "");
     Err(Missing::after_error())
 }
 
@@ -102,8 +98,7 @@ pub(super) fn megatron(review: &mut Review<'_>, options: Options<'_>) {
     });
     const CP: &str = "megatron_lm_context_parallel_size";
     if options.release >= Version(1, 13, 0) && options.get(CP) == Ok(None) {
-        let finding =
-            review.report(&CP_DEFAULT, Severity::Warning, format!("{CP} is left out, and so becomes 2"));
+        let finding = review.warning(&CP_DEFAULT, format!("{CP} is left out, and so becomes 2"));
         options
             .in_yaml(BLOCK)
             .inspect(|block| _ = finding.at(&block.origin, "no context-parallel size here"));
@@ -117,20 +112,20 @@ pub(super) fn megatron(review: &mut Review<'_>, options: Options<'_>) {
 pub(super) fn parallelism(review: &mut Review<'_>, options: Options<'_>) {
     const BLOCK: &str = "parallelism_config";
     let flag = options.on_command("use_parallelism_config");
-    let mut keys = review.docs.document(ACCELERATE_YAML).into_iter().flat_map(|yaml| &yaml.entries);
+    let mut keys = review.docs.entries(ACCELERATE_YAML).iter();
     if flag.is_none() && !keys.any(|entry| entry.key.starts_with("parallelism_config.")) {
         return;
     }
     let is_second = options
         .get("fsdp_version")
-        .is_ok_and(|version| version.is_some_and(|held| held.value.to() == Some(2_u64)));
+        .is_ok_and(|version| version.is_some_and(|setting| setting.value.to() == Some(2_u64)));
     if let Some(flag) = flag.filter(|_| options.on_command("use_fsdp").is_none() || !is_second) {
         let needed = [
             Edit::set(flag.origin.role, "--use_fsdp", true),
             Edit::set(flag.origin.role, "--fsdp_version", 2_u64),
         ];
         review
-            .report(&CLI, Severity::Error, "--use_parallelism_config needs --use_fsdp and --fsdp_version 2")
+            .error(&CLI, "--use_parallelism_config needs --use_fsdp and --fsdp_version 2")
             .at(&flag.origin, "")
             .fix(needed, "")
             .fix([Edit::drop(&flag.origin)], "");
@@ -146,11 +141,7 @@ pub(super) fn parallelism(review: &mut Review<'_>, options: Options<'_>) {
     let before = review.findings.len();
     review.check(&PRODUCT, |report| check_product(report, [replicate, shard, tp, cp], sp));
     if cp.value > 1 && sp.value > 1 {
-        let finding = review.report(
-            &CP_SP,
-            Severity::Error,
-            "context parallelism and sequence parallelism exclude each other",
-        );
+        let finding = review.error(&CP_SP, "context parallelism and sequence parallelism exclude each other");
         finding
             .at(&cp.origin, "")
             .at(&sp.origin, "")
@@ -164,11 +155,7 @@ pub(super) fn parallelism(review: &mut Review<'_>, options: Options<'_>) {
         .find(|size| size.value > 1);
     if let Some(split) = split.filter(|_| replicate.value > 1 && shard.value == 1) {
         review
-            .report(
-                &CP_REPLICATE,
-                Severity::Error,
-                format!("{split} cannot run with replicas that are not sharded"),
-            )
+            .error(&CP_REPLICATE, format!("{split} cannot run with replicas that are not sharded"))
             .at(&split.origin, "")
             .at(&replicate.origin, "plain data parallelism")
             .fix(into_shards, "");
@@ -180,11 +167,7 @@ pub(super) fn parallelism(review: &mut Review<'_>, options: Options<'_>) {
     {
         let all = review.job.gpus.get().map_or(replicate.value, |gpus| gpus / tp.value);
         review
-            .report(
-                &FSDP_UNSHARDED,
-                Severity::Error,
-                "FSDP 2 has nothing to shard over: dp_shard_size and cp_size are both 1",
-            )
+            .error(&FSDP_UNSHARDED, "FSDP 2 has nothing to shard over: dp_shard_size and cp_size are both 1")
             .at(&shard.origin, "")
             .at(&cp.origin, "")
             .fix([Edit::at(&replicate.origin, 1_u64), Edit::at(&shard.origin, all)], "");

@@ -1,15 +1,13 @@
 //! The keys of the YAML: an unknown one is refused at the top level, and ignored inside a block.
 
-use pipeplan_diagnostics::{Document, Rule, Severity, Value};
-use pipeplan_job::{Edit, Version};
+use pipeplan_diagnostics::{Document, Rule, Value};
+use pipeplan_job::{Edit, RawSetting, Setting, Version};
 
-use super::options::{BLOCKS, Backend, Options, held};
+use super::about::ACCELERATE_YAML;
+use super::options::{BLOCKS, Backend, Options};
 use crate::Review;
-use crate::accelerate::about::ACCELERATE_YAML;
 use crate::deepspeed::about::DEEPSPEED_JSON;
-use crate::deepspeed::config::{RawSetting, is_one_name, names, removal, underline};
-use crate::deepspeed::keys::among;
-use crate::deepspeed::sections::suggest;
+use crate::rules::keys::{among, is_one_name, names, removal, suggest, underline};
 
 pub(super) static UNKNOWN_KEY: Rule = Rule::new("accelerate-unknown-key");
 pub(super) static NESTED_KEY_IGNORED: Rule = Rule::new("nested-key-ignored");
@@ -74,11 +72,11 @@ fn strays<'y>(
 ) -> Vec<(&'y str, RawSetting)> {
     let members = yaml.entries.iter().filter_map(|entry| Some((entry.key.strip_prefix(prefix)?, entry)));
     let unknown = members.filter(|(name, _)| is_one_name(name) && !is_known(name));
-    unknown.map(|(name, entry)| (name, held(ACCELERATE_YAML, entry))).collect()
+    unknown.map(|(name, entry)| (name, Setting::given(ACCELERATE_YAML, entry))).collect()
 }
 
 fn borrowed<'s>(strays: &'s [(&'s str, RawSetting)]) -> Vec<(&'s str, &'s RawSetting)> {
-    strays.iter().map(|(name, held)| (*name, held)).collect()
+    strays.iter().map(|(name, setting)| (*name, setting)).collect()
 }
 
 pub(super) fn top_level(review: &mut Review<'_>, options: Options<'_>, yaml: &Document) {
@@ -91,13 +89,13 @@ pub(super) fn top_level(review: &mut Review<'_>, options: Options<'_>, yaml: &Do
         return;
     }
     let message = format!("Accelerate {release} refuses {} at the top of its configuration", names(&unknown));
-    let finding = review.report(&UNKNOWN_KEY, Severity::Error, message);
+    let finding = review.error(&UNKNOWN_KEY, message);
     for (key, since) in TOP.iter().filter(|(key, _)| unknown.iter().any(|(name, _)| name == key)) {
         finding.note(format!("{key} came with {since}"));
     }
     if unknown.iter().all(|(name, _)| among(DEEPSPEED_OPTIONS, name)) {
-        let moved = unknown.iter().map(|(name, held)| {
-            Edit::set(ACCELERATE_YAML, format!("deepspeed_config.{name}"), held.value.clone())
+        let moved = unknown.iter().map(|(name, setting)| {
+            Edit::set(ACCELERATE_YAML, format!("deepspeed_config.{name}"), setting.value.clone())
         });
         underline(finding, &unknown, "belongs under deepspeed_config")
             .fix(moved.chain(removal(&unknown)), "")
@@ -126,7 +124,7 @@ pub(super) fn blocks(review: &mut Review<'_>, options: Options<'_>, yaml: &Docum
         }
         if !others.is_empty() {
             let message = format!("Accelerate ignores {} in {block}", names(&others));
-            suggest(review.report(&NESTED_KEY_IGNORED, Severity::Warning, message), &others, &known);
+            suggest(review.warning(&NESTED_KEY_IGNORED, message), &others, &known);
         }
     }
     let is_set = yaml.entries.iter().any(|entry| entry.key.starts_with("deepspeed_config."));
@@ -135,11 +133,7 @@ pub(super) fn blocks(review: &mut Review<'_>, options: Options<'_>, yaml: &Docum
         && options.backend().is_ok_and(|backend| backend != Some(Backend::DeepSpeed))
     {
         review
-            .report(
-                &NESTED_KEY_IGNORED,
-                Severity::Warning,
-                "deepspeed_config does nothing, since the backend is not DeepSpeed",
-            )
+            .warning(&NESTED_KEY_IGNORED, "deepspeed_config does nothing, since the backend is not DeepSpeed")
             .at(&block.origin, "ignored")
             .at(&kind.origin, "")
             .fix([Edit::at(&kind.origin, "DEEPSPEED")], "");
@@ -153,9 +147,10 @@ fn no_precision(review: &mut Review<'_>, options: Options<'_>, block: &str, keys
         && ["bf16", "fp16"].iter().all(|name| options.of_program(name).is_none());
     let effect = if is_fp32 { ", so the job trains in fp32" } else { "" };
     let message = format!("Accelerate ignores {} in {block}{effect}", names(keys));
-    let meant = keys.iter().find(|(_, held)| held.value != Value::Bool(false)).map(|(name, _)| &name[..4]);
+    let meant =
+        keys.iter().find(|(_, setting)| setting.value != Value::Bool(false)).map(|(name, _)| &name[..4]);
     let choice = meant.filter(|_| is_fp32).map(|dtype| options.edit("", "mixed_precision", dtype));
-    underline(review.report(&NESTED_KEY_IGNORED, Severity::Warning, message), keys, "an unknown key")
+    underline(review.warning(&NESTED_KEY_IGNORED, message), keys, "an unknown key")
         .note("the precision is chosen by mixed_precision, at the top level")
         .fix(choice.into_iter().chain(removal(keys)), "");
 }

@@ -2,16 +2,15 @@
 
 use pipeplan_diagnostics::words::{list, nearest};
 use pipeplan_diagnostics::{Document, FlawKind, Missing, Rule, Severity, Value};
-use pipeplan_job::{Edit, Key, Known, MAX_COUNT, Setting, Version};
+use pipeplan_job::{Edit, Key, Known, MAX_COUNT, RawSetting, Setting, Version};
 
+use super::about::ACCELERATE_YAML;
 use super::keys::{UNKNOWN_KEY, blocks, top_level};
 use super::options::{Backend, Options};
 use crate::Review;
-use crate::accelerate::about::ACCELERATE_YAML;
-use crate::deepspeed::config::{RawSetting, literal};
 use crate::deepspeed::file::point;
-use crate::deepspeed::keys::among;
 use crate::review::BAD_VALUE;
+use crate::rules::keys::among;
 
 static YAML_SYNTAX: Rule = Rule::new("yaml-syntax");
 static MISSING_KEY: Rule = Rule::new("accelerate-missing-key");
@@ -40,7 +39,7 @@ pub(super) fn check(review: &mut Review<'_>, options: Options<'_>) {
         };
         point(review.report(&YAML_SYNTAX, severity, message), flaw);
     }
-    if yaml.flaws.iter().all(|flaw| flaw.kind != FlawKind::Unreadable) {
+    if !yaml.is_unreadable() {
         top_level(review, options, yaml);
         required(review, options, yaml);
         values(review, options);
@@ -52,7 +51,7 @@ fn command(review: &mut Review<'_>, options: Options<'_>) {
     let flags = ["multi_gpu", "cpu", "tpu", "use_deepspeed", "use_fsdp"];
     let given: Vec<RawSetting> = flags.into_iter().filter_map(|name| options.on_command(name)).collect();
     let Some(first) = given.first() else { return };
-    let is_one = |held: &RawSetting| held.value.to::<i64>().is_some_and(|processes| processes < 2);
+    let is_one = |setting: &RawSetting| setting.value.to::<i64>().is_some_and(|processes| processes < 2);
     let single = options.on_command("multi_gpu").and(options.on_command("num_processes")).filter(is_one);
     review.check(&ONE_BACKEND, |report| {
         let message = match &single {
@@ -81,7 +80,7 @@ fn required(review: &mut Review<'_>, options: Options<'_>, yaml: &Document) {
         || review.docs.stated(Key::Gpus).is_some()
         || (has_other && options.release >= Version(0, 34, 0));
     let likely = if options.in_yaml("deepspeed_config").is_some() { "DEEPSPEED" } else { "MULTI_GPU" };
-    let machines = options.in_yaml("num_machines").and_then(|held| held.value.to::<u64>()).unwrap_or(1);
+    let machines = options.in_yaml("num_machines").and_then(|setting| setting.value.to::<u64>()).unwrap_or(1);
     let needed = [
         (kind.is_some(), "distributed_type", Value::from(likely), ""),
         (
@@ -92,11 +91,7 @@ fn required(review: &mut Review<'_>, options: Options<'_>, yaml: &Document) {
         ),
     ];
     for (_, key, value, reason) in needed.into_iter().filter(|(is_there, ..)| !is_there) {
-        let finding = review.report(
-            &MISSING_KEY,
-            Severity::Error,
-            format!("the Accelerate configuration has no {key}"),
-        );
+        let finding = review.error(&MISSING_KEY, format!("the Accelerate configuration has no {key}"));
         finding.fix([Edit::set(ACCELERATE_YAML, key, value)], reason);
         if let Some(start) = &yaml.span {
             finding.label(start, format!("no {key} in this file"));
@@ -106,35 +101,33 @@ fn required(review: &mut Review<'_>, options: Options<'_>, yaml: &Document) {
 
 fn values(review: &mut Review<'_>, options: Options<'_>) {
     let precision = options.get("mixed_precision").ok().flatten();
-    if let Some(held) = precision.as_ref().filter(|held| held.value == Value::Bool(false))
+    if let Some(setting) = precision.as_ref().filter(|setting| setting.value == Value::Bool(false))
         && options.release >= BOOLEAN_NO_CRASHES
     {
         review
-            .report(
-                &YAML_NO,
-                Severity::Error,
-                "mixed_precision is the truth value false, on which the launcher crashes",
-            )
-            .at(&held.origin, "YAML 1.1 reads this as false")
+            .error(&YAML_NO, "mixed_precision is the truth value false, on which the launcher crashes")
+            .at(&setting.origin, "YAML 1.1 reads this as false")
             .note(format!("releases before {BOOLEAN_NO_CRASHES} take it"))
-            .fix([Edit::at(&held.origin, "no")], "in quotes")
-            .fix([Edit::drop(&held.origin)], "");
+            .fix([Edit::at(&setting.origin, "no")], "in quotes")
+            .fix([Edit::drop(&setting.origin)], "");
     }
-    let precision = precision.map(|held| held.with(held.value.to_string().to_lowercase().into()));
-    for (held, choices) in [(precision, "no fp16 bf16 fp8"), (options.in_yaml("distributed_type"), TYPES)] {
-        let Some(held) = held.filter(|held| !matches!(held.value, Value::Unknown(_))) else { continue };
-        let word = held.value.to_string();
+    let precision = precision.map(|setting| setting.with(setting.value.to_string().to_lowercase().into()));
+    for (setting, choices) in [(precision, "no fp16 bf16 fp8"), (options.in_yaml("distributed_type"), TYPES)]
+    {
+        let Some(setting) = setting.filter(|setting| !matches!(setting.value, Value::Unknown(_))) else {
+            continue;
+        };
+        let word = setting.value.to_string();
         if !among(choices, &word) && word != "false" {
             let meant = nearest(&word, choices.split(' ')).filter(|_| word != "fp32");
             review
-                .report(
+                .error(
                     &BAD_VALUE,
-                    Severity::Error,
-                    format!("Accelerate has no {} {}", held.origin.name(), literal(&held.value)),
+                    format!("Accelerate has no {} {}", setting.origin.name(), setting.value.literal()),
                 )
-                .at(&held.origin, "")
+                .at(&setting.origin, "")
                 .note(format!("it has {}", list(choices.split(' '), "and")))
-                .fix([Edit::at(&held.origin, meant.unwrap_or("no"))], "");
+                .fix([Edit::at(&setting.origin, meant.unwrap_or("no"))], "");
         }
     }
 }
@@ -143,18 +136,20 @@ fn values(review: &mut Review<'_>, options: Options<'_>) {
 pub(super) fn processes(review: &mut Review<'_>, options: Options<'_>) {
     let count = match options.get("num_processes") {
         _ if options.backend() == Ok(Some(Backend::Single)) => Ok(Setting::derived("one process", 1)),
-        Ok(Some(held)) => match held.value.to::<u64>().filter(|count| (1..=MAX_COUNT).contains(count)) {
-            Some(count) => Ok(held.with(count)),
-            None => {
-                let message = format!(
-                    "{} must be a count of processes, not {}",
-                    held.origin.name(),
-                    literal(&held.value)
-                );
-                review.report(&BAD_VALUE, Severity::Error, message).at(&held.origin, "");
-                Err(Missing::after_error())
+        Ok(Some(setting)) => {
+            match setting.value.to::<u64>().filter(|count| (1..=MAX_COUNT).contains(count)) {
+                Some(count) => Ok(setting.with(count)),
+                None => {
+                    let message = format!(
+                        "{} must be a count of processes, not {}",
+                        setting.origin.name(),
+                        setting.value.literal()
+                    );
+                    review.error(&BAD_VALUE, message).at(&setting.origin, "");
+                    Err(Missing::after_error())
+                }
             }
-        },
+        }
         Ok(None) | Err(_) => return,
     };
     let machines = number(options, "num_machines").filter(|machines| machines.value > 1);
@@ -177,8 +172,8 @@ pub(super) fn processes(review: &mut Review<'_>, options: Options<'_>) {
 }
 
 fn number(options: Options<'_>, name: &str) -> Option<Setting<u64>> {
-    let held = options.get(name).ok()??;
-    Some(held.with(held.value.to()?))
+    let setting = options.get(name).ok()??;
+    Some(setting.with(setting.value.to()?))
 }
 
 /// The processes that start when each machine gets as many.
@@ -205,15 +200,14 @@ fn spread(review: &mut Review<'_>, count: Setting<u64>, machines: &Setting<u64>)
 
 fn check_rank(review: &mut Review<'_>, options: Options<'_>, machines: &Setting<u64>) {
     // The other backends number the machines themselves, and the command's default overrides the file's.
-    let is_static = options.on_command("rdzv_backend").is_none_or(|backend| backend.value == "static".into());
+    let is_static = options.on_command("rdzv_backend").is_none_or(|backend| backend.value.is("static"));
     if let Some(rank) =
         number(options, "machine_rank").filter(|rank| is_static && rank.value >= machines.value)
     {
         let last = machines.value - 1;
         review
-            .report(
+            .error(
                 &MACHINES,
-                Severity::Error,
                 format!("{rank} is not among the ranks of {} machines, 0 to {last}", machines.value),
             )
             .at(&rank.origin, "")

@@ -1,7 +1,7 @@
 //! Accelerate, and the Transformers Trainer over it.
 
 pub(crate) mod about;
-mod defaults;
+mod command;
 mod effects;
 mod fsdp;
 mod grids;
@@ -13,24 +13,23 @@ mod prepare;
 mod read;
 mod trainer;
 
-pub(super) use self::effects::ARGUMENTS;
 use pipeplan_diagnostics::{Missing, Refusal, Role, Value};
-use pipeplan_job::{Change, Dtype, Edit, Key, Known, Provenance, Setting};
+use pipeplan_job::{Change, Dtype, Edit, Key, Provenance, Setting};
 use pipeplan_syntax::Text;
 
+use self::about::ACCELERATE_YAML;
+use self::command::{trainers_file, trainers_flag};
 use self::options::{Backend, Options};
 use self::trainer::Trainer;
-use super::deepspeed::config::{ACCUM, RawSetting, lax_bool};
-use crate::accelerate::about::ACCELERATE_YAML;
 use crate::deepspeed::about::DEEPSPEED_JSON;
+use crate::deepspeed::config::ACCUM;
 use crate::engine::Engine;
 use crate::front_end::{FileKind, FrontEnd};
+use crate::program::checkpointing;
 use crate::read::command::Command;
 use crate::read::reading::Reading;
 use crate::rules::{self, shape};
 use crate::{Documents, Framework, Freedom, Review, deepspeed};
-
-pub(super) use self::trainer::fill_length;
 
 pub(crate) struct Accelerate;
 
@@ -80,7 +79,7 @@ impl Engine for Accelerate {
         let is_launched = backend == Ok(Some(Backend::DeepSpeed));
         let has_file = review.docs.document(DEEPSPEED_JSON).is_some();
         let has_deepspeed = is_launched
-            || (has_file && (trainer::file(review.docs).is_some() || !matches!(backend, Ok(Some(_)))));
+            || (has_file && (trainers_file(review.docs).is_some() || !matches!(backend, Ok(Some(_)))));
         if has_deepspeed {
             deepspeed::layout::fill_sequence_parallel(review);
         }
@@ -113,14 +112,13 @@ impl Engine for Accelerate {
         let device = if value.to() == Some(true) { "cpu" } else { "none" };
         let option = |name, value: Value| Some(vec![options.edit(plugin::BLOCK, name, value)]);
         match key {
-            Key::Recompute if trainer::shows(review.docs).is_some() && value.to_string() != "selective" => {
-                Some(vec![deepspeed::checkpointing::spell(review.docs, value.to_string() == "full")])
+            Key::Recompute if trainers_flag(review.docs).is_some() && value.to_string() != "selective" => {
+                Some(vec![checkpointing::spell(review.docs, value.to_string() == "full")])
             }
             Key::Dtype if stands_alone(options) && ["fp16", "bf16"].contains(&value.to_string().as_str()) => {
                 let remove = |flag| Edit::remove(Role::Args, flag);
-                let others = ["--fp16", "--bf16"]
-                    .into_iter()
-                    .filter(|flag| review.docs.entry(Role::Args, flag).is_some());
+                let others =
+                    ["--fp16", "--bf16"].into_iter().filter(|flag| review.docs.has(Role::Args, flag));
                 Some(others.map(remove).chain([Edit::set(Role::Args, format!("--{value}"), true)]).collect())
             }
             _ if review.docs.document(DEEPSPEED_JSON).is_some() => {
@@ -148,8 +146,8 @@ impl Engine for Accelerate {
 /// Whether Accelerate or the Trainer stands between a job's files and DeepSpeed.
 pub(super) fn is_in_front(docs: &Documents) -> bool {
     docs.document(ACCELERATE_YAML).is_some()
-        || trainer::file(docs).is_some()
-        || options::flag(docs, Role::Launcher, "use_deepspeed").is_some()
+        || trainers_file(docs).is_some()
+        || docs.flag(Role::Launcher, "use_deepspeed").is_some()
 }
 
 /// Accelerate and the Trainer switch TF32 on for a compiled model, unless the Trainer's `--tf32` says otherwise.
@@ -157,14 +155,9 @@ fn fill_tf32(review: &mut Review<'_>, options: Options<'_>) {
     let dynamo = options.get("dynamo_backend").ok().flatten();
     let flags = ["torch_compile", "torch_compile_backend", "torch_compile_mode"];
     let mut asked = flags.into_iter().filter_map(|name| options.of_program(name)).chain(dynamo);
-    if let Some(compiles) = asked.find(|held| lax_bool(&held.value) != Some(false)) {
+    if let Some(compiles) = asked.find(|setting| setting.value.truth() != Some(false)) {
         review.job.tf32.fill(&Ok(Setting::derived(compiles.origin.key, true)));
     }
-}
-
-/// A value for a key of the DeepSpeed configuration, which may be known only when the job runs.
-fn or_unknown(known: Known<Value>, key: &str) -> RawSetting {
-    known.unwrap_or_else(|missing| Setting::derived(key, Value::Unknown(missing)))
 }
 
 /// Records the batch, the precision and the sharding under the other backends, which check none of them.
@@ -180,7 +173,7 @@ fn without_deepspeed(review: &mut Review<'_>, options: Options<'_>, trainer: Opt
         review.job.micro_batch.fill(&micro);
     }
     let written = options.of_program(ACCUM).or_else(|| options.on_command(ACCUM));
-    let written = written.and_then(|held| Some(Ok(held.with(held.value.to::<u64>()?))));
+    let written = written.and_then(|setting| Some(Ok(setting.with(setting.value.to::<u64>()?))));
     if let Some(accum) = trainer.map(|trainer| trainer.accum.clone()).or(written)
         && backend != Ok(Some(Backend::Megatron))
     {
@@ -209,8 +202,8 @@ fn without_deepspeed(review: &mut Review<'_>, options: Options<'_>, trainer: Opt
 fn stands_alone(options: Options<'_>) -> bool {
     let docs = options.docs;
     // `accelerate launch` falls back on a configuration in the user's cache.
-    let may_be_cached = docs.entry(Role::Launcher, "accelerate").is_some();
-    trainer::shows(docs).is_some()
-        && trainer::file(docs).is_none()
+    let may_be_cached = docs.has(Role::Launcher, "accelerate");
+    trainers_flag(docs).is_some()
+        && trainers_file(docs).is_none()
         && (!may_be_cached || fsdp::of_trainer(options).is_some())
 }

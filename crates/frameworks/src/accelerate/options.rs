@@ -1,12 +1,11 @@
 //! The launcher's options: its command line, over the YAML's nested blocks, over the YAML's top level.
 
-use pipeplan_diagnostics::{Entry, FlawKind, Missing, Role, Value};
-use pipeplan_job::{Edit, Origin, Setting, Version};
+use pipeplan_diagnostics::{Missing, Role, Value};
+use pipeplan_job::{Edit, Known, Origin, RawSetting, Setting, Version};
 
-use super::about::FRAMEWORK;
+use super::about::{ACCELERATE_YAML, FRAMEWORK};
+use super::command::trainers_flag;
 use crate::Documents;
-use crate::accelerate::about::ACCELERATE_YAML;
-use crate::deepspeed::config::{RawSetting, lax_bool};
 
 /// The YAML's blocks, each with the prefix that the launcher puts before a key that lacks it.
 pub(super) const BLOCKS: [(&str, &str); 7] = [
@@ -38,19 +37,9 @@ pub(super) struct Options<'j> {
     pub(super) release: Version,
 }
 
-/// A command's flag, written with underscores or with dashes.
-pub(super) fn flag<'j>(docs: &'j Documents, role: Role, name: &str) -> Option<&'j Entry> {
-    let find = |name: &str| docs.entry(role, &format!("--{name}"));
-    find(name).or_else(|| find(&name.replace('_', "-")))
-}
-
-pub(super) fn held(role: Role, entry: &Entry) -> RawSetting {
-    Setting { value: entry.value.clone(), origin: Origin::given(role, entry) }
-}
-
 impl<'j> Options<'j> {
     pub(super) fn of(docs: &'j Documents) -> Self {
-        let is_programs = docs.document(Role::Launcher).is_some() || super::trainer::shows(docs).is_some();
+        let is_programs = docs.document(Role::Launcher).is_some() || trainers_flag(docs).is_some();
         Self {
             docs,
             command: if is_programs { Role::Launcher } else { Role::Args },
@@ -59,18 +48,18 @@ impl<'j> Options<'j> {
     }
 
     pub(super) fn on_command(self, name: &str) -> Option<RawSetting> {
-        flag(self.docs, self.command, name).map(|entry| held(self.command, entry))
+        self.docs.flag(self.command, name).map(|entry| Setting::given(self.command, entry))
     }
 
     /// A flag of the training program.
     pub(super) fn of_program(self, name: &str) -> Option<RawSetting> {
-        let entry = flag(self.docs, Role::Args, name).filter(|_| self.command != Role::Args);
-        entry.map(|entry| held(Role::Args, entry))
+        let entry = self.docs.flag(Role::Args, name).filter(|_| self.command != Role::Args);
+        entry.map(|entry| Setting::given(Role::Args, entry))
     }
 
     pub(super) fn in_yaml(self, key: &str) -> Option<RawSetting> {
         let entry = self.docs.entry(ACCELERATE_YAML, key).filter(|entry| entry.value != Value::Null);
-        entry.map(|entry| held(ACCELERATE_YAML, entry))
+        entry.map(|entry| Setting::given(ACCELERATE_YAML, entry))
     }
 
     /// The launcher pours every block into one set of options, so a key counts in any of them.
@@ -93,7 +82,7 @@ impl<'j> Options<'j> {
 
     fn unseen(self) -> Option<Missing> {
         let yaml = self.docs.document(ACCELERATE_YAML)?;
-        let is_lost = yaml.flaws.iter().any(|flaw| flaw.kind == FlawKind::Unreadable);
+        let is_lost = yaml.is_unreadable();
         yaml.unseen.clone().or(is_lost.then(Missing::after_error))
     }
 
@@ -118,25 +107,25 @@ impl<'j> Options<'j> {
     }
 
     pub(super) fn edit(self, block: &str, name: &str, value: impl Into<Value>) -> Edit {
-        let written = self.get(name).ok().flatten().map(|held| held.origin);
+        let written = self.get(name).ok().flatten().map(|setting| setting.origin);
         Edit::at(&written.unwrap_or_else(|| self.place(block, name)), value)
     }
 
     pub(super) fn switch(self, name: &str) -> Option<Setting<bool>> {
-        let held = self.get(name).ok()??;
-        Some(held.with(lax_bool(&held.value)?))
+        let setting = self.get(name).ok()??;
+        Some(setting.with(setting.value.truth()?))
     }
 
     /// `no`, `fp16`, `bf16` or `fp8`, if any is asked for.
     pub(super) fn mixed_precision(self) -> Result<Option<Setting<String>>, Missing> {
         let old = || {
             self.in_yaml("fp16")
-                .filter(|held| held.value == Value::Bool(true))
-                .map(|held| held.with("fp16".into()))
+                .filter(|setting| setting.value == Value::Bool(true))
+                .map(|setting| setting.with("fp16".into()))
         };
-        Ok(self.get("mixed_precision")?.or_else(old).map(|held| match held.value {
-            Value::Bool(false) => held.with("no".into()),
-            _ => held.with(held.value.to_string().to_lowercase()),
+        Ok(self.get("mixed_precision")?.or_else(old).map(|setting| match setting.value {
+            Value::Bool(false) => setting.with("no".into()),
+            _ => setting.with(setting.value.to_string().to_lowercase()),
         }))
     }
 
@@ -152,7 +141,7 @@ impl<'j> Options<'j> {
         if let Some((_, backend)) = flags.into_iter().find(|(name, _)| self.on_command(name).is_some()) {
             return Ok(Some(backend));
         }
-        Ok(self.get("distributed_type")?.map(|held| match held.value.to_string().as_str() {
+        Ok(self.get("distributed_type")?.map(|setting| match setting.value.to_string().as_str() {
             "DEEPSPEED" => Backend::DeepSpeed,
             "FSDP" => Backend::Fsdp,
             "MEGATRON_LM" => Backend::Megatron,
@@ -160,4 +149,9 @@ impl<'j> Options<'j> {
             _ => Backend::Replicated,
         }))
     }
+}
+
+/// A value for a key of the DeepSpeed configuration, which may be known only when the job runs.
+pub(super) fn or_unknown(known: Known<Value>, key: &str) -> RawSetting {
+    known.unwrap_or_else(|missing| Setting::derived(key, Value::Unknown(missing)))
 }

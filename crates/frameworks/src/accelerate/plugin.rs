@@ -1,17 +1,17 @@
 //! The DeepSpeed plugin: the configuration that it makes up or opens, and the launcher's options beside it.
 
 use pipeplan_diagnostics::{Role, Rule, Severity, Value};
-use pipeplan_job::{Edit, Origin, Proposal, Setting, Version};
+use pipeplan_job::{Edit, Origin, Proposal, RawSetting, Setting, Version};
 
-use super::options::Options;
-use super::or_unknown;
+use super::about::ACCELERATE_YAML;
+use super::command::{trainers_file, trainers_flag};
+use super::options::{Options, or_unknown};
 use crate::Review;
-use crate::accelerate::about::ACCELERATE_YAML;
 use crate::deepspeed::about::DEEPSPEED_JSON;
 use crate::deepspeed::config::{
-    ACCUM, AUTO, Config, GLOBAL, MICRO, OPTIMIZER_DEVICE, PARAM_DEVICE, RawSetting, STAGE, ZERO, is_auto,
-    json, lax_bool, names, removal, says, underline,
+    ACCUM, AUTO, Config, GLOBAL, MICRO, OPTIMIZER_DEVICE, PARAM_DEVICE, STAGE, ZERO, is_auto, json,
 };
+use crate::rules::keys::{names, removal, underline};
 
 static YAML_JSON_CONFLICT: Rule = Rule::new("yaml-json-conflict");
 static ZERO_SECTION: Rule = Rule::new("zero-section");
@@ -49,9 +49,8 @@ pub(super) fn made_up(options: Options<'_>) -> Config {
 /// Checks a JSON against the YAML beside it.
 pub(super) fn check_file(review: &mut Review<'_>, options: Options<'_>, config: &Config, is_launched: bool) {
     if !config.has_section(ZERO) {
-        let finding = review.report(
+        let finding = review.error(
             &ZERO_SECTION,
-            Severity::Error,
             format!("Accelerate needs a {ZERO} section in the DeepSpeed configuration"),
         );
         config.lacks(finding, ZERO).fix([json(STAGE, 0_u64)], "to train without ZeRO");
@@ -59,33 +58,31 @@ pub(super) fn check_file(review: &mut Review<'_>, options: Options<'_>, config: 
     let mut both: Vec<(&str, RawSetting)> = vec![];
     for name in OPTIONS.iter().chain(&PATHS).map(|(name, ..)| *name).chain(["mixed_precision"]) {
         let entry = options.docs.entry(ACCELERATE_YAML, &format!("{BLOCK}.{name}"));
-        both.extend(entry.map(|entry| (name, super::options::held(ACCELERATE_YAML, entry))));
+        both.extend(entry.map(|entry| (name, Setting::given(ACCELERATE_YAML, entry))));
     }
     let top = options.in_yaml("mixed_precision").filter(|_| options.on_command("mixed_precision").is_none());
-    both.extend(top.map(|held| ("mixed_precision", held)));
-    let both: Vec<(&str, &RawSetting)> = both.iter().map(|(name, held)| (*name, held)).collect();
+    both.extend(top.map(|setting| ("mixed_precision", setting)));
+    let both: Vec<(&str, &RawSetting)> = both.iter().map(|(name, setting)| (*name, setting)).collect();
     if both.is_empty() || !is_launched || options.release < Version(0, 16, 0) {
         return;
     }
     let message =
         format!("beside a DeepSpeed JSON, Accelerate refuses {} in its own configuration", names(&both));
-    let finding =
-        underline(review.report(&YAML_JSON_CONFLICT, Severity::Error, message), &both, "belongs in the JSON");
-    let file = super::trainer::file(options.docs).map(|entry| Origin::given(Role::Args, entry));
-    if let Some(file) = file.or(options.nested("deepspeed_config_file").map(|held| held.origin)) {
+    let finding = underline(review.error(&YAML_JSON_CONFLICT, message), &both, "belongs in the JSON");
+    let file = trainers_file(options.docs).map(|entry| Origin::given(Role::Args, entry));
+    if let Some(file) = file.or(options.nested("deepspeed_config_file").map(|setting| setting.origin)) {
         finding.at(&file, "the JSON");
     }
     // What only the YAML said moves into the JSON.
-    let moved = both.iter().filter_map(|(name, held)| {
-        let word = held.value.to_string();
+    let moved = both.iter().filter_map(|(name, setting)| {
+        let word = setting.value.to_string();
         let (key, value) = match OPTIONS.iter().chain(&PATHS).find(|option| option.0 == *name) {
-            Some((_, key, default)) if word != *default => ((*key).to_owned(), held.value.clone()),
+            Some((_, key, default)) if word != *default => ((*key).to_owned(), setting.value.clone()),
             None if word == "bf16" || word == "fp16" => (format!("{word}.enabled"), true.into()),
             _ => return None,
         };
-        let is_open = config
-            .get(&key)
-            .is_none_or(|written| is_auto(written) && super::trainer::shows(options.docs).is_none());
+        let is_open =
+            config.get(&key).is_none_or(|written| is_auto(written) && trainers_flag(options.docs).is_none());
         is_open.then(|| json(&key, value))
     });
     finding
@@ -113,12 +110,11 @@ pub(super) fn fill(review: &mut Review<'_>, options: Options<'_>, config: &mut C
         }
     }
     for (name, key, device) in PATHS {
-        let Some(auto) = config.get(key).filter(|held| is_auto(held)) else { continue };
+        let Some(auto) = config.get(key).filter(|setting| is_auto(setting)) else { continue };
         let none = auto.with("none".into());
-        if let Some(device) = config.get(device).filter(|held| says(held, "nvme")) {
-            let finding = review.report(
+        if let Some(device) = config.get(device).filter(|setting| setting.value.is("nvme")) {
+            let finding = review.warning(
                 &NVME_PATH_DROPPED,
-                Severity::Warning,
                 format!(
                     "{name} never reaches the workers, so DeepSpeed swaps into a directory called `none`"
                 ),
@@ -139,11 +135,8 @@ pub(super) fn check_accum(review: &mut Review<'_>, options: Options<'_>, config:
     let asked = options.on_command(ACCUM).or_else(|| options.of_program(ACCUM));
     let (Some(asked), Some(used)) = (asked, config.get(ACCUM)) else { return };
     if asked.value.to::<u64>().zip(used.value.to::<u64>()).is_some_and(|(asked, used)| asked != used) {
-        let finding = review.report(
-            &ACCUM_OVERRIDDEN,
-            Severity::Warning,
-            format!("{asked} is ignored: DeepSpeed accumulates {}", used.value),
-        );
+        let finding = review
+            .warning(&ACCUM_OVERRIDDEN, format!("{asked} is ignored: DeepSpeed accumulates {}", used.value));
         finding.at(&asked.origin, "ignored").at(&used.origin, "this counts");
         if !used.origin.is_given() {
             finding.note(format!("Accelerate sets a missing {ACCUM} to 1"));
@@ -168,28 +161,30 @@ pub(super) fn set_precision(
     if let Some(asked) = named {
         let (wanted, other) = if asked.value == "fp16" { ("fp16", "bf16") } else { ("bf16", "fp16") };
         let key = format!("{wanted}.enabled");
-        let set_to = |key: &str, truth| config.get(key).filter(|held| lax_bool(&held.value) == Some(truth));
+        let set_to =
+            |key: &str, truth| config.get(key).filter(|setting| setting.value.truth() == Some(truth));
         let (rival, off) = (set_to(&format!("{other}.enabled"), true), set_to(&key, false));
-        let (rule, severity, held, message) = match (rival, off) {
-            (Some(held), _) => (
+        let (rule, severity, setting, message) = match (rival, off) {
+            (Some(setting), _) => (
                 &PRECISION_CONFLICT,
                 Severity::Error,
-                Some(held),
+                Some(setting),
                 format!("{asked} conflicts with {other} in the DeepSpeed configuration"),
             ),
-            (None, held) => (
+            (None, setting) => (
                 &PRECISION_OVERRIDDEN,
                 Severity::Warning,
-                held,
+                setting,
                 format!("{asked} is ignored: the DeepSpeed configuration disables {wanted}"),
             ),
         };
-        if let Some(held) = held.filter(|held| !is_trainers && held.origin.role == DEEPSPEED_JSON) {
+        if let Some(setting) = setting.filter(|setting| !is_trainers && setting.origin.role == DEEPSPEED_JSON)
+        {
             review
                 .report(rule, severity, message)
                 .at(&asked.origin, "")
-                .at(&held.origin, "")
-                .fix([Edit::at(&held.origin, AUTO)], format!("to train in {wanted}"))
+                .at(&setting.origin, "")
+                .fix([Edit::at(&setting.origin, AUTO)], format!("to train in {wanted}"))
                 .fix([Edit::drop(&asked.origin)], "to follow the JSON");
         } else if rival.is_none() && (!config.has_section(wanted) || config.get(&key).is_some_and(is_auto)) {
             config.set(&key, asked.with(true.into()));
@@ -211,9 +206,8 @@ pub(super) fn check_init(review: &mut Review<'_>, options: Options<'_>) {
         review.job.zero_init.fill(&Ok(init));
     } else if init.value {
         review
-            .report(
+            .warning(
                 &ZERO3_INIT_STAGE,
-                Severity::Warning,
                 format!("zero3_init_flag is turned off at ZeRO stage {}", stage.value),
             )
             .at(&init.origin, "has no effect")

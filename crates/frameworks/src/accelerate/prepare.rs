@@ -4,20 +4,20 @@ use pipeplan_diagnostics::{Missing, Role, Rule, Severity, Value};
 use pipeplan_job::numbers::product;
 use pipeplan_job::{Edit, Key, Known, Provenance, Setting, Version};
 
-use super::options::Options;
+use super::command::{recipe, trainers_file};
+use super::options::{Options, or_unknown};
+use super::plugin;
 use super::trainer::{self, Trainer};
-use super::{or_unknown, plugin};
 use crate::Review;
-use crate::deepspeed::about::DEEPSPEED_JSON;
+use crate::deepspeed::Host;
+use crate::deepspeed::about::{DEEPSPEED_JSON, WHOLE_SIZES};
 use crate::deepspeed::batch::{self, Triple};
-use crate::deepspeed::config::{
-    ACCUM, AUTO, Config, GLOBAL, MICRO, is_auto, json, names, removal, underline,
-};
+use crate::deepspeed::config::{ACCUM, AUTO, Config, GLOBAL, MICRO, is_auto, json};
 use crate::deepspeed::file::{self, Opener};
-use crate::deepspeed::keys::among;
+use crate::deepspeed::initialize::initialize;
 use crate::deepspeed::layout::dp_for_auto;
-use crate::deepspeed::sections::{INT_FRACTION, WHOLE_SIZES};
-use crate::deepspeed::{Host, engine};
+use crate::deepspeed::sections::INT_FRACTION;
+use crate::rules::keys::{among, names, removal, underline};
 
 static MICRO_BATCH_MISSING: Rule = Rule::new("micro-batch-missing");
 static ACCUM_FORCED: Rule = Rule::new("accum-forced-1");
@@ -51,7 +51,7 @@ pub(super) fn review(
     };
     config.override_with(docs, Key::GlobalBatch, GLOBAL);
     // The Trainer works on a file of its own before the plugin does, and on the launcher's after.
-    let (first, last) = if trainer::file(docs).is_some() { (trainer, None) } else { (None, trainer) };
+    let (first, last) = if trainers_file(docs).is_some() { (trainer, None) } else { (None, trainer) };
     first.into_iter().for_each(|trainer| trainer.process(review, &mut config));
     if trainer.is_none() {
         [Key::Microbatches, Key::Accum].into_iter().for_each(|own| config.override_with(docs, own, ACCUM));
@@ -68,7 +68,12 @@ pub(super) fn review(
     fill_batch(review, options, &mut config, trainer.is_some());
     check_autos(review, options, &config, trainer.is_some());
     check_batch(review, options, &config, trainer.is_some()).record(&mut review.job);
-    engine(review, &mut config, &Host { title: "Accelerate", pipeline: None, without_pipeline: None }, true);
+    initialize(
+        review,
+        &mut config,
+        &Host { title: "Accelerate", pipeline: None, without_pipeline: None },
+        true,
+    );
     plugin::check_init(review, options);
 }
 
@@ -78,39 +83,40 @@ pub(super) fn loader(review: &Review<'_>, options: Options<'_>) -> Known<u64> {
         return review.job.micro_batch.need();
     }
     let missing = || Missing::new("the data loader's batch size", Key::MicroBatch.flag());
-    let held = options.of_program("per_device_train_batch_size").ok_or_else(missing)?;
-    held.value.to().map(|size| held.with(size)).ok_or_else(missing)
+    let setting = options.of_program("per_device_train_batch_size").ok_or_else(missing)?;
+    setting.value.to().map(|size| setting.with(size)).ok_or_else(missing)
 }
 
 fn fill_batch(review: &mut Review<'_>, options: Options<'_>, config: &mut Config, is_trainer: bool) {
-    if let Some(auto) = config.get(ACCUM).filter(|held| is_auto(held)) {
-        let number =
-            |held: &Setting<Value>| held.with(held.value.to::<i64>().map_or(held.value.clone(), Value::from));
+    if let Some(auto) = config.get(ACCUM).filter(|setting| is_auto(setting)) {
+        let number = |setting: &Setting<Value>| {
+            setting.with(setting.value.to::<i64>().map_or(setting.value.clone(), Value::from))
+        };
         let mut one = auto.with(1_u64.into());
         one.origin.provenance = Provenance::Default;
         config.set(ACCUM, options.of_program(ACCUM).as_ref().map_or(one, number));
     }
     let loader = loader(review, options);
     match config.get(MICRO) {
-        Some(held) if is_auto(held) => {
+        Some(setting) if is_auto(setting) => {
             config.set(MICRO, or_unknown(loader.map(|size| size.with(size.value.into())), MICRO))
         }
-        Some(held) if !is_trainer => {
-            if let Some(loader) =
-                loader.ok().filter(|loader| held.value.to::<u64>().is_some_and(|size| size != loader.value))
+        Some(setting) if !is_trainer => {
+            if let Some(loader) = loader
+                .ok()
+                .filter(|loader| setting.value.to::<u64>().is_some_and(|size| size != loader.value))
             {
                 review
-                    .report(
+                    .note(
                         &MICRO_VS_LOADER,
-                        Severity::Note,
                         format!(
-                            "DeepSpeed counts by {held}, but the data loader has batches of {}",
+                            "DeepSpeed counts by {setting}, but the data loader has batches of {}",
                             loader.value
                         ),
                     )
-                    .at(&held.origin, "never compared with the loader")
+                    .at(&setting.origin, "never compared with the loader")
                     .at(&loader.origin, "")
-                    .fix([Edit::at(&held.origin, AUTO)], "to follow the loader");
+                    .fix([Edit::at(&setting.origin, AUTO)], "to follow the loader");
             }
         }
         _ => {}
@@ -122,7 +128,7 @@ fn fill_batch(review: &mut Review<'_>, options: Options<'_>, config: &mut Config
         let factor = |key| {
             config
                 .known(key)?
-                .and_then(|held| held.value.to::<u64>())
+                .and_then(|setting| setting.value.to::<u64>())
                 .filter(|&n| n > 0)
                 .ok_or_else(Missing::after_error)
         };
@@ -134,7 +140,7 @@ fn fill_batch(review: &mut Review<'_>, options: Options<'_>, config: &mut Config
 
 fn check_batch(review: &mut Review<'_>, options: Options<'_>, config: &Config, is_trainer: bool) -> Triple {
     let release = options.release;
-    let has_global = config.get(GLOBAL).is_some_and(|held| !is_auto(held));
+    let has_global = config.get(GLOBAL).is_some_and(|setting| !is_auto(setting));
     let needs_key = (Version(0, 20, 0)..Version(1, 0, 0)).contains(&release);
     if config.get(MICRO).is_none() && (needs_key || !has_global) {
         let fate = match needs_key {
@@ -144,7 +150,7 @@ fn check_batch(review: &mut Review<'_>, options: Options<'_>, config: &Config, i
             false => "hands DeepSpeed a configuration without any batch size, which it refuses",
         };
         let message = format!("the DeepSpeed configuration has no {MICRO}, so Accelerate {release} {fate}");
-        let finding = config.lacks(review.report(&MICRO_BATCH_MISSING, Severity::Error, message), MICRO);
+        let finding = config.lacks(review.error(&MICRO_BATCH_MISSING, message), MICRO);
         finding.note("Accelerate takes the data loader's batch size only where this key says \"auto\"");
         finding.note(match has_global {
             true => "from 1.0.0, train_batch_size alone is enough",
@@ -160,16 +166,17 @@ fn check_batch(review: &mut Review<'_>, options: Options<'_>, config: &Config, i
         return Triple::as_written(config, &Missing::after_error());
     }
     // The Trainer stops first, and a global batch that it filled in says nothing new.
-    let is_filled = config.get(GLOBAL).is_some_and(|held| held.origin.role == Role::Implied);
+    let is_filled = config.get(GLOBAL).is_some_and(|setting| setting.origin.role == Role::Implied);
     if is_filled && review.findings.iter().any(|found| found.is_error() && found.rule == trainer::MISMATCH.id)
     {
         return Triple::as_written(config, &Missing::after_error());
     }
     let before = review.findings.len();
     let triple = batch::check(review, config);
-    let is_forced =
-        config.get(ACCUM).is_some_and(|held| !held.origin.is_given() && held.origin.role == DEEPSPEED_JSON);
-    let number = |key| config.get(key).and_then(|held| held.value.to::<u64>());
+    let is_forced = config
+        .get(ACCUM)
+        .is_some_and(|setting| !setting.origin.is_given() && setting.origin.role == DEEPSPEED_JSON);
+    let number = |key| config.get(key).and_then(|setting| setting.value.to::<u64>());
     let step = number(MICRO).zip(review.job.dp.get()).map(|(micro, dp)| product([micro, dp]));
     let needed = number(GLOBAL)
         .zip(step)
@@ -188,7 +195,7 @@ fn check_batch(review: &mut Review<'_>, options: Options<'_>, config: &Config, i
 
 fn check_autos(review: &mut Review<'_>, options: Options<'_>, config: &Config, is_trainer: bool) {
     let docs = review.docs;
-    let may_be_trainer = is_trainer || trainer::has_recipe(docs) || options.backend() == Ok(None);
+    let may_be_trainer = is_trainer || recipe(docs).is_some() || options.backend() == Ok(None);
     let mut left = config.autos();
     left.retain(|(key, _)| {
         !(among(FROM_SCRIPT, key)
@@ -210,19 +217,18 @@ fn check_autos(review: &mut Review<'_>, options: Options<'_>, config: &Config, i
             );
         }
     }
-    let prefetch = config.get(PREFETCH).filter(|held| is_auto(held) && !may_be_trainer);
-    if let Some(held) = prefetch.filter(|_| options.release < Version(0, 31, 0)) {
+    let prefetch = config.get(PREFETCH).filter(|setting| is_auto(setting) && !may_be_trainer);
+    if let Some(setting) = prefetch.filter(|_| options.release < Version(0, 31, 0)) {
         review
-            .report(
+            .warning(
                 &INT_FRACTION,
-                Severity::Warning,
                 format!("Accelerate {} fills this in as 0.9 x hidden^2, without rounding", options.release),
             )
-            .at(&held.origin, "")
+            .at(&setting.origin, "")
             .note(format!(
                 "DeepSpeed refuses a fraction from {WHOLE_SIZES}; Accelerate rounds it from 0.31.0"
             ))
-            .fix([Edit::drop(&held.origin)], "for the default");
+            .fix([Edit::drop(&setting.origin)], "for the default");
     }
     let sections = [("optimizer", "DummyOptim"), ("scheduler", "DummyScheduler")];
     let defined: Vec<_> =
@@ -232,6 +238,6 @@ fn check_autos(review: &mut Review<'_>, options: Options<'_>, config: &Config, i
             "the script must pass {} to prepare(), since the JSON defines the real one",
             names(&defined)
         );
-        underline(review.report(&OPTIMIZER_TWICE, Severity::Note, message), &defined, "");
+        underline(review.note(&OPTIMIZER_TWICE, message), &defined, "");
     }
 }

@@ -1,16 +1,16 @@
 //! Accelerate's YAML, and the DeepSpeed JSON that it or the Trainer names.
 
-use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Value};
+use pipeplan_diagnostics::{Document, GIVE_FLAGS, Refusal, Role, Value};
 use pipeplan_job::Key;
 use pipeplan_syntax::Text;
 
-use super::about::FRAMEWORK;
-use crate::accelerate::about::ACCELERATE_YAML;
+use super::about::{ACCELERATE_YAML, FRAMEWORK};
+use super::command::trainers_file;
 use crate::deepspeed;
 use crate::deepspeed::about::DEEPSPEED_JSON;
 use crate::deepspeed::read::{TRAINER_KEYS, has_flag};
 use crate::front_end::FileKind;
-use crate::read::configuration::{has_any, parse};
+use crate::read::configuration::{self, has_any, parse};
 use crate::read::reading::Reading;
 
 /// Keys that a file has only if it is Accelerate's.
@@ -27,14 +27,14 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &Text, kind: FileKind) -> Re
         has(&TELLTALES) || (kind == FileKind::Yaml && (is_named || has(&["num_processes", "num_machines"])));
     if is_own && !has(&TRAINER_KEYS) {
         refuse_sagemaker(&document)?;
-        return reading.add_configuration(document, text).map(|()| true);
+        return configuration::add(reading, document, text).map(|()| true);
     }
     Ok(is_named && deepspeed::read::read(reading, text, kind, true)?)
 }
 
 fn refuse_sagemaker(document: &Document) -> Result<(), Refusal> {
     if let Some(entry) =
-        document.get("compute_environment").filter(|entry| entry.value == "AMAZON_SAGEMAKER".into())
+        document.get("compute_environment").filter(|entry| entry.value.is("AMAZON_SAGEMAKER"))
     {
         let refusal = Refusal::new("pipeplan does not know Accelerate's configuration for SageMaker");
         return Err(refusal.at(&entry.span).help(format!("leave out the file and {GIVE_FLAGS}")));
@@ -51,11 +51,11 @@ pub(super) fn claim(reading: &mut Reading<'_>) {
         return;
     }
     let is_launched =
-        ["config_file", "use_deepspeed"].iter().any(|name| reading.flag(Role::Launcher, name).is_some());
+        ["config_file", "use_deepspeed"].iter().any(|name| reading.docs.flag(Role::Launcher, name).is_some());
     // Only the Trainer fills in every "auto".
-    let has_auto = docs.settings(DEEPSPEED_JSON).any(|entry| entry.value == "auto".into());
+    let has_auto = docs.settings(DEEPSPEED_JSON).any(|entry| entry.value.is("auto"));
     let is_trainers =
-        trainers_file(reading).is_some() || (docs.target.is_none() && !has_flag(reading) && has_auto);
+        trainers_file(docs).is_some() || (docs.target.is_none() && !has_flag(reading) && has_auto);
     if docs.document(ACCELERATE_YAML).is_some() || is_launched || is_trainers {
         reading.docs.target = Some((&FRAMEWORK).into());
     } else if has_flag(reading) {
@@ -63,20 +63,22 @@ pub(super) fn claim(reading: &mut Reading<'_>) {
     }
 }
 
-/// The Trainer's `--deepspeed FILE`. Elsewhere that flag is a switch.
-fn trainers_file(reading: &Reading<'_>) -> Option<Entry> {
-    let entry = reading.flag(Role::Args, "deepspeed").filter(|entry| entry.value.to::<bool>().is_none());
-    entry.filter(|_| reading.flag(Role::Args, "deepspeed_config").is_none())
-}
-
 /// Reads the configurations that the command and the YAML name, unless the user gave them.
 pub(super) fn follow(reading: &mut Reading<'_>) -> Result<(), Refusal> {
     // Without a script, the words after `--` are the launcher's.
     let launcher = if reading.program.is_some() { Role::Launcher } else { Role::Args };
-    reading.follow_configuration(reading.flag(launcher, "config_file"), FileKind::Yaml, ACCELERATE_YAML)?;
+    configuration::follow(
+        reading,
+        reading.docs.flag(launcher, "config_file").cloned(),
+        FileKind::Yaml,
+        ACCELERATE_YAML,
+    )?;
     reading.docs.document(ACCELERATE_YAML).map_or(Ok(()), refuse_sagemaker)?;
     let in_yaml = reading.docs.entry(ACCELERATE_YAML, "deepspeed_config.deepspeed_config_file");
-    let in_yaml = in_yaml.filter(|entry| entry.value != Value::Null && entry.value != "none".into()).cloned();
-    let named = trainers_file(reading).or(reading.flag(launcher, "deepspeed_config_file")).or(in_yaml);
+    let in_yaml = in_yaml.filter(|entry| entry.value != Value::Null && !entry.value.is("none")).cloned();
+    let named = trainers_file(&reading.docs)
+        .or(reading.docs.flag(launcher, "deepspeed_config_file"))
+        .cloned()
+        .or(in_yaml);
     deepspeed::read::follow(reading, named)
 }

@@ -1,16 +1,15 @@
 //! The Transformers Trainer, which fills `"auto"` from its own arguments and refuses any other value that differs.
 
-use pipeplan_diagnostics::{Entry, FromValue, Missing, Role, Rule, Severity, Value};
+use pipeplan_diagnostics::{FromValue, Missing, Role, Rule, Severity, Value};
 use pipeplan_job::numbers::product;
-use pipeplan_job::{Edit, Key, Known, Origin, Provenance, Setting};
+use pipeplan_job::{Edit, Key, Known, Origin, Provenance, RawSetting, Setting};
 
-use super::defaults::overrider;
-use super::options::{flag, held};
+use super::command::{overrider, trainers_flag};
+use super::options::or_unknown;
 use crate::deepspeed::about::DEEPSPEED_JSON;
-use crate::deepspeed::config::{ACCUM, AUTO, Config, GLOBAL, MICRO, RawSetting, is_auto, literal};
+use crate::deepspeed::config::{ACCUM, AUTO, Config, GLOBAL, MICRO, is_auto};
 use crate::deepspeed::layout::dp_for_auto;
-use crate::deepspeed::{adapters, checkpointing};
-use crate::{Documents, Review};
+use crate::{Review, program};
 
 pub(super) static MISMATCH: Rule = Rule::new("trainer-mismatch");
 
@@ -19,46 +18,9 @@ pub(super) const ALSO_FILLS: &str = "optimizer.params.betas optimizer.params.eps
 
 const PER_DEVICE: &str = "per_device_train_batch_size";
 
-/// The `--deepspeed` flag, if it names a file. For other scripts it is a switch.
-pub(super) fn file(docs: &Documents) -> Option<&Entry> {
-    let entry = docs.entry(Role::Args, "--deepspeed").filter(|entry| entry.value.to::<bool>().is_none());
-    entry.filter(|_| flag(docs, Role::Args, "deepspeed_config").is_none())
-}
-
-/// The flag that shows that the program uses the Trainer.
-pub(super) fn shows(docs: &Documents) -> Option<&Entry> {
-    let program = docs.entry(Role::Launcher, "program");
-    let is_not = program.is_some_and(|program| program.value.to_string().contains("no_trainer"))
-        || docs.entry(Role::Args, "--deepspeed").is_some();
-    let own = [
-        PER_DEVICE,
-        "per_device_eval_batch_size",
-        "do_train",
-        "do_eval",
-        "save_total_limit",
-        "save_strategy",
-        "eval_strategy",
-        "evaluation_strategy",
-    ];
-    file(docs).or_else(|| own.into_iter().find_map(|name| flag(docs, Role::Args, name)).filter(|_| !is_not))
-}
-
-/// The file of its own that the program takes its arguments from, as TRL's recipes do.
-pub(super) fn recipe(docs: &Documents) -> Option<&Entry> {
-    let is_file =
-        |entry: &&Entry| [".yaml", ".yml", ".json"].iter().any(|end| entry.value.to_string().ends_with(end));
-    ["", "--config", "--config_file", "--config_path"]
-        .iter()
-        .find_map(|key| docs.entry(Role::Args, key).filter(is_file))
-}
-
-pub(super) fn has_recipe(docs: &Documents) -> bool {
-    recipe(docs).is_some()
-}
-
 /// One of the Trainer's arguments, or its default.
 fn argument<T: FromValue>(review: &mut Review<'_>, name: &str, default: T) -> Known<T> {
-    let key = flag(review.docs, Role::Args, name).map_or(format!("--{name}"), |entry| entry.key.clone());
+    let key = review.docs.flag(Role::Args, name).map_or(format!("--{name}"), |entry| entry.key.clone());
     let setting = review.read(Role::Args, &key).or(default)?;
     match overrider(review.docs, name).filter(|_| !setting.origin.is_given()) {
         Some(other) => Err(Missing::new(format!("{key}, which {other} may set"), format!("{key} after --"))),
@@ -89,7 +51,7 @@ pub(super) struct Trainer {
 
 impl Trainer {
     pub(super) fn of(review: &mut Review<'_>) -> Option<Self> {
-        let shown_by = held(Role::Args, shows(review.docs)?).origin;
+        let shown_by = Setting::given(Role::Args, trainers_flag(review.docs)?).origin;
         let off = |flag| Setting { value: false, origin: Origin::default_of(Role::Args, flag) };
         let mut precision = |name: &str| {
             let eval = argument(review, &format!("{name}_full_eval"), false).ok().filter(|eval| eval.value);
@@ -159,7 +121,7 @@ impl Trainer {
             pairs.into_iter().chain(warmup.map(|steps| ("scheduler.params.warmup_num_steps", Ok(steps))))
         {
             match config.get(key) {
-                Some(written) if is_auto(written) => config.set(key, super::or_unknown(own, key)),
+                Some(written) if is_auto(written) => config.set(key, or_unknown(own, key)),
                 Some(_) if !(finds_batch && [MICRO, GLOBAL].contains(&key)) => {
                     self.compare(review, config, key, own)
                 }
@@ -190,14 +152,14 @@ impl Trainer {
         let severity = if is_default && key.ends_with("lr") { Severity::Warning } else { Severity::Error };
         let theirs = match (key, is_default) {
             (GLOBAL, _) => format!("the Trainer's arguments make {}", own.value),
-            (_, true) => format!("the Trainer's {} defaults to {}", own.origin.name(), literal(&own.value)),
+            (_, true) => format!("the Trainer's {} defaults to {}", own.origin.name(), own.value.literal()),
             (_, false) => format!("the Trainer has {own}"),
         };
         let ours = if written.origin.is_given() { "is" } else { "is left out and so becomes" };
         let finding = review.report(
             &MISMATCH,
             severity,
-            format!("DeepSpeed's {key} {ours} {}, but {theirs}", literal(&written.value)),
+            format!("DeepSpeed's {key} {ours} {}, but {theirs}", written.value.literal()),
         );
         finding.at(&written.origin, "DeepSpeed's value").at(&own.origin, "the Trainer's");
         if key == GLOBAL {
@@ -225,32 +187,10 @@ fn untyped<T: Clone + Into<Value>>(known: &Known<T>) -> Result<RawSetting, Missi
     known.as_ref().map(|setting| setting.with(setting.value.clone().into())).map_err(Missing::from)
 }
 
-/// Records the sequence length that the program's flags give.
-pub(crate) fn fill_length(review: &mut Review<'_>) {
-    let first = |names: &[&str]| names.iter().find_map(|name| flag(review.docs, Role::Args, name));
-    let lengths = [
-        "model_max_length",
-        "max_seq_length",
-        "max_length",
-        "block_size",
-        "cutoff_len",
-        "max_seq_len",
-        "seq_length",
-        "seq_len",
-    ];
-    if let Some(length) =
-        first(&lengths).and_then(|entry| Some(held(Role::Args, entry).with(entry.value.to::<u64>()?)))
-    {
-        review.job.seq.fill(&Ok(length));
-    }
-}
-
 /// Records what the program's flags tell the cost model.
 pub(super) fn fill_costs(review: &mut Review<'_>) {
-    fill_length(review);
-    adapters::fill(review);
-    checkpointing::fill(review);
-    let is_open = shows(review.docs).is_some() && !review.job.recompute.is_mentioned();
+    program::fill(review);
+    let is_open = trainers_flag(review.docs).is_some() && !review.job.recompute.is_mentioned();
     if let Some(other) = overrider(review.docs, "activation_checkpointing").filter(|_| is_open) {
         let missing =
             Missing::new(format!("activation checkpointing, which {other} may set"), Key::Recompute.flag());

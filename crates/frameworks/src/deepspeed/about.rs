@@ -25,6 +25,12 @@ pub(crate) static FRAMEWORK: Framework = Framework {
 
 pub(crate) const DEEPSPEED_JSON: Role = Role::File { title: "DeepSpeed configuration", syntax: Syntax::Json };
 
+/// The first releases in which pydantic validates these sections.
+pub(super) const TYPED_ZERO: Version = Version(0, 7, 0);
+pub(super) const TYPED_PRECISION: Version = Version(0, 17, 1);
+/// The first with pydantic 2, which refuses a fraction for a size.
+pub(crate) const WHOLE_SIZES: Version = Version(0, 15, 0);
+
 static SCHEDULES: [NamedSchedule; 3] = [
     NamedSchedule::new("1f1b", "TrainSchedule"),
     NamedSchedule::new("forward-only", "InferenceSchedule"),

@@ -3,11 +3,12 @@
 use pipeplan_diagnostics::words::{count, list};
 use pipeplan_diagnostics::{Missing, Role, Rule, Severity, Value};
 use pipeplan_job::numbers::{divisors, nearest_divisors, nearest_multiples, product};
-use pipeplan_job::{Change, Edit, Finding, Job, Key, Known, Origin, Proposal, Setting};
+use pipeplan_job::{Change, Edit, Finding, Job, Key, Known, Origin, Proposal, RawSetting, Setting};
 
-use super::config::{ACCUM, Config, GLOBAL, MICRO, RawSetting, is_auto, json, literal, names, underline};
+use super::about::DEEPSPEED_JSON;
+use super::config::{ACCUM, Config, GLOBAL, MICRO, is_auto, json};
 use crate::Review;
-use crate::deepspeed::about::DEEPSPEED_JSON;
+use crate::rules::keys::{names, underline};
 
 static MISSING: Rule = Rule::new("batch-missing");
 static TYPE: Rule = Rule::new("batch-type");
@@ -39,8 +40,8 @@ impl Triple {
     /// What is written, where the rest cannot be worked out.
     pub(crate) fn as_written(config: &Config, missing: &Missing) -> Self {
         let read = |key| {
-            let held = config.known(key)?.ok_or(missing)?;
-            held.value.to().map(|number| held.with(number)).ok_or_else(Missing::after_error)
+            let setting = config.known(key)?.ok_or(missing)?;
+            setting.value.to().map(|number| setting.with(number)).ok_or_else(Missing::after_error)
         };
         let accum = match config.get(GLOBAL).and(config.get(MICRO)).or(config.get(ACCUM)) {
             _ if missing.is_after_error() => Err(Missing::after_error()),
@@ -71,8 +72,8 @@ pub(crate) fn skip(review: &mut Review<'_>, missing: &Missing) {
     }
 }
 
-fn whole(held: &RawSetting) -> Option<i64> {
-    held.value.to().filter(|_| !matches!(held.value, Value::Text(_)))
+fn whole(setting: &RawSetting) -> Option<i64> {
+    setting.value.to().filter(|_| !matches!(setting.value, Value::Text(_)))
 }
 
 fn read(review: &mut Review<'_>, config: &Config) -> Result<Given, Missing> {
@@ -84,43 +85,43 @@ fn read(review: &mut Review<'_>, config: &Config) -> Result<Given, Missing> {
     }
     let before = review.findings.len();
     if config.get(GLOBAL).or(config.get(MICRO)).is_none() {
-        let finding =
-            review.report(&MISSING, Severity::Error, format!("neither {GLOBAL} nor {MICRO} is set"));
+        let finding = review.error(&MISSING, format!("neither {GLOBAL} nor {MICRO} is set"));
         config
             .lacks(finding, "batch size")
             .fix([json(MICRO, 1_u64)], "or the batch size of your data loader");
     }
     let written = [GLOBAL, MICRO, ACCUM].into_iter().filter_map(|key| Some((key, config.known(key).ok()??)));
-    let (autos, others): (Vec<_>, Vec<_>) = written.partition(|(_, held)| is_auto(held));
+    let (autos, others): (Vec<_>, Vec<_>) = written.partition(|(_, setting)| is_auto(setting));
     if !autos.is_empty() {
         let message = format!("DeepSpeed on its own stops on \"auto\" in {}", names(&autos));
-        underline(review.report(&TYPE, Severity::Error, message), &autos, "needs a number")
+        underline(review.error(&TYPE, message), &autos, "needs a number")
             .note("only Accelerate and the Trainer fill in \"auto\"")
             .note("if the job uses one of them, check its launch script, or add --framework accelerate");
     }
-    for (_, held) in others {
-        let (name, origin) = (held.origin.name(), &held.origin);
-        match whole(held) {
+    for (_, setting) in others {
+        let (name, origin) = (setting.origin.name(), &setting.origin);
+        match whole(setting) {
             Some(1..) => {}
             Some(number) => {
                 review
-                    .report(&POSITIVE, Severity::Error, format!("{name} is {number}, and must be at least 1"))
+                    .error(&POSITIVE, format!("{name} is {number}, and must be at least 1"))
                     .at(origin, "")
                     .fix([Edit::drop(origin)], "so that DeepSpeed works it out")
                     .fix([Edit::at(origin, 1_u64)], "");
             }
             None => {
-                let message = format!("{name} must be a whole number, not {}", literal(&held.value));
-                let unquoted = held.value.to::<u64>().map(|number| Edit::at(origin, number));
-                review.report(&TYPE, Severity::Error, message).at(origin, "").fix(unquoted, "without quotes");
+                let message = format!("{name} must be a whole number, not {}", setting.value.literal());
+                let unquoted = setting.value.to::<u64>().map(|number| Edit::at(origin, number));
+                review.error(&TYPE, message).at(origin, "").fix(unquoted, "without quotes");
             }
         }
     }
     if review.findings.len() > before {
         return Err(Missing::after_error());
     }
-    let number =
-        |key| Ok::<_, Missing>(config.known(key)?.and_then(|held| Some(held.with(held.value.to()?))));
+    let number = |key| {
+        Ok::<_, Missing>(config.known(key)?.and_then(|setting| Some(setting.with(setting.value.to()?))))
+    };
     Ok(Given { micro: number(MICRO)?, accum: number(ACCUM)?, global: number(GLOBAL)? })
 }
 
@@ -217,7 +218,10 @@ impl Broken<'_> {
         let Self { given, global, micro, accum, step, dp } = *self;
         // A factor that is left out follows the others.
         let edit = |setting: &Option<Setting<u64>>, value: u64| {
-            setting.as_ref().filter(|held| held.value != value).map(|held| Edit::at(&held.origin, value))
+            setting
+                .as_ref()
+                .filter(|written| written.value != value)
+                .map(|written| Edit::at(&written.origin, value))
         };
         if global.value.is_multiple_of(dp) {
             let each = global.value / dp;

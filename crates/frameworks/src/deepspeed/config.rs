@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use pipeplan_diagnostics::words::list;
 use pipeplan_diagnostics::{Document, Missing, Span, Value};
-use pipeplan_job::{Edit, Finding, Key, Origin, Setting, Version};
+use pipeplan_job::{Edit, Finding, Key, Origin, RawSetting, Setting, Version};
 
+use super::about::{DEEPSPEED_JSON, TYPED_ZERO};
 use crate::Documents;
-use crate::deepspeed::about::DEEPSPEED_JSON;
+use crate::rules::keys::is_one_name;
 
 pub(crate) const GLOBAL: &str = "train_batch_size";
 pub(crate) const MICRO: &str = "train_micro_batch_size_per_gpu";
@@ -17,12 +17,6 @@ pub(crate) const STAGE: &str = "zero_optimization.stage";
 pub(crate) const OPTIMIZER_DEVICE: &str = "zero_optimization.offload_optimizer.device";
 pub(crate) const PARAM_DEVICE: &str = "zero_optimization.offload_param.device";
 pub(crate) const AUTO: &str = "auto";
-
-/// The most keys that one finding names.
-const MOST_NAMED: usize = 12;
-
-/// A value, with the key that the user wrote it under.
-pub(crate) type RawSetting = Setting<Value>;
 
 pub(crate) struct Config {
     /// By dotted path, each with its place in the order written.
@@ -52,9 +46,9 @@ impl Config {
         config
     }
 
-    pub(crate) fn set(&mut self, key: &str, held: RawSetting) {
+    pub(crate) fn set(&mut self, key: &str, setting: RawSetting) {
         let place = self.values.get(key).map_or(self.values.len(), |(place, _)| *place);
-        self.values.insert(key.to_owned(), (place, held));
+        self.values.insert(key.to_owned(), (place, setting));
     }
 
     pub(crate) fn remove(&mut self, key: &str) {
@@ -70,33 +64,38 @@ impl Config {
 
     /// A key, even if it is `null`.
     pub(crate) fn written(&self, key: &str) -> Option<&RawSetting> {
-        self.values.get(key).map(|(_, held)| held)
+        self.values.get(key).map(|(_, setting)| setting)
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&RawSetting> {
-        self.written(key).filter(|held| held.value != Value::Null)
+        self.written(key).filter(|setting| setting.value != Value::Null)
     }
 
     /// A key whose value a check depends on.
     pub(crate) fn known(&self, key: &str) -> Result<Option<&RawSetting>, Missing> {
         match self.get(key) {
             Some(Setting { value: Value::Unknown(missing), .. }) => Err(missing.clone()),
-            held => Ok(held),
+            setting => Ok(setting),
         }
     }
 
     /// A key of a typed section, which drops `"auto"` before it validates.
     pub(super) fn typed(&self, key: &str) -> Result<Option<&RawSetting>, Missing> {
-        Ok(self.known(key)?.filter(|held| !is_auto(held) || self.release < super::TYPED_ZERO))
+        Ok(self.known(key)?.filter(|setting| !is_auto(setting) || self.release < TYPED_ZERO))
     }
 
     /// A key that Python's `if` takes as true.
     pub(crate) fn truthy(&self, key: &str) -> Result<Option<&RawSetting>, Missing> {
-        Ok(self.known(key)?.filter(|held| is_truthy(&held.value)))
+        Ok(self.known(key)?.filter(|setting| is_truthy(&setting.value)))
     }
 
     pub(crate) fn has_section(&self, section: &str) -> bool {
         self.get(section).is_some() || self.under(&format!("{section}.")).next().is_some()
+    }
+
+    /// `bfloat16` is an old name, read only where `bf16` is absent.
+    pub(super) fn bf16_section(&self) -> &'static str {
+        if self.has_section("bfloat16") && !self.has_section("bf16") { "bfloat16" } else { "bf16" }
     }
 
     fn under<'c>(
@@ -109,9 +108,10 @@ impl Config {
     }
 
     fn in_order(&self, prefix: &str, wanted: impl Fn(&str, &RawSetting) -> bool) -> Vec<(&str, &RawSetting)> {
-        let mut found: Vec<_> = self.under(prefix).filter(|(name, (_, held))| wanted(name, held)).collect();
+        let mut found: Vec<_> =
+            self.under(prefix).filter(|(name, (_, setting))| wanted(name, setting)).collect();
         found.sort_by_key(|(_, (place, _))| place);
-        found.into_iter().map(|(name, (_, held))| (name, held)).collect()
+        found.into_iter().map(|(name, (_, setting))| (name, setting)).collect()
     }
 
     /// The keys directly in a section, or at the top for the empty name.
@@ -122,7 +122,7 @@ impl Config {
 
     /// Every key that says `"auto"`.
     pub(crate) fn autos(&self) -> Vec<(&str, &RawSetting)> {
-        self.in_order("", |_, held| is_auto(held))
+        self.in_order("", |_, setting| is_auto(setting))
     }
 
     /// Points a finding about a missing key at the start of the file.
@@ -134,17 +134,8 @@ impl Config {
     }
 }
 
-/// Whether a dotted path has one part.
-pub(crate) fn is_one_name(path: &str) -> bool {
-    !path.replace("\\.", "").contains('.')
-}
-
-pub(crate) fn is_auto(held: &RawSetting) -> bool {
-    says(held, AUTO)
-}
-
-pub(crate) fn says(held: &RawSetting, word: &str) -> bool {
-    matches!(&held.value, Value::Text(text) if text == word)
+pub(crate) fn is_auto(setting: &RawSetting) -> bool {
+    setting.value.is(AUTO)
 }
 
 fn is_truthy(value: &Value) -> bool {
@@ -155,60 +146,6 @@ fn is_truthy(value: &Value) -> bool {
     }
 }
 
-/// A truth value as pydantic takes it.
-pub(crate) fn lax_bool(value: &Value) -> Option<bool> {
-    match value.to_string().to_lowercase().as_str() {
-        "on" => Some(true),
-        "off" => Some(false),
-        word => Value::from(word).to(),
-    }
-}
-
-/// A value as JSON writes it, so that text shows its quotes.
-pub(crate) fn literal(value: &Value) -> String {
-    const LONGEST: usize = 80;
-    let text = match value {
-        Value::Float(number) if !number.is_finite() => number.to_string(),
-        _ => serde_json::to_string(value).unwrap_or_default(),
-    };
-    match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text,
-    }
-}
-
 pub(crate) fn json(key: &str, value: impl Into<Value>) -> Edit {
     Edit::set(DEEPSPEED_JSON, key, value)
-}
-
-/// `a`, `b` and `c`, cut short if they are many.
-pub(crate) fn names(keys: &[(&str, &RawSetting)]) -> String {
-    let named = keys.iter().take(MOST_NAMED).map(|(name, _)| format!("`{}`", name.replace("\\.", ".")));
-    let more = keys.len().checked_sub(MOST_NAMED).filter(|&more| more > 0);
-    list(named.chain(more.map(|more| format!("{more} more"))), "and")
-}
-
-/// Underlines keys.
-pub(crate) fn underline<'f>(
-    finding: &'f mut Finding,
-    keys: &[(&str, &RawSetting)],
-    text: &str,
-) -> &'f mut Finding {
-    keys.iter().take(MOST_NAMED).fold(finding, |finding, (_, held)| finding.at(&held.origin, text))
-}
-
-/// The edits that remove keys.
-pub(crate) fn removal(keys: &[(&str, &RawSetting)]) -> Vec<Edit> {
-    keys.iter().take(MOST_NAMED).map(|(_, held)| Edit::drop(&held.origin)).collect()
-}
-
-/// The edits that give a key another name in its section. A section has too many parts for that.
-pub(crate) fn renamed(held: &RawSetting, from: &str, to: &str) -> Vec<Edit> {
-    let origin = &held.origin;
-    match (&held.value, origin.key.strip_suffix(from)) {
-        (Value::Table | Value::Unknown(_), _) | (_, None) => vec![],
-        (value, Some(section)) => {
-            vec![Edit::set(origin.role, format!("{section}{to}"), value.clone()), Edit::drop(origin)]
-        }
-    }
 }

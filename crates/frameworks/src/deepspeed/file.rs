@@ -3,9 +3,9 @@
 use pipeplan_diagnostics::{Flaw, FlawKind, Missing, Rule};
 use pipeplan_job::{Finding, Version};
 
+use super::about::DEEPSPEED_JSON;
 use super::config::Config;
 use crate::Review;
-use crate::deepspeed::about::DEEPSPEED_JSON;
 
 static SYNTAX: Rule = Rule::new("deepspeed-syntax");
 static HJSON_ONLY: Rule = Rule::new("hjson-only");
@@ -32,7 +32,7 @@ pub(crate) fn open(review: &mut Review<'_>, opener: Opener) -> Result<Config, Mi
     for flaw in &document.flaws {
         report(review, flaw, opener, config.release);
     }
-    let is_lost = document.flaws.iter().any(|flaw| flaw.kind == FlawKind::Unreadable);
+    let is_lost = document.is_unreadable();
     if is_lost { Err(Missing::after_error()) } else { Ok(config) }
 }
 

@@ -134,8 +134,3 @@ pub(super) const REMOVED: [(&str, Version); 2] = [
 pub(super) fn each(fields: &'static Fields) -> impl Iterator<Item = (&'static str, Kind, Version)> {
     fields.iter().flat_map(|&(names, kind, since)| names.split(' ').map(move |name| (name, kind, since)))
 }
-
-/// Whether a list separated by blanks has a word.
-pub(crate) fn among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known == word)
-}

@@ -3,9 +3,9 @@
 use pipeplan_diagnostics::{FromValue, Role};
 use pipeplan_job::{Job, Key, Known, Lookup, Origin, Setting, Version};
 
+use super::about::DEEPSPEED_JSON;
 use super::config::Config;
 use crate::Review;
-use crate::deepspeed::about::DEEPSPEED_JSON;
 use crate::rules::layout::check_world;
 
 /// The flags by which training scripts commonly take a setting, each also with `_` for `-`.
@@ -23,7 +23,7 @@ const SEQUENCE_ALONE: Version = Version(0, 17, 0);
 fn argument<T: FromValue>(review: &mut Review<'_>, names: &[&str]) -> Option<Known<T>> {
     let mut flags =
         names.iter().flat_map(|name| [format!("--{name}"), format!("--{}", name.replace('-', "_"))]);
-    let flag = flags.find(|flag| review.docs.entry(Role::Args, flag).is_some())?;
+    let flag = flags.find(|flag| review.docs.has(Role::Args, flag))?;
     match review.read(Role::Args, &flag) {
         Lookup::Absent(_) => None,
         found => found.optional().transpose(),
@@ -54,7 +54,7 @@ pub(super) fn settle(review: &mut Review<'_>) -> Option<Origin> {
 pub(crate) fn fill_sequence_parallel(review: &mut Review<'_>) {
     let (docs, job) = (review.docs, &review.job);
     let has_groups = job.pp.is_mentioned() || job.cp.is_mentioned() || job.tp.get() > Some(1_u64);
-    if has_groups || docs.entry(DEEPSPEED_JSON, SEQUENCE).is_none() {
+    if has_groups || !docs.has(DEEPSPEED_JSON, SEQUENCE) {
         return;
     }
     let release = Config::new(docs).release;

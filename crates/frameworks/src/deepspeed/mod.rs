@@ -1,12 +1,12 @@
 //! DeepSpeed.
 
 pub(crate) mod about;
-pub(crate) mod adapters;
+
 pub(crate) mod batch;
-pub(crate) mod checkpointing;
+
 pub(crate) mod config;
 pub(crate) mod file;
-mod host;
+pub(crate) mod initialize;
 pub(crate) mod keys;
 pub(crate) mod layout;
 mod optimizer;
@@ -18,32 +18,31 @@ mod quantize;
 pub(crate) mod read;
 pub(crate) mod sections;
 pub(crate) mod spell;
+mod startup;
 mod zero;
 
-use pipeplan_diagnostics::{Document, Missing, Refusal, Role, Rule, Severity, Value};
-use pipeplan_job::{Change, Dtype, Edit, Key, Known, Origin, Version, ZeroEstimator};
+use pipeplan_diagnostics::{Document, Missing, Refusal, Role, Rule, Value};
+use pipeplan_job::{Change, Edit, Key, Version, ZeroEstimator};
 use pipeplan_syntax::Text;
 
-use self::config::{ACCUM, Config, GLOBAL, MICRO, STAGE, names, underline};
+use self::about::{DEEPSPEED_JSON, TYPED_PRECISION};
+use self::config::{ACCUM, Config, GLOBAL, MICRO, STAGE};
 use self::file::Opener;
-use crate::deepspeed::about::DEEPSPEED_JSON;
+use self::initialize::initialize;
 use crate::effects::{Effects, as_written, in_snake_case};
 use crate::engine::Engine;
 use crate::front_end::{FileKind, FrontEnd};
 use crate::planning::document_of;
 use crate::read::command::Command;
 use crate::read::reading::Reading;
+use crate::rules::keys::{names, underline};
 use crate::rules::{layout as shared, shape};
-use crate::{Documents, Framework, Freedom, Pasted, Review, accelerate};
+use crate::{Documents, Framework, Freedom, Pasted, Review, program};
 
-pub(crate) use self::host::Host;
-pub(crate) use self::host::review_under;
+pub(crate) use self::initialize::review_under;
+pub(crate) use self::startup::Host;
 
 static AUTO_UNFILLED: Rule = Rule::new("auto-unfilled");
-
-/// The first releases in which pydantic validates these sections.
-const TYPED_ZERO: Version = Version(0, 7, 0);
-const TYPED_PRECISION: Version = Version(0, 17, 1);
 
 pub(crate) struct DeepSpeed;
 
@@ -83,9 +82,7 @@ impl Engine for DeepSpeed {
         if review.release() < Version(0, 14, 3) {
             review.job.engine.zero_estimator = Some(ZeroEstimator::Early);
         }
-        accelerate::fill_length(review);
-        adapters::fill(review);
-        checkpointing::fill(review);
+        program::fill(review);
         let pipeline = layout::settle(review);
         let is_one_stage = review.job.pp.get() == Some(1);
         let without_pipeline = pipeline.as_ref().filter(|_| is_one_stage).map(Edit::drop);
@@ -110,7 +107,7 @@ impl Engine for DeepSpeed {
     }
 
     fn account(&self, review: &mut Review<'_>) {
-        review.account_for(Role::Args, &[&ARGUMENTS, &accelerate::ARGUMENTS], in_snake_case);
+        review.account_for(Role::Args, &[&ARGUMENTS, &program::ARGUMENTS], in_snake_case);
         review.account_for(DEEPSPEED_JSON, &[&EFFECTS], as_written);
     }
 
@@ -147,9 +144,9 @@ fn alone(review: &mut Review<'_>, mut config: Config, host: &Host) {
         config.override_with(review.docs, own, key);
     }
     // A script that takes the batch size as a flag writes it into the configuration.
-    if review.docs.entry(Role::Args, "--per_device_train_batch_size").is_some() {
+    if review.docs.has(Role::Args, "--per_device_train_batch_size") {
         for (own, key) in [(Key::GlobalBatch, GLOBAL), (Key::MicroBatch, MICRO), (Key::Accum, ACCUM)] {
-            if let Some(auto) = config.get(key).filter(|held| config::is_auto(held)) {
+            if let Some(auto) = config.get(key).filter(|setting| config::is_auto(setting)) {
                 let missing = Missing::new(format!("what the script puts for \"auto\" in {key}"), own.flag());
                 config.set(key, auto.with(Value::Unknown(missing)));
             }
@@ -167,46 +164,15 @@ fn alone(review: &mut Review<'_>, mut config: Config, host: &Host) {
     if !autos.is_empty() && !autos.iter().any(|(key, _)| [GLOBAL, MICRO, ACCUM].contains(key)) {
         let message = format!("DeepSpeed on its own does not fill in \"auto\" in {}", names(&autos));
         let enabled = config.release < TYPED_PRECISION;
-        underline(review.report(&AUTO_UNFILLED, Severity::Warning, message), &autos, "")
+        underline(review.warning(&AUTO_UNFILLED, message), &autos, "")
             .note(format!("in the ZeRO section it means the default, and for fp16 and bf16 it counts as {enabled}"))
             .note("if the job uses Accelerate or the Trainer, check its launch script, or add --framework accelerate");
     }
-    engine(review, &mut config, host, false);
+    initialize(review, &mut config, host, false);
     if host.pipeline.is_none() && review.job.zero_stage.get() >= Some(2) {
         review.skip(
             &pipeline::PIPE_ZERO,
             &Missing::new("the stage count, if the model is a PipelineModule", Key::Pp.flag()),
         );
     }
-}
-
-/// What the engine's rules share.
-struct Startup<'c> {
-    config: &'c Config,
-    stage: Known<u64>,
-    dtype: Known<Dtype>,
-    pipeline: Option<&'c Origin>,
-    /// Whether Accelerate starts it, and adapts the script's optimizer.
-    is_wrapped: bool,
-}
-
-/// Applies every rule but those of the file's syntax and the batch triple.
-pub(crate) fn engine(review: &mut Review<'_>, config: &mut Config, host: &Host, is_wrapped: bool) {
-    config.override_with(review.docs, Key::ZeroStage, STAGE);
-    sections::check(review, config);
-    let (stage, dtype) = (zero::stage(review, config), precision::dtype(review, config));
-    review.job.zero_stage.fill(&stage);
-    // A trainer's own flag may cast the model where the configuration does not.
-    if dtype.as_ref().is_ok_and(|dtype| dtype.origin.role != DEEPSPEED_JSON || dtype.value != Dtype::Fp32)
-        || !review.job.dtype.is_mentioned()
-    {
-        review.job.dtype.fill(&dtype);
-    }
-    let engine = Startup { config, stage, dtype, pipeline: host.pipeline.as_ref(), is_wrapped };
-    zero::check(review, &engine);
-    precision::check(review, &engine);
-    optimizer::check(review, &engine);
-    quantize::check(review, &engine);
-    pipeline::check_zero(review, host, config.release);
-    pipeline::check_keys(review, config, host.pipeline.is_some());
 }

@@ -1,12 +1,14 @@
 //! The optimizer and the learning-rate scheduler.
 
 use pipeplan_diagnostics::words::nearest;
-use pipeplan_diagnostics::{Missing, Role, Rule, Severity};
-use pipeplan_job::{Dtype, Edit, Finding, Version};
+use pipeplan_diagnostics::{Missing, Role, Rule};
+use pipeplan_job::{Dtype, Edit, Finding, RawSetting, Version};
 
-use super::config::{RawSetting, json, literal};
-use super::keys::among;
-use super::{Startup, TYPED_PRECISION, zero};
+use super::about::TYPED_PRECISION;
+use super::config::json;
+use super::startup::Startup;
+use super::zero;
+use crate::rules::keys::among;
 use crate::{Reporter, Review};
 
 static UNKNOWN: Rule = Rule::new("optimizer-unknown");
@@ -38,28 +40,28 @@ fn own_optimizers(release: Version) -> impl Iterator<Item = &'static str> {
 
 fn unknown<'r>(
     report: &'r mut Reporter<'_>,
-    held: &RawSetting,
+    setting: &RawSetting,
     what: &str,
     meant: Option<&str>,
 ) -> &'r mut Finding {
     report
-        .error(format!("neither DeepSpeed nor PyTorch has the {what} {}", literal(&held.value)))
-        .at(&held.origin, "")
-        .fix(meant.map(|name| Edit::at(&held.origin, name)), "")
+        .error(format!("neither DeepSpeed nor PyTorch has the {what} {}", setting.value.literal()))
+        .at(&setting.origin, "")
+        .fix(meant.map(|name| Edit::at(&setting.origin, name)), "")
 }
 
 pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>) {
     let config = engine.config;
     match config.known("optimizer.type") {
-        Ok(Some(held)) => named(review, engine, held),
+        Ok(Some(setting)) => named(review, engine, setting),
         Ok(None) => from_script(review, engine),
         Err(missing) => review.skip(&UNKNOWN, &missing),
     }
     review.check(&SCHEDULER_UNKNOWN, |report| {
-        let Some(held) = config.known("scheduler.type")? else { return Ok(()) };
-        let name = held.value.to_string();
+        let Some(setting) = config.known("scheduler.type")? else { return Ok(()) };
+        let name = setting.value.to_string();
         if !among(SCHEDULERS, &name) || (name == "WarmupCosineLR" && config.release < Version(0, 12, 3)) {
-            unknown(report, held, "scheduler", nearest(&name, SCHEDULERS.split(' ')))
+            unknown(report, setting, "scheduler", nearest(&name, SCHEDULERS.split(' ')))
                 .note("DeepSpeed has LRRangeTest, OneCycle, WarmupLR, WarmupDecayLR and, from 0.12.3, WarmupCosineLR");
         }
         Ok(())
@@ -67,8 +69,8 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>) {
     empty_group(review, engine);
 }
 
-fn named(review: &mut Review<'_>, engine: &Startup<'_>, held: &RawSetting) {
-    let (config, name) = (engine.config, held.value.to_string());
+fn named(review: &mut Review<'_>, engine: &Startup<'_>, setting: &RawSetting) {
+    let (config, name) = (engine.config, setting.value.to_string());
     let lower = name.to_lowercase();
     let is_known = own_optimizers(config.release).any(|own| own == lower) || among(TORCH_OPTIMIZERS, &name);
     let docs = review.docs;
@@ -77,7 +79,7 @@ fn named(review: &mut Review<'_>, engine: &Startup<'_>, held: &RawSetting) {
             let own: Vec<&str> = own_optimizers(config.release).collect();
             unknown(
                 report,
-                held,
+                setting,
                 "optimizer",
                 nearest(&name, TORCH_OPTIMIZERS.split(' ').chain(own.iter().copied())),
             )
@@ -101,7 +103,7 @@ fn named(review: &mut Review<'_>, engine: &Startup<'_>, held: &RawSetting) {
         if is_known && !is_tested && engine.stage.as_ref()?.value > 0 && config.truthy(ALLOW)?.is_none() {
             report
                 .error(format!("ZeRO is not tested with {name}, and {ALLOW} is not set"))
-                .at(&held.origin, "not on ZeRO's list")
+                .at(&setting.origin, "not on ZeRO's list")
                 .at(&engine.stage.as_ref()?.origin, "")
                 .fix([json(ALLOW, true)], "");
         }
@@ -111,16 +113,12 @@ fn named(review: &mut Review<'_>, engine: &Startup<'_>, held: &RawSetting) {
         let clipping =
             config.get("gradient_clipping").is_none().then(|| json("gradient_clipping", norm.value.clone()));
         review
-            .report(
-                &MAX_GRAD_NORM,
-                Severity::Error,
-                "DeepSpeed refuses max_grad_norm among the optimizer's params",
-            )
+            .error(&MAX_GRAD_NORM, "DeepSpeed refuses max_grad_norm among the optimizer's params")
             .at(&norm.origin, "DeepSpeed clips by gradient_clipping")
             .fix(clipping.into_iter().chain([Edit::drop(&norm.origin)]), "");
     }
     if lower.ends_with("lamb") {
-        review.check(&LAMB_LOSS_SCALE, |report| lamb(report, engine, held));
+        review.check(&LAMB_LOSS_SCALE, |report| lamb(report, engine, setting));
     }
 }
 
@@ -129,7 +127,7 @@ fn lamb(report: &mut Reporter<'_>, engine: &Startup<'_>, optimizer: &RawSetting)
     let is_typed = config.release >= TYPED_PRECISION;
     let fixed = config
         .known("fp16.loss_scale")?
-        .filter(|held| held.value.to::<f64>().is_some_and(|scale| scale != 0.0));
+        .filter(|setting| setting.value.to::<f64>().is_some_and(|scale| scale != 0.0));
     if let Some(scale) = fixed.filter(|_| is_typed || dtype.value == Dtype::Fp16) {
         report
             .error(format!("{} needs dynamic loss scaling, but {scale} fixes the scale", optimizer.value))
@@ -149,7 +147,7 @@ fn lamb(report: &mut Reporter<'_>, engine: &Startup<'_>, optimizer: &RawSetting)
 fn from_script(review: &mut Review<'_>, engine: &Startup<'_>) {
     let config = engine.config;
     let is_forced =
-        config.get("zero_force_ds_cpu_optimizer").is_none_or(|held| held.value.to() != Some(false));
+        config.get("zero_force_ds_cpu_optimizer").is_none_or(|setting| setting.value.to() != Some(false));
     if let Ok(Some(asked)) = zero::OPTIMIZER.asked(config)
         && is_forced
         && !engine.is_wrapped
@@ -159,7 +157,7 @@ fn from_script(review: &mut Review<'_>, engine: &Startup<'_>) {
         let message =
             "with optimizer offload, the script's optimizer must be DeepSpeedCPUAdam or DeepSpeedCPULion";
         review
-            .report(&CLIENT_OPTIMIZER, Severity::Note, message)
+            .note(&CLIENT_OPTIMIZER, message)
             .at(&asked.origin, "and the file names no optimizer")
             .note("for any other, set zero_force_ds_cpu_optimizer to false");
     }
@@ -168,7 +166,7 @@ fn from_script(review: &mut Review<'_>, engine: &Startup<'_>) {
 /// No file shows the groups, so the note goes to the jobs that are at risk: LoRA, or stage 3, where it is usual.
 fn empty_group(review: &mut Review<'_>, engine: &Startup<'_>) {
     let Ok(stage) = &engine.stage else { return };
-    let mut arguments = review.docs.document(Role::Args).into_iter().flat_map(|document| &document.entries);
+    let mut arguments = review.docs.entries(Role::Args).iter();
     let is_lora = review.job.lora_rank.get() > Some(0)
         || arguments.any(|entry| entry.key.contains("lora") || entry.key.contains("peft"));
     let is_old = engine.config.release < Version(0, 10, 3);
@@ -184,7 +182,7 @@ fn empty_group(review: &mut Review<'_>, engine: &Startup<'_>) {
     let lora = if is_lora { "LoRA tends" } else { "if the script uses LoRA, that tends" };
     let message = format!("{lora} to leave a parameter group with nothing to train, and {fate}");
     review
-        .report(&EMPTY_PARAM_GROUP, Severity::Note, message)
+        .note(&EMPTY_PARAM_GROUP, message)
         .at(&stage.origin, "")
         .note("no configuration shows this: pass the optimizer only groups that have trainable parameters")
         .note("stage 3 copes from 0.10.3; stage 2 still fails on a frozen group in 0.20.3");

@@ -3,7 +3,7 @@
 use pipeplan_job::Key;
 use serde_json::Value as Json;
 
-use crate::deepspeed::about::DEEPSPEED_JSON;
+use super::about::DEEPSPEED_JSON;
 use crate::{Documents, Pasted};
 
 pub(super) fn paste(docs: &Documents) -> Pasted {

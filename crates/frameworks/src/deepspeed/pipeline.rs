@@ -1,13 +1,15 @@
 //! The pipeline engine: what it refuses or ignores, and which layers each stage gets.
 
 use pipeplan_diagnostics::words::count;
-use pipeplan_diagnostics::{Missing, Refusal, Rule, Severity, Topic};
+use pipeplan_diagnostics::{Missing, Refusal, Rule, Topic};
 use pipeplan_job::numbers::product;
 use pipeplan_job::{Change, Edit, Job, Key, Recompute, Setting, Version};
 
-use super::config::{Config, lax_bool, names, removal, underline};
-use super::{Host, partition};
+use super::config::Config;
+use super::partition;
+use super::startup::Host;
 use crate::Review;
+use crate::rules::keys::{names, removal, underline};
 
 pub(crate) static PIPE_ZERO: Rule = Rule::new("pipe-zero").about(Topic::PipelineSharding);
 static JSON_IGNORED: Rule = Rule::new("pipe-json-ignored");
@@ -55,25 +57,26 @@ pub(super) fn check_keys(review: &mut Review<'_>, config: &Config, is_pipeline: 
     unread.retain(|(name, _)| matches!(*name, "stages" | "partition"));
     if !unread.is_empty() {
         let message = format!("DeepSpeed never reads {} in the pipeline section", names(&unread));
-        underline(review.report(&JSON_IGNORED, Severity::Warning, message), &unread, "has no effect")
+        underline(review.warning(&JSON_IGNORED, message), &unread, "has no effect")
             .note("the script passes num_stages and partition_method to PipelineModule; tell pipeplan with --pp and --partition-method")
             .fix(removal(&unread), "");
     }
-    let overlap =
-        config.get("zero_optimization.overlap_comm").and_then(|held| Some(held.with(lax_bool(&held.value)?)));
+    let overlap = config
+        .get("zero_optimization.overlap_comm")
+        .and_then(|setting| Some(setting.with(setting.value.truth()?)));
     let stage = review.job.zero_stage.get();
     if let Some(asked) = overlap.as_ref().filter(|asked| asked.value && is_pipeline && stage == Some(1)) {
         review
-            .report(&OVERLAP, Severity::Warning, "DeepSpeed switches overlap_comm off in a pipeline")
+            .warning(&OVERLAP, "DeepSpeed switches overlap_comm off in a pipeline")
             .at(&asked.origin, "has no effect")
             .fix([Edit::drop(&asked.origin)], "");
     }
     let overlap = overlap.unwrap_or_else(|| Setting::derived("overlap_comm", stage == Some(3)));
     review.job.overlap_dp.fill(&Ok(overlap.with(overlap.value && !is_pipeline)));
     let interval = config.get("pipeline.activation_checkpoint_interval");
-    if let Some(held) = interval.filter(|held| is_pipeline && held.value.to::<u64>() > Some(0)) {
-        review.job.recompute.fill(&Ok(held.with(Recompute::Full)));
-        review.job.recompute_interval.fill(&held.to());
+    if let Some(setting) = interval.filter(|setting| is_pipeline && setting.value.to::<u64>() > Some(0)) {
+        review.job.recompute.fill(&Ok(setting.with(Recompute::Full)));
+        review.job.recompute_interval.fill(&setting.to());
     }
 }
 
@@ -92,11 +95,7 @@ fn method(review: &mut Review<'_>) -> Result<Method, Missing> {
         name if name.starts_with("type:") => Ok(Method::Type),
         _ => {
             review
-                .report(
-                    &PARTITION_METHOD,
-                    Severity::Error,
-                    format!("PipelineModule has no partition method `{}`", named.value),
-                )
+                .error(&PARTITION_METHOD, format!("PipelineModule has no partition method `{}`", named.value))
                 .at(&named.origin, "")
                 .note("it has uniform, parameters and type:REGEX")
                 .fix([Change::set(Key::PartitionMethod, "parameters")], "the default");
@@ -179,7 +178,7 @@ pub(crate) fn split(review: &mut Review<'_>, release: Version) -> Result<(), Ref
         Ok(())
     });
     let inner = |bound: usize| if has_ends { bound.clamp(1, layers - 1) } else { bound };
-    let held = bounds.windows(2).map(|pair| inner(pair[1]).saturating_sub(inner(pair[0])) as u64);
-    review.job.layers_per_stage.derive(held.collect::<Vec<_>>());
+    let sizes = bounds.windows(2).map(|pair| inner(pair[1]).saturating_sub(inner(pair[0])) as u64);
+    review.job.layers_per_stage.derive(sizes.collect::<Vec<_>>());
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! fp16, bf16 and the type that gradients accumulate in.
 
-use pipeplan_diagnostics::{Missing, Rule, Severity, Value};
-use pipeplan_job::{Dtype, Edit, Known, Origin, Setting, Version};
+use pipeplan_diagnostics::{Missing, Rule, Value};
+use pipeplan_job::{Dtype, Edit, Known, Origin, RawSetting, Setting, Version};
 
-use super::config::{Config, RawSetting, is_auto, json, lax_bool, literal};
-use super::{Startup, TYPED_PRECISION};
+use super::about::{DEEPSPEED_JSON, TYPED_PRECISION};
+use super::config::{Config, is_auto, json};
+use super::startup::Startup;
 use crate::Review;
-use crate::deepspeed::about::DEEPSPEED_JSON;
 
 static BARE_WORD: Rule = Rule::new("bare-word");
 static FP16_AND_BF16: Rule = Rule::new("fp16-and-bf16");
@@ -17,22 +17,19 @@ static LOSS_SCALE: Rule = Rule::new("loss-scale-range");
 
 const BF16_SINCE: Version = Version(0, 5, 5);
 
-/// `bfloat16` is an old name, read only where `bf16` is absent.
-pub(super) fn bf16_section(config: &Config) -> &'static str {
-    if config.has_section("bfloat16") && !config.has_section("bf16") { "bfloat16" } else { "bf16" }
-}
-
 /// The model's type, with the key that enables it.
 pub(super) fn dtype(review: &mut Review<'_>, config: &Config) -> Known<Dtype> {
     let fp16 = enabled(review, config, "fp16");
-    let bf16 = enabled(review, config, bf16_section(config))
-        .map(|held| held.filter(|_| config.release >= BF16_SINCE));
+    let bf16 = enabled(review, config, config.bf16_section())
+        .map(|setting| setting.filter(|_| config.release >= BF16_SINCE));
     review.check(&FP16_AND_BF16, |report| {
         if let (Some(fp16), Some(bf16)) = (fp16.clone()?, bf16.clone()?) {
             let finding = report.error("fp16 and bf16 are both enabled");
-            for held in [fp16, bf16] {
-                finding
-                    .at(&held.origin, if is_auto(held) { "counts as true before 0.17.1" } else { "enabled" });
+            for setting in [fp16, bf16] {
+                finding.at(
+                    &setting.origin,
+                    if is_auto(setting) { "counts as true before 0.17.1" } else { "enabled" },
+                );
             }
             finding.fix([Edit::at(&fp16.origin, false)], "to train in bf16");
             finding.fix([Edit::at(&bf16.origin, false)], "to train in fp16");
@@ -41,8 +38,8 @@ pub(super) fn dtype(review: &mut Review<'_>, config: &Config) -> Known<Dtype> {
     });
     match (fp16?, bf16?) {
         (Some(_), Some(_)) => Err(Missing::after_error()),
-        (Some(held), None) => Ok(held.with(Dtype::Fp16)),
-        (None, Some(held)) => Ok(held.with(Dtype::Bf16)),
+        (Some(setting), None) => Ok(setting.with(Dtype::Fp16)),
+        (None, Some(setting)) => Ok(setting.with(Dtype::Bf16)),
         (None, None) => {
             Ok(Setting { value: Dtype::Fp32, origin: Origin::default_of(DEEPSPEED_JSON, "bf16.enabled") })
         }
@@ -55,32 +52,28 @@ fn enabled<'c>(
     section: &str,
 ) -> Result<Option<&'c RawSetting>, Missing> {
     let key = format!("{section}.enabled");
-    let Some(held) = config.known(&key)? else { return Ok(None) };
-    let word = held.value.to_string();
-    let meant = lax_bool(&word.trim_end_matches(',').into());
-    let mend = meant.map(|truth| Edit::at(&held.origin, truth));
-    let written = literal(&held.value);
+    let Some(setting) = config.known(&key)? else { return Ok(None) };
+    let word = setting.value.to_string();
+    let meant = Value::from(word.trim_end_matches(',')).truth();
+    let mend = meant.map(|truth| Edit::at(&setting.origin, truth));
+    let written = setting.value.literal();
     if config.release < TYPED_PRECISION {
-        if matches!(held.value, Value::Text(_)) && meant == Some(false) {
+        if matches!(setting.value, Value::Text(_)) && meant == Some(false) {
             review
-                .report(
-                    &BARE_WORD,
-                    Severity::Warning,
-                    format!("{key} is the text {written}, which turns {section} on"),
-                )
-                .at(&held.origin, "text, so it counts as true")
+                .warning(&BARE_WORD, format!("{key} is the text {written}, which turns {section} on"))
+                .at(&setting.origin, "text, so it counts as true")
                 .note(format!("before {TYPED_PRECISION}, DeepSpeed takes any text here as true"))
                 .fix(mend, "");
         }
         return config.truthy(&key);
     }
-    match lax_bool(&held.value) {
-        Some(truth) => Ok(truth.then_some(held)),
-        None if is_auto(held) => Ok(None),
+    match setting.value.truth() {
+        Some(truth) => Ok(truth.then_some(setting)),
+        None if is_auto(setting) => Ok(None),
         None => {
             review
-                .report(&BARE_WORD, Severity::Error, format!("{key} must be true or false, not {written}"))
-                .at(&held.origin, "")
+                .error(&BARE_WORD, format!("{key} must be true or false, not {written}"))
+                .at(&setting.origin, "")
                 .note(format!("DeepSpeed refuses this from {TYPED_PRECISION}; earlier it turns {section} on"))
                 .fix(mend, "");
             Err(Missing::after_error())
@@ -91,21 +84,21 @@ fn enabled<'c>(
 fn check_master_weights(review: &mut Review<'_>, engine: &Startup<'_>) {
     const BF16_MASTER: &str = "bf16.bf16_master_weights_and_grads";
     let config = engine.config;
-    let on = |key| config.get(key).filter(|held| lax_bool(&held.value) == Some(true));
+    let on = |key| config.get(key).filter(|setting| setting.value.truth() == Some(true));
     let has_all = config.release >= Version(0, 18, 3);
     let fp16 = on("fp16.fp16_master_weights_and_grads")
         .filter(|_| config.release >= TYPED_PRECISION || on("fp16.enabled").is_some());
     let [master, states] = [BF16_MASTER, "bf16.bf16_optimizer_states"].map(|key| on(key).filter(|_| has_all));
-    let Some(held) = fp16.or(master).or(states) else { return };
+    let Some(setting) = fp16.or(master).or(states) else { return };
     review.check(&MASTER_WEIGHTS, |report| {
         let stage = engine.stage.as_ref()?;
         if stage.value == 0 || (stage.value != 2 && !has_all) {
             report
-                .error(format!("{} cannot run at ZeRO stage {}", held.origin.name(), stage.value))
-                .at(&held.origin, "")
+                .error(format!("{} cannot run at ZeRO stage {}", setting.origin.name(), stage.value))
+                .at(&setting.origin, "")
                 .at(&stage.origin, "")
                 .fix([Edit::at(&stage.origin, if has_all { 1_u64 } else { 2 })], "")
-                .fix([Edit::drop(&held.origin)], "");
+                .fix([Edit::drop(&setting.origin)], "");
         } else if let (Some(states), None) = (states, master) {
             let message = format!("{} needs {BF16_MASTER}", states.origin.name());
             report.error(message).at(&states.origin, "").fix([json(BF16_MASTER, true)], "");
@@ -117,22 +110,24 @@ fn check_master_weights(review: &mut Review<'_>, engine: &Startup<'_>) {
 fn check_loss_scale(review: &mut Review<'_>, engine: &Startup<'_>) {
     review.check(&LOSS_SCALE, |report| {
         let scale = engine.config.typed("fp16.loss_scale")?;
-        if let Some(held) = scale.filter(|held| held.value.to::<f64>().is_none_or(|scale| scale < 0.0)) {
+        if let Some(setting) =
+            scale.filter(|setting| setting.value.to::<f64>().is_none_or(|scale| scale < 0.0))
+        {
             let message =
-                format!("fp16.loss_scale must be a number, 0 or more, not {}", literal(&held.value));
+                format!("fp16.loss_scale must be a number, 0 or more, not {}", setting.value.literal());
             report
                 .error(message)
-                .at(&held.origin, "")
-                .fix([Edit::at(&held.origin, 0_u64)], "for dynamic scaling");
+                .at(&setting.origin, "")
+                .fix([Edit::at(&setting.origin, 0_u64)], "for dynamic scaling");
         }
-        let is_zero = |held: &&RawSetting| held.value.to::<f64>().is_some_and(|number| number <= 0.0);
-        if scale.is_none_or(|held| is_zero(&held)) && engine.dtype.as_ref()?.value == Dtype::Fp16 {
+        let is_zero = |setting: &&RawSetting| setting.value.to::<f64>().is_some_and(|number| number <= 0.0);
+        if scale.is_none_or(|setting| is_zero(&setting)) && engine.dtype.as_ref()?.value == Dtype::Fp16 {
             let bounds = ["fp16.loss_scale_window", "fp16.min_loss_scale"].map(|key| engine.config.get(key));
-            for held in bounds.into_iter().flatten().filter(is_zero) {
+            for setting in bounds.into_iter().flatten().filter(is_zero) {
                 report
-                    .error(format!("dynamic loss scaling needs {} above 0", held.origin.name()))
-                    .at(&held.origin, "")
-                    .fix([Edit::drop(&held.origin)], "for the default");
+                    .error(format!("dynamic loss scaling needs {} above 0", setting.origin.name()))
+                    .at(&setting.origin, "")
+                    .fix([Edit::drop(&setting.origin)], "for the default");
             }
         }
         Ok(())
@@ -142,11 +137,11 @@ fn check_loss_scale(review: &mut Review<'_>, engine: &Startup<'_>) {
 pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>) {
     check_master_weights(review, engine);
     let types = ["fp16", if engine.config.release > Version(0, 14, 0) { "bf16" } else { "bfp16" }, "fp32"];
-    if let Ok(Some(held)) = engine.config.known("communication_data_type")
+    if let Ok(Some(setting)) = engine.config.known("communication_data_type")
         && engine.config.release >= Version(0, 5, 8)
-        && !types.contains(&held.value.to_string().to_lowercase().as_str())
+        && !types.contains(&setting.value.to_string().to_lowercase().as_str())
     {
-        super::sections::bad_value(review, held, &pipeplan_diagnostics::words::list(types, "or"));
+        super::sections::bad_value(review, setting, &pipeplan_diagnostics::words::list(types, "or"));
     }
     if engine.config.release >= Version(0, 19, 3) {
         check_loss_scale(review, engine);
@@ -168,9 +163,9 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>) {
         });
     }
     review.check(&ACCUM_DTYPE, |report| {
-        let Some(held) = engine.config.known("data_types.grad_accum_dtype")? else { return Ok(()) };
+        let Some(setting) = engine.config.known("data_types.grad_accum_dtype")? else { return Ok(()) };
         let (model, stage) = (engine.dtype.as_ref()?, engine.stage.as_ref()?);
-        let (word, own) = (held.value.to_string(), model.value.word());
+        let (word, own) = (setting.value.to_string(), model.value.word());
         let accum = match word.trim_start_matches("torch.") {
             "float32" | "float" => "fp32",
             "float16" | "half" => "fp16",
@@ -190,11 +185,11 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>) {
                     "at ZeRO stage {}, DeepSpeed {release} cannot accumulate the gradients of a model in {} as {accum}",
                     stage.value, model.value
                 ))
-                .at(&held.origin, "")
+                .at(&setting.origin, "")
                 .at(&model.origin, "the model's type")
                 .at(&stage.origin, "")
                 .fix([json(super::config::STAGE, 1_u64)], "which keeps both types")
-                .fix([Edit::drop(&held.origin)], "");
+                .fix([Edit::drop(&setting.origin)], "");
         }
         Ok(())
     });

@@ -1,11 +1,11 @@
 //! Mixture-of-Quantization (MoQ), which crashes without fp16, is ignored or is refused, by release.
 
 use pipeplan_diagnostics::{Missing, Rule};
-use pipeplan_job::{Dtype, Edit, Version};
+use pipeplan_job::{Dtype, Edit, RawSetting, Version};
 
-use super::Startup;
-use super::config::{RawSetting, json};
-use crate::deepspeed::about::DEEPSPEED_JSON;
+use super::about::DEEPSPEED_JSON;
+use super::config::json;
+use super::startup::Startup;
 use crate::{Reporter, Review};
 
 static NEEDS_FP16: Rule = Rule::new("moq-needs-fp16");
@@ -22,18 +22,18 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>) {
     let enabled = || config.truthy("quantize_training.enabled");
     if (Version(0, 4, 0)..Version(0, 7, 0)).contains(&config.release) {
         review.check(&NEEDS_FP16, |report| match enabled()? {
-            Some(held) => needs_fp16(report, engine, held, SECTION),
+            Some(setting) => needs_fp16(report, engine, setting, SECTION),
             None => Ok(()),
         });
     } else if (Version(0, 7, 0)..Version(0, 19, 7)).contains(&config.release) {
         review.check(&IGNORED, |report| {
-            if let Some(held) = enabled()? {
+            if let Some(setting) = enabled()? {
                 report
                     .warning(format!(
                         "DeepSpeed {} ignores {SECTION}, so the model trains unquantized",
                         config.release
                     ))
-                    .at(&held.origin, "switches nothing on")
+                    .at(&setting.origin, "switches nothing on")
                     .note("to quantize, move to compression_training.weight_quantization, with fp16 enabled")
                     .note(BY_RELEASE)
                     .fix([Edit::remove(DEEPSPEED_JSON, SECTION)], "");
@@ -43,8 +43,8 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>) {
         review.check(&NEEDS_FP16, |report| {
             let in_forward = config.truthy(&format!("{SUCCESSOR}.quantize_weight_in_forward"))?;
             match (config.truthy(&format!("{SUCCESSOR}.enabled"))?, in_forward) {
-                (Some(held), None) => {
-                    needs_fp16(report, engine, held, "compression_training.weight_quantization")
+                (Some(setting), None) => {
+                    needs_fp16(report, engine, setting, "compression_training.weight_quantization")
                 }
                 _ => Ok(()),
             }

@@ -3,9 +3,9 @@
 use pipeplan_diagnostics::{Entry, Refusal, Role};
 use pipeplan_syntax::Text;
 
-use crate::deepspeed::about::DEEPSPEED_JSON;
+use super::about::DEEPSPEED_JSON;
 use crate::front_end::FileKind;
-use crate::read::configuration::{has_any, is_model, parse};
+use crate::read::configuration::{self, has_any, is_model, parse};
 use crate::read::reading::Reading;
 
 /// Keys that a file has only if it is DeepSpeed's.
@@ -42,18 +42,18 @@ pub(crate) fn read(
         && !is_model(&document, text)
         && (has(&TELLTALES[1..2]) || !has(&TRAINER_KEYS));
     if is_own {
-        reading.add_configuration(document, text)?;
+        configuration::add(reading, document, text)?;
     }
     Ok(is_own)
 }
 
 /// Whether the program's flags turn DeepSpeed on.
 pub(crate) fn has_flag(reading: &Reading<'_>) -> bool {
-    ["deepspeed", "deepspeed_config"].iter().any(|name| reading.flag(Role::Args, name).is_some())
+    ["deepspeed", "deepspeed_config"].iter().any(|name| reading.docs.flag(Role::Args, name).is_some())
 }
 
 /// Reads the file that `named` names, or else the program's `--deepspeed_config`.
 pub(crate) fn follow(reading: &mut Reading<'_>, named: Option<Entry>) -> Result<(), Refusal> {
-    let entry = named.or_else(|| reading.flag(Role::Args, "deepspeed_config"));
-    reading.follow_configuration(entry, FileKind::Json, DEEPSPEED_JSON)
+    let entry = named.or_else(|| reading.docs.flag(Role::Args, "deepspeed_config").cloned());
+    configuration::follow(reading, entry, FileKind::Json, DEEPSPEED_JSON)
 }

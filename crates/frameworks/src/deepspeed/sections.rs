@@ -1,24 +1,20 @@
 //! Keys that DeepSpeed does not know: refused in the typed sections, ignored elsewhere, or withdrawn.
 
-use pipeplan_diagnostics::words::nearest;
 use pipeplan_diagnostics::{Rule, Severity, Value};
-use pipeplan_job::{Edit, Finding, Version};
+use pipeplan_job::{Edit, RawSetting, Version};
 
-use super::config::{
-    Config, RawSetting, ZERO, is_auto, lax_bool, literal, names, removal, renamed, underline,
-};
-use super::keys::{self, Fields, Kind, among};
-use super::{TYPED_PRECISION, TYPED_ZERO};
+use super::about::{TYPED_PRECISION, TYPED_ZERO, WHOLE_SIZES};
+use super::config::{Config, ZERO, is_auto};
+use super::keys::{self, Fields, Kind};
 use crate::Review;
 use crate::review::BAD_VALUE;
+use crate::rules::keys::{among, meant, names, removal, suggest, underline};
 
 static UNKNOWN_TOP_KEY: Rule = Rule::new("unknown-top-key");
 static REMOVED_KEY: Rule = Rule::new("removed-key");
 static ZERO_UNKNOWN_KEY: Rule = Rule::new("zero-unknown-key");
 static PRECISION_UNKNOWN_KEY: Rule = Rule::new("precision-unknown-key");
 pub(crate) static INT_FRACTION: Rule = Rule::new("int-fraction");
-
-pub(crate) const WHOLE_SIZES: Version = Version(0, 15, 0);
 
 pub(super) fn check(review: &mut Review<'_>, config: &Config) {
     removed(review, config);
@@ -30,7 +26,7 @@ pub(super) fn check(review: &mut Review<'_>, config: &Config) {
         zero("zero_optimization.offload_optimizer", keys::OFFLOAD_OPTIMIZER),
         zero("zero_optimization.offload_param", keys::OFFLOAD_PARAM),
         precision("fp16", keys::FP16),
-        precision(super::precision::bf16_section(config), keys::BF16),
+        precision(config.bf16_section(), keys::BF16),
     ] {
         section.check(review, config);
     }
@@ -48,11 +44,11 @@ fn removed(review: &mut Review<'_>, config: &Config) {
     let advice = super::about::name_the_release(review.docs);
     let refused = keys::REMOVED.into_iter().filter(|&(_, since)| config.release >= since);
     for (key, since) in refused.flat_map(|(keys, since)| keys.split(' ').map(move |key| (key, since))) {
-        let Some(held) = config.written(key) else { continue };
+        let Some(setting) = config.written(key) else { continue };
         let message =
             format!("`{key}` was withdrawn, and DeepSpeed refuses it from {since}, whatever its value");
-        let finding = review.report(&REMOVED_KEY, Severity::Error, message);
-        finding.at(&held.origin, "withdrawn").fix([Edit::drop(&held.origin)], "");
+        let finding = review.error(&REMOVED_KEY, message);
+        finding.at(&setting.origin, "withdrawn").fix([Edit::drop(&setting.origin)], "");
         if key == "quantize_training" {
             finding.note(super::quantize::BY_RELEASE);
         }
@@ -67,30 +63,9 @@ fn ignored(review: &mut Review<'_>, config: &Config, section: &str, known: &'sta
     if !strays.is_empty() {
         let place = if section.is_empty() { String::new() } else { format!(" in {section}") };
         let message = format!("DeepSpeed ignores {}{place}", names(&strays));
-        let finding = review.report(&UNKNOWN_TOP_KEY, Severity::Warning, message);
+        let finding = review.warning(&UNKNOWN_TOP_KEY, message);
         suggest(finding, &strays, &known.split(' ').collect::<Vec<_>>());
     }
-}
-
-/// The known key that `name` is a slip for, or the start of.
-fn meant<'k>(name: &str, known: &[&'k str]) -> Option<&'k str> {
-    let continues = || known.iter().copied().find(|key| name.len() >= 8 && key.starts_with(name));
-    continues().or_else(|| nearest(name, known.iter().copied()))
-}
-
-/// Underlines stray keys, and proposes the keys that were meant or else their removal.
-pub(crate) fn suggest(finding: &mut Finding, strays: &[(&str, &RawSetting)], known: &[&str]) {
-    let mut edits = vec![];
-    for (&(name, held), removal) in strays.iter().zip(removal(strays)) {
-        let Some(key) = meant(name, known) else {
-            finding.at(&held.origin, "unknown key");
-            edits.push(removal);
-            continue;
-        };
-        finding.at(&held.origin, format!("did you mean `{key}`?"));
-        edits.extend(renamed(held, name, key));
-    }
-    finding.fix(edits, "");
 }
 
 /// A section that pydantic validates.
@@ -106,26 +81,28 @@ impl Typed {
     fn check(&self, review: &mut Review<'_>, config: &Config) {
         let is_typed = config.release >= self.since;
         let may_be_null = self.name != ZERO && self.name != "fp16";
-        if let Some(held) = config.written(self.name).filter(|held| held.value != Value::Null || !may_be_null)
+        if let Some(setting) =
+            config.written(self.name).filter(|setting| setting.value != Value::Null || !may_be_null)
         {
-            let is_old_switch = self.name == ZERO && matches!(held.value, Value::Bool(_));
-            let is_dropped = self.name.contains('.') && is_auto(held);
-            if !matches!(held.value, Value::Table | Value::Unknown(_)) && !is_old_switch && !is_dropped {
-                bad_value(review, held, "a section in braces");
+            let is_old_switch = self.name == ZERO && matches!(setting.value, Value::Bool(_));
+            let is_dropped = self.name.contains('.') && is_auto(setting);
+            if !matches!(setting.value, Value::Table | Value::Unknown(_)) && !is_old_switch && !is_dropped {
+                bad_value(review, setting, "a section in braces");
             }
         }
         let mut strays = vec![];
-        for (name, held) in config.members(self.name).into_iter().filter(|(_, held)| !is_auto(held)) {
+        for (name, setting) in config.members(self.name).into_iter().filter(|(_, setting)| !is_auto(setting))
+        {
             match keys::each(self.fields).find(|field| field.0 == name) {
                 Some((_, _, since)) if is_typed && config.release < since => {
                     let message =
                         format!("`{name}` came with DeepSpeed {since}, and {} refuses it", config.release);
-                    let finding = review.report(self.rule, Severity::Error, message);
-                    finding.at(&held.origin, "too new").fix([Edit::drop(&held.origin)], "");
+                    let finding = review.error(self.rule, message);
+                    finding.at(&setting.origin, "too new").fix([Edit::drop(&setting.origin)], "");
                 }
-                Some((_, kind, _)) if is_typed => check_value(review, config, (name, held), kind),
+                Some((_, kind, _)) if is_typed => check_value(review, config, (name, setting), kind),
                 Some(_) => {}
-                None => strays.push((name, held)),
+                None => strays.push((name, setting)),
             }
         }
         if !strays.is_empty() {
@@ -165,9 +142,9 @@ impl Typed {
     }
 }
 
-fn check_value(review: &mut Review<'_>, config: &Config, (name, held): (&str, &RawSetting), kind: Kind) {
+fn check_value(review: &mut Review<'_>, config: &Config, (name, setting): (&str, &RawSetting), kind: Kind) {
     let is_strict = config.release >= WHOLE_SIZES;
-    let number = match &held.value {
+    let number = match &setting.value {
         Value::Bool(truth) => Some(f64::from(*truth)),
         // pydantic takes digits in quotes as a whole number, but no exponent.
         Value::Text(text) if kind != Kind::Share && text.contains(['e', 'E']) => None,
@@ -175,38 +152,38 @@ fn check_value(review: &mut Review<'_>, config: &Config, (name, held): (&str, &R
     };
     let least = if name == "reduce_bucket_size" && config.release >= Version(0, 20, 0) { 1.0 } else { 0.0 };
     let expected = match (kind, number) {
-        _ if matches!(held.value, Value::Unknown(_)) => return,
-        _ if held.value == Value::Null && (!is_strict || among(keys::OPTIONAL, name)) => return,
-        (Kind::Switch, _) if lax_bool(&held.value).is_none() => "true or false".into(),
+        _ if matches!(setting.value, Value::Unknown(_)) => return,
+        _ if setting.value == Value::Null && (!is_strict || among(keys::OPTIONAL, name)) => return,
+        (Kind::Switch, _) if setting.value.truth().is_none() => "true or false".into(),
         (Kind::Share, _) if !number.is_some_and(|share| (0.0..=1.0).contains(&share)) => {
             "a number from 0 to 1".into()
         }
         (Kind::Size, _) if number.is_none_or(|size| size < least) => {
             format!("a whole number, {least} or more")
         }
-        (Kind::Path, _) if !matches!(held.value, Value::Text(_)) => "a path in quotes".into(),
+        (Kind::Path, _) if !matches!(setting.value, Value::Text(_)) => "a path in quotes".into(),
         (Kind::Whole, None) => "a whole number".into(),
         (Kind::Size | Kind::Whole, Some(size)) if size.fract() != 0.0 && is_strict => {
             let since = if kind == Kind::Size { WHOLE_SIZES } else { TYPED_PRECISION };
             review
-                .report(&INT_FRACTION, Severity::Error, format!("{held} is not a whole number"))
-                .at(&held.origin, "has a fraction")
+                .error(&INT_FRACTION, format!("{setting} is not a whole number"))
+                .at(&setting.origin, "has a fraction")
                 .note(format!("DeepSpeed refuses a fraction here from {since}"))
-                .fix([Edit::at(&held.origin, (size as u64).max(1))], "");
+                .fix([Edit::at(&setting.origin, (size as u64).max(1))], "");
             return;
         }
-        _ if held.value == Value::Null => "set or left out".into(),
+        _ if setting.value == Value::Null => "set or left out".into(),
         _ => return,
     };
-    bad_value(review, held, &expected);
+    bad_value(review, setting, &expected);
 }
 
-pub(super) fn bad_value(review: &mut Review<'_>, held: &RawSetting, expected: &str) {
-    let message = format!("{} must be {expected}, not {}", held.origin.name(), literal(&held.value));
-    let unquoted = held.value.to::<f64>().and_then(|number| Value::from(number).to::<u64>());
+pub(super) fn bad_value(review: &mut Review<'_>, setting: &RawSetting, expected: &str) {
+    let message = format!("{} must be {expected}, not {}", setting.origin.name(), setting.value.literal());
+    let unquoted = setting.value.to::<f64>().and_then(|number| Value::from(number).to::<u64>());
     review
-        .report(&BAD_VALUE, Severity::Error, message)
-        .at(&held.origin, "")
-        .fix(unquoted.map(|number| Edit::at(&held.origin, number)), "without quotes")
-        .fix([Edit::drop(&held.origin)], "for the default");
+        .error(&BAD_VALUE, message)
+        .at(&setting.origin, "")
+        .fix(unquoted.map(|number| Edit::at(&setting.origin, number)), "without quotes")
+        .fix([Edit::drop(&setting.origin)], "for the default");
 }

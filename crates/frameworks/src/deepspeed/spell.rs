@@ -3,10 +3,10 @@
 use pipeplan_diagnostics::Value;
 use pipeplan_job::{Change, Edit, Key};
 
-use super::checkpointing;
+use super::about::DEEPSPEED_JSON;
 use super::config::{ACCUM, GLOBAL, MICRO, OPTIMIZER_DEVICE, PARAM_DEVICE, STAGE, json};
 use crate::Review;
-use crate::deepspeed::about::DEEPSPEED_JSON;
+use crate::program::checkpointing;
 
 pub(crate) fn spell(review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {
     let set = |key| Some(vec![json(key, value.clone())]);
@@ -24,7 +24,7 @@ pub(crate) fn spell(review: &Review<'_>, key: Key, value: &Value, all: &[Change]
         Key::Dtype if value.to_string() != "fp8" => {
             let switch = |dtype: &str| {
                 let (key, on) = (format!("{dtype}.enabled"), value.to_string() == dtype);
-                (on || review.docs.entry(DEEPSPEED_JSON, &key).is_some()).then(|| json(&key, on))
+                (on || review.docs.has(DEEPSPEED_JSON, &key)).then(|| json(&key, on))
             };
             Some(["fp16", "bf16"].into_iter().filter_map(switch).collect())
         }

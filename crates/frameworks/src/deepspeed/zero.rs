@@ -1,13 +1,13 @@
 //! The ZeRO stage, and offloading to the host and to NVMe.
 
 use pipeplan_diagnostics::words::nearest;
-use pipeplan_diagnostics::{Missing, Rule, Severity, Value};
-use pipeplan_job::{Edit, Field, Job, Known, Origin, Setting, Version};
+use pipeplan_diagnostics::{Missing, Rule, Value};
+use pipeplan_job::{Edit, Field, Job, Known, Origin, RawSetting, Setting, Version};
 
-use super::config::{Config, RawSetting, STAGE, ZERO, json, lax_bool, literal, says};
-use super::{Startup, TYPED_ZERO};
+use super::about::{DEEPSPEED_JSON, TYPED_ZERO, WHOLE_SIZES};
+use super::config::{Config, STAGE, ZERO, json};
+use super::startup::Startup;
 use crate::Review;
-use crate::deepspeed::about::DEEPSPEED_JSON;
 
 static STAGE_RANGE: Rule = Rule::new("zero-stage-range");
 static OFFLOAD_DEVICE: Rule = Rule::new("offload-device");
@@ -40,21 +40,21 @@ const PARAMS: Offload = Offload {
 };
 
 pub(super) fn stage(review: &mut Review<'_>, config: &Config) -> Known<u64> {
-    let Some(held) = config.typed(STAGE)? else {
+    let Some(setting) = config.typed(STAGE)? else {
         // `"zero_optimization": true` is the oldest form.
         return Ok(match config.known(ZERO)? {
-            Some(held) if held.value == Value::Bool(true) => held.with(1),
+            Some(setting) if setting.value == Value::Bool(true) => setting.with(1),
             _ => Setting { value: 0, origin: Origin::default_of(DEEPSPEED_JSON, STAGE) },
         });
     };
     let number =
-        if let Value::Bool(truth) = held.value { Some(truth.into()) } else { held.value.to::<u64>() };
+        if let Value::Bool(truth) = setting.value { Some(truth.into()) } else { setting.value.to::<u64>() };
     if let Some(stage @ 0..=3) = number {
-        return Ok(held.with(stage));
+        return Ok(setting.with(stage));
     }
-    let message = format!("{} must be 0, 1, 2 or 3, not {}", held.origin.name(), literal(&held.value));
-    let nearest = held.value.to::<i64>().map(|stage| Edit::at(&held.origin, stage.clamp(0, 3)));
-    review.report(&STAGE_RANGE, Severity::Error, message).at(&held.origin, "").fix(nearest, "");
+    let message = format!("{} must be 0, 1, 2 or 3, not {}", setting.origin.name(), setting.value.literal());
+    let nearest = setting.value.to::<i64>().map(|stage| Edit::at(&setting.origin, stage.clamp(0, 3)));
+    review.error(&STAGE_RANGE, message).at(&setting.origin, "").fix(nearest, "");
     Err(Missing::after_error())
 }
 
@@ -62,9 +62,11 @@ pub(super) fn stage(review: &mut Review<'_>, config: &Config) -> Known<u64> {
 fn fill_offload_ratio(review: &mut Review<'_>, engine: &Startup<'_>) {
     let is_third = engine.stage.as_ref().is_ok_and(|stage| stage.value == 3);
     if let Some(ratio) = engine.config.typed(&OPTIMIZER.key("ratio")).transpose().filter(|_| is_third) {
-        let share = |held: &RawSetting| held.value.to::<f64>().filter(|share| (0.0..=1.0).contains(share));
-        let ratio =
-            ratio.and_then(|held| share(held).map(|share| held.with(share)).ok_or_else(Missing::after_error));
+        let share =
+            |setting: &RawSetting| setting.value.to::<f64>().filter(|share| (0.0..=1.0).contains(share));
+        let ratio = ratio.and_then(|setting| {
+            share(setting).map(|share| setting.with(share)).ok_or_else(Missing::after_error)
+        });
         review.job.offload_fraction.fill(&ratio);
     }
 }
@@ -76,10 +78,12 @@ impl Offload {
 
     /// The key that asks for it, if one does.
     pub(super) fn asked<'c>(&self, config: &'c Config) -> Result<Option<&'c RawSetting>, Missing> {
-        let device =
-            config.typed(&self.key("device"))?.filter(|held| says(held, "cpu") || says(held, "nvme"));
-        let old =
-            config.typed(&format!("{ZERO}.{}", self.old))?.filter(|held| lax_bool(&held.value) == Some(true));
+        let device = config
+            .typed(&self.key("device"))?
+            .filter(|setting| setting.value.is("cpu") || setting.value.is("nvme"));
+        let old = config
+            .typed(&format!("{ZERO}.{}", self.old))?
+            .filter(|setting| setting.value.truth() == Some(true));
         Ok(device.or(old))
     }
 
@@ -88,16 +92,18 @@ impl Offload {
         let (config, section) = (engine.config, self.section);
         review.check(&OFFLOAD_DEVICE, |report| {
             let device = config.typed(&self.key("device"))?;
-            if let Some(held) = device.filter(|held| !DEVICES.iter().any(|device| says(held, device))) {
-                let meant = nearest(&held.value.to_string(), DEVICES).filter(|_| !says(held, "gpu"));
+            if let Some(setting) =
+                device.filter(|setting| !DEVICES.iter().any(|device| setting.value.is(device)))
+            {
+                let meant = nearest(&setting.value.to_string(), DEVICES).filter(|_| !setting.value.is("gpu"));
                 report
                     .error(format!(
                         "{} must be none, cpu or nvme, not {}",
-                        held.origin.name(),
-                        literal(&held.value)
+                        setting.origin.name(),
+                        setting.value.literal()
                     ))
-                    .at(&held.origin, "")
-                    .fix([Edit::at(&held.origin, meant.unwrap_or("none"))], "");
+                    .at(&setting.origin, "")
+                    .fix([Edit::at(&setting.origin, meant.unwrap_or("none"))], "");
             }
             Ok(())
         });
@@ -105,7 +111,7 @@ impl Offload {
         let offloads = both.as_ref().map_err(Missing::from).map(|(asked, stage)| {
             let origin = asked.map_or_else(
                 || Origin::default_of(DEEPSPEED_JSON, self.key("device")),
-                |held| held.origin.clone(),
+                |setting| setting.origin.clone(),
             );
             Setting { value: asked.is_some() && stage.value >= self.least_stage, origin }
         });
@@ -115,29 +121,25 @@ impl Offload {
             Ok((None, _)) => return,
             Err(missing) => return review.skip(&OFFLOAD_PARAM_STAGE, &missing),
         };
-        let (level, is_nvme) = (stage.value, says(asked, "nvme"));
+        let (level, is_nvme) = (stage.value, asked.value.is("nvme"));
         let path = config.typed(&self.key("nvme_path"));
         if level < self.least_stage {
             review
-                .report(
-                    &OFFLOAD_PARAM_STAGE,
-                    Severity::Warning,
-                    format!("{section} does nothing at ZeRO stage {level}"),
-                )
+                .warning(&OFFLOAD_PARAM_STAGE, format!("{section} does nothing at ZeRO stage {level}"))
                 .at(&asked.origin, "not offloaded")
                 .at(&stage.origin, "")
                 .fix([Edit::at(&stage.origin, self.least_stage)], "to offload");
         } else if is_nvme && level < 3 {
             let message = format!("ZeRO stage {level} cannot swap to NVMe, and uses host memory instead");
             review
-                .report(&NVME_STAGE, Severity::Warning, message)
+                .warning(&NVME_STAGE, message)
                 .at(&asked.origin, "acts as cpu")
                 .at(&stage.origin, "")
                 .fix([Edit::at(&stage.origin, 3_u64)], "to use NVMe")
                 .fix([Edit::at(&asked.origin, "cpu")], "which says what happens");
         } else if is_nvme && path == Ok(None) {
             review
-                .report(&NVME_PATH, Severity::Error, format!("{section} goes to NVMe, but has no nvme_path"))
+                .error(&NVME_PATH, format!("{section} goes to NVMe, but has no nvme_path"))
                 .at(&asked.origin, "needs a directory")
                 .fix([json(&self.key("nvme_path"), "/local_nvme")], "or wherever each node has its drive")
                 .fix([Edit::at(&asked.origin, "cpu")], "");
@@ -151,8 +153,9 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>) {
     OPTIMIZER.check(review, engine);
     PARAMS.check(review, engine);
     review.check(&OFFLOAD_RATIO, |report| {
-        let is_partial =
-            |held: &&RawSetting| held.value.to::<f64>().is_some_and(|ratio| (0.0..1.0).contains(&ratio));
+        let is_partial = |setting: &&RawSetting| {
+            setting.value.to::<f64>().is_some_and(|ratio| (0.0..1.0).contains(&ratio))
+        };
         let ratio = config.typed(&OPTIMIZER.key("ratio"))?.filter(is_partial);
         let Some(ratio) = ratio.filter(|_| config.release >= Version(0, 12, 3)) else { return Ok(()) };
         let stage = engine.stage.as_ref()?;
@@ -174,19 +177,15 @@ pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>) {
         (gather, "gather_16bit_weights_on_model_save"),
     ];
     // pydantic 2 also refuses a key beside its `stage3_` alias.
-    let known =
-        super::keys::each(super::keys::ZERO).filter(|_| config.release >= super::sections::WHOLE_SIZES);
+    let known = super::keys::each(super::keys::ZERO).filter(|_| config.release >= WHOLE_SIZES);
     let aliases = known.filter_map(|(name, ..)| Some((name.strip_prefix("stage3_")?, name)));
     for (old, new) in successors.into_iter().chain(aliases).filter(|_| config.release >= TYPED_ZERO) {
-        let held =
-            |name| config.written(&format!("{ZERO}.{name}")).filter(|held| !super::config::is_auto(held));
-        if let (Some(first), Some(second)) = (held(old), held(new)) {
+        let setting = |name| {
+            config.written(&format!("{ZERO}.{name}")).filter(|setting| !super::config::is_auto(setting))
+        };
+        if let (Some(first), Some(second)) = (setting(old), setting(new)) {
             review
-                .report(
-                    &DEPRECATED_AND_NEW,
-                    Severity::Error,
-                    format!("{old} and {new} name one setting, and both are set"),
-                )
+                .error(&DEPRECATED_AND_NEW, format!("{old} and {new} name one setting, and both are set"))
                 .at(&first.origin, "")
                 .at(&second.origin, "keep this one")
                 .fix([Edit::drop(&first.origin)], "");

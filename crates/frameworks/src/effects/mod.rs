@@ -9,16 +9,15 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
-use pipeplan_diagnostics::{Document, Entry, Role, Value};
+use pipeplan_diagnostics::{Document, Entry, Value};
 use pipeplan_job::{Job, Unmodelled};
 use wildmatch::WildMatch;
 
 use self::effect::Context;
-use crate::Review;
 
 /// For a name that no table has: the words that tell what it is about, the weightiest first.
 static WORDS: Effects = Effects::new(include_str!("words.tsv"));
-static ENVIRONMENT: Effects = Effects::new(include_str!("environment.tsv"));
+pub(crate) static ENVIRONMENT: Effects = Effects::new(include_str!("environment.tsv"));
 
 /// The last table for a program that acts on no setting but those in its own.
 pub(crate) static NOTHING_ELSE: Effects = Effects::new("names\teffect\n*\tirrelevant");
@@ -87,31 +86,20 @@ pub(crate) fn as_written(entry: &Entry) -> Cow<'_, str> {
 
 /// For programs that take `--max-length` and `--max_length` alike, and `max_length` in a file.
 pub(crate) fn in_snake_case(entry: &Entry) -> Cow<'_, str> {
-    entry.key.trim_start_matches('-').replace('-', "_").into()
+    entry.snake_name().into()
 }
 
-impl Review<'_> {
-    /// Lists the settings of a namespace that a prediction leaves out. The first table that has a name decides.
-    /// The facts are to be filled first, since an effect may depend on them.
-    pub(crate) fn account_for(&mut self, role: Role, tables: &[&Effects], spelling: Spelling) {
-        if let Some(document) = self.docs.document(role) {
-            self.account_in(document, tables, spelling);
-        }
-    }
-
-    /// The same for a document that is not the job's own.
-    pub(crate) fn account_in(&mut self, document: &Document, tables: &[&Effects], spelling: Spelling) {
-        // A section is judged by its members, and the words before a command's first flag have no name.
-        let entries =
-            document.entries.iter().filter(|entry| entry.value != Value::Table && !entry.key.is_empty());
-        let mut found = list(tables, Context { document, job: &self.job }, entries, spelling);
-        found.retain(|new| self.unmodelled.iter().all(|listed| listed.setting != new.setting));
-        self.unmodelled.extend(found);
-    }
-
-    pub(crate) fn account_for_environment(&mut self) {
-        self.account_for(Role::Env, &[&ENVIRONMENT, &NOTHING_ELSE], as_written);
-    }
+/// The settings of a document that a prediction of this job leaves out.
+pub(crate) fn unmodelled(
+    document: &Document,
+    job: &Job,
+    tables: &[&Effects],
+    spelling: Spelling,
+) -> Vec<Unmodelled> {
+    // A section is judged by its members, and the words before a command's first flag have no name.
+    let entries =
+        document.entries.iter().filter(|entry| entry.value != Value::Table && !entry.key.is_empty());
+    list(tables, Context { document, job }, entries, spelling)
 }
 
 fn list<'d>(
@@ -141,6 +129,8 @@ fn by_words(name: &str) -> Option<Row> {
 
 #[cfg(test)]
 mod tests {
+    use pipeplan_diagnostics::Role;
+
     use super::*;
 
     /// Fails on a name that the table has twice, and on an effect that is not well formed.

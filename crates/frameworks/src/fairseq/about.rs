@@ -18,6 +18,9 @@ pub(crate) static FRAMEWORK: Framework = Framework {
 /// For each checkpoint that a command names, what its folder lacks.
 pub(crate) const CHECKPOINT_FILES: Role = Role::File { title: "checkpoint", syntax: Syntax::Python };
 
+/// The members of `--model-overrides`.
+pub(super) const OVERRIDES: Role = Role::File { title: "--model-overrides", syntax: Syntax::Json };
+
 /// The first release that checks the arguments stored in a checkpoint.
 pub(super) const V0_12: Version = Version(0, 12, 0);
 

@@ -1,11 +1,11 @@
 //! Which lists a command needs, and the balances against the model's modules.
 
 use pipeplan_diagnostics::words::{count, list};
-use pipeplan_diagnostics::{Missing, Role, Rule, Severity};
+use pipeplan_diagnostics::{Missing, Role, Rule};
 use pipeplan_job::{Edit, Proposal};
 
 use super::command::{Command, List, Part, Pipe, Verb, joined};
-use super::{m2m, model};
+use super::model;
 use crate::{Reporter, Review};
 
 static PIPELINE_OFF: Rule = Rule::new("pipeline-off");
@@ -23,11 +23,11 @@ pub(super) fn check_switch(review: &mut Review<'_>, command: &Command) {
         listed.or(command.m2m.as_ref().map(|named| &named.origin)).filter(|_| !command.piped && !may_be_given)
     {
         let message = format!("without {SWITCH}, fairseq moves the whole model to one GPU");
-        let finding = review.report(&PIPELINE_OFF, Severity::Warning, message);
+        let finding = review.warning(&PIPELINE_OFF, message);
         finding.at(origin, "meant for a pipeline");
         let switch = Edit::set(Role::Args, SWITCH, true);
         let chunks = Edit::set(Role::Args, "--pipeline-chunks", 1_u64);
-        let published = m2m::proposals(command).into_iter().map(|mut proposal| {
+        let published = command.published_layouts().into_iter().map(|mut proposal| {
             proposal.changes.splice(0..0, [switch.clone().into(), chunks.clone().into()]);
             proposal
         });
@@ -35,11 +35,7 @@ pub(super) fn check_switch(review: &mut Review<'_>, command: &Command) {
     }
     let plain = model::architecture(review).filter(|name| !name.value.contains("pipeline"));
     if let Some(name) = plain.filter(|_| command.piped && command.verb == Verb::Train) {
-        let finding = review.report(
-            &PIPELINE_OFF,
-            Severity::Warning,
-            format!("{name} is not one that fairseq can split"),
-        );
+        let finding = review.warning(&PIPELINE_OFF, format!("{name} is not one that fairseq can split"));
         finding
             .at(&name.origin, "")
             .note(format!("it splits {}", list(model::ARCHITECTURES.map(|held| held.0), "and")));
@@ -85,7 +81,7 @@ fn check_given(review: &mut Review<'_>, command: &Command) {
         if command.infers() {
             finding
                 .at(&command.whole.balance.origin, "serves only training")
-                .fix_first_of(m2m::proposals(command));
+                .fix_first_of(command.published_layouts());
         } else if let Ok(partitions) = joined(&command.halves) {
             command
                 .halves
@@ -165,7 +161,7 @@ fn check_sum(report: &mut Reporter<'_>, command: &Command, pipe: &Pipe) -> Resul
     let mut mended = balance.to_vec();
     mended.iter_mut().max().into_iter().for_each(|largest| *largest += modules.value - sum);
     finding.fix_first_of(
-        m2m::proposals(command).into_iter().chain([Proposal::new([pipe.balance.edit(&mended)], "")]),
+        command.published_layouts().into_iter().chain([Proposal::new([pipe.balance.edit(&mended)], "")]),
     );
     Ok(())
 }

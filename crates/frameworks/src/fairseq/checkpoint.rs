@@ -4,11 +4,10 @@ use pipeplan_diagnostics::words::{count, list, nearest};
 use pipeplan_diagnostics::{Role, Rule, Severity, Value};
 use pipeplan_job::{Edit, Finding, Origin, Proposal, Setting};
 
-use super::about::V0_12;
-use super::command::{Command, OVERRIDES, Verb};
+use super::about::{CHECKPOINT_FILES, OVERRIDES, V0_12};
+use super::command::{Command, Verb};
 use super::m2m;
 use crate::Review;
-use crate::fairseq::about::CHECKPOINT_FILES;
 
 const FLAG: &str = "--model-overrides";
 const BY_NAME: &str = "only the checkpoint's name shows this; fairseq 0.10.2 does not have the problem";
@@ -25,11 +24,8 @@ static VOCAB: Rule = Rule::new("fairseq-vocab");
 pub(super) fn check(review: &mut Review<'_>, command: &Command) {
     check_backend(review, Role::Args, "--ddp-backend");
     if command.verb == Verb::Train {
-        if let Some(origin) =
-            review.docs.entry(Role::Args, FLAG).map(|entry| Origin::given(Role::Args, entry))
-        {
-            let finding =
-                review.report(&MODEL_OVERRIDES, Severity::Error, format!("fairseq-train has no flag {FLAG}"));
+        if let Some(origin) = review.docs.setting(Role::Args, FLAG).map(|setting| setting.origin) {
+            let finding = review.error(&MODEL_OVERRIDES, format!("fairseq-train has no flag {FLAG}"));
             finding
                 .at(&origin, "")
                 .note("in training, each of its members is a flag")
@@ -80,7 +76,7 @@ fn check_lists(review: &mut Review<'_>, command: &Command) {
             "{FLAG} must give {} as text, not as a list",
             list(lists.iter().map(|held| &held.origin.key), "and")
         );
-        let finding = review.report(&OVERRIDE_LIST, Severity::Error, message);
+        let finding = review.error(&OVERRIDE_LIST, message);
         lists.iter().for_each(|held| _ = finding.at(&held.origin, "a list"));
         finding.note("fairseq 0.10.2 takes a list");
         finding.fix(lists.iter().filter_map(|held| Some(held.edit(held.given()?))), "");
@@ -104,7 +100,7 @@ fn check_layout(review: &mut Review<'_>, command: &Command, named: &Setting<u64>
                 .fix_first_of(
                     [Proposal::new(command.stored.edits(&saved), format!("in {FLAG}"))]
                         .into_iter()
-                        .chain(m2m::proposals(command)),
+                        .chain(command.published_layouts()),
                 );
         }
         Ok(())
@@ -120,7 +116,7 @@ fn check_stored(review: &mut Review<'_>, command: &Command, named: &Setting<u64>
         lists.iter().filter(|(held, _)| held.is_absent()).map(|(held, saved)| held.edit(saved)).collect();
     let backend: Vec<_> =
         backend.then(|| Edit::set(OVERRIDES, "ddp_backend", BACKENDS[0])).into_iter().collect();
-    let paste = review.docs.entry(Role::Args, FLAG).is_none().then(|| {
+    let paste = (!review.docs.has(Role::Args, FLAG)).then(|| {
         let members: Vec<_> = backend.iter().chain(&lists).map(Edit::to_string).collect();
         format!("the whole flag is {FLAG} '{{{}}}'", members.join(", "))
     });

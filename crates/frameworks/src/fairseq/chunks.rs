@@ -5,7 +5,8 @@ use pipeplan_diagnostics::{Missing, Role, Rule};
 use pipeplan_job::numbers::{nearest_divisors, product};
 use pipeplan_job::{Edit, Key, Known, MAX_COUNT, Proposal, Recompute, Setting};
 
-use super::command::{Command, Verb, distinct};
+use super::command::{Command, Verb};
+use super::partitions::distinct;
 use crate::Review;
 
 const MODES: [&str; 3] = ["never", "except_last", "always"];
@@ -18,11 +19,8 @@ static GENERATE_CHUNKS: Rule = Rule::new("generate-chunks");
 
 /// Checks the chunks and their recomputation, and leaves the batch in the facts.
 pub(super) fn check(review: &mut Review<'_>, command: &Command) {
-    let flag = if review.docs.entry(Role::Args, "--max-sentences").is_some() {
-        "--max-sentences"
-    } else {
-        "--batch-size"
-    };
+    let flag =
+        if review.docs.has(Role::Args, "--max-sentences") { "--max-sentences" } else { "--batch-size" };
     let batch = review.read::<u64>(Role::Args, flag).optional().ok().flatten();
     let batch = batch.filter(|batch| (1..=MAX_COUNT).contains(&batch.value));
     let pieces = match command.piped {

@@ -1,19 +1,15 @@
 //! What a fairseq command says of its pipeline.
 
-use std::collections::BTreeSet;
+use pipeplan_diagnostics::{GIVE_FLAGS, Missing, Refusal, Role, Value};
+use pipeplan_job::{Edit, Key, Known, Origin, Proposal, Setting};
 
-use pipeplan_diagnostics::{GIVE_FLAGS, Missing, Refusal, Role, Severity, Value};
-use pipeplan_job::{Edit, Key, Known, Origin, Setting};
-
+use super::about::OVERRIDES;
 use super::m2m;
+use super::partitions::{Partitions, join};
 use crate::Review;
-use crate::deepspeed::about::DEEPSPEED_JSON;
 use crate::review::BAD_VALUE;
 
 const MOST_PARTITIONS: usize = 4096;
-
-/// The members of `--model-overrides` are a document of their own.
-pub(super) const OVERRIDES: Role = DEEPSPEED_JSON;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verb {
@@ -44,9 +40,6 @@ pub(super) struct Pipe {
     pub(super) devices: List,
 }
 
-/// The modules and the device of each partition.
-pub(super) type Partitions = Vec<(i64, i64)>;
-
 pub(super) struct Command {
     pub(super) verb: Verb,
     /// Whether `--pipeline-model-parallel` is given.
@@ -66,7 +59,7 @@ pub(super) struct Command {
 impl Command {
     pub(super) fn read(review: &mut Review<'_>) -> Result<Self, Refusal> {
         let docs = review.docs;
-        let has = |flag| docs.entry(Role::Args, flag).is_some();
+        let has = |flag| docs.has(Role::Args, flag);
         let program = docs.entry(Role::Launcher, "program");
         let name = program.map(|program| program.value.to_string()).unwrap_or_default();
         let named = |part| name.rsplit('/').next().is_some_and(|name| name.contains(part));
@@ -117,6 +110,26 @@ impl Command {
         (self.verb != Verb::Train).then_some(&self.stored).into_iter().chain(self.running())
     }
 
+    /// The published layouts of M2M-100 12B that the visible GPUs allow, the checkpoint's own first.
+    pub(super) fn published_layouts(&self) -> Vec<Proposal> {
+        let Some(named) = &self.m2m else { return vec![] };
+        let mut layouts = m2m::LAYOUTS.to_vec();
+        layouts.retain(|layout| self.visible.as_ref().map_or(true, |visible| layout.0 <= visible.value));
+        layouts.sort_by_key(|layout| layout.0 != named.value);
+        let proposal = |(gpus, halves): (u64, m2m::Halves)| {
+            let file = self.path.replace(&format!("{}_gpus.pt", named.value), &format!("{gpus}_gpus.pt"));
+            let mut edits: Vec<_> =
+                (gpus != named.value).then(|| Edit::at(&named.origin, file)).into_iter().collect();
+            edits
+                .extend(self.halves.iter().zip(halves).flat_map(|(pipe, partitions)| pipe.edits(partitions)));
+            if !self.stored.balance.is_absent() {
+                edits.extend(self.stored.edits(&m2m::whole(gpus)));
+            }
+            Proposal::new(edits, format!("as published for M2M-100 12B on {gpus} GPUs"))
+        };
+        layouts.into_iter().map(proposal).collect()
+    }
+
     /// The partitions that a batch passes through.
     pub(super) fn partitions(&self) -> Result<Partitions, Missing> {
         joined(self.running())
@@ -127,23 +140,6 @@ impl Command {
 pub(super) fn joined(pipes: &[Pipe]) -> Result<Partitions, Missing> {
     let all: Result<Vec<_>, _> = pipes.iter().map(Pipe::partitions).collect();
     Ok(join(all?))
-}
-
-pub(super) fn join(pipes: impl IntoIterator<Item = Partitions>) -> Partitions {
-    let mut whole = Partitions::new();
-    for mut next in pipes {
-        if let (Some(last), Some(first)) = (whole.last_mut(), next.first())
-            && last.1 == first.1
-        {
-            last.0 += next.remove(0).0;
-        }
-        whole.extend(next);
-    }
-    whole
-}
-
-pub(super) fn distinct(partitions: &Partitions) -> BTreeSet<i64> {
-    partitions.iter().map(|&(_, device)| device).collect()
 }
 
 impl Pipe {
@@ -191,7 +187,7 @@ impl List {
                 Value::Bool(true) => format!("{key} has no value"),
                 _ => format!("{key} must be a list of whole numbers such as [1,15,10], not `{value}`"),
             };
-            review.report(&BAD_VALUE, Severity::Error, message).at(&origin, "");
+            review.error(&BAD_VALUE, message).at(&origin, "");
         }
         Ok(Self { origin, items: items.map(Some).ok_or_else(Missing::after_error) })
     }

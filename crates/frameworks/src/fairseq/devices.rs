@@ -6,8 +6,9 @@ use pipeplan_diagnostics::words::{count, list};
 use pipeplan_diagnostics::{Missing, Role, Rule};
 use pipeplan_job::{Edit, Proposal, Setting};
 
-use super::command::{Command, Part, Pipe, Verb, distinct};
-use super::{m2m, model};
+use super::command::{Command, Part, Pipe, Verb, joined};
+use super::model;
+use super::partitions::{distinct, join};
 use crate::{Reporter, Review};
 
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
@@ -52,7 +53,7 @@ fn check_length(report: &mut Reporter<'_>, command: &Command, pipe: &Pipe) -> Re
     finding.at(&pipe.devices.origin, named).at(&pipe.balance.origin, partitions);
     let cycled: Vec<_> = devices.iter().copied().cycle().take(balance.len()).collect();
     finding.fix_first_of(
-        m2m::proposals(command).into_iter().chain([Proposal::new([pipe.devices.edit(&cycled)], "")]),
+        command.published_layouts().into_iter().chain([Proposal::new([pipe.devices.edit(&cycled)], "")]),
     );
     Ok(())
 }
@@ -116,7 +117,7 @@ fn check_range(report: &mut Reporter<'_>, command: &Command, renumbered: &Propos
         .for_each(|(pipe, _, ids)| _ = finding.at(&pipe.devices.origin, format!("out of range: {ids}")));
     command.visible.iter().for_each(|visible| _ = finding.at(&visible.origin, count(visible.value, "GPU")));
     finding.note(format!("ids count from 0 within {VISIBLE}"));
-    finding.fix_first_of([renumbered.clone()].into_iter().chain(m2m::proposals(command)));
+    finding.fix_first_of([renumbered.clone()].into_iter().chain(command.published_layouts()));
     Ok(outside.is_empty())
 }
 
@@ -135,7 +136,7 @@ fn check_ends(report: &mut Reporter<'_>, command: &Command, renumbered: &Proposa
         finding.note(format!(
             "this is reported to fail; select the GPUs with {VISIBLE}, and use the ids 0 to {last}"
         ));
-        finding.fix_first_of([renumbered.clone()].into_iter().chain(m2m::proposals(command)));
+        finding.fix_first_of([renumbered.clone()].into_iter().chain(command.published_layouts()));
     }
     Ok(())
 }
@@ -146,7 +147,7 @@ fn check_shared(
     pipes: &[Pipe],
     sharing: &Setting<bool>,
 ) -> Result<(), Missing> {
-    let partitions = super::command::joined(pipes)?;
+    let partitions = joined(pipes)?;
     let total: i64 = partitions.iter().map(|part| part.0).sum();
     let decoder = match pipes {
         [encoder, _] => encoder.balance.need()?.iter().sum(),
@@ -183,11 +184,9 @@ fn check_shared(
             moved.push((end - start, device));
             start = end;
         }
-        edits.extend(pipe.edits(&super::command::join(
-            moved.into_iter().filter(|part| part.0 > 0).map(|part| vec![part]),
-        )));
+        edits.extend(pipe.edits(&join(moved.into_iter().filter(|part| part.0 > 0).map(|part| vec![part]))));
     }
     let reason = format!("which returns to device {} for them", devices[0]);
-    finding.fix_first_of(m2m::proposals(command).into_iter().chain([Proposal::new(edits, reason)]));
+    finding.fix_first_of(command.published_layouts().into_iter().chain([Proposal::new(edits, reason)]));
     Ok(())
 }

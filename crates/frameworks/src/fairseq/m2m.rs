@@ -1,15 +1,15 @@
 //! M2M-100 12B, whose checkpoints are published in four layouts and named after them.
 
 use pipeplan_diagnostics::{Entry, Role};
-use pipeplan_job::{Edit, Key, Origin, Proposal, Setting};
+use pipeplan_job::{Key, Origin, Setting};
 
-use super::command::{Command, Partitions, join};
+use super::partitions::{Partitions, join};
 
 /// The modules and the device of the encoder's partitions, and of the decoder's.
-type Halves = [&'static [(i64, i64)]; 2];
+pub(super) type Halves = [&'static [(i64, i64)]; 2];
 
 /// The published layout for each GPU count.
-const LAYOUTS: [(u64, Halves); 4] = [
+pub(super) const LAYOUTS: [(u64, Halves); 4] = [
     (8, [&[(1, 0), (6, 4), (6, 5), (6, 1), (7, 0)], &[(1, 0), (6, 2), (6, 6), (6, 7), (6, 3), (1, 0)]]),
     (6, [&[(1, 0), (9, 1), (9, 2), (7, 0)], &[(3, 0), (7, 3), (7, 4), (8, 5), (1, 0)]]),
     (4, [&[(1, 0), (15, 1), (10, 0)], &[(3, 0), (11, 2), (11, 3), (1, 0)]]),
@@ -43,23 +43,4 @@ fn halves(gpus: u64) -> Option<Halves> {
 /// The layout in which the checkpoint for this many GPUs was saved.
 pub(super) fn whole(gpus: u64) -> Partitions {
     join(halves(gpus).into_iter().flatten().map(<[_]>::to_vec))
-}
-
-/// The published layouts that the visible GPUs allow, the checkpoint's own first.
-pub(super) fn proposals(command: &Command) -> Vec<Proposal> {
-    let Some(named) = &command.m2m else { return vec![] };
-    let mut layouts = LAYOUTS.to_vec();
-    layouts.retain(|layout| command.visible.as_ref().map_or(true, |visible| layout.0 <= visible.value));
-    layouts.sort_by_key(|layout| layout.0 != named.value);
-    let proposal = |(gpus, halves): (u64, Halves)| {
-        let file = command.path.replace(&format!("{}_gpus.pt", named.value), &format!("{gpus}_gpus.pt"));
-        let mut edits: Vec<_> =
-            (gpus != named.value).then(|| Edit::at(&named.origin, file)).into_iter().collect();
-        edits.extend(command.halves.iter().zip(halves).flat_map(|(pipe, partitions)| pipe.edits(partitions)));
-        if !command.stored.balance.is_absent() {
-            edits.extend(command.stored.edits(&whole(gpus)));
-        }
-        Proposal::new(edits, format!("as published for M2M-100 12B on {gpus} GPUs"))
-    };
-    layouts.into_iter().map(proposal).collect()
 }

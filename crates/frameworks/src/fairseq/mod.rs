@@ -9,19 +9,20 @@ mod devices;
 mod m2m;
 mod model;
 mod order;
+mod partitions;
 mod read;
 mod world;
 
 use pipeplan_diagnostics::{Refusal, Role, Value};
 use pipeplan_job::{Change, Edit, Key};
 
+use self::command::Command;
 use crate::effects::{Effects, in_snake_case};
 use crate::engine::Engine;
 use crate::front_end::FrontEnd;
 use crate::read::command::Command as Launched;
 use crate::read::reading::Reading;
 use crate::{Framework, Freedom, Review};
-use command::Command;
 
 pub(crate) struct Fairseq;
 
@@ -69,7 +70,7 @@ impl Engine for Fairseq {
     }
 
     fn account(&self, review: &mut Review<'_>) {
-        for role in [Role::Args, command::OVERRIDES] {
+        for role in [Role::Args, about::OVERRIDES] {
             review.account_for(role, &[&EFFECTS], in_snake_case);
         }
     }

@@ -3,7 +3,8 @@
 use pipeplan_diagnostics::{Missing, Role};
 use pipeplan_job::{Dtype, Job, Key, Known, MAX_COUNT, Origin, Setting, typed};
 
-use super::command::{Command, OVERRIDES, Part, Verb};
+use super::about::OVERRIDES;
+use super::command::{Command, Part, Verb};
 use super::m2m;
 use crate::Review;
 
@@ -56,16 +57,17 @@ pub(super) fn fill(review: &mut Review<'_>, command: &Command) {
         .filter_map(|(key, size)| Some((key, size.as_ref()?)))
         .for_each(|(&key, size)| review.job.count_mut(key).fill(size));
     let docs = review.docs;
-    let has = |flags: &[&str]| flags.iter().any(|flag| docs.entry(Role::Args, flag).is_some());
+    let has = |flags: &[&str]| flags.iter().any(|flag| docs.has(Role::Args, flag));
     let dtype = match () {
         () if has(&["--bf16", "--memory-efficient-bf16"]) => Dtype::Bf16,
         () if has(&["--fp16", "--memory-efficient-fp16", "--amp"]) => Dtype::Fp16,
         () => Dtype::Fp32,
     };
     review.job.dtype.derive(dtype);
-    review.job.zero_stage.derive(u64::from(
-        docs.entry(Role::Args, "--zero-sharding").is_some_and(|mode| mode.value == "os".into()),
-    ));
+    review
+        .job
+        .zero_stage
+        .derive(u64::from(docs.entry(Role::Args, "--zero-sharding").is_some_and(|mode| mode.value.is("os"))));
     review.job.tied_embeddings.derive(sharing(review, command).is_some());
     review.job.gated_mlp.derive(false);
     review.job.flash_attention.derive(false);

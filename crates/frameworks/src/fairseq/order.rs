@@ -6,8 +6,9 @@ use pipeplan_core::{Builtin, fairscale_gpipe};
 use pipeplan_diagnostics::Refusal;
 use pipeplan_job::{Job, Order, Setting};
 
-use super::command::{Command, Part, Partitions, Verb, distinct};
+use super::command::{Command, Part, Verb};
 use super::model;
+use super::partitions::{Partitions, distinct};
 use crate::Review;
 
 /// Sets the review's order, unless flags ask for another schedule or size than the lists give.

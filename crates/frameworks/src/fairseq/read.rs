@@ -6,8 +6,7 @@ use pipeplan_diagnostics::{Document, Entry, Flaw, FlawKind, Missing, Role, Sourc
 use pipeplan_syntax::Files;
 use pipeplan_syntax::python::{Evaluator, Kind, Slot, Written};
 
-use crate::deepspeed::about::DEEPSPEED_JSON;
-use crate::fairseq::about::CHECKPOINT_FILES;
+use super::about::{CHECKPOINT_FILES, OVERRIDES};
 use crate::read::reading::Reading;
 
 pub(crate) fn follow(reading: &mut Reading<'_>) {
@@ -86,7 +85,7 @@ fn evaluate_list(value: &Value) -> Option<Value> {
 
 /// The dictionary, as a document whose edits read as its members do.
 fn overrides(flag: &Entry) -> Document {
-    let mut document = Document::new(DEEPSPEED_JSON, vec![]);
+    let mut document = Document::new(OVERRIDES, vec![]);
     document.span.clone_from(&flag.span);
     if let Value::Unknown(missing) = &flag.value {
         document.unseen = Some(missing.clone());

@@ -8,8 +8,9 @@ use pipeplan_job::numbers::{nearest_multiples, product};
 use pipeplan_job::{Edit, Key, Known, MAX_COUNT, Origin, Proposal, Setting};
 
 use super::about::MAIN;
-use super::command::{Command, Verb, distinct};
+use super::command::{Command, Verb};
 use super::devices;
+use super::partitions::distinct;
 use crate::{Reporter, Review};
 
 const WORLD: &str = "--distributed-world-size";
@@ -49,7 +50,7 @@ fn counted_devices(command: &Command) -> Result<Setting<BTreeSet<i64>>, Missing>
 
 fn count_pipelines(review: &mut Review<'_>, command: &Command) -> Result<u64, Missing> {
     let (docs, release) = (review.docs, review.release());
-    let has = |flag| docs.entry(Role::Args, flag).is_some();
+    let has = |flag| docs.has(Role::Args, flag);
     let ids =
         if command.piped { counted_devices(command) } else { Ok(Setting::derived("devices", [0].into())) };
     let width = ids.as_ref().map(|ids| ids.with(ids.value.len() as u64)).map_err(Missing::from);
@@ -74,10 +75,8 @@ fn count_pipelines(review: &mut Review<'_>, command: &Command) -> Result<u64, Mi
     if release >= MAIN && world.as_ref().is_ok_and(|world| world.value == 1) {
         return Ok(1);
     }
-    let options = docs.document(Role::Launcher).into_iter().flat_map(|options| &options.entries);
-    if options.into_iter().any(|option| option.key.starts_with("--nproc"))
-        || docs.entry(Role::Env, "RANK").is_some()
-    {
+    let options = docs.entries(Role::Launcher).iter();
+    if options.into_iter().any(|option| option.key.starts_with("--nproc")) || docs.has(Role::Env, "RANK") {
         // The launcher starts a process for each pipeline.
         let processes =
             docs.entry(Role::Implied, Key::Gpus.name()).and_then(|processes| processes.value.to());

@@ -41,7 +41,7 @@ impl Agent<'_> {
             started.exceeds(known(&self.devices), site, report)
         });
         if let (false, Ok(nodes)) = (is_crowded, &self.nodes) {
-            let held = site.allocation.as_ref().and_then(|docs| known(&docs.nodes));
+            let held = site.allocation.as_ref().and_then(|job| known(&job.nodes));
             let lacks_nodes = match (&site.copies, step) {
                 (Copies::Batch, _) => self.waits_in_batch_script(nodes, held, report),
                 (_, Some(step)) => self.waits_in_step(nodes, held, step, report),

@@ -6,6 +6,7 @@
 
 mod accelerate;
 mod agent;
+mod chain;
 mod deepspeed;
 mod gpus;
 mod launcher;
@@ -14,14 +15,15 @@ mod options;
 mod other;
 mod registry;
 mod report;
+mod request;
 mod rules;
-mod run_train;
 mod setting;
 mod site;
 mod slurm;
 mod start;
 mod syntax;
 mod torchrun;
+mod torchtitan;
 
-pub use registry::Launchers;
+pub use chain::Launchers;
 pub(crate) use start::{Start, framework, has_launcher, options};

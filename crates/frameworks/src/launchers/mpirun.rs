@@ -23,16 +23,16 @@ pub(super) static MPIRUN: Launcher = Launcher {
 
 fn start(command: &Command, site: &mut Site, _: &mut Report<'_>) {
     let options = &command.options;
-    let docs = site.allocation.clone().unwrap_or_default();
+    let job = site.allocation.clone().unwrap_or_default();
     let names_hosts = options.get("hostfile").or(options.get("host")).is_some();
-    let nodes = known(&docs.nodes).filter(|_| !names_hosts);
+    let nodes = known(&job.nodes).filter(|_| !names_hosts);
     let each = options.written("npernode").map(|each| each.count());
     let on_each = each.clone().map(|each| {
         let nodes = nodes.ok_or_else(|| unknown("mpirun starts processes on every host"))?;
         Ok(each?.times(nodes.value))
     });
     let is_mapped = names_hosts || options.get("map-by").is_some();
-    let slots = || command.variable("SLURM_NTASKS").map(|tasks| tasks.count()).or(docs.tasks.clone());
+    let slots = || command.variable("SLURM_NTASKS").map(|tasks| tasks.count()).or(job.tasks.clone());
     let tasks =
         options.get("np").map(|total| total.count()).or(on_each).or_else(|| slots().filter(|_| !is_mapped));
     let tasks = tasks.unwrap_or_else(|| Err(unknown("mpirun starts a process on every slot")));

@@ -227,3 +227,9 @@ impl Reader<'_> {
         near.filter(is_close).map(|near| format!("--{near}")).or_else(|| only().cloned())
     }
 }
+
+/// Whether a value is a name such as `NODES` or `your_nodes`, which the user or a tool is still to replace.
+pub(super) fn is_placeholder(value: &str) -> bool {
+    value.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
+        && value.contains(|c: char| c == '_' || c.is_ascii_uppercase())
+}

@@ -1,15 +1,10 @@
-//! Every launcher, and how the evaluator follows them.
+//! Every launcher. Adding one is a file, and its line here.
 
-use std::sync::Arc;
+use pipeplan_shell::Wrapper;
 
-use pipeplan_shell::{Started, Text, Wrapper};
+use super::launcher::Launcher;
 
-use super::launcher::{Command, Launcher};
-use super::options::Reader;
-use super::report::Report;
-use super::site::Site;
-use super::{accelerate, deepspeed, mpirun, other, run_train, slurm, torchrun};
-use crate::Documents;
+use super::{accelerate, deepspeed, mpirun, other, slurm, torchrun, torchtitan};
 
 static ALL: [&Launcher; 9] = [
     &torchrun::TORCHRUN,
@@ -20,10 +15,10 @@ static ALL: [&Launcher; 9] = [
     &slurm::SBATCH,
     &slurm::SRUN,
     &mpirun::MPIRUN,
-    &run_train::RUN_TRAIN,
+    &torchtitan::RUN_TRAIN,
 ];
 
-fn named(name: &str) -> Option<&'static Launcher> {
+pub(super) fn named(name: &str) -> Option<&'static Launcher> {
     let name = name.rsplit('/').next()?;
     ALL.into_iter().find(|launcher| launcher.names.contains(&name))
 }
@@ -35,89 +30,4 @@ pub(super) fn of(wrapper: &Wrapper) -> &'static Launcher {
         _ if wrapper.options.iter().any(|word| word.as_str().starts_with("--nproc")) => &torchrun::DERIVED,
         _ => &other::UNKNOWN,
     })
-}
-
-/// What a fix puts before a flag. The flags of a launcher of commands must not pass for those of the next one.
-pub(super) fn prefix(launcher: &Launcher) -> String {
-    launcher
-        .names
-        .first()
-        .filter(|_| launcher.starts_commands)
-        .map(|name| format!("{name} "))
-        .unwrap_or_default()
-}
-
-fn reader<'a>(launcher: &'a Launcher, prefix: &'a str) -> Reader<'a> {
-    let is_command = |word: &str| pipeplan_shell::is_command(word) || named(word).is_some();
-    Reader { syntax: &launcher.syntax, prefix, is_command, has_quotes: false }
-}
-
-/// A launcher's words from its first option on.
-pub(super) fn own_words(wrapper: &Wrapper) -> &[Text] {
-    let first = wrapper.options.iter().position(|word| word.as_str().starts_with('-') || word.is_hole());
-    first.map_or(&[], |first| &wrapper.options[first..])
-}
-
-/// Reads each wrapper as a command, and returns them with the site of what the last one starts.
-pub(super) fn read(wrappers: &[Arc<Wrapper>]) -> (Vec<Command>, Site) {
-    let (docs, mut site, mut commands) = (Documents::default(), Site::default(), vec![]);
-    let mut set = std::collections::BTreeMap::new();
-    for wrapper in wrappers {
-        let (launcher, mut environment) = (of(wrapper), wrapper.environment.clone());
-        let prefix = prefix(launcher);
-        let reader = reader(launcher, &prefix);
-        let directives = launcher.directives.zip(wrapper.script.as_ref());
-        let mut options = directives.map(|(read, script)| read(script, &reader)).unwrap_or_default();
-        options.extend(reader.read(&[own_words(wrapper), &wrapper.command].concat()).0);
-        // What an outer launcher has set is worked out afresh, so that it follows a fix.
-        set.extend(site.variables.drain(..));
-        for (name, value) in set.iter().filter_map(|(name, value)| Some((*name, Option::as_ref(value)?))) {
-            match environment.get(name).map(|held| held.as_str() == Text::as_str(value)) {
-                Some(true) => drop(environment.remove(name)),
-                Some(false) => {}
-                None => drop(environment.insert(name.to_owned(), Text::default())),
-            }
-        }
-        let command = Command {
-            launcher,
-            wrapper: wrapper.clone(),
-            options,
-            environment,
-            hostfile: None,
-            is_alone: false,
-        };
-        (launcher.start)(
-            &command,
-            &mut site,
-            &mut Report { docs: &docs, spans: &|_| None, findings: vec![] },
-        );
-        commands.push(command);
-    }
-    (commands, site)
-}
-
-/// The launchers, for the evaluator.
-#[derive(Debug)]
-pub struct Launchers;
-
-impl pipeplan_shell::Launchers for Launchers {
-    fn started(&self, name: &str, words: &[Text]) -> Option<Started> {
-        // The evaluator follows sbatch into its script by itself.
-        let launcher = named(name).filter(|launcher| launcher.directives.is_none())?;
-        let own = match (launcher.verb.filter(|_| launcher.names.first() == Some(&name)), words) {
-            (None, _) => words,
-            (Some(verb), [first, rest @ ..]) if first.as_str() == verb => rest,
-            (Some(_), _) => &[],
-        };
-        let start = words.len() - reader(launcher, "").read(own).1.len();
-        Some(if launcher.starts_commands { Started::Command(start) } else { Started::Program(start) })
-    }
-
-    fn is_batch_script(&self, script: &Text) -> bool {
-        slurm::is_batch_script(script)
-    }
-
-    fn variables(&self, wrappers: &[Arc<Wrapper>]) -> Vec<(&'static str, Option<Text>)> {
-        read(wrappers).1.variables
-    }
 }

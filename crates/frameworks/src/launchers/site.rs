@@ -5,25 +5,10 @@ use std::collections::BTreeMap;
 use pipeplan_diagnostics::Missing;
 use pipeplan_shell::Text;
 
+use super::request::Request;
 use super::setting::{Count, Known, Setting};
 
 pub(super) const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
-
-/// What a job or a step asks its scheduler for. `None` is what it leaves open.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Request {
-    pub(super) nodes: Option<Known>,
-    pub(super) tasks: Option<Known>,
-    pub(super) tasks_per_node: Option<Known>,
-    pub(super) tasks_per_gpu: Option<Known>,
-    pub(super) gpus: Option<Known>,
-    pub(super) gpus_per_node: Option<Known>,
-    pub(super) gpus_per_task: Option<Known>,
-    /// Whether a node may have more GPUs for it than it asks for.
-    pub(super) may_get_more: bool,
-    /// Whether it says which GPUs each task sees.
-    pub(super) has_gpu_binding: bool,
-}
 
 /// The copies of one command that srun or mpirun starts.
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 //! The launchers around one program, judged together.
 
+use super::chain;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use crate::{Documents, Framework};
 
 /// The innermost launcher that pipeplan knows.
 fn innermost(launch: &Launch) -> Option<(&'static Launcher, &[Text])> {
-    let all = launch.wrappers.iter().map(|wrapper| (registry::of(wrapper), registry::own_words(wrapper)));
+    let all = launch.wrappers.iter().map(|wrapper| (registry::of(wrapper), chain::own_words(wrapper)));
     all.rev().find(|(launcher, _)| {
         launcher.directives.is_none() && (launcher.framework.is_some() || !launcher.syntax.tables.is_empty())
     })
@@ -58,7 +59,7 @@ impl fmt::Debug for Start {
 
 impl Start {
     pub(crate) fn read(launch: &Launch, files: &mut dyn Files) -> Self {
-        let mut commands = registry::read(&launch.wrappers).0;
+        let mut commands = chain::read(&launch.wrappers).0;
         for command in &mut commands {
             let Some(path) = command.launcher.hostfile.and_then(|name| command.options.written(name)) else {
                 continue;
@@ -123,7 +124,7 @@ impl Start {
     fn edit(&mut self, edit: &Edit) {
         let (before, _) = edit.key.rsplit_once(' ').unwrap_or_default();
         let is_addressed = |command: &&mut Command| {
-            registry::prefix(command.launcher).trim_end().eq_ignore_ascii_case(before.trim_start_matches('#'))
+            chain::prefix(command.launcher).trim_end().eq_ignore_ascii_case(before.trim_start_matches('#'))
         };
         match edit.role {
             Role::Launcher => {

@@ -9,14 +9,14 @@ use pipeplan_diagnostics::{Document, Refusal, Role, Value};
 use pipeplan_job::{Change, Edit, Key, Version};
 use pipeplan_syntax::Text;
 
+use self::about::MERAK_PROGRAM;
 use crate::effects::{Effects, in_snake_case};
 use crate::engine::Engine;
 use crate::front_end::{FileKind, FrontEnd};
-use crate::merak::about::MERAK_PROGRAM;
 use crate::planning::document_of;
 use crate::read::command::{Command, imports};
 use crate::read::reading::Reading;
-use crate::{Documents, Framework, Freedom, Pasted, Review};
+use crate::{Documents, Framework, Freedom, Pasted, Review, program};
 
 pub(crate) struct Merak;
 
@@ -69,7 +69,7 @@ impl Engine for Merak {
 
     fn account(&self, review: &mut Review<'_>) {
         for role in [Role::Args, MERAK_PROGRAM] {
-            review.account_for(role, &[&EFFECTS, &super::accelerate::ARGUMENTS], in_snake_case);
+            review.account_for(role, &[&EFFECTS, &program::ARGUMENTS], in_snake_case);
         }
     }
 

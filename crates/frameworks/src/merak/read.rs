@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pipeplan_diagnostics::{Document, Entry, Missing, Refusal, Role, Source, Value};
 use pipeplan_syntax::python::{Evaluator, Object, Written};
 
-use crate::merak::about::MERAK_PROGRAM;
+use super::about::MERAK_PROGRAM;
 use crate::read::reading::Reading;
 
 /// The parameters of `Merak.init`, in order.
@@ -60,7 +60,7 @@ pub(crate) fn follow(reading: &mut Reading<'_>) -> Result<(), Refusal> {
     };
     // A log of the run knows better than a script that is not understood.
     document.entries.retain(|entry| {
-        !matches!(entry.value, Value::Unknown(_)) || reading.docs.entry(MERAK_PROGRAM, &entry.key).is_none()
+        !matches!(entry.value, Value::Unknown(_)) || !reading.docs.has(MERAK_PROGRAM, &entry.key)
     });
     reading.docs.add(document);
     Ok(())

@@ -1,10 +1,9 @@
 //! Merak's grid and arguments, from its command line, its script or its log.
 
-use pipeplan_diagnostics::{FromValue, Missing, Role, Rule, Severity};
+use pipeplan_diagnostics::{FromValue, Missing, Role, Rule};
 use pipeplan_job::{Dtype, Edit, Key, Known, Lookup, MAX_COUNT, Origin, Recompute, Setting};
 
-use super::about::{AFTER_2022, FRAMEWORK};
-use crate::merak::about::MERAK_PROGRAM;
+use super::about::{AFTER_2022, FRAMEWORK, MERAK_PROGRAM};
 use crate::review::BAD_VALUE;
 use crate::rules::schedule::check_spelling;
 use crate::rules::{layout, shape};
@@ -26,10 +25,8 @@ pub(super) fn place(docs: &Documents, name: &str) -> (Role, String) {
     let flags = docs.document(Role::Args);
     match flags.and_then(|flags| flags.entries.iter().rfind(|entry| spells(&entry.key))) {
         Some(entry) => (Role::Args, entry.key.clone()),
-        None if docs.entry(MERAK_PROGRAM, name).is_some() => (MERAK_PROGRAM, name.to_owned()),
-        None if flags.is_none() && docs.entry(MERAK_PROGRAM, ACCUM).is_some() => {
-            (MERAK_PROGRAM, name.to_owned())
-        }
+        None if docs.has(MERAK_PROGRAM, name) => (MERAK_PROGRAM, name.to_owned()),
+        None if flags.is_none() && docs.has(MERAK_PROGRAM, ACCUM) => (MERAK_PROGRAM, name.to_owned()),
         None => (Role::Args, format!("--{name}")),
     }
 }
@@ -37,7 +34,7 @@ pub(super) fn place(docs: &Documents, name: &str) -> (Role, String) {
 /// An argument. Without the command or the log, one that the script does not set is unknown.
 fn argument<T: FromValue>(review: &mut Review<'_>, name: &str, own: Key) -> Lookup<T> {
     let (docs, (role, key)) = (review.docs, place(review.docs, name));
-    let logged = docs.entry(MERAK_PROGRAM, ACCUM).is_some();
+    let logged = docs.has(MERAK_PROGRAM, ACCUM);
     match review.read(role, &key) {
         Lookup::Absent(_) if docs.document(Role::Args).is_none() && !logged => Lookup::Unknown(own.missing()),
         Lookup::Unknown(missing) if !missing.is_after_error() => {
@@ -52,7 +49,7 @@ fn fill_count(review: &mut Review<'_>, key: Key, count: Known<u64>) {
         Ok(count) if !(1..=MAX_COUNT).contains(&count.value) => {
             let message =
                 format!("{} must be from 1 to {MAX_COUNT}, not {}", count.origin.name(), count.value);
-            review.report(&BAD_VALUE, Severity::Error, message).at(&count.origin, "");
+            review.error(&BAD_VALUE, message).at(&count.origin, "");
             review.job.count_mut(key).fill(&Err(Missing::after_error()));
         }
         count => review.job.count_mut(key).fill(&count),
@@ -118,7 +115,7 @@ fn check_order(review: &mut Review<'_>) {
         && pp.value != dp.value
     {
         let message = format!("Merak.init takes pp first, so this job has {pp} and {dp}");
-        let finding = review.report(&INIT_ORDER, Severity::Warning, message);
+        let finding = review.warning(&INIT_ORDER, message);
         pp.origin.span.iter().for_each(|span| _ = finding.label(span, "taken as pp"));
         dp.origin.span.iter().for_each(|span| _ = finding.label(span, "taken as dp"));
         finding.note("Merak's README has the order wrong; write Merak.init(pp, tp, dp)");
@@ -143,7 +140,7 @@ fn check_ratio(review: &mut Review<'_>) {
     };
     let Some(schedule) = review.job.schedule.need().ok().filter(is_shifted) else { return };
     let (release, (role, key)) = (review.release(), place(review.docs, RATIO));
-    let written = review.docs.entry(role, &key).map(|entry| Origin::given(role, entry));
+    let written = review.docs.setting(role, &key).map(|setting| setting.origin);
     review.check(&CHECKPOINT_RATIO, |report| {
         if ratio?.is_some() || (release < AFTER_2022 && report.job.pp.need()?.value <= 2) {
             return Ok(());
@@ -164,7 +161,7 @@ fn check_ratio(review: &mut Review<'_>) {
 }
 
 fn fill_training(review: &mut Review<'_>) {
-    let negated = review.docs.entry(Role::Args, "--no_activation_checkpointing").is_some();
+    let negated = review.docs.has(Role::Args, "--no_activation_checkpointing");
     let on = argument(review, "activation_checkpointing", Key::Recompute).or(!negated);
     review
         .job

@@ -4,10 +4,9 @@ use pipeplan_diagnostics::{Role, Value};
 use pipeplan_job::numbers::product;
 use pipeplan_job::{Change, Edit, Key};
 
-use super::about::{AFTER_2022, FRAMEWORK};
+use super::about::{AFTER_2022, FRAMEWORK, MERAK_PROGRAM};
 use super::review::{ACCUM, RATIO, place};
 use crate::Review;
-use crate::merak::about::MERAK_PROGRAM;
 
 /// What Merak cannot express has no edits.
 pub(super) fn spell(review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {

@@ -21,6 +21,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     limits: &LIMITS_BY_RELEASE,
     group_size: round_size,
     schedule_files: Some(ScheduleFiles { compute_only: false, advice: "" }),
+    variables: &["TORCH", "PYTORCH"],
     ..Framework::PLAIN
 };
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use pipeplan_diagnostics::{Document, Entry, Flaw, FlawKind, GIVE_FLAGS, Refusal, Role, Source};
 use pipeplan_syntax::{Encoding, Text, nested};
 
+use super::reading::Reading;
 use crate::front_end::FileKind;
-use crate::read::reading::Reading;
 
 /// Reads a file as the frameworks do, which open it as UTF-8.
 pub(crate) fn parse(text: &Text, kind: FileKind, role: Role) -> Result<Document, Refusal> {
@@ -41,8 +41,9 @@ fn name_pasting(flaw: &mut Flaw, source: &Arc<Source>) {
 
 /// Whether a file has one of these keys, or where it does not parse, one of their names.
 pub(crate) fn has_any(document: &Document, text: &Text, keys: &[&str]) -> bool {
-    let is_lost = document.flaws.iter().any(|flaw| flaw.kind == FlawKind::Unreadable);
-    keys.iter().any(|key| document.get(key).is_some() || (is_lost && text.source.text().contains(key)))
+    keys.iter().any(|key| {
+        document.get(key).is_some() || (document.is_unreadable() && text.source.text().contains(key))
+    })
 }
 
 /// Whether it is a Hugging Face `config.json`.
@@ -67,33 +68,31 @@ pub(super) fn refuse(text: &Text, kind: FileKind) -> Refusal {
     }
 }
 
-impl Reading<'_> {
-    /// Adds a configuration that the user gave.
-    pub(crate) fn add_configuration(&mut self, document: Document, text: &Text) -> Result<(), Refusal> {
-        let name = text.source.name();
-        if text.source.text().trim().is_empty() {
-            return Err(Refusal::new(format!("{name} is empty")));
-        }
-        if self.docs.document(document.role).is_some() {
-            let refusal = Refusal::new(format!("{name} is a second configuration of its kind"));
-            return Err(refusal.help("give one job at a time".to_owned()));
-        }
-        self.docs.add(document);
-        Ok(())
+/// Adds a configuration that the user gave.
+pub(crate) fn add(reading: &mut Reading<'_>, document: Document, text: &Text) -> Result<(), Refusal> {
+    let name = text.source.name();
+    if text.source.text().trim().is_empty() {
+        return Err(Refusal::new(format!("{name} is empty")));
     }
+    if reading.docs.document(document.role).is_some() {
+        let refusal = Refusal::new(format!("{name} is a second configuration of its kind"));
+        return Err(refusal.help("give one job at a time".to_owned()));
+    }
+    reading.docs.add(document);
+    Ok(())
+}
 
-    /// Reads the configuration that an entry names, unless the user gave one of that role.
-    pub(crate) fn follow_configuration(
-        &mut self,
-        entry: Option<Entry>,
-        kind: FileKind,
-        role: Role,
-    ) -> Result<(), Refusal> {
-        let (Some(entry), None) = (entry, self.docs.document(role)) else { return Ok(()) };
-        self.docs.add(match self.named(&entry)? {
-            Ok(text) => parse(&text, kind, role)?,
-            Err(missing) => Document { unseen: Some(missing), ..Document::new(role, vec![]) },
-        });
-        Ok(())
-    }
+/// Reads the configuration that an entry names, unless the user gave one of that role.
+pub(crate) fn follow(
+    reading: &mut Reading<'_>,
+    entry: Option<Entry>,
+    kind: FileKind,
+    role: Role,
+) -> Result<(), Refusal> {
+    let (Some(entry), None) = (entry, reading.docs.document(role)) else { return Ok(()) };
+    reading.docs.add(match reading.named(&entry)? {
+        Ok(text) => parse(&text, kind, role)?,
+        Err(missing) => Document::unread(role, missing),
+    });
+    Ok(())
 }

@@ -19,8 +19,8 @@ use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Secrets, 
 use pipeplan_job::Key;
 use pipeplan_syntax::{Files, MAX_FILE_BYTES, args, load, toml_file};
 
+use self::reading::Reading;
 use crate::front_end::FileKind;
-use crate::read::reading::Reading;
 use crate::registry::{FRONT_ENDS, engine_of, parse_target};
 use crate::{Documents, Inputs};
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pipeplan_diagnostics::{Entry, Missing, Refusal, Role, Value};
+use pipeplan_diagnostics::{Entry, Missing, Refusal, Value};
 use pipeplan_job::Key;
 use pipeplan_syntax::{Expanded, Files, MAX_FILE_BYTES, Text, load};
 
@@ -43,12 +43,6 @@ impl Reading<'_> {
         let is_wanted = self.docs.is_for(framework) && self.python.is_none();
         self.python = self.python.take().or_else(|| is_wanted.then(|| text.clone()));
         is_wanted
-    }
-
-    /// A command's flag, written with underscores or with dashes.
-    pub(crate) fn flag(&self, role: Role, name: &str) -> Option<Entry> {
-        let find = |name: &str| self.docs.entry(role, &format!("--{name}"));
-        find(name).or_else(|| find(&name.replace('_', "-"))).cloned()
     }
 
     /// The file whose path is the entry's value, or the gap if it is not here.

@@ -2,11 +2,12 @@
 
 pub(crate) mod defects;
 pub(crate) mod given;
+pub(crate) mod keys;
 pub(crate) mod layout;
 pub(crate) mod limit;
 pub(crate) mod precision;
 pub(crate) mod schedule;
-mod search;
+
 pub(crate) mod shape;
 pub(crate) mod sharding;
 

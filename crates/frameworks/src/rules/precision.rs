@@ -1,6 +1,6 @@
 //! Training in fp32: the switches for TF32, and the job that was not meant to.
 
-use pipeplan_diagnostics::{Missing, Role, Rule, Severity, Value};
+use pipeplan_diagnostics::{Missing, Role, Rule, Value};
 use pipeplan_job::{Change, Dtype, Job, Key, Origin, Proposal, Setting};
 
 use crate::Review;
@@ -28,11 +28,7 @@ pub(crate) fn check(review: &mut Review<'_>) {
     if dtype.value != Dtype::Fp32 || is_meant || may_cast || !is_large(&review.job) {
         return;
     }
-    let finding = review.report(
-        &FP32,
-        Severity::Warning,
-        "the job trains in fp32, since it asks for neither bf16 nor fp16",
-    );
+    let finding = review.warning(&FP32, "the job trains in fp32, since it asks for neither bf16 nor fp16");
     command.span.as_ref().map(|span| finding.label(span, "no 16-bit precision here"));
     finding
         .note("fp32 products do not use the tensor cores, and activations take twice the memory")

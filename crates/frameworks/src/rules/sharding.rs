@@ -1,7 +1,7 @@
 //! Experts and ZeRO, which spread over the GPUs of one pipeline rank.
 
 use pipeplan_diagnostics::words::count;
-use pipeplan_diagnostics::{Missing, Rule, Severity, Topic};
+use pipeplan_diagnostics::{Missing, Rule, Topic};
 use pipeplan_job::numbers::{nearest_divisors, nearest_multiples, product};
 use pipeplan_job::{Affects, Change, Direction, Edit, Key, Proposal};
 
@@ -57,11 +57,7 @@ fn check_zero(review: &mut Review<'_>) {
     let is_reported = review.findings.iter().any(|finding| finding.topic == Topic::PipelineSharding);
     if stage.value > 1 && pp.value > 1 && review.docs.stated(Key::ZeroStage).is_some() && !is_reported {
         review
-            .report(
-                &ZERO_STAGE_PP,
-                Severity::Warning,
-                format!("{stage} counts as stage 1, since the job has {pp}"),
-            )
+            .warning(&ZERO_STAGE_PP, format!("{stage} counts as stage 1, since the job has {pp}"))
             .at(&stage.origin, "")
             .at(&pp.origin, "")
             .note("in a pipeline, weights and gradients stay whole from one micro-batch to the next");

@@ -22,6 +22,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     checks_expert_groups: true,
     defaults: &[(Key::FusedKernels, false), (Key::SelectiveOps, true)],
     rules: include_str!("rules.toml"),
+    variables: &["NGPU", "CONFIG", "MODULE"],
     ..Framework::PLAIN
 };
 

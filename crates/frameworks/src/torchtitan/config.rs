@@ -1,11 +1,11 @@
 //! Looks a setting up wherever the release keeps it: flags over the recipe or the TOML file.
 
-use pipeplan_diagnostics::{Entry, FromValue, Missing, Role, Severity, Value};
+use pipeplan_diagnostics::{Entry, FromValue, Missing, Role, Value};
 use pipeplan_job::{Edit, Key, Known, Lookup, MAX_COUNT, Origin, Setting, Version};
 
+use super::about::TITAN_RECIPE;
 use super::keys::{NAMESPACES, dotted, places};
 use crate::review::BAD_VALUE;
-use crate::torchtitan::about::TITAN_RECIPE;
 use crate::{Documents, Review};
 
 /// A job's torchtitan settings. A name is a key without its section, or a whole dotted key.
@@ -68,7 +68,7 @@ impl<'j> Config<'j> {
         if let Some((role, entry)) = self.entry(name) {
             return match self.peek(name).filter(|_| entry.value != Value::Null) {
                 Some(found) if !matches!(entry.value, Value::Unknown(_)) => Lookup::Found(found),
-                _ if role == Role::Args && entry.value == "None".into() => Lookup::Absent(self.origin(name)),
+                _ if role == Role::Args && entry.value.is("None") => Lookup::Absent(self.origin(name)),
                 _ => review.read(role, &entry.key),
             };
         }
@@ -107,7 +107,7 @@ impl<'j> Config<'j> {
             }
         };
         review
-            .report(&BAD_VALUE, Severity::Error, format!("{} {complaint}", found.origin.name()))
+            .error(&BAD_VALUE, format!("{} {complaint}", found.origin.name()))
             .at(&found.origin, "")
             .fix([Edit::at(&found.origin, number.unwrap_or(least))], "");
         Lookup::Unknown(Missing::after_error())

@@ -1,6 +1,6 @@
 //! Features that exclude each other.
 
-use pipeplan_diagnostics::{Rule, Severity};
+use pipeplan_diagnostics::Rule;
 use pipeplan_job::numbers::product;
 use pipeplan_job::{Edit, Key, Setting};
 
@@ -29,8 +29,7 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
         ];
         for (feature, origin) in features.into_iter().flatten() {
             let without = with_degree(&review.job, Key::Pp, 1, "");
-            let finding =
-                review.report(&NO_PIPELINE, Severity::Error, format!("{feature} does not run with {pp}"));
+            let finding = review.error(&NO_PIPELINE, format!("{feature} does not run with {pp}"));
             finding.at(&origin, "").at(&pp.origin, "").fix([Edit::drop(&origin)], "").fix_first_of(without);
         }
     }
@@ -47,7 +46,7 @@ pub(super) fn check(review: &mut Review<'_>, config: Config<'_>) {
     let graphs = config.read::<bool>(review, "disable_cuda_graphs").or(false).ok().filter(|off| !off.value);
     if let (Some(ep), Some(graphs), None) = (ep, graphs, config.peek::<String>("model.token_dispatcher")) {
         review
-            .report(&EP_CUDA_GRAPHS, Severity::Warning, format!("{ep} fails under CUDA graphs, which are on"))
+            .warning(&EP_CUDA_GRAPHS, format!("{ep} fails under CUDA graphs, which are on"))
             .at(&ep.origin, "")
             .at(&graphs.origin, "")
             .note("the exception is HybridEP with a non_blocking_capacity_factor")

@@ -6,7 +6,7 @@ use pipeplan_diagnostics::words::nearest;
 use pipeplan_diagnostics::{Entry, Role, Rule, Severity};
 use pipeplan_job::{Change, Edit, Finding, Key, Origin, Version};
 
-use crate::torchtitan::about::{TITAN_RECIPE, TITAN_TOML};
+use super::about::{TITAN_RECIPE, TITAN_TOML};
 use crate::{Documents, Review};
 
 /// Stands for the sources before the first numbered release, whose keys moved from month to month.
@@ -144,14 +144,14 @@ fn written(docs: &Documents) -> impl Iterator<Item = Written<'_>> {
 }
 
 fn field_flags(docs: &Documents) -> impl Iterator<Item = &Entry> {
-    let flags = docs.document(Role::Args).into_iter().flat_map(|document| &document.entries);
+    let flags = docs.entries(Role::Args).iter();
     flags.filter(|entry| entry.key.starts_with("--") && entry.key.contains('.'))
 }
 
 /// The newest release that has the job's keys and takes its kind of file, or else the one that lacks the fewest.
 pub(super) fn infer_release(docs: &Documents) -> Version {
-    let recipe = docs.document(TITAN_RECIPE).is_some() || docs.entry(Role::Args, "--module").is_some();
-    let for_0_3 = field_flags(docs).next().is_some() || docs.entry(TITAN_RECIPE, "model_spec").is_some();
+    let recipe = docs.document(TITAN_RECIPE).is_some() || docs.has(Role::Args, "--module");
+    let for_0_3 = field_flags(docs).next().is_some() || docs.has(TITAN_RECIPE, "model_spec");
     let candidates: &[Version] = match (docs.document(TITAN_TOML).is_some() && !recipe, for_0_3) {
         (true, _) => &[V0_2_2, V0_2, V0_1, GIT, V0_3, V0_4],
         (false, true) if recipe => &[V0_3, V0_4],
@@ -200,7 +200,7 @@ pub(super) fn check(review: &mut Review<'_>) {
 pub(super) fn is_extended(docs: &Documents) -> bool {
     ["job.custom_config_module", "experimental.custom_args_module"].iter().any(|hook| {
         NAMESPACES.iter().filter_map(|&role| docs.document(role)).any(|document| {
-            let sets = |entry: &Entry| dotted(document.role, entry).0 == *hook && entry.value != "".into();
+            let sets = |entry: &Entry| dotted(document.role, entry).0 == *hook && !entry.value.is("");
             document.entries.iter().any(sets)
         })
     })

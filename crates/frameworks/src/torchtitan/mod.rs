@@ -22,14 +22,14 @@ use pipeplan_diagnostics::{Document, Refusal, Rule, Value};
 use pipeplan_job::{Change, Edit, Key, Version};
 use pipeplan_syntax::Text;
 
+use self::about::TITAN_TOML;
+use self::config::Config;
 use crate::engine::Engine;
 use crate::front_end::{FileKind, FrontEnd};
 use crate::read::command::Command;
 use crate::read::reading::Reading;
 use crate::rules::layout;
-use crate::torchtitan::about::TITAN_TOML;
 use crate::{Documents, Framework, Freedom, Pasted, Review};
-use config::Config;
 
 static TOML_SYNTAX: Rule = Rule::new("toml-syntax");
 

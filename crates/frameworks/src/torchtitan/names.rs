@@ -6,12 +6,12 @@ use pipeplan_diagnostics::words::{list, nearest};
 use pipeplan_diagnostics::{Entry, Role, Rule, Severity};
 use pipeplan_job::{Edit, Key, Origin, Setting, Version};
 
+use super::about::TITAN_TOML;
 use super::config::Config;
 use super::keys::{FIRST, MOST_SHOWN, V0_1, V0_2, V0_2_1, V0_3, dotted, is_extended, release_is_named};
 use super::training::{MODE, OPTION, RESHARD};
 use crate::Review;
 use crate::review::BAD_VALUE;
-use crate::torchtitan::about::TITAN_TOML;
 
 pub(super) static FLAVOR: Rule = Rule::new("torchtitan-flavor");
 
@@ -179,7 +179,7 @@ fn check_flavor(review: &mut Review<'_>, config: Config<'_>) {
             None => {
                 let note =
                     format!("it stops the run, unless your sources add it; 0.2.2 has {}", list(known, "and"));
-                review.report(&FLAVOR, Severity::Warning, message).at(&origin, "").note(note);
+                review.warning(&FLAVOR, message).at(&origin, "").note(note);
             }
         }
     }

@@ -3,8 +3,8 @@
 use pipeplan_diagnostics::{Document, Entry, Value};
 use pipeplan_job::{Edit, Key, Version};
 
+use super::about::{TITAN_RECIPE, TITAN_TOML};
 use crate::planning::{document_of, flag_words};
-use crate::torchtitan::about::{TITAN_RECIPE, TITAN_TOML};
 use crate::{Documents, Freedom, Pasted, Review, Target};
 
 pub(super) fn freedom(review: &Review<'_>) -> Freedom {

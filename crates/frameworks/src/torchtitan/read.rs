@@ -7,10 +7,10 @@ use pipeplan_job::{Key, Preset};
 use pipeplan_syntax::python::module_file;
 use pipeplan_syntax::{Encoding, Files, MAX_FILE_BYTES, Text, load, toml_file};
 
+use super::about::{TITAN_RECIPE, TITAN_TOML};
 use super::recipe;
 use crate::read::reading::Reading;
 use crate::read::schedule_csv;
-use crate::torchtitan::about::{TITAN_RECIPE, TITAN_TOML};
 
 /// torchtitan has some 200.
 const MAX_KEYS: usize = 4096;
@@ -194,7 +194,7 @@ fn read_schedule_file(reading: &mut Reading<'_>) -> Result<(), Refusal> {
     let keys =
         ["parallelism", "experimental"].map(|section| format!("{section}.pipeline_parallel_schedule_csv"));
     let named = keys.iter().find_map(|key| setting(reading, key));
-    let Some(entry) = named.filter(|entry| entry.value != Value::Null && entry.value != "".into()) else {
+    let Some(entry) = named.filter(|entry| entry.value != Value::Null && !entry.value.is("")) else {
         return Ok(());
     };
     if let (true, Ok(text)) = (reading.docs.given.is_empty(), reading.named(entry)?)

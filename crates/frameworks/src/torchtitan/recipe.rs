@@ -6,8 +6,8 @@ use pipeplan_diagnostics::words::{did_you_mean, list};
 use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Source, Value};
 use pipeplan_syntax::python::{Evaluator, Function, Held, Id, Kind, Object, Slot, Written};
 
+use super::about::TITAN_RECIPE;
 use crate::read::reading::Reading;
-use crate::torchtitan::about::TITAN_RECIPE;
 
 /// Each section that the rules read, and the class that has its defaults.
 const SECTIONS: [(&str, &str); 4] = [

@@ -5,16 +5,14 @@ use pipeplan_diagnostics::{FromValue, Value};
 use pipeplan_job::numbers::{nearest_multiples, product};
 use pipeplan_job::{Change, Edit, Job, Key};
 
-use super::about::FRAMEWORK;
+use super::about::{FRAMEWORK, TITAN_RECIPE};
 use super::batch::{COUNT, COUNT_2024, LOCAL, SIZE, TOKENS, counts_microbatches, step_key};
 use super::config::Config;
 use super::grid::{REPLICATE, SHARD};
 use super::keys::{V0_1, V0_2, V0_3, V0_4};
-use super::split;
-use super::stages::SCHEDULE;
+use super::split::{self, SCHEDULE};
 use super::training::{self, CONVERTERS, MODE, OPTION, RESHARD};
 use crate::Review;
-use crate::torchtitan::about::TITAN_RECIPE;
 
 const BATCH: [Key; 4] = [Key::MicroBatch, Key::Microbatches, Key::GlobalBatch, Key::Accum];
 

@@ -6,11 +6,11 @@ use pipeplan_job::{Edit, MAX_COUNT};
 
 use super::config::Config;
 use super::keys::{V0_1, V0_2, V0_3};
-use super::stages::SCHEDULE;
 
 pub(super) const PER_STAGE: &str = "pipeline_parallel_layers_per_stage";
 pub(super) const MODULES: &str = "module_fqns_per_model_part";
 pub(super) const POINTS: &str = "pipeline_parallel_split_points";
+pub(super) const SCHEDULE: &str = "pipeline_parallel_schedule";
 pub(super) const ENDS: [&str; 2] =
     ["pipeline_parallel_first_stage_less_layers", "pipeline_parallel_last_stage_less_layers"];
 

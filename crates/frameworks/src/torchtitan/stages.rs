@@ -10,14 +10,12 @@ use super::about::FRAMEWORK;
 use super::config::{Config, stated};
 use super::keys::{V0_1, V0_2, V0_4};
 use super::model;
-use super::split::{self, ENDS, MODULES, PER_STAGE, POINTS, cut_layers, listed_layers};
+use super::split::{self, ENDS, MODULES, PER_STAGE, POINTS, SCHEDULE, cut_layers, listed_layers};
 use super::stage_rules::{
     LESS_LAYERS, MULTI_STAGE, SINGLE_STAGE, SPLIT_EXCLUSIVE, SPLIT_LAYERS, STAGES_PP, V_TWO_STAGES,
 };
 use crate::Review;
 use crate::rules::schedule::check_spelling;
-
-pub(super) const SCHEDULE: &str = "pipeline_parallel_schedule";
 
 /// A pipeline whose layers are to be split.
 struct Pipeline<'j> {
@@ -206,10 +204,7 @@ impl<'j> Pipeline<'j> {
         if let Some(layers) = layers.ok().filter(|layers| layers.value != held) {
             let message =
                 format!("{} names {held} layers, but the model has {}", listed.origin.name(), layers.value);
-            review
-                .report(&SPLIT_LAYERS, Severity::Warning, message)
-                .at(&listed.origin, "")
-                .at(&layers.origin, "");
+            review.warning(&SPLIT_LAYERS, message).at(&listed.origin, "").at(&layers.origin, "");
         }
         Ok(listed.value)
     }
@@ -231,7 +226,7 @@ impl<'j> Pipeline<'j> {
             }
             false => {
                 let message = format!("{per_stage} does not divide {sum} = {places}");
-                let finding = review.report(&STAGES_PP, Severity::Error, message);
+                let finding = review.error(&STAGES_PP, message);
                 finding.at(&per_stage.origin, "").note("from 0.2 the quotient is rounded up");
                 Err(Missing::after_error())
             }
@@ -261,8 +256,7 @@ impl<'j> Pipeline<'j> {
     ) -> Result<(), Missing> {
         review.checked += 1;
         let Some((rule, wants)) = self.broken(stages, explicit) else { return Ok(()) };
-        let finding =
-            review.report(rule, Severity::Error, format!("{cause} {}, {wants}", count(stages, "stage")));
+        let finding = review.error(rule, format!("{cause} {}, {wants}", count(stages, "stage")));
         finding.at(origin, count(stages, "stage")).at(&self.pp.origin, count(self.pp.value, "rank"));
         if rule.id != STAGES_PP.id {
             let names =
@@ -298,7 +292,7 @@ impl<'j> Pipeline<'j> {
                     count(layers.value, "layer")
                 ),
             };
-            let finding = review.report(&LESS_LAYERS, Severity::Error, message);
+            let finding = review.error(&LESS_LAYERS, message);
             for end in &heavy {
                 finding.at(&end.origin, "");
             }

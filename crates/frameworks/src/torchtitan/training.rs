@@ -3,10 +3,10 @@
 use pipeplan_diagnostics::{Missing, Value};
 use pipeplan_job::{Dtype, Key, Known, Recompute, Setting};
 
+use super::about::TITAN_RECIPE;
 use super::config::{Config, supplied_by};
 use super::keys::{V0_2, V0_3, V0_4};
 use crate::Review;
-use crate::torchtitan::about::TITAN_RECIPE;
 
 pub(super) const CONVERTERS: &str = "model.converters";
 pub(super) const MODE: &str = "activation_checkpoint.mode";

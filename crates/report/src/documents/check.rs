@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use pipeplan_diagnostics::Secrets;
 use pipeplan_evaluate::{Evaluation, Forecast, GpuCounts, Run, Undecided, Verdict, fits, open_start};
+use pipeplan_frameworks::rules_applied;
 use pipeplan_job::{FORMAT, Finding, Job, Skipped, Unmodelled};
 use serde::Serialize;
 
@@ -160,7 +161,7 @@ impl Check {
             would_run_on,
             jobs: vec![],
             sources: Sources::default(),
-            framework: review.framework(),
+            framework: rules_applied(&review),
             schedule: review
                 .order
                 .as_ref()

@@ -3,7 +3,7 @@
 use pipeplan_core::{Rank, RankSummary, Summary};
 use pipeplan_diagnostics::Refusal;
 use pipeplan_evaluate::{Evaluation, Forecast, Question, Run, Undecided, Verdict, is_asked_for};
-use pipeplan_frameworks::{Review, Target, schedule_library};
+use pipeplan_frameworks::{Review, Target, runs_traced_order, schedule_library};
 use pipeplan_job::Finding;
 use pipeplan_measure::Known;
 use serde::Serialize;
@@ -92,7 +92,7 @@ impl Simulation {
         let unpredicted = evaluation.forecast.as_ref().err().filter(|_| is_asked_for(&evaluation.review));
         let has_times = unpredicted.is_none();
         let missing = evaluation.review.order.as_ref().err().or(unpredicted).cloned();
-        let (is_traced, known) = (evaluation.review.runs_traced_order(), known(&evaluation.review));
+        let (is_traced, known) = (runs_traced_order(&evaluation.review), known(&evaluation.review));
         let mut check = Check::new(evaluation, findings);
         if let Some(missing) = missing {
             check.leave_open(Undecided::needing(Question::Time, &missing));

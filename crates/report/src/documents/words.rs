@@ -1,7 +1,7 @@
 //! A candidate's job as text to paste, and as changes to the user's own files.
 
 use pipeplan_diagnostics::{Role, Value};
-use pipeplan_frameworks::{Documents, Pasted};
+use pipeplan_frameworks::{Documents, Pasted, pasted};
 use pipeplan_job::{Edit, Key};
 use serde::Serialize;
 
@@ -56,7 +56,7 @@ impl Words {
         if !docs.has_native() {
             return Self { args: flags, ..Self::default() };
         }
-        let Pasted { args, config, code } = docs.pasted();
+        let Pasted { args, config, code } = pasted(docs);
         Self { args, config, code, flags, changes: vec![] }
     }
 }

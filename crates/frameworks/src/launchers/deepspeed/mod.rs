@@ -230,7 +230,7 @@ fn check(command: &Command, choice: &Choice, hosts: &[Host], site: &mut Site, re
         return agent.check(site, report);
     }
     check_backend(command, choice, report);
-    let held = site.allocation.as_ref().and_then(|docs| known(&docs.nodes));
+    let held = site.allocation.as_ref().and_then(|job| known(&job.nodes));
     match (&site.copies, held) {
         (Copies::Step(step), _) if options.get("no_ssh").is_none() => {
             if let Some(tasks) = step.tasks.as_ref().ok().filter(|tasks| tasks.value > 1) {

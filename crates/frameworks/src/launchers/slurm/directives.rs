@@ -3,7 +3,7 @@
 use pipeplan_diagnostics::Rule;
 use pipeplan_shell::Text;
 
-use crate::launchers::options::{Fault, Options, Reader};
+use crate::launchers::options::{Fault, Options, Reader, is_placeholder};
 use crate::launchers::report::Report;
 use crate::launchers::setting::Setting;
 
@@ -62,12 +62,6 @@ fn words(script: &Text, line: &str) -> Vec<Text> {
         }
     }
     words
-}
-
-/// Whether a value is a name such as `NODES` or `your_nodes`, which the user or a tool is still to replace.
-pub(super) fn is_placeholder(value: &str) -> bool {
-    value.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
-        && value.contains(|c: char| c == '_' || c.is_ascii_uppercase())
 }
 
 /// The same for a line with brackets or a template's marks.

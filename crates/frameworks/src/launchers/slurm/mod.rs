@@ -1,7 +1,7 @@
 //! Slurm: the allocation that sbatch asks for, and the tasks that srun starts in it.
 
 mod directives;
-mod request;
+
 mod table;
 
 use pipeplan_shell::Text;
@@ -9,8 +9,9 @@ use pipeplan_shell::Text;
 use super::gpus::FULL_NODE;
 use super::launcher::{Command, Launcher};
 use super::report::Report;
+use super::request::Request;
 use super::setting::{Count, Known, known, unknown};
-use super::site::{Copies, Processes, Request, Site, Step, VISIBLE_DEVICES};
+use super::site::{Copies, Processes, Site, Step, VISIBLE_DEVICES};
 
 pub(super) use self::directives::is_batch_script;
 
@@ -77,21 +78,20 @@ fn sbatch(command: &Command, site: &mut Site, report: &mut Report<'_>) {
         site.copies = Copies::Unknown;
         return;
     }
-    let mut docs = Request::of(options);
-    if let Err(missing) = docs.check("sbatch", options, true, report) {
-        (site.copies, docs.nodes, docs.tasks) =
+    let mut job = Request::of(options);
+    if let Err(missing) = job.check("sbatch", options, true, report) {
+        (site.copies, job.nodes, job.tasks) =
             (Copies::Unknown, Some(Err(missing.clone())), Some(Err(missing)));
-        site.allocation = Some(docs);
+        site.allocation = Some(job);
         return;
     }
-    docs.nodes = docs.nodes.or_else(|| Some(Ok(directives::late_nodes(&script)?.with(1))));
-    docs.may_get_more =
-        options.get("exclusive").is_some() && command.variable("SLURM_GPUS_ON_NODE").is_none();
-    let docs = with_variables(docs, command).settled();
-    enter(&docs, site);
+    job.nodes = job.nodes.or_else(|| Some(Ok(directives::late_nodes(&script)?.with(1))));
+    job.may_get_more = options.get("exclusive").is_some() && command.variable("SLURM_GPUS_ON_NODE").is_none();
+    let job = with_variables(job, command).settled();
+    enter(&job, site);
     let written = |name| options.written(name).map(|setting| setting.value.clone());
     let as_written = [
-        ("SLURM_JOB_NUM_NODES", known(&docs.nodes).map(Count::text)),
+        ("SLURM_JOB_NUM_NODES", known(&job.nodes).map(Count::text)),
         ("SLURM_GPUS", written("gpus")),
         ("SLURM_GPUS_PER_NODE", written("gpus-per-node")),
         ("SLURM_GPUS_PER_TASK", written("gpus-per-task")),
@@ -101,25 +101,25 @@ fn sbatch(command: &Command, site: &mut Site, report: &mut Report<'_>) {
     ];
     site.variables.extend(as_written.into_iter().filter(|(_, value)| value.is_some()));
     site.variables.extend(OF_A_TASK.map(|name| (name, Some(Text::computed("0", None)))));
-    (site.allocation, site.copies) = (Some(docs), Copies::Batch);
+    (site.allocation, site.copies) = (Some(job), Copies::Batch);
 }
 
 /// What a step gets, from its own options and from those that it inherits.
-fn step_of(own: &Request, docs: Request) -> Request {
-    let tasks_per_node = own.tasks_per_node.clone().or(docs.tasks_per_node);
+fn step_of(own: &Request, job: Request) -> Request {
+    let tasks_per_node = own.tasks_per_node.clone().or(job.tasks_per_node);
     // The job's task count wins over --ntasks-per-node, unless the step also names its nodes.
-    let inherited = docs.tasks.filter(|_| own.nodes.is_none() || tasks_per_node.is_none());
-    let job_gpus = docs.gpus.filter(|_| docs.gpus_per_node.is_none() && docs.gpus_per_task.is_none());
+    let inherited = job.tasks.filter(|_| own.nodes.is_none() || tasks_per_node.is_none());
+    let job_gpus = job.gpus.filter(|_| job.gpus_per_node.is_none() && job.gpus_per_task.is_none());
     let mut step = Request {
-        nodes: own.nodes.clone().or(docs.nodes),
+        nodes: own.nodes.clone().or(job.nodes),
         tasks: own.tasks.clone().or(inherited),
         tasks_per_node,
-        tasks_per_gpu: own.tasks_per_gpu.clone().or(docs.tasks_per_gpu),
+        tasks_per_gpu: own.tasks_per_gpu.clone().or(job.tasks_per_gpu),
         gpus: own.gpus.clone().or(job_gpus.filter(|_| !own.asks_for_gpus())),
-        gpus_per_node: own.gpus_per_node.clone().or(docs.gpus_per_node.filter(|_| own.gpus.is_none())),
-        gpus_per_task: own.gpus_per_task.clone().or(docs.gpus_per_task),
-        may_get_more: docs.may_get_more && !own.asks_for_gpus(),
-        has_gpu_binding: own.has_gpu_binding || docs.has_gpu_binding,
+        gpus_per_node: own.gpus_per_node.clone().or(job.gpus_per_node.filter(|_| own.gpus.is_none())),
+        gpus_per_task: own.gpus_per_task.clone().or(job.gpus_per_task),
+        may_get_more: job.may_get_more && !own.asks_for_gpus(),
+        has_gpu_binding: own.has_gpu_binding || job.has_gpu_binding,
     }
     .settled();
     step.tasks = step.tasks.or(step.nodes.clone());
@@ -131,12 +131,12 @@ fn srun(command: &Command, site: &mut Site, report: &mut Report<'_>) {
     // Without sbatch it makes an allocation, or runs in one of salloc's that the script does not show.
     let is_job = site.allocation.is_none() && own.asks_for_gpus();
     let checked = own.check("srun", options, is_job, report);
-    let docs = site.allocation.clone().unwrap_or_default();
-    let mut step = step_of(&own, with_variables(docs.clone(), command));
+    let job = site.allocation.clone().unwrap_or_default();
+    let mut step = step_of(&own, with_variables(job.clone(), command));
     if own.nodes.is_some() || own.tasks.is_some() || own.asks_for_gpus() {
-        step.check_within(&docs, report);
+        step.check_within(&job, report);
     }
-    let inherited = known(&docs.tasks_per_gpu).map(|tasks| &tasks.from);
+    let inherited = known(&job.tasks_per_gpu).map(|tasks| &tasks.from);
     report.exclusive("srun", inherited, options.certain("ntasks-per-node"));
     let is_counted =
         own.tasks.is_some() || step.tasks_per_node.is_some() || command.variable("SLURM_NTASKS").is_some();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::rules::given::loader::PYTORCH_LOADER;
+use crate::rules::given::loader::LOADER;
 use pipeplan_diagnostics::words::list;
 use pipeplan_diagnostics::{Severity, Source};
 use pipeplan_job::Finding;
@@ -57,7 +57,7 @@ impl Seen {
     pub(super) fn warning(&self, source: &Arc<Source>) -> Option<Finding> {
         let found = list(self.0.keys().map(|extras| extras.words()), "and");
         let message = format!("PyTorch would refuse {} as it is saved: it has {found}", source.name());
-        let mut finding = Finding::new(&PYTORCH_LOADER, Severity::Warning, message);
+        let mut finding = Finding::new(&LOADER, Severity::Warning, message);
         for (extras, bytes) in &self.0 {
             finding.label(&source.span(bytes.clone()), extras.words());
         }

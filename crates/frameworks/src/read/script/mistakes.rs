@@ -1,5 +1,6 @@
 //! Faults of the script itself, whichever framework it starts.
 
+use crate::frameworks;
 use pipeplan_diagnostics::{Rule, Severity};
 use pipeplan_job::Finding;
 use pipeplan_shell::{Evaluation, Launch, Script, evaluate};
@@ -58,22 +59,9 @@ pub(super) fn idle_variables(
     // Each one costs an evaluation.
     const MOST_TRIED: usize = 8;
     // The launcher or the training program reads these itself.
-    const PROGRAMS_OWN: [&str; 13] = [
-        "SLURM_",
-        "PET_",
-        "WORLD_SIZE",
-        "NGPU",
-        "CUDA_",
-        "NCCL_",
-        "NVTE_",
-        "TORCH",
-        "PYTORCH",
-        "ACCELERATE_",
-        "FSDP_",
-        "CONFIG",
-        "MODULE",
-    ];
-    let is_for_script = |name: &&String| !PROGRAMS_OWN.iter().any(|start| name.starts_with(start));
+    const COMMON: [&str; 6] = ["SLURM_", "PET_", "WORLD_SIZE", "CUDA_", "NCCL_", "NVTE_"];
+    let read_later = || frameworks().flat_map(|framework| framework.variables).chain(&COMMON);
+    let is_for_script = |name: &&String| !read_later().any(|start| name.starts_with(start));
     let mut findings = vec![];
     for name in script.environment.iter().map(|(name, _)| name).filter(is_for_script).take(MOST_TRIED) {
         let mut without = script.clone();

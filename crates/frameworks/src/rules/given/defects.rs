@@ -6,7 +6,6 @@ use pipeplan_diagnostics::{Rule, Severity};
 use pipeplan_job::Finding;
 
 use crate::GivenOrder;
-use crate::rules::defects::{DEADLOCK, describe_deadlock};
 
 /// The most defects of one kind that are named and underlined.
 const SHOWN: usize = 5;
@@ -16,6 +15,7 @@ pub(crate) static MISSING_ACTION: Rule = Rule::new("missing-action");
 static REPEATED_ACTION: Rule = Rule::new("repeated-action");
 /// An id lies beyond the stages or the micro-batches.
 pub(crate) static ACTION_OUT_OF_RANGE: Rule = Rule::new("action-out-of-range");
+static DEADLOCK: Rule = Rule::new("deadlock");
 static ACTION_ORDER: Rule = Rule::new("action-order");
 static UNMATCHED_TRANSFER: Rule = Rule::new("unmatched-transfer");
 
@@ -103,5 +103,12 @@ fn hang(given: &GivenOrder, deadlock: &Deadlock) -> Finding {
     for wait in cycle() {
         given.label(&mut finding, wait.needs_at, "never reached");
     }
+    finding
+}
+
+pub(in crate::rules) fn describe_deadlock(deadlock: &Deadlock) -> Finding {
+    let message = format!("the schedule hangs: {} ranks wait for each other", deadlock.cycle.len());
+    let mut finding = Finding::new(&DEADLOCK, Severity::Error, message);
+    finding.notes.extend(deadlock.cycle.iter().map(ToString::to_string));
     finding
 }

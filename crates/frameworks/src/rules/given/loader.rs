@@ -10,7 +10,7 @@ use super::waits::{missing_waits, unpaired_reduction};
 use crate::{GivenOrder, Review, Target};
 
 /// A file that pipeplan reads and PyTorch does not.
-pub(crate) static PYTORCH_LOADER: Rule = Rule::new("pytorch-loader");
+pub(crate) static LOADER: Rule = Rule::new("pytorch-loader");
 
 pub(crate) const NEWEST: Version = Version(2, 16, 0);
 const LOADS_FILES: Version = Version(2, 5, 0);
@@ -38,8 +38,8 @@ type Reason = (String, Option<Position>);
 #[derive(Clone, Copy, Debug)]
 pub struct CsvLoader {
     release: Version,
-    /// torchtitan never passes `format="compute_comms"`.
-    compute_only: bool,
+    /// The framework that calls it for the user, and so never passes `format="compute_comms"`.
+    caller: Option<&'static str>,
     /// Whether the job is known to go through it.
     is_used: bool,
 }
@@ -52,7 +52,7 @@ impl CsvLoader {
         let named = target.filter(|_| files.is_some() && !compute_only);
         Self {
             release: named.map_or(NEWEST, Target::release),
-            compute_only,
+            caller: target.filter(|_| compute_only).map(|target| target.framework.title),
             is_used: named.is_some() || compute_only,
         }
     }
@@ -106,7 +106,7 @@ impl CsvLoader {
     }
 
     pub(super) fn takes(self, kind: Kind) -> bool {
-        self.release >= added_in(kind) && (kind.is_compute() || !self.compute_only)
+        self.release >= added_in(kind) && (kind.is_compute() || self.caller.is_none())
     }
 
     pub(super) fn severity(self) -> Severity {
@@ -122,7 +122,7 @@ impl CsvLoader {
     fn misspelling(self, given: &GivenOrder) -> Option<Reason> {
         let written = given.schedule.as_deref()?;
         if let Some((at, action)) = first(written, |kind| !self.takes(kind)) {
-            let reason = match self.compute_only {
+            let reason = match self.caller.is_some() {
                 true => format!("it loads a file as compute_only, and {action} is not a compute action"),
                 false => format!("{} came in {}", action.kind, minor(added_in(action.kind))),
             };
@@ -148,7 +148,7 @@ impl CsvLoader {
                 let loader = Self { release, ..self };
                 loader.misspelling(given).is_none() && loader.obstacles(schedule).is_empty()
             });
-        let first = minor(releases.next().filter(|_| !self.compute_only)?);
+        let first = minor(releases.next().filter(|_| self.caller.is_none())?);
         let to = releases.next_back().map(|last| format!(" to {}", minor(last))).unwrap_or_default();
         Some(format!("it loads in PyTorch {first}{to}; name your release as in --framework pytorch@{first}"))
     }
@@ -156,10 +156,9 @@ impl CsvLoader {
 
 impl std::fmt::Display for CsvLoader {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.compute_only {
-            f.write_str("torchtitan")
-        } else {
-            write!(f, "PyTorch {}", minor(self.release))
+        match self.caller {
+            Some(title) => f.write_str(title),
+            None => write!(f, "PyTorch {}", minor(self.release)),
         }
     }
 }
@@ -171,7 +170,7 @@ pub(super) fn check(review: &mut Review<'_>, given: &GivenOrder, schedule: &Sche
     let can_be_rewritten = misspelling.is_some();
     for (reason, at) in obstacles.into_iter().chain(misspelling) {
         let message = format!("{loader} would refuse this file: {reason}");
-        let finding = review.report(&PYTORCH_LOADER, loader.severity(), message);
+        let finding = review.report(&LOADER, loader.severity(), message);
         at.into_iter().for_each(|at| given.label(finding, at, ""));
         finding.notes.extend(loader.others(given, schedule));
         if can_be_rewritten {

@@ -10,14 +10,14 @@ use std::sync::Arc;
 
 use pipeplan_core::{Defects, Placement, Schedule};
 use pipeplan_diagnostics::words::count;
-use pipeplan_diagnostics::{Missing, Refusal, Role, Rule, Severity};
+use pipeplan_diagnostics::{Missing, Refusal, Role, Rule};
 use pipeplan_job::{Change, Finding, Key, Order, Origin, Setting};
 
 use super::shape::check_stage_layers;
 use crate::{GivenOrder, Review};
 
-pub(super) use defects::rule_of;
 pub(crate) use defects::{ACTION_OUT_OF_RANGE, MISSING_ACTION};
+pub(super) use defects::{describe_deadlock, rule_of};
 pub use loader::CsvLoader;
 
 /// A cell of a schedule file that is no action.
@@ -30,7 +30,7 @@ pub(super) fn choose(review: &mut Review<'_>) -> Result<Option<Result<Order, Mis
     let Some(given) = review.docs.given_order() else {
         for given in review.docs.given.iter().filter(|given| !given.is_traced) {
             let message = format!("--schedule overrides {}, whose order was not checked", given.name);
-            review.report(&FILE_OVERRIDDEN, Severity::Warning, message).note("`pipeplan compare` runs both");
+            review.warning(&FILE_OVERRIDDEN, message).note("`pipeplan compare` runs both");
         }
         return Ok(None);
     };
@@ -40,7 +40,7 @@ pub(super) fn choose(review: &mut Review<'_>) -> Result<Option<Result<Order, Mis
     }
     let loader = CsvLoader::of(review.docs.target);
     // The reader does not know whether the file is meant for PyTorch.
-    let graded = |finding: &Finding| match finding.rule == loader::PYTORCH_LOADER.id {
+    let graded = |finding: &Finding| match finding.rule == loader::LOADER.id {
         true => finding.clone().with_severity(loader.severity()),
         false => finding.clone(),
     };
@@ -86,7 +86,7 @@ fn check_size(review: &mut Review<'_>, given: &GivenOrder, schedule: &Schedule) 
             ));
         }
         let message = format!("{} has {}, but the job has {wanted}", given.name, count(found, noun));
-        let finding = review.report(&SCHEDULE_SIZE, Severity::Error, message);
+        let finding = review.error(&SCHEDULE_SIZE, message);
         finding.at(&wanted.origin, "").fix([Change::set(key, found)], "as in the file");
         fits = false;
     }
@@ -126,9 +126,7 @@ pub(super) fn record_run(
     }
 }
 
-impl Review<'_> {
-    /// Whether the order to run is the one in the job's traces.
-    pub fn runs_traced_order(&self) -> bool {
-        running(self).is_some_and(|(given, _)| given.is_traced)
-    }
+/// Whether the order to run is the one in the job's traces.
+pub fn runs_traced_order(review: &Review<'_>) -> bool {
+    running(review).is_some_and(|(given, _)| given.is_traced)
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pipeplan_core::{Action, Kind, Position, Rank, Schedule, Stage};
+use pipeplan_diagnostics::Rule;
 use pipeplan_diagnostics::words::list;
-use pipeplan_diagnostics::{Rule, Severity};
 
-use super::CsvLoader;
+use super::loader::CsvLoader;
 use crate::{GivenOrder, Review};
 
 static LOSS_ORDER: Rule = Rule::new("loss-order");
@@ -21,14 +21,14 @@ pub(super) fn check(review: &mut Review<'_>, given: &GivenOrder, schedule: &Sche
     if let Some(((at, action), (early_at, early))) = late_loss(schedule) {
         let message =
             format!("the last stage runs {early} before {action}, so PyTorch would mix up their losses");
-        let finding = review.report(&LOSS_ORDER, Severity::Error, message);
+        let finding = review.error(&LOSS_ORDER, message);
         given.label(finding, at, "comes too late");
         given.label(finding, early_at, "its loss is stored first");
         finding.note("PyTorch stores losses in the order they are computed, and fetches them by micro-batch");
     }
     if let Some(((send_at, send), (at, receive))) = crossed_transfer(schedule) {
         let message = format!("{receive} would get the tensor of {send}");
-        let finding = review.report(&RECEIVE_ORDER, Severity::Error, message);
+        let finding = review.error(&RECEIVE_ORDER, message);
         given.label(finding, at, &format!("the next receive from rank {}", send_at.rank));
         given.label(finding, send_at, &format!("the next send to rank {}", at.rank));
         finding.note("PyTorch pairs sends and receives between two ranks by their order, not by their ids");
@@ -39,7 +39,7 @@ pub(super) fn check(review: &mut Review<'_>, given: &GivenOrder, schedule: &Sche
     if schedule.ranks() > 1 && !schedule.uses(Kind::SendForward) {
         let message =
             format!("{action} belongs in a compute_comms file, but this one has no sends or receives");
-        let finding = review.report(&MIXED_FORMAT, Severity::Error, message);
+        let finding = review.error(&MIXED_FORMAT, message);
         given.label(finding, at, "not a compute action");
         finding.note("remove it: PyTorch adds all such actions when it loads a compute_only file");
     } else if schedule.trains()
@@ -63,7 +63,7 @@ fn check_reductions(review: &mut Review<'_>, schedule: &Schedule) {
         let message = format!(
             "there is no REDUCE_GRAD for {which}, so PyTorch 2.10 and later do not scale or reduce its gradients"
         );
-        review.report(&UNREDUCED_GRADIENTS, Severity::Warning, message);
+        review.warning(&UNREDUCED_GRADIENTS, message);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use pipeplan_core::Builtin;
 use pipeplan_diagnostics::words::{did_you_mean, list, nearest};
-use pipeplan_diagnostics::{Missing, Refusal, Rule, Severity};
+use pipeplan_diagnostics::{Missing, Refusal, Rule};
 use pipeplan_job::{Edit, Known, Proposal, Searched, Setting};
 
 use crate::{Framework, Review};
@@ -46,7 +46,7 @@ pub(crate) fn check_name(
         return;
     }
     let message = format!("{} has no schedule called `{}`", framework.title, name.value);
-    let finding = review.report(&SCHEDULE_NAME, Severity::Error, message);
+    let finding = review.error(&SCHEDULE_NAME, message);
     finding
         .at(&name.origin, "")
         .note(format!("it has {}", list(named_schedules().map(|named| named.theirs), "and")));

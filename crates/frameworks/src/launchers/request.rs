@@ -3,12 +3,10 @@
 use pipeplan_diagnostics::words::count;
 use pipeplan_diagnostics::{Missing, Rule};
 
-use super::directives::is_placeholder;
-use crate::launchers::options::Options;
-use crate::launchers::report::Report;
-use crate::launchers::rules::OPTION;
-use crate::launchers::setting::{Known, Setting, known, unknown};
-use crate::launchers::site::Request;
+use super::options::{Options, is_placeholder};
+use super::report::Report;
+use super::rules::OPTION;
+use super::setting::{Known, Setting, known, unknown};
 
 pub(super) static REQUEST: Rule = Rule::new("slurm-request");
 
@@ -62,6 +60,22 @@ fn product(first: &Option<Known>, second: &Option<Known>) -> Option<Known> {
 fn quotient(first: &Option<Known>, second: &Option<Known>) -> Option<Known> {
     let (first, second) = known(first).zip(known(second).filter(|second| second.value > 0))?;
     Some(Ok(first.from.with(first.value.div_ceil(second.value))))
+}
+
+/// What a job or a step asks its scheduler for. `None` is what it leaves open.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Request {
+    pub(super) nodes: Option<Known>,
+    pub(super) tasks: Option<Known>,
+    pub(super) tasks_per_node: Option<Known>,
+    pub(super) tasks_per_gpu: Option<Known>,
+    pub(super) gpus: Option<Known>,
+    pub(super) gpus_per_node: Option<Known>,
+    pub(super) gpus_per_task: Option<Known>,
+    /// Whether a node may have more GPUs for it than it asks for.
+    pub(super) may_get_more: bool,
+    /// Whether it says which GPUs each task sees.
+    pub(super) has_gpu_binding: bool,
 }
 
 impl Request {
@@ -178,12 +192,12 @@ impl Request {
     }
 
     /// Reports a step that asks for more than its job has.
-    pub(super) fn check_within(&self, docs: &Self, report: &mut Report<'_>) {
-        let bounded = |gpus: &'_ Option<Known>| gpus.clone().filter(|_| !docs.may_get_more);
+    pub(super) fn check_within(&self, job: &Self, report: &mut Report<'_>) {
+        let bounded = |gpus: &'_ Option<Known>| gpus.clone().filter(|_| !job.may_get_more);
         for (asked, held, noun, place) in [
-            (&self.nodes, docs.nodes.clone(), "node", ""),
-            (&self.gpus_per_node, bounded(&docs.gpus_per_node), "GPU", " on a node"),
-            (&self.gpus, bounded(&docs.gpus), "GPU", ""),
+            (&self.nodes, job.nodes.clone(), "node", ""),
+            (&self.gpus_per_node, bounded(&job.gpus_per_node), "GPU", " on a node"),
+            (&self.gpus, bounded(&job.gpus), "GPU", ""),
         ] {
             if let Some((asked, held)) =
                 known(asked).zip(known(&held)).filter(|(asked, held)| asked.value > held.value)

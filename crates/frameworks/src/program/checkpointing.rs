@@ -3,8 +3,6 @@
 use pipeplan_diagnostics::{Entry, Missing, Role, Value};
 use pipeplan_job::{Edit, Key, Known, Origin, Recompute, Setting};
 
-use super::adapters::name;
-use super::config::lax_bool;
 use crate::{Documents, Review};
 
 /// The Trainer's name, and the older one that it overrides.
@@ -12,7 +10,9 @@ const NAMES: [&str; 2] = ["activation_checkpointing", "gradient_checkpointing"];
 
 fn written<'j>(docs: &'j Documents, suffix: &str) -> Option<&'j Entry> {
     let flags = &docs.document(Role::Args)?.entries;
-    NAMES.iter().find_map(|wanted| flags.iter().rfind(|flag| name(flag).strip_suffix(suffix) == Some(wanted)))
+    NAMES
+        .iter()
+        .find_map(|wanted| flags.iter().rfind(|flag| flag.snake_name().strip_suffix(suffix) == Some(wanted)))
 }
 
 fn setting<T>(flag: &Entry, value: Option<T>, own: Key) -> Known<T> {
@@ -20,9 +20,9 @@ fn setting<T>(flag: &Entry, value: Option<T>, own: Key) -> Known<T> {
     value.map(|value| Setting { value, origin: Origin::given(Role::Args, flag) }).ok_or_else(missing)
 }
 
-pub(crate) fn fill(review: &mut Review<'_>) {
+pub(super) fn fill(review: &mut Review<'_>) {
     let Some(switch) = written(review.docs, "") else { return };
-    let is_on = lax_bool(&switch.value);
+    let is_on = switch.value.truth();
     let kind = is_on.map(|is_on| if is_on { Recompute::Full } else { Recompute::None });
     review.job.recompute.fill(&setting(switch, kind, Key::Recompute));
     if let (Some(true), Some(options)) = (is_on, written(review.docs, "_kwargs")) {
@@ -51,6 +51,6 @@ pub(crate) fn spell(docs: &Documents, is_on: bool) -> Edit {
     Edit::set(Role::Args, key, is_on)
 }
 
-pub(super) fn is_written(docs: &Documents) -> bool {
+pub(crate) fn is_written(docs: &Documents) -> bool {
     written(docs, "").is_some()
 }

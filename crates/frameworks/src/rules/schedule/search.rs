@@ -5,9 +5,10 @@ use pipeplan_diagnostics::words::list;
 use pipeplan_diagnostics::{Missing, Refusal, Rule, Severity, Value};
 use pipeplan_job::{Edit, Job, Key, Search, Searched, Setting};
 
-use super::schedule::{SCHEDULE_SHAPE, TOO_FEW_MICROBATCHES, check_name, find_schedule};
-use super::shape::check_stage_layers;
+use super::choice::{SCHEDULE_SHAPE, TOO_FEW_MICROBATCHES, narrow};
+use super::name::{check_name, find_schedule};
 use crate::Review;
+use crate::rules::shape::check_stage_layers;
 
 /// One micro-batch passes through all of a rank's stages before any of it is freed.
 const LEAST_ACTIVATIONS: f64 = 1.0;
@@ -58,10 +59,6 @@ fn pattern_of(builtin: &Builtin) -> Option<(Placement, u32)> {
         .then(|| (builtin.placement, builtin.chunks.default_count()))
 }
 
-fn narrow(count: u64) -> u32 {
-    count.try_into().unwrap_or(u32::MAX)
-}
-
 /// The ranks and the micro-batches.
 fn sizes(job: &Job) -> Result<[u32; 2], Missing> {
     job.chunks.or(1_u64)?;
@@ -83,7 +80,7 @@ fn by_name(
     if let Some(given) = given_chunks(&review.job).filter(|given| given.value != u64::from(chunks)) {
         let message =
             format!("{name} needs {}, but the job has {given}", pipeplan_core::Limit::Chunks(chunks));
-        let finding = review.report(&SCHEDULE_SHAPE, Severity::Error, message);
+        let finding = review.error(&SCHEDULE_SHAPE, message);
         finding.at(&given.origin, "").fix([Edit::at(&given.origin, u64::from(chunks))], "");
         return None;
     }
@@ -149,7 +146,7 @@ fn feasible(review: &mut Review<'_>, given: &Setting<Vec<f64>>) -> Vec<f64> {
         raised.dedup();
         let raised = if raised.len() == 1 { Value::from(LEAST_ACTIVATIONS) } else { Value::from(raised) };
         review
-            .report(&ACTIVATION_LIMIT, Severity::Error, message)
+            .error(&ACTIVATION_LIMIT, message)
             .at(&given.origin, "")
             .note("a micro-batch passes through all of a rank's stages before its backward frees any of them")
             .fix([Edit::at(&given.origin, raised)], "");

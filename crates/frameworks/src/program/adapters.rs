@@ -3,33 +3,28 @@
 use pipeplan_diagnostics::{Entry, Missing, Role};
 use pipeplan_job::{Key, Known, Origin, Setting};
 
-use super::config::lax_bool;
 use crate::Review;
 
 const RANKS: [&str; 2] = ["lora_r", "lora_rank"];
 /// With one of these off, a rank beside it is idle.
 const SWITCHES: [&str; 5] = ["use_peft", "use_lora", "use_peft_lora", "lora_enable", "lora"];
 
-/// A flag without its leading dashes, and with underscores.
-pub(crate) fn name(entry: &Entry) -> String {
-    entry.key.trim_start_matches('-').replace('-', "_")
-}
-
 fn is_off(entry: &Entry) -> bool {
-    lax_bool(&entry.value) == Some(false)
+    entry.value.truth() == Some(false)
 }
 
 fn adapts(entry: &Entry) -> bool {
-    let method = if name(entry) == "finetuning_type" { entry.value.to_string() } else { name(entry) };
+    let method =
+        if entry.snake_name() == "finetuning_type" { entry.value.to_string() } else { entry.snake_name() };
     method.split('_').any(|word| ["lora", "adalora", "dora", "peft"].contains(&word)) && !is_off(entry)
 }
 
 /// The rank of the adapters, if the flags speak of any.
 fn rank(flags: &[Entry]) -> Option<Known<u64>> {
-    let mut switches = flags.iter().filter(|flag| SWITCHES.contains(&name(flag).as_str())).peekable();
+    let mut switches = flags.iter().filter(|flag| SWITCHES.contains(&flag.snake_name().as_str())).peekable();
     let is_disabled = switches.peek().is_some() && switches.all(is_off);
     let shown = flags.iter().find(|flag| !is_disabled && adapts(flag))?;
-    let written = flags.iter().rfind(|flag| RANKS.contains(&name(flag).as_str()));
+    let written = flags.iter().rfind(|flag| RANKS.contains(&flag.snake_name().as_str()));
     let rank = written
         .and_then(|flag| Some(Setting { value: flag.value.to()?, origin: Origin::given(Role::Args, flag) }));
     let missing =
@@ -37,7 +32,7 @@ fn rank(flags: &[Entry]) -> Option<Known<u64>> {
     Some(rank.ok_or_else(missing))
 }
 
-pub(crate) fn fill(review: &mut Review<'_>) {
+pub(super) fn fill(review: &mut Review<'_>) {
     if let Some(rank) = review.docs.document(Role::Args).and_then(|flags| rank(&flags.entries)) {
         review.job.lora_rank.fill(&rank);
     }

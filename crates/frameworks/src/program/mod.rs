@@ -1,0 +1,27 @@
+//! Flags that training programs have in common, whichever framework they run on. Most began as the Transformers
+//! Trainer's.
+
+mod adapters;
+pub(crate) mod checkpointing;
+
+use pipeplan_diagnostics::Role;
+use pipeplan_job::Setting;
+
+use crate::Review;
+use crate::effects::Effects;
+
+/// What each of these flags does to time and memory.
+pub(crate) static ARGUMENTS: Effects = Effects::new(include_str!("arguments.tsv"));
+
+const LENGTHS: &str =
+    "model_max_length max_seq_length max_length block_size cutoff_len max_seq_len seq_length seq_len";
+
+/// Records the sequence length, the adapters and the recomputation that a program's flags give.
+pub(crate) fn fill(review: &mut Review<'_>) {
+    let length = LENGTHS.split(' ').find_map(|name| review.docs.flag(Role::Args, name));
+    if let Some(Ok(length)) = length.map(|entry| Setting::given(Role::Args, entry).to()) {
+        review.job.seq.fill(&Ok(length));
+    }
+    adapters::fill(review);
+    checkpointing::fill(review);
+}
