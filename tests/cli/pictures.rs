@@ -88,3 +88,43 @@ fn with_a_model_pictures_give_the_whole_step_and_bytes() {
     let sweep = drawn(format!("compare {job} --pp 2,4,8"));
     assert!(sweep.contains("peak memory (GiB)") && !sweep.contains("Against the fastest"));
 }
+
+/// What the page of a command says around its timelines.
+fn answer(line: &str) -> serde_json::Value {
+    let scratch =
+        folder(&[("open<sesame.csv", "0F0,0B0\n"), ("hangs.csv", "0F0,0B0,0F1,0B1\n1F1,1F0,1B0,1B1\n")]);
+    run_in(&scratch, &format!("{line} -o t.html"));
+    let page = fs::read_to_string(scratch.path().join("t.html")).unwrap();
+    let data = page.split_once(r#"type="application/json">"#).unwrap().1.split_once('<').unwrap().0;
+    serde_json::from_str::<serde_json::Value>(data).unwrap()["answer"].take()
+}
+
+#[test]
+fn a_page_leads_with_the_verdict() {
+    let on_h100 = |model| format!("{PLAIN} --model {model} --gpu h100 --gpus 4 --seq 1024 --global-batch 8");
+    for (line, tone, headline) in [
+        (on_h100("gpt2"), "good", "Runs and fits"),
+        (on_h100("llama3-70b"), "bad", "Does not fit"),
+        (format!("{PLAIN} --gpu h100"), "unsure", "Cannot tell"),
+        (format!("{PLAIN} --gpus 8 --dp 4 --tp 1"), "bad", "Fails"),
+        ("simulate hangs.csv".into(), "bad", "Hangs"),
+        ("compare --pp 2 --microbatches 4".into(), "good", "Fastest"),
+        ("optimize --pp 2 --microbatches 4".into(), "good", "Optimal"),
+    ] {
+        let verdict = &answer(&line)["verdict"];
+        assert_eq!([&verdict["tone"], &verdict["headline"]], [tone, headline], "{line}");
+    }
+}
+
+#[test]
+fn a_measured_page_says_where_the_time_goes() {
+    let answer = answer(&format!("simulate {}/scenarios/traces", env!("CARGO_MANIFEST_DIR")));
+    assert_eq!(answer["tables"][0]["header"][0], "where the time goes");
+    assert!(answer["verdict"]["reason"].as_str().unwrap().contains("stage 3 on rank 0"), "{answer}");
+}
+
+#[test]
+fn a_pages_words_hold_no_secret() {
+    let answer = answer("simulate 'open<sesame.csv' --env 'API_KEY=open<sesame'").to_string();
+    assert!(answer.contains("***********") && !answer.contains("sesame"), "{answer}");
+}

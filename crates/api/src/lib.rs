@@ -33,11 +33,11 @@ pub use pipeplan_frameworks::{Inputs, scenario_schema};
 pub use pipeplan_job::{Affects, Direction, Domain, Edit, Finding, Fix, Key, Skipped, Table, Unmodelled};
 pub use pipeplan_render::{Ranks, View, Window};
 pub use pipeplan_report::{
-    Baseline, Candidate, Cause, Check, Comparison, Explanation, Export, FrontierPoint, GpuList, JobVerdict,
-    Layout, LineChange, Measured, MeasuredFix, Memory, MemoryParts, ModelList, Optimization, OutputFile,
-    Performance, Plan, RankFigures, Rejection, Report, RuleBook, ScheduleList, SearchFigures, Simulation,
-    Span, Spent, StageTimes, Step, Words, ZeroEstimate, github_annotations, gpus, models, refusal_json,
-    refusal_text, schedules,
+    Answer, Baseline, Candidate, Cause, Check, Comparison, Explanation, Export, FrontierPoint, GpuList,
+    JobVerdict, Layout, LineChange, Measured, MeasuredFix, Memory, MemoryParts, ModelList, Optimization,
+    OutputFile, Performance, Plan, RankFigures, Rejection, Report, RuleBook, ScheduleList, SearchFigures,
+    Simulation, Span, Spent, StageTimes, Step, Words, ZeroEstimate, github_annotations, gpus, models,
+    refusal_answer, refusal_json, refusal_text, schedules,
 };
 pub use pipeplan_syntax::Files;
 pub use plan::plan;

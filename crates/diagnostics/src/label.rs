@@ -20,6 +20,11 @@ impl Label {
     pub fn new(span: Span, text: impl Into<String>) -> Self {
         Self { span, text: text.into() }
     }
+
+    /// The start of the underlined text, with its secrets masked.
+    pub fn quoted(&self) -> String {
+        self.span.source().shown()[self.span.bytes()].chars().take(MOST_QUOTED).collect()
+    }
 }
 
 /// The characters of an underlined text that a JSON document repeats.
@@ -32,10 +37,7 @@ impl Serialize for Label {
         label.serialize_field("file", self.span.source().name())?;
         label.serialize_field("line", &line)?;
         label.serialize_field("column", &column)?;
-        label.serialize_field(
-            "source",
-            &self.span.source().shown()[self.span.bytes()].chars().take(MOST_QUOTED).collect::<String>(),
-        )?;
+        label.serialize_field("source", &self.quoted())?;
         label.serialize_field("text", &self.text)?;
         label.end()
     }

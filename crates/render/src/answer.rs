@@ -17,6 +17,20 @@ pub struct Answer {
     pub details: Vec<Table>,
 }
 
+impl Answer {
+    /// Every text that may quote a user's words, to be rewritten in place.
+    pub fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let findings =
+            self.findings.iter_mut().flat_map(|Finding { message, places, notes, fixes, .. }| {
+                let places = places.iter_mut().flat_map(|place| [&mut place.source, &mut place.text]);
+                [message].into_iter().chain(places).chain(notes).chain(fixes)
+            });
+        let tables = self.tables.iter_mut().chain(&mut self.details);
+        let cells = tables.flat_map(|table| table.rows.iter_mut().flatten().chain([&mut table.title]));
+        self.verdict.iter_mut().map(|verdict| &mut verdict.reason).chain(findings).chain(cells)
+    }
+}
+
 /// The result in one line.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Verdict {
@@ -86,10 +100,14 @@ pub struct KeyFigure {
 /// Rows of text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Table {
+    /// A heading; may be empty.
+    pub title: String,
     /// The columns' names. If all are empty, the table has no header.
     pub header: Vec<String>,
     /// Which columns are aligned to the right.
     pub numeric: Vec<bool>,
     /// The cells.
     pub rows: Vec<Vec<String>>,
+    /// How many more rows there are.
+    pub left_out: usize,
 }

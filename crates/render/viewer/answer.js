@@ -7,7 +7,7 @@ import { make } from "./dom.js";
  * @typedef {{name: string, value: string, unit: string}} KeyFigure
  * @typedef {{file: string, line: number, column: number, source: string, text: string}} Place
  * @typedef {{severity: string, rule: string, message: string, places: Place[], notes: string[], fixes: string[]}} Finding
- * @typedef {{header: string[], numeric: boolean[], rows: string[][]}} Table
+ * @typedef {{title: string, header: string[], numeric: boolean[], rows: string[][], left_out: number}} Table
  * @typedef {{verdict: Verdict | null, figures: KeyFigure[], findings: Finding[], tables: Table[], details: Table[]}} Answer
  *
  * What a click can do, where the page can change the job. `fix` and `row` return nothing for one that has no action.
@@ -64,7 +64,7 @@ function showFinding({ severity, rule, message, places, notes, fixes }, index, a
 }
 
 /** @param {Table} table @param {Actions["row"]} [actionOf] */
-function showTable({ header, numeric, rows }, actionOf) {
+function showTable({ title, header, numeric, rows, left_out }, actionOf) {
   const cells = (/** @type {"th" | "td"} */ tag, /** @type {string[]} */ row) =>
     row.map((text, column) => make(tag, { className: numeric[column] ? "number" : text.length > PROSE ? "prose" : "" }, text));
   const body = make("tbody");
@@ -74,5 +74,6 @@ function showTable({ header, numeric, rows }, actionOf) {
     body.append(make("tr", {}, button, ...cells("td", row)));
   });
   const head = header.some(Boolean) && make("thead", {}, make("tr", {}, actionOf && make("td"), ...cells("th", header)));
-  return make("div", { className: "table" }, make("table", {}, head, body));
+  const table = make("table", {}, title && make("caption", {}, title), head, body);
+  return make("div", { className: "table" }, table, left_out > 0 && make("p", {}, `and ${left_out} more rows`));
 }

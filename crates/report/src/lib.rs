@@ -1,5 +1,6 @@
 //! The result documents, and their text, tables, annotations and pictures.
 
+mod answers;
 mod charts;
 mod documents;
 mod lists;
@@ -11,6 +12,7 @@ mod style;
 mod table;
 mod text;
 
+pub use answers::refusal_answer;
 pub use documents::baseline::{Alternative, Baseline, Relation};
 pub use documents::candidate::Candidate;
 pub use documents::check::{Check, JobVerdict, Layout, Sources};
@@ -28,6 +30,7 @@ pub use lists::rules::{Explanation, RuleBook};
 pub use lists::schedules::{ScheduleList, schedules};
 pub use output::{Export, OutputFile};
 pub use pipeplan_render::View;
+pub use pipeplan_render::answer::Answer;
 pub use report::{Report, refusal_json};
 pub use text::findings::refusal_text;
 pub use text::github::github_annotations;

@@ -5,8 +5,8 @@ use pipeplan_diagnostics::{Refusal, refuse};
 use pipeplan_evaluate::Run;
 use pipeplan_render::{Figure, Format, Panel, View, terminal_timeline, terminal_timelines};
 
-use crate::Check;
 use crate::style::printable;
+use crate::{Answer, Check, Report};
 
 const TERMINAL_WIDTH: usize = 100;
 
@@ -33,7 +33,12 @@ fn measured_title(run: &MeasuredRun) -> String {
 }
 
 /// The jobs' timelines on one axis. One that hangs is drawn up to its stall; one with another defect is left out.
-pub(crate) fn timelines(checks: &[&Check], format: Format, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+pub(crate) fn timelines(
+    report: &dyn Report,
+    checks: &[&Check],
+    format: Format,
+    view: &View,
+) -> Result<Option<Vec<u8>>, Refusal> {
     let mut drawn = Vec::new();
     for (check, run) in checks.iter().filter_map(|check| Some((check, check.run.as_ref()?))) {
         match run.timeline() {
@@ -58,6 +63,7 @@ pub(crate) fn timelines(checks: &[&Check], format: Format, view: &View) -> Resul
         .collect();
     Figure::new(measured.into_iter().chain(panels))
         .view(view.clone())
+        .answer(if format == Format::Html { report.answer() } else { Answer::default() })
         .render(format)
         .map(Some)
         .map_err(refuse)

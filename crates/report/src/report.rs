@@ -7,7 +7,7 @@ use pipeplan_evaluate::Verdict;
 use pipeplan_job::Finding;
 use serde::Serialize;
 
-use crate::{Export, OutputFile, Sources, View};
+use crate::{Answer, Export, OutputFile, Sources, View, answers};
 
 /// [`Serialize`], in a form that a trait object can have.
 pub trait AsJson {
@@ -56,6 +56,19 @@ pub trait Report: AsJson + Any + Send + Sync {
     /// Its findings as annotations for a pull request on GitHub.
     fn annotations(&self) -> String {
         hidden(self, crate::github_annotations(&self.findings()))
+    }
+
+    /// The answer before its secrets are hidden.
+    #[doc(hidden)]
+    fn full_answer(&self) -> Answer {
+        answers::of_findings(self.findings())
+    }
+
+    /// The report as an interactive page shows it.
+    fn answer(&self) -> Answer {
+        let mut answer = self.full_answer();
+        answer.texts().for_each(|text| *text = hidden(self, std::mem::take(text)));
+        answer
     }
 
     /// A file in a format other than JSON; none if the job's errors leave nothing to put in it.

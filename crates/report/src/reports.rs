@@ -6,7 +6,8 @@ use pipeplan_frameworks::{measured_scenario, schedule_csv};
 use pipeplan_job::Finding;
 
 use crate::{
-    Check, Comparison, Export, Optimization, Plan, Report, Simulation, Sources, View, charts, pictures, text,
+    Answer, Check, Comparison, Export, Optimization, Plan, Report, Simulation, Sources, View, answers,
+    charts, pictures, text,
 };
 
 impl Report for Check {
@@ -26,9 +27,13 @@ impl Report for Check {
         text::summary::check(self)
     }
 
+    fn full_answer(&self) -> Answer {
+        answers::check(self)
+    }
+
     fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
         match (export, &self.run) {
-            (Export::Picture(format), _) => pictures::timelines(&[self], format, view),
+            (Export::Picture(format), _) => pictures::timelines(self, &[self], format, view),
             (Export::Dot, Some(run)) => pictures::dot(run),
             (Export::Csv, Some(run)) if run.summary.is_some() => {
                 let name = self.schedule.as_deref().unwrap_or_default();
@@ -61,11 +66,16 @@ impl Report for Simulation {
         text::summary::simulation(self)
     }
 
+    fn full_answer(&self) -> Answer {
+        answers::simulation(self)
+    }
+
     fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
         match export {
             Export::Markdown => {
                 Ok(self.step.as_ref().map(|step| text::summary::rank_table(step).markdown().into_bytes()))
             }
+            Export::Picture(format) => pictures::timelines(self, &[&self.check], format, view),
             _ => self.check.export(export, view),
         }
     }
@@ -85,14 +95,15 @@ impl Report for Comparison {
     }
 
     fn full_text(&self) -> String {
-        // A table has no room for the rows and cells of a file.
-        let is_own =
-            |row: &&Simulation| row.check.schedule.as_ref().is_some_and(|name| self.own.contains(name));
-        let own = self.rankings().take(1).flat_map(|(_, rows)| rows).filter(is_own);
+        let own = text::comparison::own_rows(self);
         let findings: String = own.map(|row| text::findings::findings(&row.check.findings)).collect();
         let measured =
             self.results.iter().find_map(|row| row.measured.as_ref()).map(text::measured::measured);
         findings + &text::comparison::text(self) + &measured.unwrap_or_default()
+    }
+
+    fn full_answer(&self) -> Answer {
+        answers::comparison(self)
     }
 
     fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
@@ -107,7 +118,7 @@ impl Report for Comparison {
                     .map(|row| &row.check)
                     .filter(|check| check.verdict != Verdict::Fails)
                     .collect();
-                pictures::timelines(&running, format, view)
+                pictures::timelines(self, &running, format, view)
             }
             Export::Toml => match self.results.iter().find(|row| row.check.run.is_some()) {
                 Some(row) => row.export(export, view),
@@ -135,6 +146,10 @@ impl Report for Optimization {
         text::optimization::text(self)
     }
 
+    fn full_answer(&self) -> Answer {
+        answers::optimization(self)
+    }
+
     fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
         match export {
             Export::Csv if self.frontier.is_empty() && self.recomputes_in_its_own_way() => {
@@ -143,6 +158,9 @@ impl Report for Optimization {
                     "the fastest schedule is {name}, and PyTorch cannot recompute as it does"
                 ))
                 .help("--framework pytorch keeps the search to what PyTorch runs".to_owned()))
+            }
+            Export::Picture(format) if self.frontier.is_empty() => {
+                pictures::timelines(self, &[&self.simulation.check], format, view)
             }
             _ if self.frontier.is_empty() => self.simulation.export(export, view),
             Export::Markdown => Ok(Some(text::optimization::table(&self.frontier).markdown().into_bytes())),
@@ -170,6 +188,10 @@ impl Report for Plan {
 
     fn full_text(&self) -> String {
         text::plan::text(self)
+    }
+
+    fn full_answer(&self) -> Answer {
+        answers::plan(self)
     }
 
     fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {

@@ -2,8 +2,11 @@
 
 use comfy_table::{CellAlignment, presets};
 use pipeplan_diagnostics::{Refusal, refuse};
+use pipeplan_render::answer;
 
 use crate::style::printable;
+
+const MOST_SHOWN: usize = 256;
 
 /// Columns whose cells are all numbers are aligned to the right.
 pub(crate) struct Table {
@@ -48,6 +51,18 @@ impl Table {
             }
         }
         table.trim_fmt() + "\n"
+    }
+
+    /// For a page, which shows only the first rows of a long table.
+    pub(crate) fn shown(&self) -> answer::Table {
+        let cells = |row: &Vec<String>| row.iter().map(|cell| printable(cell)).collect();
+        answer::Table {
+            title: String::new(),
+            header: self.header.clone(),
+            numeric: (0..self.header.len()).map(|column| self.is_numeric(column)).collect(),
+            rows: self.rows.iter().take(MOST_SHOWN).map(cells).collect(),
+            left_out: self.rows.len().saturating_sub(MOST_SHOWN),
+        }
     }
 
     pub(crate) fn markdown(&self) -> String {

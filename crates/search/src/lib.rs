@@ -1,4 +1,5 @@
 //! Searches that build on the executor.
 
+pub mod clock;
 pub mod optimize;
 pub mod plan;

@@ -79,7 +79,7 @@ impl Shell<'_> {
         let Some(absolute) = absolute.known().map(Path::new) else { return vec![] };
         match absolute.strip_prefix(&self.script.directory) {
             Ok(relative) => vec![relative.to_owned(), self.script.path.with_file_name(relative)],
-            Err(_) if Path::new(path.as_str()).is_relative() => {
+            Err(_) if !Path::new(path.as_str()).has_root() => {
                 vec![absolute.to_owned(), self.script.path.with_file_name(path.as_str())]
             }
             Err(_) => vec![absolute.to_owned()],

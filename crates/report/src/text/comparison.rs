@@ -17,12 +17,19 @@ pub(crate) fn label(row: &Simulation, rows: &[Simulation]) -> String {
     row.check.layout.chunks.filter(|_| twin).map_or(name.clone(), |chunks| format!("{name} x{chunks}"))
 }
 
+/// The rows of the user's own schedules. A table has no room for their findings, which point into a file.
+pub(crate) fn own_rows(comparison: &Comparison) -> impl Iterator<Item = &Simulation> {
+    let is_own =
+        |row: &&Simulation| row.check.schedule.as_ref().is_some_and(|name| comparison.own.contains(name));
+    comparison.rankings().take(1).flat_map(|(_, rows)| rows).filter(is_own)
+}
+
 fn reason(row: &Simulation) -> String {
     let open = || row.check.undecided.first().map(undecided);
     row.check.failure().map(|finding| finding.message.clone()).or_else(open).unwrap_or_default()
 }
 
-fn heading(point: &Point, rows: &[Simulation]) -> String {
+pub(crate) fn heading(point: &Point, rows: &[Simulation]) -> String {
     let layout = rows.iter().map(|row| &row.check.layout).find(|layout| layout.pp.is_some());
     let size =
         layout.into_iter().flat_map(|layout| [("pp", layout.pp), ("microbatches", layout.microbatches)]);
@@ -34,7 +41,7 @@ fn heading(point: &Point, rows: &[Simulation]) -> String {
         .join(", ")
 }
 
-fn table(rows: &[Simulation]) -> Table {
+pub(crate) fn table(rows: &[Simulation]) -> Table {
     let mut table = Table::new([
         "#",
         "schedule",
@@ -70,7 +77,7 @@ fn table(rows: &[Simulation]) -> Table {
 }
 
 /// The fastest, by how much, and at what memory: against the runner-up and against 1F1B.
-fn verdict(rows: &[Simulation]) -> Option<String> {
+pub(crate) fn verdict(rows: &[Simulation]) -> Option<String> {
     let (winner, best) = rows.first().and_then(|row| Some((row, row.running()?)))?;
     let plain = rows.iter().skip(2).find(|row| row.check.schedule.as_deref() == Some("1f1b"));
     let against = |row: &Simulation| {

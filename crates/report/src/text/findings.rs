@@ -38,7 +38,7 @@ pub fn refusal_text(refusal: &Refusal) -> String {
     [snippets(Group::with_title(title), &refusal.labels)].into_iter().chain(help).collect()
 }
 
-fn clipped(text: &str) -> String {
+pub(crate) fn clipped(text: &str) -> String {
     match text.char_indices().nth(LONGEST_MESSAGE) {
         Some((end, _)) => printable(&text[..end]) + "...",
         None => printable(text),

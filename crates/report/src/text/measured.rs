@@ -21,10 +21,12 @@ pub(crate) fn measured(measured: &Measured) -> String {
         "{BOLD}measured       {step} ms{BOLD:#}, bubble {bubble}: {steps}{of}{on}, timed on the {clock}"
     );
     let tables = [stages(measured), causes(measured)].map(|table| table.text()).join("\n");
-    format!("\n{heading}\n\n{tables}{}{}", verdict(measured), fixes(measured))
+    let fixes =
+        if measured.fixes.is_empty() { String::new() } else { format!("\n{}", fixes(measured).text()) };
+    format!("\n{heading}\n\n{tables}{}{fixes}", verdict(measured))
 }
 
-fn stages(measured: &Measured) -> Table {
+pub(crate) fn stages(measured: &Measured) -> Table {
     let mut table = Table::new(["stage", "rank", "forward (ms)", "backward (ms)", "of which weight"]);
     for (index, stage) in measured.stages.iter().enumerate() {
         let times = [Some(stage.forward_ms), stage.backward_ms, stage.weight_ms]
@@ -34,7 +36,7 @@ fn stages(measured: &Measured) -> Table {
     table.without_empty_columns()
 }
 
-fn causes(measured: &Measured) -> Table {
+pub(crate) fn causes(measured: &Measured) -> Table {
     let mut table = Table::new(["where the time goes", "ms", ""]);
     let basis = if measured.expected_from_job {
         "simulated with the job's costs"
@@ -49,7 +51,7 @@ fn causes(measured: &Measured) -> Table {
     table
 }
 
-fn verdict(measured: &Measured) -> String {
+pub(crate) fn verdict(measured: &Measured) -> String {
     let largest = measured.causes.iter().max_by(|one, other| one.ms.abs().total_cmp(&other.ms.abs()));
     match largest.map(|cause| (cause, cause.ms.abs() / measured.step_time_ms)) {
         _ if measured.host_only => {
@@ -68,13 +70,13 @@ fn verdict(measured: &Measured) -> String {
     }
 }
 
-fn fixes(measured: &Measured) -> String {
+pub(crate) fn fixes(measured: &Measured) -> Table {
     let mut table = Table::new(["fixing only", "gains (ms)", "of the step", "how"]);
     for fix in &measured.fixes {
         let share = percent(fix.gain_ms / measured.step_time_ms);
         table.row([in_words(fix.cause), format!("{:.3}", fix.gain_ms), share, fix.fix.clone()]);
     }
-    if measured.fixes.is_empty() { String::new() } else { format!("\n{}", table.text()) }
+    table
 }
 
 fn in_words(cause: &str) -> String {

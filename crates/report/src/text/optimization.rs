@@ -35,11 +35,11 @@ fn objective(search: &SearchFigures) -> &'static str {
 }
 
 /// A gap that is not zero never reads as zero.
-fn gap(gap: f64) -> String {
+pub(crate) fn gap(gap: f64) -> String {
     if gap > 0.0 && gap < 1e-4 { "0.01%".to_owned() } else { format!("{:.2}%", 100.0 * gap) }
 }
 
-fn verdict(search: &SearchFigures, limited_by_gpu: bool) -> String {
+pub(crate) fn verdict(search: &SearchFigures, limited_by_gpu: bool) -> String {
     let mut text = format!(
         "\nsearched for   the least {} within {} activation{}{}, {} placement\nlower bound    {} ms",
         objective(search),

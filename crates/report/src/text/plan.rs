@@ -60,7 +60,7 @@ fn indented(text: &str) -> String {
     text.lines().map(|line| format!("   {}", printable(line)).trim_end().to_owned() + "\n").collect()
 }
 
-fn remarks(plan: &Plan, fastest: &Candidate) -> String {
+pub(crate) fn remarks(plan: &Plan, fastest: &Candidate) -> String {
     let places = |wanted: fn(&Candidate) -> bool| -> Vec<usize> {
         (1..)
             .zip(&plan.candidates)
@@ -113,7 +113,7 @@ fn remarks(plan: &Plan, fastest: &Candidate) -> String {
     text
 }
 
-fn tally(plan: &Plan) -> String {
+pub(crate) fn tally(plan: &Plan) -> String {
     let width = plan.searched.to_string().len();
     let row = |layouts: u64, fate: &str| {
         if layouts == 0 { String::new() } else { line("", &format!("{layouts:>width$} {fate}")) }
@@ -131,7 +131,7 @@ fn tally(plan: &Plan) -> String {
     text
 }
 
-fn settings(words: &Words, plan: &Plan) -> String {
+pub(crate) fn settings(words: &Words, plan: &Plan) -> String {
     let flags =
         (!words.flags.is_empty()).then(|| format!("to simulate it, add {}", command(&words.flags).join(" ")));
     if plan.current.is_some() || plan.current_failure.is_some() {

@@ -124,13 +124,20 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
         None => picture,
     };
     let mut text = findings(&check.findings) + &format!("{BOLD}{}{BOLD:#}\n\n{picture}", describe(check));
+    text += &format!("{}\n{}", rank_table(step).text(), figures(simulation, step, timeline.as_ref()));
+    text.extend(simulation.measured.as_ref().map(super::measured::measured));
+    text + &if check.valid { String::new() } else { verdict(check) }
+}
+
+/// The lines from `step time` on, each a label and its words.
+pub(crate) fn figures(simulation: &Simulation, step: &Step, timeline: Option<&Timeline>) -> String {
+    let check = &simulation.check;
     let beside = simulation
         .measured
         .as_ref()
         .map(|run| format!(" simulated, {} ms measured", figure(run.step_time_ms)));
-    text += &format!(
-        "{}\n{BOLD}step time      {} ms{}{BOLD:#}\n",
-        rank_table(step).text(),
+    let mut text = format!(
+        "{BOLD}step time      {} ms{}{BOLD:#}\n",
         figure(step.step_time_ms),
         beside.unwrap_or_default()
     );
@@ -151,7 +158,7 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
             figure(step.longest_span_ms)
         );
     }
-    text.extend(timeline.as_ref().map(critical_path));
+    text.extend(timeline.map(critical_path));
     for (rank, figures) in step.ranks.iter().enumerate() {
         text.extend(figures.actions.as_ref().map(|actions| format!("rank {rank}: {}\n", actions.join(" "))));
     }
@@ -160,8 +167,7 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
     if !check.skipped.is_empty() {
         text += &format!("skipped        {}\n", printable(&list(unchecked, "and")));
     }
-    text.extend(simulation.measured.as_ref().map(super::measured::measured));
-    text + &if check.valid { String::new() } else { verdict(check) }
+    text
 }
 
 fn critical_path(timeline: &Timeline) -> String {

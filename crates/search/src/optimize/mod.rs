@@ -28,9 +28,9 @@ mod tournament;
 mod translate;
 mod wave;
 
-use std::time::Instant;
-
 use pipeplan_core::{Builtin, Schedule, Summary, Time};
+
+use crate::clock::Instant;
 
 pub use problem::{Effort, Objective, OptimizeError, Problem};
 use rivals::Candidate;
