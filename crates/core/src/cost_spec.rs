@@ -1,7 +1,7 @@
 //! Costs as users give them: milliseconds for 1/pp of the model, or lists.
 
 use crate::costs::check_share;
-use crate::{CostError, Costs, Schedule, Sends, StageCosts, Time};
+use crate::{CostError, Costs, Scale, Schedule, Sends, StageCosts, Time};
 
 /// Costs in milliseconds, apart from any schedule. An empty list stands for the default.
 ///
@@ -30,6 +30,10 @@ pub struct CostSpec {
     pub weight_memory: Option<f64>,
     /// Whether a send waits for its receive.
     pub sends: Sends,
+    /// Each micro-batch's time and activations, as a multiple of the stated ones. Default: 1.
+    pub microbatch_scale: Vec<f64>,
+    /// Each rank's time, as a multiple. Default: 1.
+    pub rank_scale: Vec<f64>,
 }
 
 impl CostSpec {
@@ -70,6 +74,8 @@ impl CostSpec {
             stages: forward.iter().enumerate().map(stage).collect(),
             weight_memory: check_share("weight_memory", self.weight_memory.unwrap_or(1.0))?,
             sends: self.sends,
+            microbatch_scale: self.microbatch_scale.iter().copied().map(Scale::of).collect(),
+            rank_scale: self.rank_scale.clone(),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! What each stage's actions take, in time and bytes.
 
-use crate::{Action, Bytes, Kind, Schedule, Sends, Stage, Time};
+use crate::{Action, Bytes, Kind, MicroBatch, Rank, Scale, Schedule, Sends, Stage, Time};
 
 /// The bytes that one micro-batch holds on one stage.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub struct StageCosts {
     pub backward: Time,
     /// The part of `backward` that `W` takes; `I` takes the rest.
     pub weight: Time,
+    /// The parts of `forward` and of `I` that follow [`Scale::attention`] and not [`Scale::time`].
+    pub attention: [Time; 2],
     /// The share of `forward`, from 0 to 1, that is run again in `R` or inside the backward.
     pub recompute: f64,
     /// The delay between this stage and the next, either way, where they are on different ranks.
@@ -41,6 +43,21 @@ impl StageCosts {
     pub fn new(forward: Time, backward: Time, weight: Time) -> Self {
         Self { forward, backward, weight, ..Self::default() }
     }
+
+    /// The time of an action of this kind. `rebuilt` says whether a backward has an `R` of its own.
+    #[inline]
+    pub fn duration(&self, kind: Kind, rebuilt: bool) -> Time {
+        let recomputation = || self.forward.scaled(self.recompute);
+        let inside = || if rebuilt { Time::ZERO } else { recomputation() };
+        match kind {
+            Kind::Forward => self.forward,
+            Kind::Backward => self.backward + inside(),
+            Kind::Input => self.backward - self.weight + inside(),
+            Kind::Weight => self.weight,
+            Kind::Recompute => recomputation(),
+            _ => Time::ZERO,
+        }
+    }
 }
 
 /// The costs of every stage of a schedule.
@@ -53,6 +70,10 @@ pub struct Costs {
     pub weight_memory: f64,
     /// Whether a send waits for its receive.
     pub sends: Sends,
+    /// The size of each micro-batch. Empty if all are as `stages` says.
+    pub microbatch_scale: Vec<Scale>,
+    /// Each rank's time, as a multiple. Empty if all are as `stages` says.
+    pub rank_scale: Vec<f64>,
 }
 
 /// Costs that cannot be simulated. `name` is the field of [`CostSpec`](crate::CostSpec) at fault.
@@ -62,7 +83,7 @@ pub struct Costs {
 pub enum CostError {
     #[error("{name} is {value:?}, but it must be {allowed}")]
     OutOfRange { name: &'static str, value: f64, allowed: &'static str },
-    #[error("{name} has {found} entries, but it needs {allowed}")]
+    #[error("{name} has {found} {}, but it needs {allowed}", if *.found == 1 { "entry" } else { "entries" })]
     WrongLength { name: &'static str, found: usize, allowed: String },
     #[error("weight is part of backward, but stage {stage} has weight {} ms and backward {} ms", .weight.as_ms(), .backward.as_ms())]
     WeightExceedsBackward { stage: Stage, weight: Time, backward: Time },
@@ -87,9 +108,27 @@ pub(crate) fn check_share(name: &'static str, value: f64) -> Result<f64, CostErr
 }
 
 impl Costs {
-    /// These stages, with a weight memory of 1 and sends that do not block.
+    /// These stages, with even work, a weight memory of 1 and sends that do not block.
     pub fn new(stages: Vec<StageCosts>) -> Self {
-        Self { stages, weight_memory: 1.0, sends: Sends::Buffered }
+        let (microbatch_scale, rank_scale) = Default::default();
+        Self { stages, weight_memory: 1.0, sends: Sends::Buffered, microbatch_scale, rank_scale }
+    }
+
+    /// The size of one micro-batch.
+    #[inline]
+    pub fn scale(&self, microbatch: MicroBatch) -> Scale {
+        self.microbatch_scale.get(microbatch.index()).copied().unwrap_or(Scale::ONE)
+    }
+
+    /// What `microbatch` takes in `stage` when `rank` runs it.
+    #[inline]
+    pub fn scaled(&self, stage: Stage, microbatch: MicroBatch, rank: Rank) -> StageCosts {
+        self.scale(microbatch).apply(&self.stages[stage.index()], self.slowness(rank))
+    }
+
+    #[inline]
+    pub(crate) fn slowness(&self, rank: Rank) -> f64 {
+        self.rank_scale.get(rank.index()).copied().unwrap_or(1.0)
     }
 
     /// Refuses costs that do not suit `schedule`, or under which a clock could overflow.
@@ -99,6 +138,7 @@ impl Costs {
             return Err(CostError::WrongLength { name: "costs", found: self.stages.len(), allowed });
         }
         check_share("weight_memory", self.weight_memory)?;
+        let growth = crate::scale::check(self, schedule)?;
         let mut journey = 0u128;
         for (stage, &StageCosts { forward, backward, weight, recompute, comm, .. }) in (0..).zip(&self.stages)
         {
@@ -110,23 +150,27 @@ impl Costs {
             journey += steps.iter().map(|time| u128::from(time.0)).sum::<u128>();
         }
         // No path through the graph is longer than all the work and all the delays laid end to end.
-        let fits = journey * u128::from(schedule.microbatches()) < u128::from(u64::MAX);
+        let all = journey * u128::from(schedule.microbatches());
+        let fits =
+            all < u128::from(u64::MAX) && (growth <= 1.0 || all as f64 * growth < 0.99 * u64::MAX as f64);
         if fits { Ok(()) } else { Err(CostError::Overflow) }
     }
 
-    /// The time of `action`. `rebuilt` says whether a backward has an `R` of its own.
-    pub(crate) fn duration(&self, schedule: &Schedule, action: Action, rebuilt: bool) -> Time {
-        let stage = &self.stages[action.stage.index()];
-        let recomputation = || stage.forward.scaled(schedule.recompute_share(action.stage, stage.recompute));
-        let inside = || if rebuilt { Time::ZERO } else { recomputation() };
-        match action.kind {
-            Kind::Forward => stage.forward,
-            Kind::Backward => stage.backward + inside(),
-            Kind::Input => stage.backward - stage.weight + inside(),
-            Kind::Weight => stage.weight,
-            Kind::Recompute => recomputation(),
-            _ => Time::ZERO,
-        }
+    /// The time of `action` on `rank`. `rebuilt` says whether a backward has an `R` of its own.
+    #[inline]
+    pub(crate) fn duration(&self, schedule: &Schedule, action: Action, rank: Rank, rebuilt: bool) -> Time {
+        let stage = self.scaled(action.stage, action.microbatch, rank);
+        schedule.as_run(action.stage, stage).duration(action.kind, rebuilt)
+    }
+
+    /// The share of its parts' time that a pair takes, whatever their sizes. Each comes with its `rebuilt`.
+    pub(crate) fn pair_share(&self, schedule: &Schedule, parts: [(Action, bool); 2]) -> f64 {
+        let [one, other] = parts.map(|(action, rebuilt)| {
+            let stage = schedule.as_run(action.stage, self.stages[action.stage.index()]);
+            (stage.overlap, stage.duration(action.kind, rebuilt))
+        });
+        let sum = one.1 + other.1;
+        if sum == Time::ZERO { 1.0 } else { overlapped([one.0, other.0], sum).0 as f64 / sum.0 as f64 }
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A [`Schedule`] is a list of [`Cell`]s for each rank. It comes from a [`Builtin`] generator or from any
 //! lists at all. An [`Executor`] runs it under some [`Costs`] and gives a [`Summary`], a [`Timeline`], or
-//! the [`Defects`] that keep it from running.
+//! the [`Defects`] that keep it from running. A [`Replay`] times one schedule under many costs at once.
 //!
 //! ```
 //! use pipeplan_core::{Builtin, CostSpec, Executor, Shape};
@@ -25,7 +25,9 @@ mod measured;
 mod memory;
 mod packed;
 mod placement;
+mod replay;
 mod rows;
+mod scale;
 mod schedule;
 mod schedules;
 mod shape;
@@ -41,6 +43,8 @@ pub use executor::{Executor, RunError};
 pub use graph::{Graph, Input, Sends};
 pub use measured::{Clock, MeasuredPass, MeasuredRun, MeasuredStep, Replica};
 pub use placement::Placement;
+pub use replay::{Batch, Jitter, LANES, RankSpan, Replay};
+pub use scale::Scale;
 pub use schedule::{MAX_ACTIONS, MAX_STAGES, Position, Schedule, SizeError};
 pub use schedules::{Builtin, Recompute, Spelling, fairscale_gpipe};
 pub use shape::{Chunks, Limit, Shape, ShapeError};

@@ -98,6 +98,17 @@ impl Rows {
         }
     }
 
+    /// Appends `first`, and then the same on each later micro-batch, until there are `rounds` rounds.
+    #[inline]
+    pub(crate) fn ascend<const N: usize>(&mut self, rounds: u32, first: [Packed; N]) {
+        let mut next = first;
+        self.repeat(0..rounds, move |_| {
+            let round = next;
+            next = next.map(|entry| entry.later(1));
+            round
+        });
+    }
+
     /// Strikes entries out of the unfinished row. One of each kind must be kept.
     pub(crate) fn retain(&mut self, keep: impl Fn(&Packed) -> bool) {
         let start = self.start;

@@ -2,7 +2,7 @@
 
 use crate::packed::{KindSet, Packed, split_cell};
 use crate::rows::Rows;
-use crate::{Action, Cell, Kind, Placement, Rank, Recompute, Stage};
+use crate::{Action, Cell, Kind, Placement, Rank, Recompute, Stage, StageCosts};
 
 /// The most actions in one schedule. An overlapped pair counts as two.
 pub const MAX_ACTIONS: u64 = 100_000_000;
@@ -179,6 +179,12 @@ impl Schedule {
     /// The share that `stage` recomputes when `requested` is asked for.
     pub fn recompute_share(&self, stage: Stage, requested: f64) -> f64 {
         if self.recompute.spares_last_stage() && stage.0 == self.stages - 1 { 0.0 } else { requested }
+    }
+
+    /// The costs of `stage` with the share that it really recomputes.
+    #[inline]
+    pub(crate) fn as_run(&self, stage: Stage, costs: StageCosts) -> StageCosts {
+        StageCosts { recompute: self.recompute_share(stage, costs.recompute), ..costs }
     }
 
     /// The first forward of the last stage that follows one of a later micro-batch, or `None` if they

@@ -1,6 +1,6 @@
 //! When each cell runs, and why not sooner.
 
-use crate::memory::{self, Gauge, Swing};
+use crate::memory::{self, Peaks, Swing};
 use crate::summary::{MILESTONES, Reading, milestones};
 use crate::{
     Action, Bytes, Cell, Costs, Deadlock, Graph, Kind, Position, Rank, RankSummary, Schedule, Sends,
@@ -42,10 +42,10 @@ impl Timeline {
         lanes: Vec<Vec<Span>>,
         deadlock: Option<Deadlock>,
     ) -> Self {
-        let gauge = Gauge::new(graph.schedule(), costs);
+        let peaks = Peaks::new(graph.schedule(), costs);
         let ranks = graph.schedule().all_ranks().zip(&lanes);
         let summary =
-            Summary::new(ranks.map(|(rank, spans)| summarise(graph, &gauge, rank, spans)).collect());
+            Summary::new(ranks.map(|(rank, spans)| summarise(graph, &peaks, rank, spans)).collect());
         Self { schedule: graph.schedule().clone(), costs: costs.clone(), lanes, summary, deadlock }
     }
 
@@ -116,9 +116,8 @@ impl Timeline {
     /// The activations on `rank` as a step function: each level holds from its time until the next, from 0.
     pub fn activations(&self, rank: Rank) -> Vec<(Time, f64)> {
         let (trains, share) = (self.schedule.trains(), self.schedule.stage_share());
-        let levels =
-            self.levels(rank, |action| Swing::of_activations(action.kind, self.costs.weight_memory, trains));
-        levels.into_iter().map(|(time, parts)| (time, memory::in_microbatches(parts as i64, share))).collect()
+        let levels = self.levels(rank, |action| Swing::of_activations(action, &self.costs, trains));
+        levels.into_iter().map(|(time, parts)| (time, memory::in_microbatches(parts, share))).collect()
     }
 
     /// The bytes held on `rank`, in the same form, by the stages' [`HeldBytes`](crate::HeldBytes).
@@ -127,9 +126,7 @@ impl Timeline {
         let early = self.schedule.actions(rank).filter(|action| action.kind == Kind::Recompute);
         let early: std::collections::HashSet<Action> = early.collect();
         let levels = self.levels(rank, |action| {
-            let held =
-                self.costs.stages.get(action.stage.index()).map(|stage| stage.held).unwrap_or_default();
-            Swing::of_bytes(action.kind, held, early.contains(&action.with_kind(Kind::Recompute)), trains)
+            Swing::of_bytes(action, &self.costs, early.contains(&action.with_kind(Kind::Recompute)), trains)
         });
         levels.into_iter().map(|(time, level)| (time, memory::to_bytes(level))).collect()
     }
@@ -151,7 +148,7 @@ impl Timeline {
 }
 
 /// The figures of `rank` from the spans that it ran.
-fn summarise(graph: &Graph, gauge: &Gauge, rank: Rank, spans: &[Span]) -> RankSummary {
+fn summarise(graph: &Graph, peaks: &Peaks, rank: Rank, spans: &[Span]) -> RankSummary {
     let width = |span: &Span| span.cell.actions().count();
     let row = &graph.schedule().row(rank)[..spans.iter().map(width).sum()];
     let milestones = milestones(row, graph.schedule().trains());
@@ -167,7 +164,7 @@ fn summarise(graph: &Graph, gauge: &Gauge, rank: Rank, spans: &[Span]) -> RankSu
     }
     RankSummary::new(
         readings,
-        gauge.peak_activations([(row, 1)].into_iter()),
-        gauge.peak_bytes(row, |action| graph.rebuilt(action)),
+        peaks.activations(row, [(row, 1)].into_iter()),
+        peaks.bytes(row, |action| graph.rebuilt(action)),
     )
 }

@@ -3,12 +3,12 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 
-use super::lane::Lane;
+use super::cursor::Cursor;
 use crate::{Deadlock, Graph, Position, Rank, Wait};
 
 /// `None` if all ranks have finished.
-pub(super) fn find(graph: &Graph, lanes: &[Lane]) -> Option<Deadlock> {
-    let done: Vec<u32> = lanes.iter().map(Lane::cells_run).collect();
+pub(super) fn find(graph: &Graph, cursors: &[Cursor]) -> Option<Deadlock> {
+    let done: Vec<u32> = cursors.iter().map(Cursor::cells_run).collect();
     let wait = |(rank, &index): (u32, &u32)| {
         let at = Position { rank: Rank(rank), index };
         let input = graph.inputs(at).find(|input| input.at.index >= done[input.at.rank.index()])?;

@@ -1,21 +1,22 @@
 //! Runs a schedule: each cell starts when its rank is free and its inputs have arrived.
 
+mod cursor;
 mod deadlock;
-mod lane;
-mod ledger;
 mod program;
+mod progress;
 mod recorder;
+mod steady;
 mod walk;
 
 use crate::graph::needs::Route;
-use crate::memory::Gauge;
+use crate::memory::Peaks;
 use crate::{
     CostError, Costs, Defects, Graph, MAX_TIMELINE_ACTIONS, RankSummary, Schedule, Sends, SizeError,
     StageCosts, Summary, Timeline,
 };
-use lane::Lane;
-use ledger::Books;
+use cursor::Cursor;
 use program::Program;
+use progress::Buffers;
 use recorder::Recorder;
 
 /// Why a schedule was not simulated.
@@ -36,7 +37,7 @@ pub enum RunError {
 #[derive(Clone, Debug, Default)]
 pub struct Executor {
     program: Program,
-    books: Books,
+    buffers: Buffers,
 }
 
 impl Executor {
@@ -59,21 +60,22 @@ impl Executor {
             // Sends and receives wait for times that only a timeline keeps.
             return self.timeline(schedule, costs).map(|timeline| timeline.summary().clone());
         }
-        // With too few actions it cannot be whole, and the books would be larger than the schedule.
+        // With too few actions it cannot be whole, and the buffers would be larger than the schedule.
         let enough =
             schedule.action_count() >= u64::from(schedule.stages()) * u64::from(schedule.microbatches());
-        let buffers = (&mut self.program, &mut self.books);
-        let lanes = if enough { walk::run(schedule, costs, buffers, &mut ()) } else { Vec::new() };
-        let worked = |lane: &Lane| lane.finished() && !schedule.row(lane.rank).is_empty();
-        if !(enough && lanes.iter().all(worked) && self.books.balance(Route::of(schedule))) {
-            return Err(explain(schedule, costs.sends, &lanes).into());
+        let buffers = (&mut self.program, &mut self.buffers);
+        let cursors = if enough { walk::run(schedule, costs, buffers, &mut ()) } else { Vec::new() };
+        let worked = |cursor: &Cursor| cursor.finished() && !schedule.row(cursor.rank).is_empty();
+        if !(enough && cursors.iter().all(worked) && self.buffers.is_complete(Route::of(schedule))) {
+            return Err(explain(schedule, costs.sends, &cursors).into());
         }
-        let gauge = Gauge::new(schedule, costs);
-        let figures = |lane: &Lane| {
-            let bytes = gauge.peak_bytes(schedule.row(lane.rank), |action| self.books.rebuilt(action));
-            RankSummary::new(lane.readings, gauge.peak_activations(schedule.outline(lane.rank)), bytes)
+        let peaks = Peaks::new(schedule, costs);
+        let figures = |cursor: &Cursor| {
+            let row = schedule.row(cursor.rank);
+            let bytes = peaks.bytes(row, |action| self.buffers.rebuilt(action));
+            RankSummary::new(cursor.readings, peaks.activations(row, schedule.outline(cursor.rank)), bytes)
         };
-        Ok(Summary::new(lanes.iter().map(figures).collect()))
+        Ok(Summary::new(cursors.iter().map(figures).collect()))
     }
 
     /// Validates `schedule` and gives the start and end of every cell.
@@ -91,15 +93,15 @@ impl Executor {
         SizeError::check_actions(schedule.action_count(), MAX_TIMELINE_ACTIONS)?;
         let graph = Graph::new(schedule, costs.sends)?;
         let mut recorder = Recorder::new(&graph, costs);
-        let lanes = walk::run(schedule, costs, (&mut self.program, &mut self.books), &mut recorder);
-        Ok(Timeline::new(&graph, costs, recorder.lanes, deadlock::find(&graph, &lanes)))
+        let cursors = walk::run(schedule, costs, (&mut self.program, &mut self.buffers), &mut recorder);
+        Ok(Timeline::new(&graph, costs, recorder.rows, deadlock::find(&graph, &cursors)))
     }
 }
 
 /// The walk only finds that a schedule does not run. The graph, which costs more, finds why.
-fn explain(schedule: &Schedule, sends: Sends, lanes: &[Lane]) -> Defects {
+fn explain(schedule: &Schedule, sends: Sends, cursors: &[Cursor]) -> Defects {
     match Graph::new(schedule, sends) {
-        Ok(graph) => deadlock::find(&graph, lanes).map(Defects::from).unwrap_or_default(),
+        Ok(graph) => deadlock::find(&graph, cursors).map(Defects::from).unwrap_or_default(),
         Err(defects) => defects,
     }
 }

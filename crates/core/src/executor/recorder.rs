@@ -6,21 +6,21 @@ use crate::{Costs, Graph, Input, Position, Rank, Span, Time};
 pub(super) struct Recorder<'a> {
     graph: &'a Graph<'a>,
     costs: &'a Costs,
-    pub(super) lanes: Vec<Vec<Span>>,
+    pub(super) rows: Vec<Vec<Span>>,
 }
 
 impl<'a> Recorder<'a> {
     pub(super) fn new(graph: &'a Graph<'a>, costs: &'a Costs) -> Self {
-        let lane = |rank| Vec::with_capacity(graph.row_len(rank) as usize);
-        Self { graph, costs, lanes: graph.schedule().all_ranks().map(lane).collect() }
+        let row = |rank| Vec::with_capacity(graph.row_len(rank) as usize);
+        Self { graph, costs, rows: graph.schedule().all_ranks().map(row).collect() }
     }
 
     fn next(&self, rank: Rank) -> Position {
-        Position { rank, index: self.lanes[rank.index()].len() as u32 }
+        Position { rank, index: self.rows[rank.index()].len() as u32 }
     }
 
     fn arrival(&self, input: Input) -> Option<Time> {
-        let source = self.lanes[input.at.rank.index()].get(input.at.index as usize)?;
+        let source = self.rows[input.at.rank.index()].get(input.at.index as usize)?;
         Some(source.end + input.delay(self.costs))
     }
 }
@@ -37,16 +37,11 @@ impl Observer for Recorder<'_> {
 
     fn ran(&mut self, rank: Rank, start: Time, end: Time) {
         let at = self.next(rank);
-        let waited_for = if self.lanes[rank.index()].last().map_or(Time::ZERO, |span| span.end) < start {
+        let waited_for = if self.rows[rank.index()].last().map_or(Time::ZERO, |span| span.end) < start {
             self.graph.inputs(at).find(|&input| self.arrival(input) == Some(start)).map(|input| input.at)
         } else {
             at.before()
         };
-        self.lanes[rank.index()].extend(self.graph.cell(at).map(|cell| Span {
-            cell,
-            start,
-            end,
-            waited_for,
-        }));
+        self.rows[rank.index()].extend(self.graph.cell(at).map(|cell| Span { cell, start, end, waited_for }));
     }
 }

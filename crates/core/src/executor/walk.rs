@@ -2,9 +2,9 @@
 
 use std::slice;
 
-use super::lane::{Lane, Meters};
-use super::ledger::{self, ANY, Books, Ledger, PLAIN, SPLIT, Scope};
+use super::cursor::{Cursor, Times};
 use super::program::{Op, Program};
+use super::progress::{self, ANY, Buffers, PLAIN, Progress, SPLIT, Scope};
 use crate::costs::overlapped;
 use crate::packed::Packed;
 use crate::{Costs, Rank, Schedule, Time};
@@ -16,6 +16,9 @@ const SWEEPS_PER_READ_AHEAD: u32 = 32;
 
 /// Sees each cell as it runs.
 pub(super) trait Observer {
+    /// False if cells may run without its being told.
+    const IS_WATCHING: bool = true;
+
     /// When the transfers that the next cell of `rank` needs are through, or `None` if they are not.
     fn transfers_done(&self, rank: Rank) -> Option<Time>;
 
@@ -24,6 +27,8 @@ pub(super) trait Observer {
 
 /// Keeps no times.
 impl Observer for () {
+    const IS_WATCHING: bool = false;
+
     fn transfers_done(&self, _: Rank) -> Option<Time> {
         Some(Time::ZERO)
     }
@@ -35,31 +40,38 @@ impl Observer for () {
 pub(super) fn run<'a>(
     schedule: &'a Schedule,
     costs: &Costs,
-    (program, books): (&mut Program, &mut Books),
+    (program, buffers): (&mut Program, &mut Buffers),
     observer: &mut impl Observer,
-) -> Vec<Lane<'a>> {
+) -> Vec<Cursor<'a>> {
     program.compile(schedule, costs);
-    let mut lanes: Vec<_> = schedule.all_ranks().map(|rank| Lane::new(schedule, rank)).collect();
+    let mut cursors: Vec<_> = schedule.all_ranks().map(|rank| Cursor::new(schedule, rank)).collect();
     if !program.shares_stages {
         // A sweep should follow the stages, however the ranks are numbered.
-        lanes.sort_by_key(|lane| schedule.stages_on(lane.rank).first());
+        cursors.sort_by_key(|cursor| schedule.stages_on(cursor.rank).first());
     }
-    let ops = &program.ops[..];
-    match ledger::scope(schedule, program) {
-        PLAIN => Walk { ops, ledger: books.open::<PLAIN>(schedule), observer }.sweep::<2>(&mut lanes),
-        SPLIT if !schedule.has_pairs() => {
-            Walk { ops, ledger: books.open::<SPLIT>(schedule), observer }.sweep::<3>(&mut lanes);
+    let (ops, uneven) = (&program.ops[..], program.is_uneven.then_some((schedule, costs)));
+    match progress::scope(schedule, program) {
+        PLAIN => {
+            Walk { ops, uneven, progress: buffers.open::<PLAIN>(schedule), observer }.sweep::<2>(&mut cursors)
         }
-        SPLIT => Walk { ops, ledger: books.open::<SPLIT>(schedule), observer }.sweep::<0>(&mut lanes),
-        _ => Walk { ops, ledger: books.open::<ANY>(schedule), observer }.sweep::<0>(&mut lanes),
+        SPLIT if !schedule.has_pairs() => {
+            Walk { ops, uneven, progress: buffers.open::<SPLIT>(schedule), observer }
+                .sweep::<3>(&mut cursors);
+        }
+        SPLIT => {
+            Walk { ops, uneven, progress: buffers.open::<SPLIT>(schedule), observer }.sweep::<0>(&mut cursors)
+        }
+        _ => Walk { ops, uneven, progress: buffers.open::<ANY>(schedule), observer }.sweep::<0>(&mut cursors),
     }
-    lanes.sort_by_key(|lane| lane.rank);
-    lanes
+    cursors.sort_by_key(|cursor| cursor.rank);
+    cursors
 }
 
-struct Walk<'a, O, const SCOPE: Scope> {
-    ops: &'a [Op],
-    ledger: Ledger<'a, SCOPE>,
+pub(super) struct Walk<'a, O, const SCOPE: Scope> {
+    pub(super) ops: &'a [Op],
+    pub(super) progress: Progress<'a, SCOPE>,
+    /// What is needed where an action's time depends on more than its [`Op`].
+    uneven: Option<(&'a Schedule, &'a Costs)>,
     observer: &'a mut O,
 }
 
@@ -70,71 +82,77 @@ impl<O: Observer, const SCOPE: Scope> Walk<'_, O, SCOPE> {
     /// `ROUND` is how many single actions a rank runs in each turn of a steady state, or 0 if there is no
     /// telling. It is a guess that only affects the speed.
     #[inline(never)]
-    fn sweep<const ROUND: usize>(self, lanes: &mut [Lane]) {
+    fn sweep<const ROUND: usize>(self, cursors: &mut [Cursor]) {
         // A local copy stays in registers.
         let mut walk = Walk { ..self };
-        let outgrows_cache = lanes.iter().map(Lane::row_bytes).sum::<usize>() > CACHE_BYTES;
+        let outgrows_cache = cursors.iter().map(Cursor::row_bytes).sum::<usize>() > CACHE_BYTES;
         let (mut downward, mut steady) = (true, false);
+        // When this micro-batch has finished, the ranks may have reached a steady state.
+        let mut awaited = 2;
         for count in (0..SWEEPS_PER_READ_AHEAD).cycle() {
+            if SCOPE < ANY && !O::IS_WATCHING && walk.progress.has_finished(awaited) {
+                walk.run_steady_state(cursors);
+                awaited = 2 * awaited + cursors.len();
+            }
             if outgrows_cache && count == 0 {
-                lanes.iter_mut().for_each(Lane::read_ahead);
+                cursors.iter_mut().for_each(Cursor::read_ahead);
             }
             let mut ran = 0;
             if steady && ROUND > 0 {
-                for lane in lanes.iter_mut() {
-                    walk.visit_for_round::<ROUND>(lane, &mut ran);
+                for cursor in cursors.iter_mut() {
+                    walk.visit_for_round::<ROUND>(cursor, &mut ran);
                 }
             } else if downward {
-                for lane in lanes.iter_mut() {
-                    walk.visit(lane, &mut ran);
+                for cursor in cursors.iter_mut() {
+                    walk.visit(cursor, &mut ran);
                 }
             } else {
-                for lane in lanes.iter_mut().rev() {
-                    walk.visit(lane, &mut ran);
+                for cursor in cursors.iter_mut().rev() {
+                    walk.visit(cursor, &mut ran);
                 }
             }
             if ran == 0 {
                 return;
             }
-            steady = ran >= lanes.len();
+            steady = ran >= cursors.len();
             downward ^= !steady;
         }
     }
 
     /// Runs at most one round, which saves asking about the action that has to wait.
     #[inline(always)]
-    fn visit_for_round<const ROUND: usize>(&mut self, lane: &mut Lane, ran: &mut usize) {
-        let (ahead, mut meters) = (lane.ahead, lane.meters);
+    fn visit_for_round<const ROUND: usize>(&mut self, cursor: &mut Cursor, ran: &mut usize) {
+        let (ahead, mut times) = (cursor.ahead, cursor.times);
         let Some((&round, rest)) = ahead.split_first_chunk::<ROUND>() else {
-            return self.visit(lane, ran);
+            return self.visit(cursor, ran);
         };
         for (done, &entry) in round.iter().enumerate() {
-            let Some(after) = self.run_single(entry, lane.rank, meters) else {
-                (lane.ahead, lane.meters, *ran) = (&ahead[done..], meters, *ran + done);
+            let Some(after) = self.run_single(entry, cursor.rank, times) else {
+                (cursor.ahead, cursor.times, *ran) = (&ahead[done..], times, *ran + done);
                 return;
             };
-            meters = after;
+            times = after;
         }
-        (lane.ahead, lane.meters, *ran) = (rest, meters, *ran + ROUND);
+        (cursor.ahead, cursor.times, *ran) = (rest, times, *ran + ROUND);
     }
 
     /// Runs one rank until it has to wait, and counts the cells.
     #[inline(always)]
-    fn visit(&mut self, lane: &mut Lane, ran: &mut usize) {
+    fn visit(&mut self, cursor: &mut Cursor, ran: &mut usize) {
         loop {
-            let (mut ahead, mut meters) = (lane.ahead.iter(), lane.meters);
+            let (mut ahead, mut times) = (cursor.ahead.iter(), cursor.times);
             while let Some(first) = ahead.as_slice().first() {
                 let mut rest = ahead.clone();
                 rest.next();
-                let Some(after) = self.run_cell(*first, &mut rest, lane.rank, meters) else {
-                    (lane.ahead, lane.meters) = (ahead.as_slice(), meters);
+                let Some(after) = self.run_cell(*first, &mut rest, cursor.rank, times) else {
+                    (cursor.ahead, cursor.times) = (ahead.as_slice(), times);
                     return;
                 };
-                (ahead, meters) = (rest, after);
+                (ahead, times) = (rest, after);
                 *ran += 1;
             }
-            (lane.ahead, lane.meters) = (&[], meters);
-            if !lane.pass_milestones() {
+            (cursor.ahead, cursor.times) = (&[], times);
+            if !cursor.pass_milestones() {
                 return;
             }
         }
@@ -142,51 +160,69 @@ impl<O: Observer, const SCOPE: Scope> Walk<'_, O, SCOPE> {
 
     /// Runs the cell that begins with `first`, if its turn has come. A pair takes its second part from `rest`.
     #[inline(always)]
-    fn run_cell(
+    pub(super) fn run_cell(
         &mut self,
         first: Packed,
         rest: &mut slice::Iter<Packed>,
         rank: Rank,
-        meters: Meters,
-    ) -> Option<Meters> {
+        times: Times,
+    ) -> Option<Times> {
         // The mark of a pair takes an entry past the table, so one test serves for both.
         if SCOPE == PLAIN || first.op_index() < self.ops.len() {
-            self.run_single(first, rank, meters)
+            self.run_single(first, rank, times)
         } else {
-            self.run_pair([first.alone(), *rest.next()?], rank, meters)
+            self.run_pair([first.alone(), *rest.next()?], rank, times)
         }
     }
 
     #[inline(always)]
-    fn run_single(&mut self, entry: Packed, rank: Rank, meters: Meters) -> Option<Meters> {
+    fn run_single(&mut self, entry: Packed, rank: Rank, times: Times) -> Option<Times> {
         let op = self.ops.get(entry.op_index())?;
-        let clearance = self.ledger.clear(entry, op, rank.0)?;
-        let after = self.occupy(rank, meters, clearance.arrival, clearance.duration)?;
-        self.ledger.enter(entry, op, clearance, rank.0, after.clock);
+        let ready = self.progress.ready(entry, op, rank.0)?;
+        let duration = match self.uneven {
+            Some((schedule, costs)) if SCOPE == ANY => {
+                costs.duration(schedule, entry.action(), rank, ready.rebuilt).0
+            }
+            _ => op.durations[usize::from(ready.rebuilt)],
+        };
+        let after = self.occupy(rank, times, ready.arrival, duration)?;
+        self.progress.enter(entry, op, ready, rank.0, after.clock);
         Some(after)
     }
 
     #[inline(always)]
-    fn run_pair(&mut self, [first, second]: [Packed; 2], rank: Rank, meters: Meters) -> Option<Meters> {
+    fn run_pair(&mut self, [first, second]: [Packed; 2], rank: Rank, times: Times) -> Option<Times> {
         let ops = [self.ops.get(first.op_index())?, self.ops.get(second.op_index())?];
         let [one, other] =
-            [self.ledger.clear(first, ops[0], rank.0)?, self.ledger.clear(second, ops[1], rank.0)?];
+            [self.progress.ready(first, ops[0], rank.0)?, self.progress.ready(second, ops[1], rank.0)?];
         if first.same_work(second) && ops.iter().all(|op| op.kind.is_compute()) {
             // One part needs or repeats the other.
             return None;
         }
-        let duration = overlapped([ops[0].overlap, ops[1].overlap], Time(one.duration + other.duration));
-        let after = self.occupy(rank, meters, one.arrival.max(other.arrival), duration.0)?;
-        self.ledger.enter(first, ops[0], one, rank.0, after.clock);
-        self.ledger.enter(second, ops[1], other, rank.0, after.clock);
+        let duration = match self.uneven {
+            Some((schedule, costs)) if SCOPE == ANY => {
+                let parts = [(first.action(), one.rebuilt), (second.action(), other.rebuilt)];
+                let sum: Time =
+                    parts.iter().map(|&(part, rebuilt)| costs.duration(schedule, part, rank, rebuilt)).sum();
+                sum.scaled(costs.pair_share(schedule, parts))
+            }
+            _ => {
+                let sum =
+                    ops[0].durations[usize::from(one.rebuilt)] + ops[1].durations[usize::from(other.rebuilt)];
+                overlapped([ops[0].overlap, ops[1].overlap], Time(sum))
+            }
+        };
+        let after = self.occupy(rank, times, one.arrival.max(other.arrival), duration.0)?;
+        self.progress.enter(first, ops[0], one, rank.0, after.clock);
+        self.progress.enter(second, ops[1], other, rank.0, after.clock);
         Some(after)
     }
 
     /// Starts a cell as soon as the rank is free and its inputs are there.
     #[inline(always)]
-    fn occupy(&mut self, rank: Rank, meters: Meters, arrival: u64, duration: u64) -> Option<Meters> {
-        let start = meters.clock.max(arrival).max(self.observer.transfers_done(rank)?.0);
+    fn occupy(&mut self, rank: Rank, times: Times, arrival: u64, duration: u64) -> Option<Times> {
+        let start = times.clock.max(arrival).max(self.observer.transfers_done(rank)?.0);
         self.observer.ran(rank, Time(start), Time(start + duration));
-        Some(Meters { clock: start + duration, busy: meters.busy + duration })
+        Some(Times { clock: start + duration, busy: times.busy + duration })
     }
 }

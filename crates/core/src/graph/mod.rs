@@ -118,7 +118,11 @@ impl<'a> Graph<'a> {
     }
 
     /// The cell that holds `action`. Kinds without a micro-batch may repeat, and are not indexed.
+    #[inline]
     pub fn find(&self, action: Action) -> Option<Position> {
+        if !self.schedule.uses(action.kind) {
+            return None;
+        }
         let node = self.homes[action.kind as usize].get(self.slot(action)?)?.checked_sub(1)?;
         Some(self.position(node as usize))
     }
@@ -140,16 +144,26 @@ impl<'a> Graph<'a> {
 
     /// What `action` on `rank` needs.
     pub(crate) fn inputs_of(&self, action: Action, rank: Rank) -> impl Iterator<Item = Input> {
-        let input = move |action| self.find(action).map(|at| Input { action, at, boundary: None });
+        let [data, receive] = self.outside_inputs(action, rank);
+        let own =
+            needs::own_inputs(action.kind).iter().filter_map(move |&kind| self.input(action.with_kind(kind)));
+        data.into_iter().chain(own).chain(receive)
+    }
+
+    /// What `action` on `rank` needs of other stages: their result, and the receive for its send.
+    #[inline]
+    pub(crate) fn outside_inputs(&self, action: Action, rank: Rank) -> [Option<Input>; 2] {
         let data = self.route.source(action.stage, action.kind).and_then(|(stage, kinds)| {
-            let source = kinds.iter().find_map(|&kind| input(Action { stage, kind, ..action }))?;
+            let source = kinds.iter().find_map(|&kind| self.input(Action { stage, kind, ..action }))?;
             Some(Input { boundary: (source.at.rank != rank).then_some(stage.min(action.stage)), ..source })
         });
-        let own =
-            needs::own_inputs(action.kind).iter().filter_map(move |&kind| input(action.with_kind(kind)));
-        let receive =
-            needs::awaited_send(action.kind, self.sends).and_then(|send| partner(action.with_kind(send)));
-        data.into_iter().chain(own).chain(receive.and_then(input))
+        let send = needs::awaited_send(action.kind, self.sends);
+        [data, send.and_then(|send| self.input(partner(action.with_kind(send))?))]
+    }
+
+    #[inline]
+    fn input(&self, action: Action) -> Option<Input> {
+        self.find(action).map(|at| Input { action, at, boundary: None })
     }
 
     /// Whether the stage and micro-batch of `action` have an `R`.

@@ -56,7 +56,7 @@ impl Phases {
     /// The steady state, from the round that ends with the backward of `first`.
     pub(super) fn steady_from(&self, first: u32, row: &mut Row) {
         let Self { stage, warmup, steady } = *self;
-        row.repeat(first..steady, move |batch| [forward(stage, warmup + batch), backward(stage, batch)]);
+        row.ascend(steady.saturating_sub(first), [forward(stage, warmup + first), backward(stage, first)]);
     }
 
     pub(super) fn cool_down(&self, row: &mut Row) {

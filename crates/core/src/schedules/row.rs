@@ -61,6 +61,12 @@ impl<'a> Row<'a> {
         self.rows.repeat(range, round);
     }
 
+    /// `first`, and then the same actions on each later micro-batch, until there are `rounds` rounds.
+    #[inline]
+    pub(super) fn ascend<const N: usize>(&mut self, rounds: u32, first: [Packed; N]) {
+        self.rows.ascend(rounds, first);
+    }
+
     pub(super) fn push(&mut self, actions: impl IntoIterator<Item = Packed>) {
         actions.into_iter().for_each(|action| self.rows.push(action));
     }

@@ -9,7 +9,7 @@ use crate::random::{Case, cases, seeded};
 use crate::timing::EXECUTOR;
 
 /// What a summary and a timeline both find.
-fn defects(schedule: &Schedule, case: &Case) -> Vec<Defect> {
+pub(crate) fn defects(schedule: &Schedule, case: &Case) -> Vec<Defect> {
     let mut costs = case.costs.clone();
     costs.stages.resize(schedule.stages() as usize, costs.stages[0]);
     let summary = EXECUTOR.with_borrow_mut(|executor| executor.summary(schedule, &costs));
@@ -25,7 +25,7 @@ fn defects(schedule: &Schedule, case: &Case) -> Vec<Defect> {
 }
 
 /// Takes out one cell, and puts it back elsewhere, changed, twice or not at all.
-fn damage(case: &mut Case, dice: &mut TestRng) {
+pub(crate) fn damage(case: &mut Case, dice: &mut TestRng) {
     let rank = dice.random_range(0..case.rows.len());
     let row = &mut case.rows[rank];
     if row.len() < 2 {

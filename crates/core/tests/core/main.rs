@@ -5,4 +5,6 @@ mod formulas;
 mod limits;
 mod oracle;
 mod random;
+mod steady;
 mod timing;
+mod uneven;

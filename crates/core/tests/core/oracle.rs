@@ -7,7 +7,7 @@ use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use pipeplan_core::Kind::{Backward, Forward, Input, Recompute, Weight};
-use pipeplan_core::{Action, Cell, MicroBatch, Stage};
+use pipeplan_core::{Action, Cell, Costs, MicroBatch, Scale, Stage, Time};
 
 use crate::random::Case;
 
@@ -85,33 +85,45 @@ fn is_whole(case: &Case, homes: &Homes) -> bool {
 
 fn duration(case: &Case, homes: &Homes, cell: Cell) -> u64 {
     let costs = |action: Action| case.costs.stages[action.stage.index()];
-    let alone = |action: Action| {
+    let alone = |action: Action, scale: Scale| {
         let stage = costs(action);
-        let again = (stage.forward.0 as f64 * stage.recompute) as u64;
-        let inside = if homes.contains_key(&action.with_kind(Recompute)) { 0 } else { again };
+        let sized = |whole: u64, attention: Time| {
+            (whole - attention.0) as f64 * scale.time + attention.0 as f64 * scale.attention
+        };
+        let forward = sized(stage.forward.0, stage.attention[0]);
+        let input = sized(stage.backward.0 - stage.weight.0, stage.attention[1]);
+        let (weight, again) = (sized(stage.weight.0, Time::ZERO), forward * stage.recompute);
+        let inside = if homes.contains_key(&action.with_kind(Recompute)) { 0.0 } else { again };
         match action.kind {
-            Forward => stage.forward.0,
+            Forward => forward,
             Recompute => again,
-            Backward => stage.backward.0 + inside,
-            Input => stage.backward.0 - stage.weight.0 + inside,
-            _ => stage.weight.0,
+            Backward => input + weight + inside,
+            Input => input + inside,
+            _ => weight,
         }
     };
-    let sum = cell.actions().map(alone).sum::<u64>();
-    match cell.actions().map(|action| costs(action).overlap).collect::<Vec<_>>()[..] {
-        [Some(first), Some(second)] => sum.min((first.0 + second.0) / 2),
-        _ => sum,
-    }
+    let stated: f64 = cell.actions().map(|action| alone(action, Scale::ONE)).sum();
+    let share = match cell.actions().map(|action| costs(action).overlap).collect::<Vec<_>>()[..] {
+        [Some(first), Some(second)] => ((first.0 + second.0) as f64 / 2.0 / stated).min(1.0),
+        _ => 1.0,
+    };
+    let slowness = case.costs.rank_scale.get(homes[&cell.first()].0).unwrap_or(&1.0);
+    let sum: f64 = cell.actions().map(|action| alone(action, case.costs.scale(action.microbatch))).sum();
+    (sum * slowness * share).round() as u64
 }
 
 /// The most activations that a row holds, in micro-batches through one stage.
-pub(crate) fn peak_activations(row: &[Cell], weight_memory: f64) -> f64 {
+pub(crate) fn peak_activations(row: &[Cell], costs: &Costs) -> f64 {
     let (mut held, mut peak) = (0.0, 0.0_f64);
     for cell in row {
-        let count = |kind| cell.actions().filter(|action| action.kind == kind).count() as f64;
-        held += count(Forward);
+        let size = |kind| {
+            let actions = cell.actions().filter(|action| action.kind == kind);
+            actions.map(|action| costs.scale(action.microbatch).activations).sum::<f64>()
+        };
+        held += size(Forward);
         peak = peak.max(held);
-        held -= count(Backward) + count(Input) * (1.0 - weight_memory) + count(Weight) * weight_memory;
+        held -=
+            size(Backward) + size(Input) * (1.0 - costs.weight_memory) + size(Weight) * costs.weight_memory;
     }
     peak
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use pipeplan_core::{
-    Action, Builtin, Bytes, Cell, Costs, HeldBytes, Kind, MicroBatch, Rank, Schedule, Shape, Stage,
+    Action, Builtin, Bytes, Cell, Costs, HeldBytes, Kind, MicroBatch, Rank, Scale, Schedule, Shape, Stage,
     StageCosts, Time,
 };
 use proptest::prelude::*;
@@ -38,11 +38,20 @@ pub(crate) fn cases() -> impl Strategy<Value = Case> {
         let actions = || rows.iter().flatten().flat_map(|cell| cell.actions());
         let stages = actions().map(|action| action.stage.0 + 1).max().unwrap();
         let microbatches = actions().map(|action| action.microbatch.0 + 1).max().unwrap();
-        Case { rows, microbatches, costs: costs(stages, &mut dice) }
+        let mut costs = costs(stages, &mut dice);
+        if dice.random_ratio(1, 3) {
+            let mut whole = || f64::from(dice.random_range(1..=3));
+            let scale = |_| Scale { time: whole(), attention: whole(), activations: whole() / 2.0 };
+            costs.microbatch_scale = (0..microbatches).map(scale).collect();
+        }
+        if dice.random_ratio(1, 3) {
+            costs.rank_scale = rows.iter().map(|_| dice.random_range(1..=3).into()).collect();
+        }
+        Case { rows, microbatches, costs }
     })
 }
 
-fn costs(stages: u32, dice: &mut TestRng) -> Costs {
+pub(crate) fn costs(stages: u32, dice: &mut TestRng) -> Costs {
     let (overlaps, weight_memory) = (dice.random_bool(0.5), f64::from(dice.random_range(0..=4)) / 4.0);
     // Small even numbers make ties common, and halves exact.
     let mut even = |most: u64| 2 * dice.random_range(0..=most);
@@ -50,6 +59,7 @@ fn costs(stages: u32, dice: &mut TestRng) -> Costs {
         let [input, weight] = [Time(2 + even(4)), Time(even(4))];
         let mut stage = StageCosts::new(Time(2 + even(4)), input + weight, weight);
         (stage.recompute, stage.comm) = (even(2) as f64 / 4.0, Time(even(2)));
+        stage.attention = [Time(even(1)), Time(even(1))];
         stage.overlap = overlaps.then(|| Time(2 + even(9)));
         let [stored, rebuilt, transient, until_weight] = [(); 4].map(|()| Bytes(even(50)));
         stage.held = HeldBytes { stored, rebuilt, transient, until_weight };

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use petgraph::algo::is_cyclic_directed;
-use pipeplan_core::{Action, Cell, Executor, Graph, Kind, Rank, Sends, Time};
+use pipeplan_core::{Action, Cell, Executor, Graph, Kind, Rank, Replay, Sends, Time};
 use proptest::prelude::*;
 
 use crate::oracle;
@@ -64,7 +64,7 @@ proptest! {
             prop_assert_eq!(figures.warmup_idle.0, times[warm_up.len()].0 - busy);
             if schedule.trains() {
                 let share = f64::from(schedule.ranks()) / f64::from(schedule.stages());
-                prop_assert_eq!(figures.peak_activations, oracle::peak_activations(row, case.costs.weight_memory) * share);
+                prop_assert_eq!(figures.peak_activations, oracle::peak_activations(row, &case.costs) * share);
             }
         }
         let timeline = Executor::new().timeline(&schedule, &case.costs)?;
@@ -81,6 +81,31 @@ proptest! {
             clock = span.end;
         }
         prop_assert_eq!(clock, timeline.summary().step_time);
+    }
+
+    #[test]
+    fn each_lane_of_a_replay_has_the_times_of_the_executor(case in cases(), lowered: bool, blocks: bool) {
+        let schedule = if lowered { with_transfers(&case).schedule() } else { case.schedule() };
+        let mut costs = [1, 1000, 77_000].map(|factor| {
+            let mut costs = case.costs.clone();
+            costs.sends = if blocks { Sends::Blocking } else { Sends::Buffered };
+            costs.stages.iter_mut().for_each(|stage| stage.forward.0 *= factor);
+            costs
+        });
+        costs[1].microbatch_scale.clear();
+        let replay = Replay::new(&schedule, costs[0].sends);
+        prop_assert_eq!(replay.is_ok(), Executor::new().check(&schedule, costs[0].sends).is_ok());
+        let Ok(replay) = replay else { return Ok(()) };
+        let mut batch = replay.batch(&costs.each_ref())?;
+        batch.run();
+        // The executor rounds each pair to a picosecond, and a replay only its results.
+        let pairs = case.rows.iter().flatten().filter(|cell| matches!(cell, Cell::Pair(..))).count() as u64;
+        for (lane, costs) in costs.iter().enumerate() {
+            for (span, rank) in batch.spans(lane).zip(Executor::new().summary(&schedule, costs)?.ranks) {
+                prop_assert!(span.first_start.0.abs_diff(rank.first_start.0) <= pairs, "{span:?} {rank:?}");
+                prop_assert!(span.last_end.0.abs_diff(rank.last_end.0) <= pairs, "{span:?} {rank:?}");
+            }
+        }
     }
 
     #[test]

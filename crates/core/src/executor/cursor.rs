@@ -6,15 +6,15 @@ use crate::{Rank, Schedule, Time};
 
 /// What changes with each cell. Times are in picoseconds.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Meters {
+pub(super) struct Times {
     pub(super) clock: u64,
     pub(super) busy: u64,
 }
 
-pub(super) struct Lane<'a> {
+pub(super) struct Cursor<'a> {
     /// What is left before the next milestone. Stopping there keeps the idle split out of the inner loop.
     pub(super) ahead: &'a [Packed],
-    pub(super) meters: Meters,
+    pub(super) times: Times,
     pub(super) rank: Rank,
     row: &'a [Packed],
     milestones: [usize; MILESTONES],
@@ -24,12 +24,12 @@ pub(super) struct Lane<'a> {
     pub(super) readings: [Reading; MILESTONES],
 }
 
-impl<'a> Lane<'a> {
+impl<'a> Cursor<'a> {
     pub(super) fn new(schedule: &'a Schedule, rank: Rank) -> Self {
         let row = schedule.row(rank);
         let milestones = milestones(row, schedule.trains());
-        let (ahead, (meters, readings)) = (&row[..milestones[0]], Default::default());
-        Self { ahead, meters, rank, row, milestones, passed: 0, fetched: 0, readings }
+        let (ahead, (times, readings)) = (&row[..milestones[0]], Default::default());
+        Self { ahead, times, rank, row, milestones, passed: 0, fetched: 0, readings }
     }
 
     pub(super) fn finished(&self) -> bool {
@@ -64,7 +64,7 @@ impl<'a> Lane<'a> {
     pub(super) fn pass_milestones(&mut self) -> bool {
         while self.ahead.is_empty() && !self.finished() {
             if let Some(&from) = self.milestones.get(self.passed) {
-                let Meters { clock, busy, .. } = self.meters;
+                let Times { clock, busy, .. } = self.times;
                 self.readings[self.passed] = Reading { clock: Time(clock), busy: Time(busy) };
                 let to = self.milestones.get(self.passed + 1).copied().unwrap_or(self.row.len());
                 self.ahead = &self.row[from..to];
