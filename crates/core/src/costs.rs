@@ -131,6 +131,19 @@ impl Costs {
         self.rank_scale.get(rank.index()).copied().unwrap_or(1.0)
     }
 
+    /// The costs when the micro-batches come in this order, which lists their present numbers.
+    pub fn reordered(&self, order: &[usize]) -> Self {
+        let microbatch_scale =
+            order.iter().filter_map(|&index| self.microbatch_scale.get(index).copied()).collect();
+        Self { stages: self.stages.clone(), microbatch_scale, rank_scale: self.rank_scale.clone(), ..*self }
+    }
+
+    /// The most by which the scales lengthen an action, and at least 1.
+    pub fn most_growth(&self) -> f64 {
+        let sizes = self.microbatch_scale.iter().map(|scale| scale.time.max(scale.attention));
+        sizes.fold(1.0, f64::max) * self.rank_scale.iter().copied().fold(1.0, f64::max)
+    }
+
     /// Refuses costs that do not suit `schedule`, or under which a clock could overflow.
     pub fn check(&self, schedule: &Schedule) -> Result<(), CostError> {
         if self.stages.len() != schedule.stages() as usize {
@@ -138,7 +151,7 @@ impl Costs {
             return Err(CostError::WrongLength { name: "costs", found: self.stages.len(), allowed });
         }
         check_share("weight_memory", self.weight_memory)?;
-        let growth = crate::scale::check(self, schedule)?;
+        crate::scale::check(self, schedule)?;
         let mut journey = 0u128;
         for (stage, &StageCosts { forward, backward, weight, recompute, comm, .. }) in (0..).zip(&self.stages)
         {
@@ -150,7 +163,7 @@ impl Costs {
             journey += steps.iter().map(|time| u128::from(time.0)).sum::<u128>();
         }
         // No path through the graph is longer than all the work and all the delays laid end to end.
-        let all = journey * u128::from(schedule.microbatches());
+        let (all, growth) = (journey * u128::from(schedule.microbatches()), self.most_growth());
         let fits =
             all < u128::from(u64::MAX) && (growth <= 1.0 || all as f64 * growth < 0.99 * u64::MAX as f64);
         if fits { Ok(()) } else { Err(CostError::Overflow) }

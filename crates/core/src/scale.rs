@@ -55,8 +55,8 @@ impl Scale {
     }
 }
 
-/// Refuses scales that do not suit `schedule`. Otherwise gives the most by which they lengthen an action.
-pub(crate) fn check(costs: &Costs, schedule: &Schedule) -> Result<f64, CostError> {
+/// Refuses scales that do not suit `schedule`.
+pub(crate) fn check(costs: &Costs, schedule: &Schedule) -> Result<(), CostError> {
     let Costs { microbatch_scale: sizes, rank_scale: ranks, .. } = costs;
     let lists = [
         ("microbatch_scale", sizes.len(), schedule.microbatches(), "micro-batch"),
@@ -72,12 +72,12 @@ pub(crate) fn check(costs: &Costs, schedule: &Schedule) -> Result<f64, CostError
         }
     }
     let factors = sizes.iter().flat_map(|size| [size.time, size.attention, size.activations]);
-    Ok(largest("microbatch_scale", factors)? * largest("rank_scale", ranks.iter().copied())?)
-}
-
-fn largest(name: &'static str, mut factors: impl Iterator<Item = f64>) -> Result<f64, CostError> {
-    factors.try_fold(1.0, |largest, value| match value > 0.0 && value <= 1e6 {
-        true => Ok(value.max(largest)),
-        false => Err(CostError::OutOfRange { name, value, allowed: "above 0 and at most a million" }),
-    })
+    let mut named =
+        factors.map(|value| (lists[0].0, value)).chain(ranks.iter().map(|&value| (lists[1].0, value)));
+    match named.find(|(_, value)| !(1e-6..=1e6).contains(value)) {
+        Some((name, value)) => {
+            Err(CostError::OutOfRange { name, value, allowed: "between a millionth and a million" })
+        }
+        None => Ok(()),
+    }
 }

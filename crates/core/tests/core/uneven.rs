@@ -29,9 +29,12 @@ fn scales_that_do_not_suit_are_refused() {
         (scaled(&[], &[1.0; 3]), "rank_scale has 3 entries, but it needs 2, one for each pipeline rank"),
         (
             scaled(&[1.0, 0.0, 1.0], &[]),
-            "microbatch_scale is 0.0, but it must be above 0 and at most a million",
+            "microbatch_scale is 0.0, but it must be between a millionth and a million",
         ),
-        (scaled(&[], &[1.0, f64::NAN]), "rank_scale is NaN, but it must be above 0 and at most a million"),
+        (
+            scaled(&[], &[1.0, f64::NAN]),
+            "rank_scale is NaN, but it must be between a millionth and a million",
+        ),
         (scaled(&[1e6; 3], &[1e6; 2]), "the actions of one step add up to more than 213 days"),
     ] {
         let error = spec.resolve(&generate("1f1b", 2, 3)).unwrap_err().to_string();

@@ -1,162 +1,157 @@
-//! A lower bound on the objective of every order that keeps to the memory limit.
+//! Lower bounds on the objective of every order that keeps to the memory limit.
 
-use super::model::{Model, Pass, SLOT, Ticks};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::even_bound::work_bound;
+use super::model::{Model, Pass, Step, Ticks};
 
 /// The largest of three relaxations: a rank's work, a rank's memory, and the longest path.
 pub(super) fn lower_bound(model: &Model) -> Ticks {
-    let tails = lane_tails(model);
-    (0..model.ranks)
-        .flat_map(|rank| [work_bound(model, rank, &tails), area_bound(model, rank, &tails)])
-        .fold(path_bound(model), Ticks::max)
+    let tails = tails_alone(model, model.microbatches - 1);
+    let (ends, path) = earliest_ends(model);
+    let work = if model.is_even() {
+        (0..model.ranks).map(|rank| work_bound(model, rank, &tails)).max()
+    } else {
+        let after = least_after(model);
+        (0..model.ranks).map(|rank| one_rank_bound(model, rank, &ends, &after)).max()
+    };
+    let memory = least_holding_times(model).into_iter().enumerate().map(|(rank, times)| {
+        let first = model.stages_of(rank)[0];
+        let [input, weight] = [Pass::Input, Pass::Weight].map(|pass| tails[model.op(first, pass)]);
+        model.first_start[first] + (times[0] + input).max(times[1] + weight)
+    });
+    memory.chain(work).fold(path, Ticks::max)
 }
 
-/// The least time from the end of a lane's action to the end of the step.
-fn lane_tails(model: &Model) -> Vec<Ticks> {
-    let lanes = model.lanes();
-    let mut tails = vec![0; lanes.len()];
-    for (index, lane) in model.behind.lanes.iter().enumerate().rev() {
-        let paths = lane.inputs.iter().filter_map(|link| {
-            let next = link.lane as usize;
-            Some(link.lag + lanes.get(next)?.time + tails[next])
+/// A bound on the step time, or on the longest span, that holds in whatever order the micro-batches are taken.
+pub(super) fn any_order_bound(model: &Model, spans: bool) -> Ticks {
+    let batches = 0..model.microbatches;
+    let starts: Vec<_> = batches.clone().map(|batch| model.starts_alone(batch)).collect();
+    let work = |ops: &[usize]| -> Ticks {
+        ops.iter().flat_map(|&op| batches.clone().map(move |batch| model.cost(op, batch).time)).sum()
+    };
+    let last = model.op(0, Pass::Weight);
+    let trips = batches.clone().map(|batch| starts[batch][last] + model.cost(last, batch).time);
+    let ranks = least_holding_times(model).into_iter().enumerate().map(|(rank, [_, holding])| {
+        let (first, alone) = (model.stages_of(rank)[0], starts.iter().filter(|_| !spans));
+        // The rank's last gradient still has to reach the first stage.
+        let drains = alone.clone().map(|starts| starts[last] - starts[model.op(first, Pass::Weight)]);
+        let busy = work(&model.ops_of[rank]).max(work(model.trip_of(rank)) + drains.min().unwrap_or(0));
+        alone.map(|starts| starts[first]).min().unwrap_or(0) + busy.max(holding)
+    });
+    ranks.chain(trips).max().unwrap_or(0)
+}
+
+/// The least time from the end of each op's action on `batch` to the end of the step.
+fn tails_alone(model: &Model, batch: usize) -> Vec<Ticks> {
+    let mut tails = vec![0; model.ops().len()];
+    for (index, op) in model.behind.ops.iter().enumerate().rev() {
+        let paths = op.inputs.iter().filter_map(|link| {
+            let next = link.op as usize;
+            Some(link.lag + tails.get(next)? + model.cost(next, batch).time)
         });
-        tails[index] = paths.fold(model.ahead.delivery[lane.rank], Ticks::max);
+        tails[index] = paths.fold(model.ahead.delivery[op.rank], Ticks::max);
     }
     tails
 }
 
-/// Where a micro-batch stands on a rank after one of its forwards or input gradients.
-#[derive(Clone, Copy, Default)]
-struct Progress {
-    /// The rank's work on it so far, counting each `W` with its `I`.
-    done: Ticks,
-    /// The time of those `W`s, which may as well be still to come.
-    weights: Ticks,
-    /// The stages that are between `F` and `I`.
-    slots: i64,
-}
-
-fn progress(model: &Model, rank: usize) -> Vec<Progress> {
-    let mut state = Progress::default();
-    let states = model.trip_of(rank).iter().map(|&lane| {
-        state.done += model.lanes()[lane].time;
-        if model.lanes()[lane].pass == Pass::Forward {
-            state.slots += 1;
-        } else {
-            let weight = model.lanes()[lane + model.stages].time;
-            state.done += weight;
-            state.weights += weight;
-            state.slots -= 1;
+/// Little's law: every activation is held for its whole round trip, and only so many fit at once. For each rank,
+/// the least time from its first `F` until its last `I`, and until its last `W`.
+fn least_holding_times(model: &Model) -> Vec<[Ticks; 2]> {
+    let (batches, each) = if model.is_even() { (1, model.microbatches) } else { (model.microbatches, 1) };
+    let mut areas = vec![[0_i128; 2]; model.ranks];
+    for batch in 0..batches {
+        let (starts, size) = (model.starts_alone(batch), i128::from(model.size(batch..batch + 1)));
+        for stage in 0..model.stages {
+            let weight = model.op(stage, Pass::Weight);
+            let (area, cost) = (&mut areas[model.ops()[stage].rank], model.cost(weight, batch));
+            area[0] += size * i128::from(starts[weight] - starts[stage]);
+            area[1] -= i128::from(cost.memory) * i128::from(cost.time);
         }
-        state
-    });
-    states.collect()
+    }
+    let of_whole = model.capacity - if model.is_even() { model.capacity % model.size(0..1) } else { 0 };
+    let time = |area: i128, capacity: i64| (area * each as i128 / i128::from(capacity)) as Ticks;
+    areas.iter().map(|&[whole, rest]| [time(whole, of_whole), time(whole + rest, model.capacity)]).collect()
 }
 
-/// A rank's work, plus the idling that it cannot avoid while the pipeline fills and drains.
-///
-/// Memory caps the work that it can do before a lane's first action, and the work that it can
-/// keep for after a lane's last action. The rest has to fit in between.
-fn work_bound(model: &Model, rank: usize, tails: &[Ticks]) -> Ticks {
-    let states = progress(model, rank);
-    let trip = model.trip_of(rank).iter().enumerate();
-    let work = model.load(rank) * model.microbatches as Ticks;
-    let fills = trip
-        .clone()
-        .map(|(position, &lane)| (model.first_start[lane], most_before(model, &states[..position], lane)));
-    let fills: Vec<_> = fills.collect();
-    let drains = trip.map(|(position, &lane)| (tails[lane], most_after(model, rank, &states[position..])));
-    let mut bound = 0;
-    for (drain, after) in drains.chain([(model.ahead.delivery[rank], 0)]) {
-        for &(fill, before) in &fills {
-            // If the two stretches overlapped, they would cover all the work between them.
-            if work > before + after {
-                bound = bound.max(fill + work - before - after + drain);
+/// What an action waits for in every order, each with its lag: its input, its op's action before it, and for a
+/// forward the actions that must have freed memory.
+pub(super) fn predecessors(model: &Model, op: usize, batch: usize) -> impl Iterator<Item = (Step, Ticks)> {
+    let input = model.source(op).map(|source| (model.step(source, batch), model.ops()[op].inputs[0].lag));
+    let mut earlier = [batch.checked_sub(1).map(|before| model.step(op, before)), None, None, None];
+    if op < model.stages {
+        let stages = model.stages_of(model.ops()[op].rank);
+        let depth = stages.partition_point(|&other| other <= op);
+        let spare = model.capacity - depth as i64 * model.size(batch..batch + 1);
+        let freeing = |stage, pass, spare| {
+            Some(model.step(model.op(stage, pass), model.last_to_leave(pass, batch, spare)?))
+        };
+        // A micro-batch that still holds a rank's n-th stage holds those before it too.
+        earlier[1] = freeing(stages[0], Pass::Input, spare);
+        earlier[2] = freeing(op, Pass::Input, spare / depth as i64);
+        earlier[3] = freeing(op, Pass::Weight, spare);
+    }
+    input.into_iter().chain(earlier.into_iter().flatten().map(|step| (step, 0)))
+}
+
+/// Each action's end when every op has a device to itself but forwards still wait for memory, and the longest path.
+fn earliest_ends(model: &Model) -> (Vec<Ticks>, Ticks) {
+    let (mut ends, mut longest) = (vec![0; model.cells()], 0);
+    for batch in 0..model.microbatches {
+        for (index, op) in model.ops().iter().enumerate() {
+            let start = predecessors(model, index, batch).map(|(step, lag)| ends[step.cell()] + lag).max();
+            let end = start.unwrap_or(0) + model.cost(index, batch).time;
+            ends[model.step(index, batch).cell()] = end;
+            longest = longest.max(end + model.ahead.delivery[op.rank]);
+        }
+    }
+    (ends, longest)
+}
+
+/// In the same relaxation, the longest path from each action's end.
+fn least_after(model: &Model) -> Vec<Ticks> {
+    let mut after = vec![0; model.cells()];
+    for batch in (0..model.microbatches).rev() {
+        for (index, op) in model.ops().iter().enumerate().rev() {
+            let cell = model.step(index, batch).cell();
+            after[cell] = after[cell].max(model.ahead.delivery[op.rank]);
+            let path = model.cost(index, batch).time + after[cell];
+            for (step, lag) in predecessors(model, index, batch) {
+                after[step.cell()] = after[step.cell()].max(lag + path);
             }
         }
     }
-    bound
+    after
 }
 
-/// The most work done before `lane` first runs, while micro-batches are in the given `states`.
-fn most_before(model: &Model, states: &[Progress], lane: usize) -> Ticks {
-    let Some(leader) = states.last() else {
-        return 0;
+/// The optimum of one rank alone if it could break off an action for one with a longer path after it (Jackson's
+/// preemptive schedule).
+fn one_rank_bound(model: &Model, rank: usize, ends: &[Ticks], after: &[Ticks]) -> Ticks {
+    let steps = model.ops_of[rank]
+        .iter()
+        .flat_map(|&op| (0..model.microbatches).map(move |batch| model.step(op, batch)));
+    let action = |step: Step| {
+        let time = model.ahead.cost(step).time;
+        (ends[step.cell()] - time, after[step.cell()], time)
     };
-    let room = model.capacity / SLOT - leader.slots - i64::from(lane < model.stages);
-    let others = states.iter().map(|state| scale(state.done, room, state.slots));
-    let most = leader.done * (model.microbatches as Ticks - 1);
-    leader.done + others.max().unwrap_or(0).min(most)
-}
-
-/// The most work left when the last micro-batch reaches `states[0]`; the others are further on.
-fn most_after(model: &Model, rank: usize, states: &[Progress]) -> Ticks {
-    let load = model.load(rank);
-    let last = states[0];
-    let room = model.capacity - last.slots * SLOT;
-    let unfinished = states.iter().filter(|state| state.slots > 0);
-    let others = unfinished.map(|state| scale(load - state.done, room, state.slots * SLOT));
-    let weights = model.weights_of(rank).iter().map(|&lane| &model.lanes()[lane]);
-    let deferred = weights.map(|weight| scale(weight.time, room, -weight.memory));
-    let most = (load - last.done + last.weights) * model.microbatches as Ticks;
-    let densest = others.chain(deferred).max().unwrap_or(0);
-    densest.saturating_add(load - last.done).min(most)
-}
-
-/// `time * room / each`, rounded down. What takes no room is without limit.
-fn scale(time: Ticks, room: i64, each: i64) -> Ticks {
-    let scaled = (i128::from(time) * i128::from(room)).checked_div(each.into());
-    scaled.and_then(|time| time.try_into().ok()).unwrap_or(Ticks::MAX)
-}
-
-/// Little's law: every activation is held for its whole round trip, and only so many fit at once.
-fn area_bound(model: &Model, rank: usize, tails: &[Ticks]) -> Ticks {
-    let stages = model.stages_of(rank);
-    let (mut whole, mut partial) = (0, 0);
-    for &stage in stages {
-        let weight = model.lane(stage, Pass::Weight);
-        let lane = &model.lanes()[weight];
-        whole += model.first_start[weight] - model.first_start[stage];
-        partial += scale(lane.time, -lane.memory, SLOT);
-    }
-    let count = model.microbatches as Ticks;
-    let until_input = scale(whole, count, model.capacity / SLOT);
-    let until_weight = scale(whole + partial, count * SLOT, model.capacity);
-    let after = |pass| tails[model.lane(stages[0], pass)];
-    model.first_start[stages[0]] + (until_input + after(Pass::Input)).max(until_weight + after(Pass::Weight))
-}
-
-/// What must have freed memory before a forward of `stage`: a lane, and how many micro-batches earlier.
-pub(super) fn memory_waits(model: &Model, stage: usize) -> Vec<(usize, usize)> {
-    let stages = model.stages_of(model.lanes()[stage].rank);
-    let depth = stages.partition_point(|&other| other <= stage);
-    let spare = ((model.capacity / SLOT) as usize).saturating_sub(depth);
-    // A micro-batch that still holds a rank's n-th stage holds those before it too.
-    let mut waits: Vec<_> =
-        [1, depth].map(|nth| (model.lane(stages[nth - 1], Pass::Input), spare / nth + 1)).into();
-    waits.dedup();
-    let weight = model.lane(stage, Pass::Weight);
-    let deferred = (model.capacity - depth as i64 * SLOT).checked_div(-model.lanes()[weight].memory);
-    waits.extend(deferred.map(|deferred| (weight, deferred.min(model.microbatches as i64) as usize + 1)));
-    waits
-}
-
-/// The longest path when each lane has a device to itself, but forwards still wait for memory.
-fn path_bound(model: &Model) -> Ticks {
-    let waits: Vec<_> = (0..model.stages).map(|stage| memory_waits(model, stage)).collect();
-    let mut ends = Vec::new();
-    model.clear(&mut ends);
-    let mut bound = 0;
-    for batch in 0..model.microbatches {
-        for (index, lane) in model.lanes().iter().enumerate() {
-            let step = model.step(index, batch);
-            let earlier = waits.get(index).into_iter().flatten().copied().chain([(index, 1)]);
-            let start = earlier
-                .filter_map(|(lane, distance)| {
-                    Some(ends[model.step(lane, batch.checked_sub(distance)?).cell()])
-                })
-                .fold(step.latest(&lane.inputs, &ends), Ticks::max);
-            ends[step.cell()] = start + lane.time;
-            bound = bound.max(start + lane.time + model.ahead.delivery[lane.rank]);
+    let mut coming: Vec<_> = steps.map(action).collect();
+    coming.sort_unstable_by_key(|&(release, ..)| Reverse(release));
+    let (mut ready, mut now, mut bound) = (BinaryHeap::new(), 0, 0);
+    while let Some((release, tail, time)) = coming.pop() {
+        now = release.max(now);
+        ready.push((tail, time));
+        let next = coming.last().map_or(Ticks::MAX, |&(release, ..)| release);
+        while now < next
+            && let Some((tail, left)) = ready.pop()
+        {
+            let ran = left.min(next - now);
+            now += ran;
+            if ran < left {
+                ready.push((tail, left - ran));
+            } else {
+                bound = bound.max(now + tail);
+            }
         }
     }
     bound

@@ -6,10 +6,10 @@
 
 use std::collections::HashMap;
 
-use super::model::{Model, NEVER, Order, Pass, SLOT, Ticks};
+use super::model::{Model, NEVER, Order, Pass, Ticks};
 use super::tails::Tails;
 
-/// Larger pipelines are hardly ever closed. A lane's count of micro-batches must also fit a byte.
+/// Larger pipelines are hardly ever closed. An op's count of micro-batches must also fit a byte.
 const MOST_ACTIONS: usize = 400;
 
 /// How many times are remembered, which bounds the memory of a long search.
@@ -18,7 +18,7 @@ const MOST_REMEMBERED: usize = 1 << 22;
 pub(super) struct Exact<'a> {
     model: &'a Model,
     tails: Tails,
-    /// For the micro-batches that each lane has run, the fronts that led nowhere, end to end.
+    /// For the micro-batches that each op has run, the fronts that led nowhere, end to end.
     refuted: HashMap<Vec<u8>, Vec<Ticks>>,
     remembered: usize,
 }
@@ -40,21 +40,21 @@ impl<'a> Exact<'a> {
     /// Looks for an order shorter than `length`, which must not rise from one call to the next.
     pub(super) fn search(&mut self, length: Ticks, allowance: u64) -> Outcome {
         let model = self.model;
-        let mut dive = Dive {
+        let mut search = DepthFirst {
             exact: self,
             length,
             allowance,
             outcome: Outcome { shorter: None, closed: false, work: 0 },
             order: vec![Vec::new(); model.ranks],
-            done: vec![0; model.lanes().len()],
+            done: vec![0; model.ops().len()],
             ends: Vec::new(),
             ranks: vec![RankState::default(); model.ranks],
-            passed: vec![usize::MAX; model.lanes().len()],
+            passed: vec![usize::MAX; model.ops().len()],
             front: Vec::new(),
         };
-        model.clear(&mut dive.ends);
-        dive.outcome.closed = dive.visit().is_ok();
-        dive.outcome
+        model.clear(&mut search.ends);
+        search.outcome.closed = search.visit().is_ok();
+        search.outcome
     }
 }
 
@@ -68,23 +68,23 @@ struct RankState {
 
 struct OutOfWork;
 
-struct Dive<'a, 'm> {
+struct DepthFirst<'a, 'm> {
     exact: &'a mut Exact<'m>,
     /// The length to beat.
     length: Ticks,
     allowance: u64,
     outcome: Outcome,
     order: Order,
-    /// How many micro-batches each lane has run.
+    /// How many micro-batches each op has run.
     done: Vec<u8>,
     ends: Vec<Ticks>,
     ranks: Vec<RankState>,
-    /// The position in its rank's order at which each lane was last passed over.
+    /// The position in its rank's order at which each op was last passed over.
     passed: Vec<usize>,
     front: Vec<Ticks>,
 }
 
-impl Dive<'_, '_> {
+impl DepthFirst<'_, '_> {
     /// Searches every way to finish the order, unless a state as good has been searched.
     fn visit(&mut self) -> Result<(), OutOfWork> {
         let model = self.exact.model;
@@ -107,9 +107,10 @@ impl Dive<'_, '_> {
             return Err(OutOfWork);
         }
         let model = self.exact.model;
-        let (lane, step) = (&model.lanes()[index], model.step(index, self.done[index].into()));
-        let (rank, end, before) = (lane.rank, start + lane.time, self.ranks[lane.rank]);
-        self.ranks[rank] = RankState { clock: end, held: before.held + lane.memory, deadline: None };
+        let (op, step) = (&model.ops()[index], model.step(index, self.done[index].into()));
+        let cost = model.ahead.cost(step);
+        let (rank, end, before) = (op.rank, start + cost.time, self.ranks[op.rank]);
+        self.ranks[rank] = RankState { clock: end, held: before.held + cost.memory, deadline: None };
         self.ends[step.cell()] = end;
         self.done[index] += 1;
         self.order[rank].push(step);
@@ -130,31 +131,32 @@ impl Dive<'_, '_> {
         Ok(())
     }
 
-    /// Whether running this lane early cannot take memory that another forward needs.
+    /// Whether running this op early cannot take memory that another forward needs.
     fn crowds_out_nothing(&self, index: usize) -> bool {
         let model = self.exact.model;
-        let Some(lane) = model.lanes().get(index).filter(|lane| lane.pass == Pass::Forward) else {
+        let Some(op) = model.ops().get(index).filter(|op| op.pass == Pass::Forward) else {
             return true;
         };
-        let others = model.stages_of(lane.rank).iter().filter(|&&other| other != index);
-        let to_come: usize = others.map(|&other| model.microbatches - usize::from(self.done[other])).sum();
-        self.ranks[lane.rank].held + (1 + to_come as i64) * SLOT <= model.capacity
+        let others = model.stages_of(op.rank).iter().filter(|&&other| other != index);
+        let to_come: i64 = others.map(|&other| model.size(self.done[other].into()..model.microbatches)).sum();
+        self.ranks[op.rank].held + model.cost(index, self.done[index].into()).memory + to_come
+            <= model.capacity
     }
 
-    /// The start and lane of the action that can go first, unless no shorter order can follow.
+    /// The start and op of the action that can go first, unless no shorter order can follow.
     fn next(&mut self) -> Option<(Ticks, usize)> {
         let model = self.exact.model;
-        self.outcome.work += (2 * model.lanes().len() + model.actions() / 8) as u64;
-        let ready = model.lanes().iter().enumerate().filter_map(|(index, lane)| {
-            let (rank, batch) = (self.ranks[lane.rank], usize::from(self.done[index]));
+        self.outcome.work += (2 * model.ops().len() + model.actions() / 8) as u64;
+        let ready = model.ops().iter().enumerate().filter_map(|(index, op)| {
+            let (rank, batch) = (self.ranks[op.rank], usize::from(self.done[index]));
             let open = batch < model.microbatches
-                && rank.held + lane.memory <= model.capacity
-                && self.passed[index] != self.order[lane.rank].len();
-            open.then(|| (model.step(index, batch).latest(&lane.inputs, &self.ends).max(rank.clock), index))
+                && rank.held + model.cost(index, batch).memory <= model.capacity
+                && self.passed[index] != self.order[op.rank].len();
+            open.then(|| (model.step(index, batch).latest(&op.inputs, &self.ends).max(rank.clock), index))
         });
         let (now, index) = ready.min().filter(|&(start, _)| start < NEVER)?;
         let hopeful = self.ranks.iter().enumerate().all(|(rank, state)| {
-            let is_left = |lane: usize, batch: u8| batch >= self.done[lane];
+            let is_left = |op: usize, batch: u8| batch >= self.done[op];
             let bound = match self.exact.tails.least_for(rank, is_left) {
                 Some(rest) => state.clock.max(now) + rest,
                 None => state.clock + model.ahead.delivery[rank],
@@ -164,14 +166,14 @@ impl Dive<'_, '_> {
         (hopeful && self.path_bound(now) < self.length).then_some((now, index))
     }
 
-    /// The longest path through the next action of any lane.
+    /// The longest path through the next action of any op.
     fn path_bound(&self, now: Ticks) -> Ticks {
         let model = self.exact.model;
-        let paths = model.lanes().iter().zip(&self.done).enumerate().filter_map(|(index, (lane, &batch))| {
+        let paths = model.ops().iter().zip(&self.done).enumerate().filter_map(|(index, (op, &batch))| {
             let step = (usize::from(batch) < model.microbatches).then(|| model.step(index, batch.into()))?;
-            let arrival = Some(step.latest(&lane.inputs, &self.ends)).filter(|&arrival| arrival < NEVER);
-            let start = arrival.unwrap_or(0).max(now).max(self.ranks[lane.rank].clock);
-            Some(start + lane.time + self.exact.tails.after(step))
+            let arrival = Some(step.latest(&op.inputs, &self.ends)).filter(|&arrival| arrival < NEVER);
+            let start = arrival.unwrap_or(0).max(now).max(self.ranks[op.rank].clock);
+            Some(start + model.ahead.cost(step).time + self.exact.tails.after(step))
         });
         paths.max().unwrap_or(0)
     }
@@ -181,10 +183,10 @@ impl Dive<'_, '_> {
         let model = self.exact.model;
         self.front.clear();
         self.front.extend(self.ranks.iter().map(|rank| rank.clock));
-        for (index, lane) in model.lanes().iter().enumerate().take(2 * model.stages).skip(1) {
-            let arrival = |batch: u8| model.step(index, batch.into()).latest(&lane.inputs, &self.ends);
+        for (index, op) in model.ops().iter().enumerate().take(2 * model.stages).skip(1) {
+            let arrival = |batch: u8| model.step(index, batch.into()).latest(&op.inputs, &self.ends);
             let waiting = self.done[index]..self.done[index - 1];
-            self.front.extend(waiting.map(|batch| arrival(batch).max(self.ranks[lane.rank].clock)));
+            self.front.extend(waiting.map(|batch| arrival(batch).max(self.ranks[op.rank].clock)));
         }
     }
 

@@ -13,29 +13,32 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod agenda;
+mod alternating;
 mod bound;
+mod budget;
+mod even_bound;
 mod exact;
 mod greedy;
 mod model;
 mod pattern;
+mod portfolio;
 mod problem;
+mod rank_queue;
+mod ready_made;
 mod refine;
-mod rivals;
+mod reorder;
 mod sweep;
 mod tails;
-mod tournament;
 mod translate;
-mod wave;
 
-use pipeplan_core::{Builtin, Schedule, Summary, Time};
+use pipeplan_core::{Builtin, Kind, Recompute, Schedule, StageCosts, Summary, Time};
 
-use crate::clock::Instant;
-
+use budget::Budget;
+use model::Ticks;
+use portfolio::Limits;
 pub use problem::{Effort, Objective, OptimizeError, Problem};
-use rivals::Candidate;
-pub use rivals::outline;
-use tournament::Rules;
+use ready_made::Candidate;
+pub use ready_made::outline;
 use translate::Translation;
 
 /// The best schedule found.
@@ -46,10 +49,13 @@ pub struct Optimized {
     pub schedule: Schedule,
     /// What the executor measured.
     pub summary: Summary,
-    /// No schedule with this placement and limit has a lower objective.
+    /// No schedule with this placement and limit has a lower objective. If micro-batches differ in size and their
+    /// order was not to be chosen, that is said of the schedules that take them in ascending order.
     pub lower_bound: Time,
     /// The built-in schedule that this is, if the search found nothing as fast.
     pub builtin: Option<&'static Builtin>,
+    /// If the search chose another order of the micro-batches, the problem's number for each of the schedule's.
+    pub microbatch_order: Option<Vec<usize>>,
 }
 
 /// Follows a search, and may end it early.
@@ -71,7 +77,7 @@ impl Watcher for Unwatched {}
 
 /// The best schedule found for `problem`: never slower than a built-in one that suits it.
 pub fn optimize(problem: &Problem, watcher: &dyn Watcher) -> Result<Optimized, OptimizeError> {
-    improve(problem, &|spent| watcher.progress(spent), watcher)
+    improve(problem, Budget::new(watcher, problem.effort.time))
 }
 
 /// The best schedule found under each of `limits`, which replace the problem's own.
@@ -83,16 +89,19 @@ pub fn frontier(
     limits: &[f64],
     watcher: &dyn Watcher,
 ) -> Result<Vec<Optimized>, OptimizeError> {
-    let (started, whole) = (Instant::now(), problem.effort.time);
+    let budget = Budget::new(watcher, problem.effort.time);
     let mut problem = problem.clone();
     let mut results: Vec<Optimized> = Vec::new();
     let known = problem.known.len();
     for (index, &limit) in limits.iter().enumerate() {
-        let left = (limits.len() - index).try_into().unwrap_or(u32::MAX);
-        problem.effort.time = whole.map(|time| time.saturating_sub(started.elapsed()) / left);
         problem.max_activations = limit;
-        let report = |spent| watcher.progress((index as f64 + spent) / limits.len() as f64);
-        let found = improve(&problem, &report, watcher)?;
+        let mut found = improve(&problem, budget.part(index, limits.len()))?;
+        // A schedule for another order of the micro-batches is no starting point, but may still be the best.
+        if let Some(last) = results.last().filter(|last| problem.allows(&last.summary))
+            && problem.objective.of(&last.summary) < problem.objective.of(&found.summary)
+        {
+            found = Optimized { lower_bound: found.lower_bound, ..last.clone() };
+        }
         problem.known.truncate(known);
         problem.known.push(found.schedule.clone());
         results.push(found);
@@ -100,56 +109,78 @@ pub fn frontier(
     Ok(results)
 }
 
-fn improve(
-    problem: &Problem,
-    report: &(dyn Fn(f64) + Sync),
-    watcher: &dyn Watcher,
-) -> Result<Optimized, OptimizeError> {
-    let started = Instant::now();
-    problem.check()?;
-    let rivals = rivals::all(problem)?;
-    let translation = Translation::new(problem);
-    let model = &translation.model;
-    let bound = bound::lower_bound(model);
+/// How many of the most promising orders of the micro-batches get a search of their own.
+const ORDERS_SEARCHED: usize = 3;
 
-    let budget = (problem.effort.work * default_work(model.actions())) as u64;
-    let clock = || problem.effort.time.map_or(0.0, |time| started.elapsed().div_duration_f64(time).min(1.0));
-    let report = |work| report((work as f64 / budget as f64).min(1.0).max(clock()));
-    let interrupted = || watcher.interrupted() || clock() >= 1.0;
-    let given: Vec<_> = rivals.iter().map(|rival| translation.order(&rival.schedule)).collect();
-    let (order, bound) =
-        tournament::play(model, &given, Rules { bound, budget, interrupted: &interrupted, report: &report });
+fn improve(problem: &Problem, budget: Budget) -> Result<Optimized, OptimizeError> {
+    if !problem.reorder || problem.is_even() {
+        return in_given_order(problem, budget);
+    }
+    let mut best = in_given_order(problem, budget.part(0, 3))?;
+    let lower_bound = any_order_bound(problem, &best.schedule);
+    let time = |found: &Optimized| problem.objective.of(&found.summary);
+    if time(&best) > lower_bound {
+        let limits = Limits { bound: lower_bound.0 as Ticks, work: work(problem), budget: budget.part(1, 3) };
+        let (orders, last) = (reorder::promising(problem, limits), budget.part(2, 3));
+        for (index, (order, schedule)) in orders.into_iter().take(ORDERS_SEARCHED).enumerate() {
+            let mut reordered = Problem { known: vec![schedule], ..problem.reordered(&order) };
+            reordered.effort.work /= ORDERS_SEARCHED as f64;
+            let found = in_given_order(&reordered, last.part(index, ORDERS_SEARCHED))?;
+            if time(&found) < time(&best) {
+                best =
+                    Optimized { microbatch_order: Some(order).filter(|order| !order.is_sorted()), ..found };
+            }
+        }
+    }
+    Ok(Optimized { lower_bound: any_order_bound(problem, &best.schedule), ..best })
+}
+
+fn in_given_order(problem: &Problem, budget: Budget) -> Result<Optimized, OptimizeError> {
+    problem.check_shape()?;
+    let ready_made = ready_made::all(problem)?;
+    let translation = Translation::new(problem);
+    let limits = Limits { bound: bound::lower_bound(&translation.model), work: work(problem), budget };
+    let given: Vec<_> = ready_made.iter().map(|candidate| translation.order(&candidate.schedule)).collect();
+    let (order, bound) = portfolio::search(&translation.model, &given, limits);
 
     let searched = translation.schedule(&order).and_then(|schedule| Candidate::run(problem, schedule, None));
-    let best = searched.into_iter().chain(rivals).min_by_key(|candidate| candidate.merit(problem.objective));
-    let best = best.ok_or(OptimizeError::NothingRuns)?;
-    let lower_bound =
-        relaxed_bound(problem, best.has_own_recompute()).unwrap_or(translation.objective(bound));
-    Ok(Optimized { schedule: best.schedule, summary: best.summary, lower_bound, builtin: best.builtin })
-}
-
-/// Large problems get more work, but fewer passes. Small ones get enough to reach their optimum.
-fn default_work(actions: usize) -> f64 {
-    4e6 * (actions.clamp(500, 60_000) as f64).sqrt()
-}
-
-/// The bound again, if time can be saved in ways that the search does not model: by overlapped
-/// pairs, as if every action were in the best one, and by recomputing differently, as if it were free.
-fn relaxed_bound(problem: &Problem, own_recompute: bool) -> Option<Time> {
-    let stages = &problem.costs.stages;
-    let rebuild = |stage: &pipeplan_core::StageCosts| {
-        stage.forward.scaled(if own_recompute { 0.0 } else { stage.recompute })
+    let best =
+        searched.into_iter().chain(ready_made).min_by_key(|candidate| candidate.times(problem.objective));
+    let Candidate { schedule, summary, builtin } = best.ok_or(OptimizeError::NothingRuns)?;
+    let mut lower_bound = match relaxed(problem, &schedule) {
+        Some(relaxed) => relaxed.objective(bound::lower_bound(&relaxed.model)),
+        None => translation.objective(bound),
     };
-    let forward = stages.iter().map(|stage| stage.forward).max()?;
-    let backward = stages.iter().map(|stage| stage.backward + rebuild(stage)).max()?;
-    let pair = stages.iter().filter_map(|stage| stage.overlap).min();
-    let speed = pair.map_or(1.0, |pair| (pair.as_ms() / (forward + backward).as_ms()).min(1.0));
-    if speed == 1.0 && !own_recompute {
-        return None;
+    if !problem.is_even() && problem.objective.of(&summary) < lower_bound {
+        // Only a ready-made schedule that takes the micro-batches out of turn gets below the bound.
+        lower_bound = any_order_bound(problem, &schedule);
     }
-    let relaxed = Translation::with_times(problem, |stage| {
-        let times = [stage.forward, stage.backward - stage.weight + rebuild(stage), stage.weight];
-        times.map(|time| Time((time.0 as f64 * speed) as u64))
-    });
-    Some(relaxed.objective(bound::lower_bound(&relaxed.model)))
+    Ok(Optimized { schedule, summary, lower_bound, builtin, microbatch_order: None })
+}
+
+fn any_order_bound(problem: &Problem, result: &Schedule) -> Time {
+    let model = relaxed(problem, result).unwrap_or_else(|| Translation::new(problem)).model;
+    Time(bound::any_order_bound(&model, problem.objective == Objective::LongestSpan) as u64)
+}
+
+/// Large problems get more work, but fewer passes. Small ones get enough to reach their optimum, which takes more
+/// where micro-batches differ.
+fn work(problem: &Problem) -> u64 {
+    let actions = 3 * problem.costs.stages.len() * problem.microbatches as usize;
+    let least = if problem.is_even() { 500 } else { 3000 };
+    (problem.effort.work * (4e6 * (actions.clamp(least, 60_000) as f64).sqrt())) as u64
+}
+
+/// The model to take bounds from, if time can be saved in ways that the search does not model: by overlapped
+/// pairs, as if every action were in the best one, and by recomputing as `result` does, as if it were free.
+fn relaxed(problem: &Problem, result: &Schedule) -> Option<Translation> {
+    let (stages, own_recompute) = (&problem.costs.stages, result.recompute() != Recompute::OnRequest);
+    let time = |stage: &StageCosts, kind| stage.duration(kind, own_recompute);
+    let [forward, backward] =
+        [Kind::Forward, Kind::Backward].map(|kind| stages.iter().map(|stage| time(stage, kind)).max());
+    let whole = forward? + backward?;
+    let pair = stages.iter().filter_map(|stage| stage.overlap).min();
+    let speed = pair.map_or(1.0, |pair| (pair.as_ms() / whole.as_ms()).min(1.0));
+    let shortened = |stage: &StageCosts, kind| Time((time(stage, kind).0 as f64 * speed) as u64);
+    (speed < 1.0 || own_recompute).then(|| Translation::with_times(problem, shortened))
 }

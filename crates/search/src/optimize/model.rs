@@ -1,8 +1,9 @@
-//! The problem as the search sees it: lanes of identical actions, in flat arrays.
+//! The problem as the search sees it, in flat arrays. An op is one pass of one stage, for every micro-batch.
 //!
-//! Two facts shrink the search without losing the optimum. Micro-batches are alike, so each
-//! stage may take them in ascending order; and `I` followed at once by `W` is never worse than a
-//! whole `B`, since the gradient leaves sooner. An order is then a list of lanes per rank.
+//! Each op takes its micro-batches in ascending order, which loses nothing if they are alike. `I` followed at once
+//! by `W` is never worse than a whole `B`, since the gradient leaves sooner. An order is then a list of ops per rank.
+
+use std::ops::Range;
 
 /// Picoseconds, signed so that slack can be negative.
 pub(super) type Ticks = i64;
@@ -10,21 +11,26 @@ pub(super) type Ticks = i64;
 /// The time of what is not scheduled yet. Real times can be added to it without overflow.
 pub(super) const NEVER: Ticks = Ticks::MAX / 2;
 
-/// The memory that one stage's forward takes. The executor counts in the same parts, so they round alike.
+/// The memory that one stage's forward takes for a micro-batch of the stated size, as the executor counts it.
 pub(super) const SLOT: i64 = 1_000_000_000;
 
-/// One stage's place and times.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct StageTimes {
+/// Where a stage lies.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Home {
     pub rank: usize,
-    pub forward: Ticks,
-    pub input: Ticks,
-    pub weight: Ticks,
     /// The delay to and from the next stage, if that is on another rank.
     pub comm: Ticks,
 }
 
-/// What a lane computes.
+/// What one action takes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Cost {
+    pub time: Ticks,
+    /// Negative if it frees memory.
+    pub memory: i64,
+}
+
+/// What an op computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Pass {
     Forward,
@@ -32,42 +38,42 @@ pub(super) enum Pass {
     Weight,
 }
 
-/// A dependency on the same micro-batch in another lane.
+/// A dependency on the same micro-batch in another op.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Link {
-    pub lane: u32,
+    pub op: u32,
     pub lag: Ticks,
 }
 
 /// One pass of one stage, which every micro-batch goes through.
 #[derive(Clone, Debug)]
-pub(super) struct Lane {
+pub(super) struct Op {
     pub stage: usize,
     pub pass: Pass,
     pub rank: usize,
-    pub time: Ticks,
-    pub memory: i64,
-    /// What it waits for. Unused links point at a spare lane whose times are all zero.
+    /// What it takes for the mean micro-batch.
+    pub mean: Cost,
+    /// What it waits for. Unused links point at a spare op whose times are all zero.
     pub inputs: [Link; 2],
-    /// Who waits for it on another rank, or the spare lane.
+    /// Who waits for it on another rank, or the spare op.
     pub outputs: [Link; 2],
 }
 
-/// One action: a lane, and the start of its micro-batch's row in a table of times.
+/// One action: an op, and the start of its micro-batch's row in a table of times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Step {
-    pub lane: u32,
+    pub op: u32,
     pub row: u32,
 }
 
 impl Step {
     pub(super) fn cell(self) -> usize {
-        (self.row + self.lane) as usize
+        (self.row + self.op) as usize
     }
 
     /// The latest of the linked actions' entries in `table`, each with its lag.
     pub(super) fn latest(self, links: &[Link; 2], table: &[Ticks]) -> Ticks {
-        let [first, second] = links.map(|link| table[(self.row + link.lane) as usize] + link.lag);
+        let [first, second] = links.map(|link| table[(self.row + link.op) as usize] + link.lag);
         first.max(second)
     }
 }
@@ -78,17 +84,26 @@ pub(super) type Order = Vec<Vec<Step>>;
 /// The pipeline in one direction of time.
 #[derive(Clone, Debug)]
 pub(super) struct Flow {
-    pub lanes: Vec<Lane>,
+    pub ops: Vec<Op>,
     /// When each rank may begin.
     pub release: Vec<Ticks>,
     /// What is added to each rank's end to give the objective.
     pub delivery: Vec<Ticks>,
+    /// Laid out like a table of times. If micro-batches are alike there is one row, and the mask is zero.
+    costs: Vec<Cost>,
+    row_mask: u32,
+}
+
+impl Flow {
+    pub(super) fn cost(&self, step: Step) -> Cost {
+        self.costs[((step.row & self.row_mask) + step.op) as usize]
+    }
 }
 
 /// A pipeline to schedule.
 ///
-/// Lanes `0..2 * stages` are the round trip of a micro-batch: forwards out, input gradients back.
-/// The weight lanes follow, each `stages` after its input lane.
+/// Ops `0..2 * stages` are the round trip of a micro-batch: forwards out, input gradients back.
+/// The weight ops follow, each `stages` after its input op.
 #[derive(Clone, Debug)]
 pub(super) struct Model {
     pub ranks: usize,
@@ -99,49 +114,81 @@ pub(super) struct Model {
     pub ahead: Flow,
     /// The mirror image: time runs backwards, `W` takes memory and `F` frees it.
     pub behind: Flow,
-    /// Each rank's lanes, ascending.
-    pub lanes_of: Vec<Vec<usize>>,
-    /// When each lane's first action can start at the earliest.
+    /// Each rank's ops, ascending.
+    pub ops_of: Vec<Vec<usize>>,
+    /// When each op's first action can start at the earliest.
     pub first_start: Vec<Ticks>,
+    /// For `F` and for `W`, the memory that the micro-batches before each one take or free in a stage.
+    memory_before: [Vec<i64>; 2],
 }
 
 impl Model {
-    /// `weight_memory` is the part of a [`SLOT`] that is still held between `I` and `W`.
-    pub(super) fn new(stages: &[StageTimes], microbatches: usize, capacity: i64, weight_memory: i64) -> Self {
-        let ranks = stages.iter().map(|stage| stage.rank + 1).max().unwrap_or(0);
-        let lanes = unlinked_lanes(stages, weight_memory);
-        let flow = |lanes| Flow { lanes, release: vec![0; ranks], delivery: vec![0; ranks] };
-        let mirrored = lanes.iter().map(|lane| Lane { memory: -lane.memory, ..lane.clone() });
+    /// `rows` has what each stage's `F`, `I` and `W` take: for each micro-batch, or once if they are alike.
+    pub(super) fn new(homes: &[Home], rows: &[Vec<[Cost; 3]>], microbatches: usize, capacity: i64) -> Self {
+        let ranks = homes.iter().map(|home| home.rank + 1).max().unwrap_or(0);
+        let ops = unlinked_ops(homes, rows);
+        let flow = |sign: i64| {
+            let costs = rows.iter().flat_map(|row| {
+                ops.iter().map(|op| row[op.stage][op.pass as usize]).chain([Cost::default()])
+            });
+            Flow {
+                ops: ops.clone(),
+                release: vec![0; ranks],
+                delivery: vec![0; ranks],
+                costs: costs.map(|cost| Cost { memory: sign * cost.memory, ..cost }).collect(),
+                row_mask: if rows.len() > 1 { u32::MAX } else { 0 },
+            }
+        };
+        let memory_before = [Pass::Forward, Pass::Weight].map(|pass| {
+            let each = rows.iter().cycle().take(microbatches).map(|row| row[0][pass as usize].memory.abs());
+            let sums = each.scan(0, |sum, memory| {
+                *sum += memory;
+                Some(*sum)
+            });
+            std::iter::once(0).chain(sums).collect()
+        });
         let mut model = Self {
             ranks,
-            stages: stages.len(),
+            stages: homes.len(),
             microbatches,
             capacity,
-            behind: flow(mirrored.collect()),
-            lanes_of: vec![Vec::new(); ranks],
-            first_start: vec![0; lanes.len()],
-            ahead: flow(lanes),
+            ahead: flow(1),
+            behind: flow(-1),
+            ops_of: vec![Vec::new(); ranks],
+            first_start: Vec::new(),
+            memory_before,
         };
-        for lane in 0..model.lanes().len() {
-            model.lanes_of[model.ahead.lanes[lane].rank].push(lane);
-            if let Some(source) = model.source(lane) {
-                let boundary = model.lanes()[source].stage.min(model.lanes()[lane].stage);
-                model.link(source, lane, stages[boundary].comm);
+        for op in 0..model.ops().len() {
+            model.ops_of[model.ahead.ops[op].rank].push(op);
+            if let Some(source) = model.source(op) {
+                let boundary = model.ops()[source].stage.min(model.ops()[op].stage);
+                model.link(source, op, homes[boundary].comm);
             }
         }
+        model.first_start = model.starts_alone(0);
         model
     }
 
-    fn link(&mut self, source: usize, lane: usize, comm: Ticks) {
-        let remote = self.lanes()[source].rank != self.lanes()[lane].rank;
+    /// When each op would start if `batch` were the only micro-batch.
+    pub(super) fn starts_alone(&self, batch: usize) -> Vec<Ticks> {
+        let mut starts = vec![0; self.ops().len()];
+        for (index, op) in self.ops().iter().enumerate() {
+            if let Some(source) = self.source(index) {
+                starts[index] = starts[source] + self.cost(source, batch).time + op.inputs[0].lag;
+            }
+        }
+        starts
+    }
+
+    fn link(&mut self, source: usize, op: usize, comm: Ticks) {
+        let remote = self.ops()[source].rank != self.ops()[op].rank;
         let lag = if remote { comm } else { 0 };
-        let [back, forth] = [source, lane].map(|lane| Link { lane: lane as u32, lag });
-        self.first_start[lane] = self.first_start[source] + self.lanes()[source].time + lag;
-        self.ahead.lanes[lane].inputs[0] = back;
-        self.behind.lanes[source].inputs[usize::from(lane >= 2 * self.stages)] = forth;
+        let [back, forth] = [source, op].map(|op| Link { op: op as u32, lag });
+        self.ahead.ops[op].inputs[0] = back;
+        self.behind.ops[source].inputs[usize::from(op >= 2 * self.stages)] = forth;
         if remote {
-            self.ahead.lanes[source].outputs[0] = forth;
-            self.behind.lanes[lane].outputs[0] = back;
+            self.ahead.ops[source].outputs[0] = forth;
+            self.behind.ops[op].outputs[0] = back;
         }
     }
 
@@ -150,23 +197,44 @@ impl Model {
     /// Every rank must begin with micro-batch 0's forward, so its first start is the same in every
     /// order, and the span only gives each rank its own finishing line.
     pub(super) fn measure_spans(&mut self) -> Ticks {
-        let starts = self.lanes_of.iter().map(|lanes| self.first_start[lanes[0]]);
+        let starts = self.ops_of.iter().map(|ops| self.first_start[ops[0]]);
         let last = starts.clone().max().unwrap_or(0);
         self.ahead.delivery = starts.map(|start| last - start).collect();
         self.behind.release = self.ahead.delivery.clone();
         last
     }
 
-    pub(super) fn lanes(&self) -> &[Lane] {
-        &self.ahead.lanes
+    pub(super) fn ops(&self) -> &[Op] {
+        &self.ahead.ops
     }
 
-    /// The lane whose result `lane` consumes.
-    pub(super) fn source(&self, lane: usize) -> Option<usize> {
-        lane.checked_sub(if lane < 2 * self.stages { 1 } else { self.stages })
+    /// Whether all micro-batches are alike.
+    pub(super) fn is_even(&self) -> bool {
+        self.ahead.row_mask == 0
     }
 
-    pub(super) fn lane(&self, stage: usize, pass: Pass) -> usize {
+    pub(super) fn cost(&self, op: usize, batch: usize) -> Cost {
+        self.ahead.cost(self.step(op, batch))
+    }
+
+    /// What these micro-batches hold in one stage from its `F` until its `I`.
+    pub(super) fn size(&self, batches: Range<usize>) -> i64 {
+        self.memory_before[0][batches.end] - self.memory_before[0][batches.start]
+    }
+
+    /// The latest micro-batch that cannot still wait for this `pass` of a stage, along with all after it and before
+    /// `batch`, if that is to take no more than `spare` memory.
+    pub(super) fn last_to_leave(&self, pass: Pass, batch: usize, spare: i64) -> Option<usize> {
+        let before = &self.memory_before[usize::from(pass == Pass::Weight)];
+        before[..batch].partition_point(|&earlier| before[batch] - earlier > spare).checked_sub(1)
+    }
+
+    /// The op whose result `op` consumes.
+    pub(super) fn source(&self, op: usize) -> Option<usize> {
+        op.checked_sub(if op < 2 * self.stages { 1 } else { self.stages })
+    }
+
+    pub(super) fn op(&self, stage: usize, pass: Pass) -> usize {
         match pass {
             Pass::Forward => stage,
             Pass::Input => 2 * self.stages - 1 - stage,
@@ -174,31 +242,36 @@ impl Model {
         }
     }
 
-    /// The stages on `rank`, ascending. These are also its forward lanes.
+    /// The stages on `rank`, ascending. These are also its forward ops.
     pub(super) fn stages_of(&self, rank: usize) -> &[usize] {
-        let lanes = &self.lanes_of[rank];
-        &lanes[..lanes.len() / 3]
+        let ops = &self.ops_of[rank];
+        &ops[..ops.len() / 3]
     }
 
-    /// The forward and input-gradient lanes of `rank`, in the order a micro-batch meets them.
+    /// The forward and input-gradient ops of `rank`, in the order a micro-batch meets them.
     pub(super) fn trip_of(&self, rank: usize) -> &[usize] {
-        &self.lanes_of[rank][..2 * self.stages_of(rank).len()]
+        &self.ops_of[rank][..2 * self.stages_of(rank).len()]
     }
 
     pub(super) fn weights_of(&self, rank: usize) -> &[usize] {
-        &self.lanes_of[rank][2 * self.stages_of(rank).len()..]
+        &self.ops_of[rank][2 * self.stages_of(rank).len()..]
     }
 
     pub(super) fn actions(&self) -> usize {
-        self.lanes().len() * self.microbatches
+        self.ops().len() * self.microbatches
     }
 
     fn row_length(&self) -> usize {
-        self.lanes().len() + 1
+        self.ops().len() + 1
     }
 
-    pub(super) fn step(&self, lane: usize, microbatch: usize) -> Step {
-        Step { lane: lane as u32, row: (microbatch * self.row_length()) as u32 }
+    /// The length of a table of times.
+    pub(super) fn cells(&self) -> usize {
+        self.row_length() * self.microbatches
+    }
+
+    pub(super) fn step(&self, op: usize, microbatch: usize) -> Step {
+        Step { op: op as u32, row: (microbatch * self.row_length()) as u32 }
     }
 
     pub(super) fn microbatch(&self, step: Step) -> usize {
@@ -208,15 +281,15 @@ impl Model {
     /// Makes `table` a table of times in which nothing is scheduled.
     pub(super) fn clear(&self, table: &mut Vec<Ticks>) {
         table.clear();
-        table.resize(self.row_length() * self.microbatches, NEVER);
-        for spare in table.iter_mut().skip(self.lanes().len()).step_by(self.row_length()) {
+        table.resize(self.cells(), NEVER);
+        for spare in table.iter_mut().skip(self.ops().len()).step_by(self.row_length()) {
             *spare = 0;
         }
     }
 
-    /// How long `rank` works on one micro-batch.
+    /// How long `rank` works on the mean micro-batch.
     pub(super) fn load(&self, rank: usize) -> Ticks {
-        self.lanes_of[rank].iter().map(|&lane| self.lanes()[lane].time).sum()
+        self.ops_of[rank].iter().map(|&op| self.ops()[op].mean.time).sum()
     }
 
     /// The load of the busiest rank: no schedule finishes micro-batches faster than this.
@@ -225,20 +298,19 @@ impl Model {
     }
 }
 
-fn unlinked_lanes(stages: &[StageTimes], weight_memory: i64) -> Vec<Lane> {
-    let spare = [Link { lane: 3 * stages.len() as u32, lag: 0 }; 2];
-    let lane = |pass, (stage, times): (usize, &StageTimes)| {
-        let (time, memory) = match pass {
-            Pass::Forward => (times.forward, SLOT),
-            Pass::Input => (times.input, weight_memory - SLOT),
-            Pass::Weight => (times.weight, -weight_memory),
+fn unlinked_ops(homes: &[Home], rows: &[Vec<[Cost; 3]>]) -> Vec<Op> {
+    let spare = [Link { op: 3 * homes.len() as u32, lag: 0 }; 2];
+    let op = |pass: Pass, (stage, home): (usize, &Home)| {
+        let mean = |of: fn(Cost) -> i64| {
+            rows.iter().map(|row| of(row[stage][pass as usize])).sum::<i64>() / rows.len() as i64
         };
-        Lane { stage, pass, rank: times.rank, time, memory, inputs: spare, outputs: spare }
+        let mean = Cost { time: mean(|cost| cost.time), memory: mean(|cost| cost.memory) };
+        Op { stage, pass, rank: home.rank, mean, inputs: spare, outputs: spare }
     };
-    let out = stages.iter().enumerate();
+    let out = homes.iter().enumerate();
     let back = out.clone().rev();
-    out.map(|stage| lane(Pass::Forward, stage))
-        .chain(back.clone().map(|stage| lane(Pass::Input, stage)))
-        .chain(back.map(|stage| lane(Pass::Weight, stage)))
+    out.map(|stage| op(Pass::Forward, stage))
+        .chain(back.clone().map(|stage| op(Pass::Input, stage)))
+        .chain(back.map(|stage| op(Pass::Weight, stage)))
         .collect()
 }

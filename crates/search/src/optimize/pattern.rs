@@ -1,14 +1,14 @@
 //! Orders made by repeating one micro-batch's building block (Qi et al., arXiv 2405.15362).
 //!
-//! Time is cut into beats, one action each. A block gives every lane a beat, and repeats as soon as
-//! a rank has run all its lanes. The beats between neighbouring ranks set how long activations
+//! Time is cut into beats, one action each. A block gives every op a beat, and repeats as soon as
+//! a rank has run all its ops. The beats between neighbouring ranks set how long activations
 //! live: 1 and 1 is V-Min, 2 and 1 is V-Half, 4 and 2 is ZB-V.
 
 use std::collections::VecDeque;
 
-use super::model::{Model, Order, Pass, SLOT, Step, Ticks};
+use super::model::{Model, Order, Pass, Step, Ticks};
 
-/// The beat of each lane of the round trip.
+/// The beat of each op of the round trip.
 pub(super) type Block = Vec<usize>;
 
 /// How many ways of turning around are kept for each pair of hops.
@@ -30,13 +30,13 @@ pub(super) fn blocks(model: &Model) -> Vec<Block> {
 }
 
 fn period(model: &Model) -> usize {
-    model.lanes_of[0].len()
+    model.ops_of[0].len()
 }
 
 /// Lays the trip down one crossing of the ranks at a time, trying every pause between crossings.
 fn blocks_with(model: &Model, [down, up]: [usize; 2]) -> Vec<Block> {
     let mut blocks = vec![Block::new()];
-    for crossing in model.lanes()[..2 * model.stages].chunks(model.ranks) {
+    for crossing in model.ops()[..2 * model.stages].chunks(model.ranks) {
         let hop = if crossing[0].rank == 0 { down } else { up };
         let mut longer = Vec::new();
         for block in &blocks {
@@ -58,7 +58,7 @@ fn blocks_with(model: &Model, [down, up]: [usize; 2]) -> Vec<Block> {
 fn collides(model: &Model, block: &Block) -> bool {
     let period = period(model);
     let mut taken = vec![false; model.ranks * period];
-    let mut cells = block.iter().zip(model.lanes()).map(|(beat, lane)| lane.rank * period + beat % period);
+    let mut cells = block.iter().zip(model.ops()).map(|(beat, op)| op.rank * period + beat % period);
     cells.any(|cell| std::mem::replace(&mut taken[cell], true))
 }
 
@@ -70,71 +70,73 @@ pub(super) fn work(model: &Model) -> u64 {
 /// Repeats `block`, squeezes both ends, and puts each `W` on the first free beat; `None` if that
 /// takes too much memory.
 pub(super) fn repeat(model: &Model, block: &Block) -> Option<Order> {
-    let mut score = Score::new(model, block)?;
+    let mut grid = Grid::new(model, block)?;
     let filled = block.last()? + 1;
     let draining = (model.microbatches - 1) * period(model);
-    for beat in (0..score.rows[0].len()).filter(|&beat| beat < filled || beat >= draining) {
-        (0..model.ranks).for_each(|rank| score.advance(rank, beat));
+    for beat in (0..grid.rows[0].len()).filter(|&beat| beat < filled || beat >= draining) {
+        (0..model.ranks).for_each(|rank| grid.advance(rank, beat));
     }
-    score.rows.iter().map(|row| with_weights(model, row)).collect()
+    grid.rows.iter().map(|row| with_weights(model, row)).collect()
 }
 
 /// One beat of one rank.
 #[derive(Clone, Copy, Default)]
 struct Cell {
     step: Option<Step>,
-    /// How many of the rank's activations are between `F` and `I` after it.
+    /// The memory of the rank's activations that are between `F` and `I` after it.
     flying: i64,
 }
 
 /// The forwards and input gradients of every rank, beat by beat.
-struct Score<'a> {
+struct Grid<'a> {
     model: &'a Model,
     rows: Vec<Vec<Cell>>,
     /// The beat after each action.
     ends: Vec<Ticks>,
 }
 
-impl<'a> Score<'a> {
+impl<'a> Grid<'a> {
     fn new(model: &'a Model, block: &Block) -> Option<Self> {
         let beats = block.last()? + model.microbatches * period(model);
-        let mut score = Self { model, rows: Vec::new(), ends: Vec::new() };
-        model.clear(&mut score.ends);
+        let mut grid = Self { model, rows: Vec::new(), ends: Vec::new() };
+        model.clear(&mut grid.ends);
         for rank in 0..model.ranks {
             let mut row = vec![Cell::default(); beats];
-            for &lane in model.trip_of(rank) {
+            for &op in model.trip_of(rank) {
                 for batch in 0..model.microbatches {
-                    let (step, beat) = (model.step(lane, batch), block[lane] + batch * period(model));
+                    let (step, beat) = (model.step(op, batch), block[op] + batch * period(model));
                     row[beat].step = Some(step);
-                    score.ends[step.cell()] = beat as Ticks + 1;
+                    grid.ends[step.cell()] = beat as Ticks + 1;
                 }
             }
             let mut flying = 0;
             for cell in &mut row {
-                flying += cell.step.map_or(0, |step| score.takes(step));
+                flying += cell.step.map_or(0, |step| grid.takes(step));
                 cell.flying = flying;
-                if flying * SLOT > model.capacity {
+                if flying > model.capacity {
                     return None;
                 }
             }
-            score.rows.push(row);
+            grid.rows.push(row);
         }
-        Some(score)
+        Some(grid)
     }
 
     fn takes(&self, step: Step) -> i64 {
-        if self.model.lanes()[step.lane as usize].pass == Pass::Forward { 1 } else { -1 }
+        let batch = self.model.microbatch(step);
+        let size = self.model.size(batch..batch + 1);
+        if self.model.ops()[step.op as usize].pass == Pass::Forward { size } else { -size }
     }
 
     /// Moves the action on this beat, if any, to the earliest free beat that inputs and memory allow.
     fn advance(&mut self, rank: usize, beat: usize) {
         let Some(step) = self.rows[rank][beat].step else { return };
-        let (lane, batch, takes) = (step.lane as usize, self.model.microbatch(step), self.takes(step));
-        let input = self.model.source(lane).map(|source| self.model.step(source, batch));
-        let previous = batch.checked_sub(1).map(|batch| self.model.step(lane, batch));
+        let (op, batch, takes) = (step.op as usize, self.model.microbatch(step), self.takes(step));
+        let input = self.model.source(op).map(|source| self.model.step(source, batch));
+        let previous = batch.checked_sub(1).map(|batch| self.model.step(op, batch));
         let ready = input.into_iter().chain(previous).map(|step| self.ends[step.cell()]).max().unwrap_or(0);
         let row = &mut self.rows[rank];
-        let fits = |&earlier: &usize| (row[earlier].flying + takes) * SLOT <= self.model.capacity;
+        let fits = |&earlier: &usize| row[earlier].flying + takes <= self.model.capacity;
         let open = (ready as usize..beat).rev().take_while(fits);
         let Some(target) = open.filter(|&earlier| row[earlier].step.is_none()).last() else { return };
         row[target].step = row[beat].step.take();
@@ -148,18 +150,18 @@ fn with_weights(model: &Model, row: &[Cell]) -> Option<Vec<Step>> {
     let mut weights = VecDeque::<Step>::new();
     let (mut now, mut held) = (0, 0);
     for (beat, step) in row.iter().enumerate().filter_map(|(beat, cell)| Some((beat, cell.step?))) {
-        let lane = &model.lanes()[step.lane as usize];
-        while (now < beat && !weights.is_empty()) || held + lane.memory > model.capacity {
+        let (op, memory) = (&model.ops()[step.op as usize], model.ahead.cost(step).memory);
+        while (now < beat && !weights.is_empty()) || held + memory > model.capacity {
             let weight = weights.pop_front()?;
-            held += model.lanes()[weight.lane as usize].memory;
+            held += model.ahead.cost(weight).memory;
             steps.push(weight);
             now += 1;
         }
         now = beat + 1;
-        held += lane.memory;
+        held += memory;
         steps.push(step);
-        if lane.pass == Pass::Input {
-            weights.push_back(Step { lane: step.lane + model.stages as u32, ..step });
+        if op.pass == Pass::Input {
+            weights.push_back(Step { op: step.op + model.stages as u32, ..step });
         }
     }
     steps.extend(weights);

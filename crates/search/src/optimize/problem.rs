@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pipeplan_core::{CostError, Costs, Placement, Schedule, Shape, SizeError, Summary, Time};
+use pipeplan_core::{CostError, Costs, MicroBatch, Placement, Schedule, Shape, SizeError, Summary, Time};
 
 /// The most actions in a searched schedule: 3 x stages x micro-batches.
 const MAX_ACTIONS: u64 = 2_000_000;
@@ -10,9 +10,8 @@ const MAX_ACTIONS: u64 = 2_000_000;
 /// The most stages on one rank of a searched schedule.
 const MAX_CHUNKS: u32 = 32;
 
-/// The least limit on activations that can be met: one micro-batch passes through all of a rank's
-/// stages before any of it is freed.
-const LEAST_ACTIVATIONS: f64 = 1.0;
+/// The most activations of a step, counted in stages, that the search's sums hold.
+const MAX_ACTIVATIONS: f64 = 1e9;
 
 /// A limit is met to within this much, so that `1.3333333` allows four thirds.
 pub(super) const TOLERANCE: f64 = 1e-7;
@@ -76,7 +75,8 @@ pub struct Problem {
     pub placement: Placement,
     /// The costs of each stage. Their number sets the chunks on each rank.
     pub costs: Costs,
-    /// The most that a rank may hold, in micro-batches through 1/pp of the model. Default: `pp`.
+    /// The most that a rank may hold, in micro-batches through 1/pp of the model. Default: `pp`, or what
+    /// 1F1B holds if micro-batches differ in size.
     pub max_activations: f64,
     /// Default: the step time.
     pub objective: Objective,
@@ -85,6 +85,8 @@ pub struct Problem {
     /// Whether the result may be a built-in schedule that recomputes in its own way, which a
     /// PyTorch CSV cannot express. Default: it may.
     pub own_recompute: bool,
+    /// Whether the search also chooses the order of micro-batches that differ in size. Default: it does not.
+    pub reorder: bool,
     /// Schedules to start from and to beat. Those that do not suit the problem are ignored.
     pub known: Vec<Schedule>,
 }
@@ -93,9 +95,17 @@ pub struct Problem {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum OptimizeError {
-    /// The limit on activations is below 1.
-    #[error("no schedule holds at most {0} activations; the least that can be met is {LEAST_ACTIVATIONS}")]
-    LimitTooLow(f64),
+    /// The limit on activations is below [`Problem::least_activations`].
+    #[error("no schedule holds at most {limit} activations; the least that can be met is {least}")]
+    LimitTooLow {
+        /// As asked.
+        limit: f64,
+        /// The size of the largest micro-batch.
+        least: f64,
+    },
+    /// The micro-batches' sizes would overflow the search's sums.
+    #[error("the micro-batches' scales add up to more than the optimiser's limit of {0:.0}")]
+    TooLarge(f64),
     /// The stages do not lie on the ranks in the way asked for.
     #[error("the optimiser cannot lay {stages} stages on {ranks} ranks in a {} placement", .placement.name())]
     Placement {
@@ -136,13 +146,44 @@ impl Problem {
             ranks,
             microbatches,
             placement,
+            max_activations: Self::default_limit(ranks, &costs),
             costs,
-            max_activations: ranks.into(),
             objective: Objective::default(),
             effort: Effort::work(1.0),
             own_recompute: true,
+            reorder: false,
             known: Vec::new(),
         }
+    }
+
+    fn default_limit(ranks: u32, costs: &Costs) -> f64 {
+        let sizes = &costs.microbatch_scale;
+        let in_flight = sizes.windows((ranks as usize).min(sizes.len()).max(1));
+        let sums = in_flight.map(|sizes| sizes.iter().map(|size| size.activations).sum());
+        sums.reduce(f64::max).unwrap_or(ranks.into())
+    }
+
+    /// The least limit that can be met: a micro-batch passes through all of a rank's stages before any of it is freed.
+    pub fn least_activations(&self) -> f64 {
+        self.sizes().fold(0.0, f64::max)
+    }
+
+    pub(super) fn all_activations(&self) -> f64 {
+        self.sizes().sum()
+    }
+
+    fn sizes(&self) -> impl Iterator<Item = f64> {
+        (0..self.microbatches).map(|microbatch| self.costs.scale(MicroBatch(microbatch)).activations)
+    }
+
+    /// The problem with the micro-batches in this order, and no schedules known.
+    pub(super) fn reordered(&self, order: &[usize]) -> Self {
+        Self { costs: self.costs.reordered(order), reorder: false, known: Vec::new(), ..*self }
+    }
+
+    /// Whether all micro-batches are alike.
+    pub(super) fn is_even(&self) -> bool {
+        self.costs.microbatch_scale.windows(2).all(|pair| pair[0] == pair[1])
     }
 
     pub(super) fn check_size(ranks: u32, chunks: u32, microbatches: u32) -> Result<(), OptimizeError> {
@@ -170,7 +211,7 @@ impl Problem {
         summary.peak_activations() <= self.max_activations + 2.0 * TOLERANCE
     }
 
-    pub(super) fn check(&self) -> Result<(), OptimizeError> {
+    pub(super) fn check_shape(&self) -> Result<(), OptimizeError> {
         let Self { placement, ranks, .. } = *self;
         let stages = self.costs.stages.len();
         let laid_out = match placement {
@@ -181,15 +222,24 @@ impl Problem {
         if !laid_out || stages == 0 {
             return Err(OptimizeError::Placement { placement, ranks, stages });
         }
-        Self::check_size(ranks, self.chunks(), self.microbatches)?;
-        if self.max_activations.is_nan() || self.max_activations + TOLERANCE < LEAST_ACTIVATIONS {
-            return Err(OptimizeError::LimitTooLow(self.max_activations));
+        Self::check_size(ranks, self.chunks(), self.microbatches)
+    }
+
+    /// The costs must suit the schedule.
+    pub(super) fn check_amounts(&self) -> Result<(), OptimizeError> {
+        let (limit, least) = (self.max_activations, self.least_activations());
+        if limit.is_nan() || limit + TOLERANCE < least {
+            return Err(OptimizeError::LimitTooLow { limit, least });
+        }
+        let most = MAX_ACTIVATIONS / f64::from(self.chunks());
+        if self.all_activations() > most {
+            return Err(OptimizeError::TooLarge(most));
         }
         let trip = |stage: &pipeplan_core::StageCosts| {
             stage.forward + stage.forward + stage.backward + stage.comm + stage.comm
         };
         let trip: Time = self.costs.stages.iter().map(trip).sum();
-        if trip.0.saturating_mul(self.microbatches.into()) > 1 << 59 {
+        if trip.scaled(self.costs.most_growth()).0.saturating_mul(self.microbatches.into()) > 1 << 59 {
             return Err(OptimizeError::TooLong);
         }
         Ok(())

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::model::{Model, Ticks};
-use super::sweep::{Mood, Walk};
+use super::sweep::{Moves, TimedOrder};
 
 /// Passes without progress before a kick.
 const PATIENCE: u32 = 12;
@@ -15,17 +15,17 @@ const HARDEST_KICK: f64 = 5.0;
 const NEARLY_CRITICAL: f64 = 5.0;
 
 /// Improves `start` for up to `passes` passes, or until `enough` says so of the best length and the
-/// work done. Returns the best walk and the work.
+/// work done. Returns the best order and the work.
 pub(super) fn refine(
     model: &Model,
-    start: Walk,
+    start: TimedOrder,
     passes: u64,
     dice: &mut Rng,
     enough: impl Fn(Ticks, u64) -> bool,
-) -> (Walk, u64) {
-    let action = model.period() as f64 / model.lanes_of[0].len() as f64;
+) -> (TimedOrder, u64) {
+    let action = model.period() as f64 / model.ops_of[0].len() as f64;
     let mut best = start.clone();
-    let mut walk = start;
+    let mut timed = start;
     let (mut work, mut stale) = (0, 0);
     for _ in 0..passes {
         if enough(best.length, work) {
@@ -35,17 +35,17 @@ pub(super) fn refine(
         if stale == PATIENCE {
             stale = 0;
             if dice.bool() {
-                walk.clone_from(&best);
+                timed.clone_from(&best);
             }
             if dice.bool() {
                 kick = HARDEST_KICK * dice.f64() * dice.f64();
             }
         }
-        let before = walk.length;
-        work += walk.sweep(model, mood(before, action, kick, dice), dice);
-        stale = if walk.length < before { 0 } else { stale + 1 };
-        if walk.length <= best.length {
-            best.clone_from(&walk);
+        let before = timed.length;
+        work += timed.sweep(model, moves(before, action, kick, dice), dice);
+        stale = if timed.length < before { 0 } else { stale + 1 };
+        if timed.length <= best.length {
+            best.clone_from(&timed);
         }
     }
     (best, work)
@@ -53,10 +53,10 @@ pub(super) fn refine(
 
 /// Each pass draws its own leanings. They hold for the whole pass, so it shifts a whole steady
 /// state the same way, which independent moves would hardly ever do.
-fn mood(length: Ticks, action: f64, kick: f64, dice: &mut Rng) -> Mood {
+fn moves(length: Ticks, action: f64, kick: f64, dice: &mut Rng) -> Moves {
     let below = |actions: f64| length - 1 - (actions * action) as Ticks;
     let drift = 160.0 * dice.f64() * dice.f64();
-    Mood {
+    Moves {
         window: if dice.u8(..5) == 0 { 32 } else { dice.u8(3..10).into() },
         ceiling: below((dice.f64() - 0.5).max(0.0) - kick),
         floor: below(NEARLY_CRITICAL * dice.f64()),

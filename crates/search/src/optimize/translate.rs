@@ -1,9 +1,12 @@
-//! Between the executor's schedules and costs and the search's lanes.
+//! Between the executor's schedules and costs and the search's ops.
 
 use pipeplan_core::{Action, Kind, MicroBatch, Rank, Schedule, Stage, StageCosts, Time};
 
-use super::model::{Model, Order, Pass, SLOT, StageTimes, Step, Ticks};
+use super::model::{Cost, Home, Model, Order, Pass, SLOT, Step, Ticks};
 use super::problem::{Objective, Problem, TOLERANCE};
+
+/// By [`Pass`].
+const KINDS: [Kind; 3] = [Kind::Forward, Kind::Input, Kind::Weight];
 
 /// A model, and how its lengths read as the objective.
 pub(super) struct Translation {
@@ -14,29 +17,38 @@ pub(super) struct Translation {
 impl Translation {
     /// The model of a checked problem.
     pub(super) fn new(problem: &Problem) -> Self {
-        Self::with_times(problem, |stage| {
-            let rebuild = stage.forward.scaled(stage.recompute);
-            [stage.forward, stage.backward - stage.weight + rebuild, stage.weight]
-        })
+        Self::with_times(problem, |stage, kind| stage.duration(kind, false))
     }
 
-    /// The model in which each stage's `F`, `I` and `W` take these `times`.
-    pub(super) fn with_times(problem: &Problem, times: impl Fn(&StageCosts) -> [Time; 3]) -> Self {
-        let chunks = problem.chunks();
-        let stage = |costs: &StageCosts| {
-            let [forward, input, weight] = times(costs).map(|time| time.0 as Ticks);
-            StageTimes { rank: 0, forward, input, weight, comm: costs.comm.0 as Ticks }
-        };
-        let mut stages: Vec<_> = problem.costs.stages.iter().map(stage).collect();
+    /// The model in which `F`, `I` and `W` take these `times` of a stage's costs.
+    pub(super) fn with_times(problem: &Problem, times: impl Fn(&StageCosts, Kind) -> Time) -> Self {
+        let (costs, chunks) = (&problem.costs, problem.chunks());
+        let mut homes = vec![Home::default(); costs.stages.len()];
         for rank in (0..problem.ranks).map(Rank) {
             for stage in problem.placement.stages_on(rank, problem.ranks, chunks) {
-                stages[stage.index()].rank = rank.index();
+                homes[stage.index()] =
+                    Home { rank: rank.index(), comm: costs.stages[stage.index()].comm.0 as Ticks };
             }
         }
-        let held = (problem.max_activations + TOLERANCE).min(problem.microbatches.into());
-        let weight_memory = (problem.costs.weight_memory * SLOT as f64).round() as i64;
-        let capacity = highest_level((held * f64::from(chunks) * SLOT as f64) as i64, weight_memory);
-        let mut model = Model::new(&stages, problem.microbatches as usize, capacity, weight_memory);
+        let row = |microbatch| {
+            let memory = KINDS.map(|kind| costs.activation_change(kind, microbatch));
+            let stage = |(stage, home): (u32, &Home)| {
+                let costs = costs.scaled(Stage(stage), microbatch, Rank(home.rank as u32));
+                std::array::from_fn(|pass| Cost {
+                    time: times(&costs, KINDS[pass]).0 as Ticks,
+                    memory: memory[pass],
+                })
+            };
+            (0..).zip(&homes).map(stage).collect::<Vec<[Cost; 3]>>()
+        };
+        let count = if problem.is_even() { 1 } else { problem.microbatches };
+        let rows: Vec<_> = (0..count).map(MicroBatch).map(row).collect();
+        let held = (problem.max_activations + TOLERANCE).min(problem.all_activations() + TOLERANCE);
+        let mut capacity = (held * f64::from(chunks) * SLOT as f64) as i64;
+        if let [row] = &rows[..] {
+            capacity = highest_level(capacity, row[0][0].memory, -row[0][2].memory);
+        }
+        let mut model = Model::new(&homes, &rows, problem.microbatches as usize, capacity);
         let shift = match problem.objective {
             Objective::StepTime => 0,
             Objective::LongestSpan => model.measure_spans(),
@@ -50,14 +62,14 @@ impl Translation {
 
     /// The order of a valid schedule, with pairs and whole backwards split and micro-batches ascending.
     pub(super) fn order(&self, schedule: &Schedule) -> Order {
-        let mut done = vec![0; self.model.lanes().len()];
+        let mut done = vec![0; self.model.ops().len()];
         let mut steps = |rank| {
-            let lanes = schedule.actions(Rank(rank)).flat_map(|action| {
-                passes(action.kind).iter().map(move |&pass| self.model.lane(action.stage.index(), pass))
+            let ops = schedule.actions(Rank(rank)).flat_map(|action| {
+                passes(action.kind).iter().map(move |&pass| self.model.op(action.stage.index(), pass))
             });
-            let numbered = lanes.map(|lane| {
-                done[lane] += 1;
-                self.model.step(lane, done[lane] - 1)
+            let numbered = ops.map(|op| {
+                done[op] += 1;
+                self.model.step(op, done[op] - 1)
             });
             numbered.collect()
         };
@@ -69,18 +81,19 @@ impl Translation {
         Schedule::new(rows, self.model.microbatches as u32).ok()
     }
 
-    /// A stage whose `W` takes no time keeps its backward whole.
+    /// A backward whose `W` takes no time stays whole.
     fn action(&self, step: Step) -> Option<Action> {
-        let lane = &self.model.lanes()[step.lane as usize];
-        let split = self.model.lanes()[self.model.lane(lane.stage, Pass::Weight)].time > 0;
-        let kind = match (lane.pass, split) {
+        let op = &self.model.ops()[step.op as usize];
+        let batch = self.model.microbatch(step);
+        let split = self.model.cost(self.model.op(op.stage, Pass::Weight), batch).time > 0;
+        let kind = match (op.pass, split) {
             (Pass::Forward, _) => Kind::Forward,
             (Pass::Input, true) => Kind::Input,
             (Pass::Input, false) => Kind::Backward,
             (Pass::Weight, true) => Kind::Weight,
             (Pass::Weight, false) => return None,
         };
-        Some(Action::new(Stage(lane.stage as u32), kind, MicroBatch(self.model.microbatch(step) as u32)))
+        Some(Action::new(Stage(op.stage as u32), kind, MicroBatch(batch as u32)))
     }
 }
 
@@ -94,9 +107,10 @@ fn passes(kind: Kind) -> &'static [Pass] {
     }
 }
 
-/// The most of `room` that activations can fill. The rest is of no use, and would weaken the bound.
-fn highest_level(room: i64, weight_memory: i64) -> i64 {
+/// The most of `limit` that equal activations can fill, which take `whole` until their `I` and `rest` until their
+/// `W`. What is above that is of no use, and would weaken the bound.
+fn highest_level(limit: i64, whole: i64, rest: i64) -> i64 {
     let level =
-        |slots: i64| room - (room - slots * SLOT).checked_rem(weight_memory).unwrap_or(room - slots * SLOT);
-    (0..=room / SLOT).map(level).max().unwrap_or(0)
+        |count: i64| limit - (limit - count * whole).checked_rem(rest).unwrap_or(limit - count * whole);
+    (0..=limit / whole).map(level).max().unwrap_or(0)
 }

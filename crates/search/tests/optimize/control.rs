@@ -62,8 +62,8 @@ fn what_cannot_be_searched_is_refused() {
         change(&mut problem);
         optimize(&problem, &Unwatched).unwrap_err()
     };
-    assert_eq!(refusal(|it| it.max_activations = 0.9), OptimizeError::LimitTooLow(0.9));
-    assert!(matches!(refusal(|it| it.max_activations = f64::NAN), OptimizeError::LimitTooLow(_)));
+    assert_eq!(refusal(|it| it.max_activations = 0.9), OptimizeError::LimitTooLow { limit: 0.9, least: 1.0 });
+    assert!(matches!(refusal(|it| it.max_activations = f64::NAN), OptimizeError::LimitTooLow { .. }));
     assert_eq!(refusal(|it| it.microbatches = 0), OptimizeError::NoMicrobatches);
     assert_eq!(refusal(|it| it.microbatches = 100_000), OptimizeError::TooManyActions(3_600_000));
     assert_eq!(refusal(|it| it.costs.stages[0].forward = Time(1 << 58)), OptimizeError::TooLong);

@@ -42,6 +42,21 @@ proptest! {
         prop_assert_eq!(problem.objective.of(&found.summary), optimum);
         prop_assert_eq!(found.lower_bound, optimum);
     }
+
+    #[test]
+    fn the_best_order_of_three_microbatches_is_found(mut problem in uneven(2..=3, 1, 3..=3)) {
+        problem.effort = Effort::work(0.01);
+        let in_order = |order: [usize; 3]| {
+            let mut problem = problem.clone();
+            problem.costs = problem.costs.reordered(&order);
+            problem.objective.of(&solve(&problem).summary)
+        };
+        let best = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]].map(in_order).into_iter().min();
+        problem.reorder = true;
+        let found = solve(&problem);
+        prop_assert_eq!(Some(problem.objective.of(&found.summary)), best);
+        prop_assert!(Some(found.lower_bound) <= best);
+    }
 }
 
 /// The placement, pp and micro-batches, each stage's forward, the delay, the limit and the optimum, which

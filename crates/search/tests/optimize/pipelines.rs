@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use pipeplan_core::{CostSpec, Costs, Placement, StageCosts, Time};
+use pipeplan_core::{CostSpec, Costs, Placement, Scale, StageCosts, Time};
 use pipeplan_search::optimize::{Effort, Objective, Optimized, Problem, Unwatched, optimize};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -37,7 +37,7 @@ fn stage() -> impl Strategy<Value = StageCosts> {
     let weight = prop_oneof![1 => Just(0), 8 => 1..15_000_u64];
     (1_000..20_000_u64, 1_000..20_000_u64, weight, delay).prop_map(|(forward, input, weight, delay)| {
         let mut stage = StageCosts::new(Time(forward), Time(input + weight), Time(weight));
-        stage.comm = Time(delay);
+        (stage.comm, stage.attention) = (Time(delay), [Time(forward / 4), Time(input / 2)]);
         stage
     })
 }
@@ -58,11 +58,19 @@ pub(crate) fn uneven(
         let limit = prop_oneof![(1..=2 * ranks).prop_map(f64::from), 1.0..f64::from(2 * ranks)];
         let weight_memory = prop_oneof![Just(1.0), Just(0.0), 0.0..1.0];
         let objective = prop_oneof![Just(Objective::StepTime), Just(Objective::LongestSpan)];
-        (stages, limit, weight_memory, objective).prop_map(
-            move |(stages, limit, weight_memory, objective)| {
+        let size = (0.2..2.5, 0.2..2.5, 1..=5).prop_map(|(time, attention, halves)| Scale {
+            time,
+            attention,
+            activations: f64::from(halves) / 2.0,
+        });
+        let sizes = prop_oneof![Just(Vec::new()), prop::collection::vec(size, microbatches as usize)];
+        let slowness = prop_oneof![Just(Vec::new()), prop::collection::vec(1.0..2.0, ranks as usize)];
+        (stages, limit, weight_memory, objective, (sizes, slowness)).prop_map(
+            move |(stages, limit, weight_memory, objective, scales)| {
                 let mut problem = Problem::new(placement, ranks, microbatches, Costs::new(stages));
                 problem.costs.weight_memory = weight_memory;
-                problem.max_activations = limit;
+                (problem.costs.microbatch_scale, problem.costs.rank_scale) = scales;
+                problem.max_activations = problem.least_activations().max(limit);
                 problem.objective = objective;
                 problem.effort = Effort::work(0.005);
                 problem

@@ -75,7 +75,7 @@ proptest! {
 
     #[test]
     fn more_memory_is_never_worse(mut problem in uneven(2..=5, 2, 4..=12)) {
-        let limits = [1.0, 1.5, 2.0, 3.0, 3.1, 8.0];
+        let limits = [1.0, 1.5, 2.0, 3.0, 3.1, 8.0].map(|limit| limit * problem.least_activations());
         let results = frontier(&problem, &limits, &Unwatched).unwrap();
         prop_assert!(results.iter().map(|found| problem.objective.of(&found.summary)).rev().is_sorted());
         for (found, limit) in results.iter().zip(limits) {
@@ -85,7 +85,21 @@ proptest! {
     }
 
     #[test]
-    fn threads_change_nothing(problem in uneven(3..=6, 2, 6..=14)) {
+    fn a_chosen_order_is_never_worse_than_the_given_one(mut problem in uneven(2..=4, 2, 2..=8)) {
+        let given = problem.objective.of(&solve(&problem).summary);
+        problem.reorder = true;
+        let found = solve(&problem);
+        prop_assert!(problem.objective.of(&found.summary) <= given);
+        if let Some(order) = &found.microbatch_order {
+            prop_assert!((0..order.len()).all(|index| order.contains(&index)));
+            problem.costs = problem.costs.reordered(order);
+        }
+        assert_sound(&problem, &found);
+    }
+
+    #[test]
+    fn threads_change_nothing(mut problem in uneven(3..=6, 2, 6..=14), reorder: bool) {
+        problem.reorder = reorder;
         let [one, five] = [1, 5].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             pool.install(|| solve(&problem).schedule)

@@ -25,12 +25,8 @@ impl Candidate {
     }
 
     /// The objective, then the other measure of time.
-    pub(super) fn merit(&self, objective: Objective) -> [Time; 3] {
+    pub(super) fn times(&self, objective: Objective) -> [Time; 3] {
         [objective.of(&self.summary), self.summary.step_time, self.summary.longest_span()]
-    }
-
-    pub(super) fn has_own_recompute(&self) -> bool {
-        self.schedule.recompute() != Recompute::OnRequest
     }
 }
 
@@ -38,6 +34,7 @@ impl Candidate {
 pub(super) fn all(problem: &Problem) -> Result<Vec<Candidate>, OptimizeError> {
     let plain = outline(problem.placement, problem.ranks, problem.chunks(), problem.microbatches)?;
     problem.costs.check(&plain)?;
+    problem.check_amounts()?;
     let alike = |known: &&Schedule| {
         let size = |schedule: &Schedule| (schedule.ranks(), schedule.microbatches(), schedule.trains());
         size(known) == size(&plain)

@@ -6,11 +6,11 @@ use super::model::{NEVER, Ticks};
 ///
 /// A heap cannot change a rank's time in place, which the schedulers do at every step.
 #[derive(Clone, Debug)]
-pub(super) struct Agenda {
+pub(super) struct RankQueue {
     nodes: Vec<(Ticks, usize)>,
 }
 
-impl Agenda {
+impl RankQueue {
     pub(super) fn new(ranks: usize) -> Self {
         Self { nodes: vec![(NEVER, 0); 2 * ranks.next_power_of_two()] }
     }
