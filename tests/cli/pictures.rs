@@ -47,7 +47,7 @@ fn a_view_that_cannot_be_shown_is_refused_and_writes_nothing() {
         (PLAIN, "--width 10 -o t.svg", "480 to 16000"),
         (PLAIN, "--memory", "--memory changes a picture, and none is written"),
         (sweep, "--critical-path -o t.svg", "a sweep is drawn as charts"),
-        (sweep, "-o t.html", "a chart is written as .svg or .png"),
+        (sweep, "-o t.html", "a chart is written as .svg, .png or .pdf"),
     ] {
         let scratch = folder(&[]);
         let outcome = run_in(&scratch, &format!("{job} {flags}"));

@@ -22,7 +22,7 @@ pub(crate) struct Output {
     /// What to print
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// Also write a file, in the format of its extension: .svg .png .html .trace.json .dot .csv .md .toml .json (repeatable)
+    /// Also write a file, in the format of its extension: .svg .png .pdf .html .trace.json .dot .csv .md .toml .json (repeatable)
     #[arg(short, long = "output", value_name = "FILE")]
     pub(crate) outputs: Vec<PathBuf>,
 }
@@ -52,7 +52,7 @@ impl Output {
         let draws = files.iter().any(|file| matches!(file.export(), Export::Picture(_)));
         if let Some(flag) = view.flags().next().filter(|_| !draws) {
             return Err(Refusal::new(format!("{flag} changes a picture, and none is written"))
-                .help("add -o timeline.svg, or a .png, .html or .trace.json".to_owned()));
+                .help("add -o timeline.svg, or a .png, .pdf, .html or .trace.json".to_owned()));
         }
         let report = work().inspect_err(|refusal| {
             if self.is_json() {

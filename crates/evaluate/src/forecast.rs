@@ -73,6 +73,7 @@ pub(crate) fn costs(review: &Review<'_>, schedule: &Schedule) -> Result<Option<C
         }
     }
     (costs.weight_memory, costs.sends) = (stated.weight_memory, stated.sends);
+    (costs.microbatch_scale, costs.rank_scale) = (stated.microbatch_scale, stated.rank_scale);
     Ok(Some(costs))
 }
 

@@ -16,7 +16,7 @@ pub(crate) fn settle(review: &mut Review<'_>) -> Result<(), Refusal> {
     crate::activation_limit::lower_default_limit(review);
     let Some(search) = &review.search else { return Ok(()) };
     let mut problem = problem(review, search)?;
-    problem.own_recompute = false;
+    (problem.own_recompute, problem.reorder) = (false, false);
     // A job that is being optimised comes here only to have a fix checked.
     let effort = if review.docs.optimizing { Some(0.0) } else { review.job.effort.get() };
     problem.effort = Effort::work(Effort::QUICK.work * effort.unwrap_or(1.0));
@@ -36,6 +36,7 @@ pub fn problem(review: &Review<'_>, search: &Search) -> Result<Problem, Refusal>
         problem.objective = Objective::LongestSpan;
     }
     problem.own_recompute = review.job.engine.schedules_recomputation;
+    problem.reorder = review.docs.optimizing && review.job.reorder.get() == Some(true);
     problem.effort = effort(&review.job);
     Ok(problem)
 }

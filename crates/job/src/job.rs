@@ -83,7 +83,9 @@ impl Job {
         spec.backward = self.backward.get().unwrap_or_default();
         spec.weight = self.weight.get().unwrap_or_default();
         spec.slices = self.slices.get().and_then(|slices| slices.try_into().ok());
-        spec.comm = Vec::from_iter(self.comm.get());
+        spec.comm = self.comm.get().unwrap_or_default();
+        spec.microbatch_scale = self.microbatch_scale.get().unwrap_or_default();
+        spec.rank_scale = self.rank_scale.get().unwrap_or_default();
         spec.overlap = Vec::from_iter(self.overlap.get());
         spec.weight_memory = self.weight_memory.get();
         spec.sends = self.sends();

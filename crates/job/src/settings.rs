@@ -35,6 +35,7 @@ macro_rules! with_settings {
         Placement placement: Choice(Placement), "Where `optimize` lays the stages (default linear, or that of the job's schedule)";
         Effort effort: AmountOrZero, "The work of a search, as a multiple of its default; the same answer on any machine";
         TimeLimit time_limit: Amount, "The seconds after which `optimize` keeps the best so far; without --effort, it searches that long";
+        Reorder reorder: Switch, "Whether `optimize` also chooses the order of micro-batches that differ in size";
         BlockingSends blocking_sends: Switch, "Whether a send waits for its receive";
     }
     Costs {
@@ -42,7 +43,9 @@ macro_rules! with_settings {
         Backward backward: Amounts, "The whole backward time in ms, or a list (default twice forward)";
         Weight weight: AmountsOrZero, "The weight-gradient part of backward in ms, or a list (default half)";
         Slices slices: Count, "The number of equal slices of the model that a list of this length describes, whatever the stages";
-        Comm comm: AmountOrZero, "The delay between ranks in ms (default 0)";
+        Comm comm: AmountsOrZero, "The delay between ranks in ms, or a list with one for each boundary between stages (default 0)";
+        MicrobatchScale microbatch_scale: Amounts, "The time and activations of each micro-batch, as multiples of the stated ones";
+        RankScale rank_scale: Amounts, "The time of each pipeline rank, as a multiple";
         Overlap overlap: Amount, "The time of an overlapped pair in ms (default the sum of its parts)";
         WeightMemory weight_memory: Share, "The share of an activation still held between I and W (default 1)";
     }

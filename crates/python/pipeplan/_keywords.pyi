@@ -69,6 +69,8 @@ class Keywords(TypedDict, total=False):
     """The work of a search, as a multiple of its default; the same answer on any machine."""
     time_limit: float | None
     """The seconds after which `optimize` keeps the best so far; without --effort, it searches that long."""
+    reorder: bool | None
+    """Whether `optimize` also chooses the order of micro-batches that differ in size."""
     blocking_sends: bool | None
     """Whether a send waits for its receive."""
     forward: float | Iterable[float] | None
@@ -79,8 +81,12 @@ class Keywords(TypedDict, total=False):
     """The weight-gradient part of backward in ms, or a list (default half)."""
     slices: int | Iterable[int] | None
     """The number of equal slices of the model that a list of this length describes, whatever the stages."""
-    comm: float | None
-    """The delay between ranks in ms (default 0)."""
+    comm: float | Iterable[float] | None
+    """The delay between ranks in ms, or a list with one for each boundary between stages (default 0)."""
+    microbatch_scale: float | Iterable[float] | None
+    """The time and activations of each micro-batch, as multiples of the stated ones."""
+    rank_scale: float | Iterable[float] | None
+    """The time of each pipeline rank, as a multiple."""
     overlap: float | None
     """The time of an overlapped pair in ms (default the sum of its parts)."""
     weight_memory: float | None

@@ -46,6 +46,7 @@ impl<'a> Figure<'a> {
         match format {
             Format::Svg => Ok(svg::draw(self).into_bytes()),
             Format::Png => png::rasterise(&svg::draw(self)),
+            Format::Pdf => crate::pdf::convert(&svg::draw(self)),
             Format::Html => html::page(self).map(String::into_bytes),
             Format::Perfetto => perfetto::trace(self),
         }

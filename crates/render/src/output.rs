@@ -10,6 +10,8 @@ pub enum Format {
     Svg,
     /// The SVG as an image, at twice its size.
     Png,
+    /// The SVG as one page, for a paper.
+    Pdf,
     /// An interactive page in one file.
     Html,
     /// Trace events for Perfetto.
@@ -18,8 +20,13 @@ pub enum Format {
 
 impl Format {
     /// Each format, with the ending of its file names.
-    pub const ALL: &[(Self, &str)] =
-        &[(Self::Svg, ".svg"), (Self::Png, ".png"), (Self::Html, ".html"), (Self::Perfetto, ".trace.json")];
+    pub const ALL: &[(Self, &str)] = &[
+        (Self::Svg, ".svg"),
+        (Self::Png, ".png"),
+        (Self::Pdf, ".pdf"),
+        (Self::Html, ".html"),
+        (Self::Perfetto, ".trace.json"),
+    ];
 
     /// The format that a file's name asks for, in any letter case.
     pub fn of_path(path: &Path) -> Option<Self> {
@@ -47,7 +54,7 @@ pub enum Error {
     TooManyLanes { lanes: usize, most: usize },
     #[error("{what} holds {most} actions and this one has {actions}: {advice}")]
     TooManyActions { what: &'static str, actions: usize, most: usize, advice: &'static str },
-    #[error("a chart is written as .svg or .png; .html and .trace.json show timelines")]
+    #[error("a chart is written as .svg, .png or .pdf; .html and .trace.json show timelines")]
     NotForCharts,
     #[error("cannot draw the picture: {0}")]
     Drawing(String),

@@ -143,6 +143,17 @@ fn a_png_is_twice_as_wide_and_its_text_is_drawn() {
 }
 
 #[test]
+fn a_pdf_is_one_page_with_its_font_and_its_text() {
+    let (timeline, mut view) = (timeline("gpipe", Shape::new(1, 1), &CostSpec::default()), View::default());
+    view.width = Some(480);
+    let pdf = Figure::new([Panel::new("Ω", &timeline)]).view(view).render(Format::Pdf).unwrap();
+    let pdf = String::from_utf8_lossy(&pdf);
+    for part in ["%PDF-1.4", "/Count 1", "/MediaBox [0 0 360 ", "/FontFile2", "<03A9>"] {
+        assert!(pdf.contains(part), "{part}");
+    }
+}
+
+#[test]
 fn extreme_times_give_finite_pictures() {
     for forward in [1e-9, 1e-3, 1e8] {
         let mut spec = CostSpec::default();

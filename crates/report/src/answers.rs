@@ -185,7 +185,7 @@ pub(crate) fn optimization(result: &Optimization) -> Answer {
         let tables = vec![text::optimization::table(&result.frontier).shown()];
         return Answer { figures: vec![], tables, details: vec![], ..answer };
     }
-    answer.tables.extend(lines(&text::optimization::verdict(search, result.limited_by_gpu)));
+    answer.tables.extend(lines(&text::optimization::verdict(search, result)));
     if let Some(verdict) = answer.verdict.as_mut().filter(|verdict| verdict.tone == Tone::Good) {
         verdict.headline = match search.gap {
             0.0 => "Optimal".into(),

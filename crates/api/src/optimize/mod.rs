@@ -8,8 +8,8 @@ use pipeplan_core::{Executor, Placement, Schedule};
 use pipeplan_diagnostics::{Refusal, Role, Value, refuse};
 use pipeplan_evaluate::{lower_default_limit, ordered, propose_lower_limit, run};
 use pipeplan_frameworks::{Documents, Inputs, apply_rules};
-use pipeplan_job::{Edit, Key};
-use pipeplan_search::optimize::frontier;
+use pipeplan_job::{Edit, Job, Key};
+use pipeplan_search::optimize::{Optimized, frontier};
 
 use crate::asked::answer;
 use crate::check::simulation;
@@ -42,6 +42,7 @@ fn search_for(mut docs: Documents, options: &Options) -> Result<Optimization, Re
             frontier,
             limited_by_gpu,
             interrupted: false,
+            order_is_given: false,
             alternatives,
         });
     };
@@ -60,9 +61,10 @@ fn search_for(mut docs: Documents, options: &Options) -> Result<Optimization, Re
     let listed = review.job.max_activations.get().is_some_and(|limits: Vec<f64>| limits.len() > 1);
     let mut points = Vec::new();
     let mut chosen = None;
-    for (found, &limit) in results.iter().zip(&search.limits) {
+    let jobs: Vec<Documents> = results.iter().map(|found| in_order(&docs, &review.job, found)).collect();
+    for ((found, &limit), docs) in results.iter().zip(&search.limits).zip(&jobs) {
         let name = found.builtin.filter(|_| !listed).map_or(search.name, |builtin| builtin.name);
-        let evaluation = run(ordered(&docs, name, Arc::new(found.schedule.clone()))?, &mut executor)?;
+        let evaluation = run(ordered(docs, name, Arc::new(found.schedule.clone()))?, &mut executor)?;
 
         let point = FrontierPoint::new(found, &evaluation, &search, limit, problem.objective, &alternatives);
         if chosen.is_none() || evaluation.forecast.is_err() || point.fits == Some(true) {
@@ -82,8 +84,16 @@ fn search_for(mut docs: Documents, options: &Options) -> Result<Optimization, Re
         frontier: if listed { points } else { Vec::new() },
         limited_by_gpu,
         interrupted,
+        order_is_given: !problem.is_even() && !problem.reorder,
         alternatives,
     })
+}
+
+/// The job with its micro-batches in the order that the search chose.
+fn in_order(docs: &Documents, job: &Job, found: &Optimized) -> Documents {
+    let chosen = found.microbatch_order.as_ref().zip(job.microbatch_scale.get());
+    let sizes = chosen.map(|(order, sizes)| order.iter().map(|&index| sizes[index]).collect::<Vec<_>>());
+    docs.edited(sizes.map(|sizes| Edit::flag(Key::MicrobatchScale, sizes)).as_ref())
 }
 
 /// A schedule file or a trace lends the search its placement, and is not itself judged.

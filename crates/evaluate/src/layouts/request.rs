@@ -27,11 +27,13 @@ const DECIDED: [Key; 15] = [
 ];
 
 /// These belong to one layout, and would be wrong for the others.
-const OF_ONE_LAYOUT: [Key; 9] = [
+const OF_ONE_LAYOUT: [Key; 11] = [
     Key::Forward,
     Key::Backward,
     Key::Weight,
     Key::Comm,
+    Key::MicrobatchScale,
+    Key::RankScale,
     Key::Overlap,
     Key::WeightMemory,
     Key::RecomputeRatio,

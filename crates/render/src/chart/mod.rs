@@ -6,7 +6,7 @@ mod scale;
 mod sheet;
 
 use self::scale::Scale;
-use crate::{Error, Format, png};
+use crate::{Error, Format, pdf, png};
 
 /// An x-y chart with a legend beside it. Points that an axis cannot show (NaN, or not positive on a
 /// logarithmic axis) are left out.
@@ -49,7 +49,7 @@ impl Chart {
         self
     }
 
-    /// The bytes of an SVG or PNG file.
+    /// The bytes of an SVG, PNG or PDF file.
     pub fn render(&self, format: Format) -> Result<Vec<u8>, Error> {
         Self::render_grid(std::slice::from_ref(self), None, format)
     }
@@ -59,6 +59,7 @@ impl Chart {
         match format {
             Format::Svg => sheet::svg(charts, title).map(String::into_bytes),
             Format::Png => png::rasterise(&sheet::svg(charts, title)?),
+            Format::Pdf => pdf::convert(&sheet::svg(charts, title)?),
             Format::Html | Format::Perfetto => Err(Error::NotForCharts),
         }
     }

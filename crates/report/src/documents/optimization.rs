@@ -21,6 +21,10 @@ pub struct Optimization {
     pub limited_by_gpu: bool,
     /// Whether a request to cancel ended the search.
     pub interrupted: bool,
+    /// Whether micro-batches differ in size and the search kept their order.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub order_is_given: bool,
     #[serde(skip)]
     #[doc(hidden)]
     pub alternatives: Vec<Alternative>,

@@ -24,6 +24,10 @@ pub struct SearchFigures {
     pub lower_bound_ms: f64,
     /// Objective / lower bound - 1. At 0 the schedule is optimal.
     pub gap: f64,
+    /// If `--reorder` found a better order of the micro-batches, the place in `--microbatch-scale` of each one that
+    /// the schedule runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub microbatch_order: Option<Vec<usize>>,
     /// The schedule that the job names or spells out, if it does and that runs.
     pub current: Option<Baseline>,
     /// 1F1B on the same model, whether or not it keeps to the limit.
@@ -83,6 +87,7 @@ impl FrontierPoint {
             max_activations: limit,
             lower_bound_ms: found.lower_bound.as_ms(),
             gap: (time - found.lower_bound).0 as f64 / found.lower_bound.0.max(1) as f64,
+            microbatch_order: found.microbatch_order.clone(),
             current: first(&|alternative| alternative.relation == Relation::Current),
             one_f_one_b: first(&|alternative| alternative.name == "1f1b"),
             best_builtin: first(&|alternative| {

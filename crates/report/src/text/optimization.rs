@@ -12,7 +12,7 @@ use crate::{Baseline, FrontierPoint, Optimization, Relation, SearchFigures, View
 pub(crate) fn text(result: &Optimization) -> String {
     let Some(search) = &result.search else { return text::summary::simulation(&result.simulation) };
     let mut text = match result.frontier.as_slice() {
-        [] => text::summary::simulation(&result.simulation) + &verdict(search, result.limited_by_gpu),
+        [] => text::summary::simulation(&result.simulation) + &verdict(search, result),
         points => {
             let heading = text::summary::describe(&result.simulation.check);
             text::findings::findings(&result.simulation.check.findings)
@@ -39,7 +39,10 @@ pub(crate) fn gap(gap: f64) -> String {
     if gap > 0.0 && gap < 1e-4 { "0.01%".to_owned() } else { format!("{:.2}%", 100.0 * gap) }
 }
 
-pub(crate) fn verdict(search: &SearchFigures, limited_by_gpu: bool) -> String {
+pub(crate) fn verdict(
+    search: &SearchFigures,
+    &Optimization { limited_by_gpu, order_is_given, .. }: &Optimization,
+) -> String {
     let mut text = format!(
         "\nsearched for   the least {} within {} activation{}{}, {} placement\nlower bound    {} ms",
         objective(search),
@@ -49,10 +52,15 @@ pub(crate) fn verdict(search: &SearchFigures, limited_by_gpu: bool) -> String {
         search.placement,
         figure(search.lower_bound_ms)
     );
+    let among = if order_is_given { " for this order of the micro-batches" } else { "" };
     text += &match search.gap {
-        0.0 => format!(": this schedule is {GOOD}optimal{GOOD:#}\n"),
-        more => format!(": this schedule is within {} of the optimum\n", gap(more)),
+        0.0 => format!(": this schedule is {GOOD}optimal{GOOD:#}{among}\n"),
+        more => format!(": this schedule is within {} of the optimum{among}\n", gap(more)),
     };
+    text.extend(search.microbatch_order.as_ref().map(|order| {
+        let order: Vec<String> = order.iter().map(usize::to_string).collect();
+        format!("feed in order  {}; the schedule numbers them from 0 as they come\n", order.join(","))
+    }));
     let current = search.current.as_ref().filter(|current| current.schedule != "1f1b");
     text.extend(current.map(|own| format!("against yours  {}: {}\n", printable(&own.schedule), gain(own))));
     text.extend(search.one_f_one_b.as_ref().map(|plain| format!("against 1f1b   {}\n", gain(plain))));

@@ -75,8 +75,7 @@ pub struct Problem {
     pub placement: Placement,
     /// The costs of each stage. Their number sets the chunks on each rank.
     pub costs: Costs,
-    /// The most that a rank may hold, in micro-batches through 1/pp of the model. Default: `pp`, or what
-    /// 1F1B holds if micro-batches differ in size.
+    /// The most that a rank may hold, in micro-batches through 1/pp of the model. Default: `pp`.
     pub max_activations: f64,
     /// Default: the step time.
     pub objective: Objective,
@@ -146,7 +145,7 @@ impl Problem {
             ranks,
             microbatches,
             placement,
-            max_activations: Self::default_limit(ranks, &costs),
+            max_activations: ranks.into(),
             costs,
             objective: Objective::default(),
             effort: Effort::work(1.0),
@@ -154,13 +153,6 @@ impl Problem {
             reorder: false,
             known: Vec::new(),
         }
-    }
-
-    fn default_limit(ranks: u32, costs: &Costs) -> f64 {
-        let sizes = &costs.microbatch_scale;
-        let in_flight = sizes.windows((ranks as usize).min(sizes.len()).max(1));
-        let sums = in_flight.map(|sizes| sizes.iter().map(|size| size.activations).sum());
-        sums.reduce(f64::max).unwrap_or(ranks.into())
     }
 
     /// The least limit that can be met: a micro-batch passes through all of a rank's stages before any of it is freed.
@@ -182,7 +174,7 @@ impl Problem {
     }
 
     /// Whether all micro-batches are alike.
-    pub(super) fn is_even(&self) -> bool {
+    pub fn is_even(&self) -> bool {
         self.costs.microbatch_scale.windows(2).all(|pair| pair[0] == pair[1])
     }
 

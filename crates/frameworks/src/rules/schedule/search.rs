@@ -10,9 +10,6 @@ use super::name::{check_name, find_schedule};
 use crate::Review;
 use crate::rules::shape::check_stage_layers;
 
-/// One micro-batch passes through all of a rank's stages before any of it is freed.
-const LEAST_ACTIVATIONS: f64 = 1.0;
-
 static ACTIVATION_LIMIT: Rule = Rule::new("activation-limit");
 static SEARCHED_SCHEDULE: Rule = Rule::new("searched-schedule");
 
@@ -84,7 +81,8 @@ fn by_name(
         finding.at(&given.origin, "").fix([Edit::at(&given.origin, u64::from(chunks))], "");
         return None;
     }
-    Some(Search { name, placement, ranks, chunks, microbatches, limits: vec![named.max_activations(ranks)] })
+    let limit = holding(&review.job, named.max_activations(ranks));
+    Some(Search { name, placement, ranks, chunks, microbatches, limits: vec![limit] })
 }
 
 /// The search of `optimize`. A schedule that the job names supplies what its settings leave out.
@@ -96,7 +94,7 @@ fn requested(
     named: Option<&Searched>,
 ) -> Result<Option<Search>, Refusal> {
     let (placement, chunks) = lay_out(&review.job, ranks, pattern)?;
-    let default = named.map_or(ranks.into(), |named| named.max_activations(ranks));
+    let default = holding(&review.job, named.map_or(ranks.into(), |named| named.max_activations(ranks)));
     let limits = review.job.max_activations.need().map_or(vec![default], |given| feasible(review, &given));
     Ok((!limits.is_empty()).then_some(Search { name, placement, ranks, chunks, microbatches, limits }))
 }
@@ -125,26 +123,36 @@ fn lay_out(job: &Job, ranks: u32, pattern: Option<(Placement, u32)>) -> Result<(
 /// The chunks that a list with an entry for each stage implies, if it implies several.
 fn listed_chunks(job: &Job, ranks: u32) -> Option<u32> {
     let lists = [Key::Forward, Key::Backward, Key::Weight, Key::LayersPerStage];
+    let length = |key| Some(narrow(job.field(key).value().ok()??.items().len() as u64));
+    let boundaries = length(Key::Comm).filter(|&count| count > 1);
     let mut lengths =
-        lists.into_iter().filter_map(|key| Some(narrow(job.field(key).value().ok()??.items().len() as u64)));
+        lists.into_iter().filter_map(length).chain(boundaries.map(|count| count.saturating_add(1)));
     lengths.find(|&length| length > ranks && length.is_multiple_of(ranks)).map(|length| length / ranks)
+}
+
+/// The most activations that this many micro-batches in a row take.
+fn holding(job: &Job, count: f64) -> f64 {
+    let Some(sizes) = job.microbatch_scale.get() else { return count };
+    let sums = sizes.windows((count as usize).clamp(1, sizes.len())).map(|sizes| sizes.iter().sum());
+    // Sums of decimals should read as decimals.
+    (sums.fold(0.0, f64::max) * 1e9).round() / 1e9
 }
 
 /// The limits that can be met, ascending. The others are reported.
 fn feasible(review: &mut Review<'_>, given: &Setting<Vec<f64>>) -> Vec<f64> {
-    let mut limits = given.value.clone();
+    let (mut limits, least) = (given.value.clone(), holding(&review.job, 1.0));
     limits.sort_by(f64::total_cmp);
     limits.dedup();
-    let (low, enough): (Vec<f64>, Vec<f64>) = limits.iter().partition(|&&limit| limit < LEAST_ACTIVATIONS);
+    let (low, enough): (Vec<f64>, Vec<f64>) = limits.iter().partition(|&&limit| limit < least);
     if !low.is_empty() {
         let message = format!(
-            "no schedule keeps to {} {}; the least that can be met is {LEAST_ACTIVATIONS}",
+            "no schedule keeps to {} {}; the least that can be met is {least}",
             given.origin.name(),
             list(&low, "or"),
         );
-        let mut raised = [[LEAST_ACTIVATIONS].as_slice(), &enough].concat();
+        let mut raised = [[least].as_slice(), &enough].concat();
         raised.dedup();
-        let raised = if raised.len() == 1 { Value::from(LEAST_ACTIVATIONS) } else { Value::from(raised) };
+        let raised = if raised.len() == 1 { Value::from(least) } else { Value::from(raised) };
         review
             .error(&ACTIVATION_LIMIT, message)
             .at(&given.origin, "")
