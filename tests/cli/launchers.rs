@@ -93,7 +93,8 @@ fn nodes_meet_and_have_a_rank_each() {
          torchrun --nnodes 2 --standalone T -> launcher-rendezvous => remove --standalone
          torchrun --nnodes 2 --rdzv_endpoint h T -> launcher-rendezvous => --rdzv_endpoint h:29500
          torchrun --rdzv_backend c10 T -> launcher-rendezvous => --rdzv_backend c10d
-         for r in 1 2; do torchrun --nnodes 2 --node_rank $r T; done -> launcher-node-rank => --node_rank 1, on the last node
+         for r in 1 2; do torchrun --nnodes 2 --node_rank $r T; done -> launcher-node-rank
+         torchrun --nnodes 2 --node_rank 2 T -> launcher-node-rank => --node_rank 1, on the last node
          -N2 | srun torchrun --nnodes 2 C10D T -> 2
          -N2 | srun bash -c 'torchrun --nnodes 2 --node_rank $SLURM_NODEID --master_addr h T' -> 2
          -N2 | srun bash -c \"torchrun --nnodes 2 --node_rank \\$SLURM_PROCID --master_addr $H T\" -> 2

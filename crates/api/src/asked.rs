@@ -14,7 +14,9 @@ pub(crate) fn answer<R>(
     let result = docs.as_ref().map_err(Refusal::clone).and_then(|docs| verb(docs, &reader));
     let secrets = reader.secrets(docs.as_ref().ok());
     match result {
-        Ok(result) => Ok((result, Sources { paths: reader.files().inputs(), secrets })),
+        Ok(result) => {
+            Ok((result, Sources { paths: reader.files().inputs(), secrets, files: reader.files().clone() }))
+        }
         Err(mut refusal) => {
             for text in refusal.help.iter_mut().chain([&mut refusal.message]) {
                 *text = secrets.hide(std::mem::take(text));

@@ -15,6 +15,7 @@
 mod asked;
 mod check;
 mod compare;
+mod fix;
 mod jobs;
 mod optimize;
 mod options;
@@ -25,19 +26,20 @@ mod rules;
 pub use check::workload;
 pub use check::{check, simulate};
 pub use compare::compare;
+pub use fix::fix;
 pub use optimize::optimize;
 pub use options::Options;
-pub use pipeplan_diagnostics::{Label, Refusal, Severity, Value};
+pub use pipeplan_diagnostics::{EditedFile, Label, Obstacle, Refusal, Rewrite, Severity, TextEdit, Value};
 pub use pipeplan_evaluate::{GpuCounts, Question, Undecided, Verdict};
 pub use pipeplan_frameworks::{Inputs, scenario_schema};
 pub use pipeplan_job::{Affects, Direction, Domain, Edit, Finding, Fix, Key, Skipped, Table, Unmodelled};
 pub use pipeplan_render::{Ranks, View, Window};
 pub use pipeplan_report::{
-    Answer, Baseline, Candidate, Cause, Check, Comparison, Explanation, Export, FrontierPoint, GpuList,
-    JobVerdict, Layout, LineChange, Measured, MeasuredFix, Memory, MemoryParts, ModelList, Optimization,
-    OutputFile, Performance, Plan, RankFigures, Rejection, Report, RuleBook, ScheduleList, SearchFigures,
-    Simulation, Span, Spent, StageTimes, Step, Words, ZeroEstimate, github_annotations, gpus, models,
-    refusal_answer, refusal_json, refusal_text, schedules,
+    Answer, Baseline, Candidate, Cause, Check, Comparison, Explanation, Export, Fixed, FrontierPoint,
+    GpuList, JobVerdict, Layout, LineChange, Measured, MeasuredFix, Memory, MemoryParts, ModelList,
+    Optimization, OutputFile, Patch, Performance, Plan, RankFigures, Rejection, Report, RuleBook,
+    ScheduleList, SearchFigures, Simulation, Span, Spent, StageTimes, Step, Words, ZeroEstimate,
+    github_annotations, gpus, models, refusal_answer, refusal_json, refusal_text, schedules,
 };
 pub use pipeplan_syntax::Files;
 pub use plan::plan;

@@ -96,6 +96,8 @@ pub struct Document {
     pub entries: Vec<Entry>,
     /// Where a finding about a missing key points: the start of the file, or the command.
     pub span: Option<Span>,
+    /// The code that makes it, where a file makes several. Entries that are written elsewhere are inherited.
+    pub body: Option<Span>,
     /// Why it may have further entries, so that a key that is left out is unknown.
     pub unseen: Option<Missing>,
     /// A variable among a script's arguments that nobody gave. It counts as empty, and may be meant to hold flags.
@@ -113,6 +115,7 @@ impl Document {
             role,
             entries,
             span: None,
+            body: None,
             unseen: None,
             not_given: None,
             further_words: vec![],
@@ -139,6 +142,16 @@ impl Document {
     pub fn settings(&self) -> impl Iterator<Item = &Entry> {
         let is_last = |entry: &Entry| self.get(&entry.key).is_some_and(|last| std::ptr::eq(last, entry));
         self.entries.iter().filter(move |entry| entry.value != Value::Table && is_last(entry))
+    }
+
+    /// Whether an entry at this place comes from a base, which other jobs may inherit from too.
+    pub fn inherits(&self, place: &Span) -> bool {
+        let is_elsewhere = |own: &Span| own.source().name() != place.source().name();
+        match (&self.body, self.role) {
+            (Some(body), _) => is_elsewhere(body) || !body.bytes().contains(&place.bytes().start),
+            (None, Role::File { syntax: Syntax::Yaml, .. }) => self.span.as_ref().is_some_and(is_elsewhere),
+            _ => false,
+        }
     }
 
     /// Removes a key, and the members of the section that it names.

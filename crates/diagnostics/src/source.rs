@@ -30,6 +30,11 @@ impl Source {
         &self.name
     }
 
+    /// Whether it is words that were typed, which are in no file. Their name is in angle brackets.
+    pub fn is_command_line(&self) -> bool {
+        self.name.starts_with('<')
+    }
+
     /// The whole text.
     pub fn text(&self) -> &str {
         &self.text

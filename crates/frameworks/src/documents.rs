@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use pipeplan_core::MeasuredRun;
-use pipeplan_diagnostics::{Document, Entry, Missing, Role, Span, Syntax, Value};
+use pipeplan_diagnostics::{Document, Entry, Missing, Role, Span, Value};
 use pipeplan_job::{Edit, Finding, Key, RawSetting, Setting, Unmodelled, Version};
 
 use crate::planning::flag_words;
-use crate::{Framework, GivenOrder, Target};
+use crate::{Framework, GivenOrder, Inputs, Target};
 
 /// The launchers that start a job from a script.
-pub(crate) trait Launchers: std::fmt::Debug + Send + Sync {
+#[derive(Debug)]
+pub(crate) struct Launched {
     /// What their rules found.
-    fn findings(&self) -> &[Finding];
-    /// Judges them after these edits, which the job has had, and gives it their GPU count.
-    fn judged(&self, docs: &mut Documents, edits: &[&Edit]) -> Arc<dyn Launchers>;
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) options: Document,
 }
 
 /// The documents of one run, in the words that they were written in.
@@ -28,7 +28,9 @@ pub struct Documents {
     /// What the readers found wrong on the way.
     pub findings: Vec<Finding>,
     /// How a script starts it.
-    pub(crate) launchers: Option<Arc<dyn Launchers>>,
+    pub(crate) launched: Option<Arc<Launched>>,
+    /// What it was read from, less its traces, so that it can be read again after an edit.
+    pub inputs: Option<Arc<Inputs>>,
     /// The orders that schedule files and traces spell out. Only `compare` takes more than one.
     pub given: Vec<Arc<GivenOrder>>,
     /// Whether its order is to be optimised, whatever schedule it names.
@@ -70,6 +72,7 @@ impl Documents {
                 held.flaws.extend(document.flaws);
                 held.further_words.extend(document.further_words);
                 held.span = held.span.take().or(document.span);
+                held.body = held.body.take().or(document.body);
                 held.unseen = held.unseen.take().or(document.unseen);
                 held.not_given = held.not_given.take().or(document.not_given);
             }
@@ -176,14 +179,11 @@ impl Documents {
         }
     }
 
-    /// The job after these edits.
+    /// The job after these edits. Its launchers are not judged again: that takes reading the edited text.
     #[must_use]
     pub fn edited<'e>(&self, edits: impl IntoIterator<Item = &'e Edit>) -> Self {
-        let (mut docs, mut of_launch) = (self.clone(), vec![]);
+        let mut docs = self.clone();
         for edit in edits {
-            if matches!(edit.role, Role::Launcher | Role::Env | Role::File { syntax: Syntax::Yaml, .. }) {
-                of_launch.push(edit);
-            }
             docs.add(Document::new(edit.role, vec![]));
             for document in docs.documents.iter_mut().filter(|document| document.role == edit.role) {
                 let span = document.get(&edit.key).and_then(|entry| entry.span.clone());
@@ -193,19 +193,16 @@ impl Documents {
                     .extend(edit.value.clone().map(|value| Entry { span, ..Entry::new(&edit.key, value) }));
             }
         }
-        if !of_launch.is_empty() {
-            docs.judge_launchers(&of_launch);
-        }
         docs
-    }
-
-    /// Applies the launchers' rules, after these edits to what they read.
-    pub fn judge_launchers(&mut self, edits: &[&Edit]) {
-        self.launchers = self.launchers.take().map(|launchers| launchers.judged(self, edits));
     }
 
     /// What the launchers' rules found.
     pub fn launcher_findings(&self) -> &[Finding] {
-        self.launchers.as_ref().map_or(&[], |launchers| launchers.findings())
+        self.launched.as_ref().map_or(&[], |launched| &launched.findings)
+    }
+
+    /// The options of all its launchers, under the keys that fixes use, such as `#SBATCH --nodes`.
+    pub fn launcher_options(&self) -> Option<&Document> {
+        self.launched.as_ref().map(|launched| &launched.options)
     }
 }

@@ -1,6 +1,6 @@
 //! What a rule finds in a job, and the fixes for it.
 
-use pipeplan_diagnostics::{Label, Missing, Role, Rule, Severity, Span, Topic};
+use pipeplan_diagnostics::{Label, Missing, Rewrite, Role, Rule, Severity, Span, Topic};
 use serde::Serialize;
 
 use crate::{Change, Edit, Origin};
@@ -34,6 +34,9 @@ pub struct Fix {
     pub valid: bool,
     /// The bubble ratio with the fix, where there is a pipeline to simulate.
     pub bubble_ratio: Option<f64>,
+    /// The same in the user's files.
+    #[serde(flatten)]
+    pub rewrite: Rewrite,
 }
 
 impl Fix {
@@ -48,7 +51,7 @@ impl Fix {
         if let Some(ratio) = bubble_ratio {
             message += &format!(" (bubble {:.1}%)", 100.0 * ratio);
         }
-        Self { message, edits, valid, bubble_ratio }
+        Self { message, edits, valid, bubble_ratio, rewrite: Rewrite::default() }
     }
 }
 

@@ -95,6 +95,14 @@ impl Key {
         format!("--{}", self.name().replace('_', "-"))
     }
 
+    /// Its dotted key in a scenario.
+    pub fn scenario_path(self) -> String {
+        match self.table() {
+            Table::Top => self.scenario_name().to_owned(),
+            table => format!("{}.{}", table.name(), self.scenario_name()),
+        }
+    }
+
     /// The name inside its scenario table.
     pub fn scenario_name(self) -> &'static str {
         match self {

@@ -6,7 +6,7 @@ use pipeplan_frameworks::{measured_scenario, schedule_csv};
 use pipeplan_job::Finding;
 
 use crate::{
-    Answer, Check, Comparison, Export, Optimization, Plan, Report, Simulation, Sources, View, answers,
+    Answer, Check, Comparison, Export, Fixed, Optimization, Plan, Report, Simulation, Sources, View, answers,
     charts, pictures, text,
 };
 
@@ -46,6 +46,28 @@ impl Report for Check {
             (Export::Dot | Export::Csv | Export::Toml, _) => Ok(None),
             _ => Err(export.refuse("one job")),
         }
+    }
+}
+
+impl Report for Fixed {
+    fn sources(&self) -> Option<&Sources> {
+        self.check.sources()
+    }
+
+    fn verdict(&self) -> Verdict {
+        self.check.verdict
+    }
+
+    fn findings(&self) -> Vec<&Finding> {
+        self.check.findings()
+    }
+
+    fn full_text(&self) -> String {
+        text::summary::fixed(self)
+    }
+
+    fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        self.check.export(export, view)
     }
 }
 

@@ -108,6 +108,8 @@ pub struct Evaluation {
     pub failed_guards: Vec<Span>,
     /// Text given to `eval`, `bash -c` or `$(...)` that bash would not parse.
     pub syntax_errors: Vec<Error>,
+    /// The work that it took, of which a command is about 400.
+    pub work: usize,
 }
 
 /// Evaluates a script, reading the files that it names through `files`.

@@ -45,7 +45,7 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Default)]
 pub(crate) struct Budget {
-    spent: usize,
+    pub(crate) spent: usize,
     /// The command being evaluated, which an error points at.
     pub(crate) at: Option<Span>,
 }

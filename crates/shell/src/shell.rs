@@ -96,6 +96,7 @@ impl<'a> Shell<'a> {
         shell.run_file(&text)?;
         let files = shell.state.files.iter();
         shell.evaluation.written = files.map(|(path, text)| (path.to_string(), Text::clone(text))).collect();
+        shell.evaluation.work = shell.budget.spent;
         Ok(shell.evaluation)
     }
 

@@ -35,7 +35,7 @@ pub fn document(role: Role, words: &[Word]) -> Document {
                     .map_or((text.as_str(), Value::Bool(true)), |(key, value)| (key, value.into()));
                 let mut entry = Entry::new(key, value);
                 entry.span = word.span.clone();
-                entry.assigned = word.assigned.clone().filter(|_| text.contains('='));
+                entry.assigned = word.assigned.clone();
                 entries.push(entry);
             }
             _ => {
@@ -58,7 +58,10 @@ fn is_flag(word: &str) -> bool {
 fn append(entry: &mut Entry, word: &Word) {
     let value = word.text.clone().map_or_else(Value::Unknown, Value::Text);
     entry.value = match std::mem::replace(&mut entry.value, Value::Null) {
-        Value::Bool(true) => value,
+        Value::Bool(true) => {
+            entry.assigned = None;
+            value
+        }
         Value::List(mut items) => {
             items.push(value);
             Value::List(items)

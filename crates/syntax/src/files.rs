@@ -36,6 +36,21 @@ impl Files {
         Self { seen: Arc::default(), ..self.clone() }
     }
 
+    /// The same files, of which those that have been read stay as they were then.
+    #[must_use]
+    pub fn as_read(&self) -> Self {
+        let mut files = self.afresh();
+        files
+            .memory
+            .extend(self.seen().iter().filter_map(|(path, bytes)| Some((path.clone(), bytes.clone()?))));
+        files
+    }
+
+    /// The size of the files that are in memory.
+    pub fn bytes_in_memory(&self) -> usize {
+        self.memory.values().map(|bytes| bytes.len()).sum()
+    }
+
     /// The folder that relative paths start from.
     pub fn working_directory(&self) -> PathBuf {
         let on_disk = (!self.without_disk).then(std::env::current_dir).and_then(Result::ok);
@@ -74,8 +89,8 @@ impl Files {
     /// The files and folders in a folder, by name.
     pub fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
         let mut paths: Vec<PathBuf> = self.held_in(folder).collect();
-        if paths.is_empty() && !self.without_disk {
-            paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+        if !self.without_disk && (paths.is_empty() || folder.is_dir()) {
+            paths.extend(folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?);
         }
         paths.sort();
         paths.dedup();

@@ -4,6 +4,7 @@
 
 pub mod args;
 mod decode;
+pub mod edit;
 mod files;
 pub mod nested;
 pub mod python;
@@ -17,4 +18,4 @@ pub use decode::{Encoding, MAX_FILE_BYTES};
 pub use files::Files;
 pub use script_files::ScriptFiles;
 pub use text::{Expanded, Text, load, pasted};
-pub use write::{try_writing, write_whole};
+pub use write::{replace_all, try_writing, write_whole};

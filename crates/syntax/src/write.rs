@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use pipeplan_diagnostics::Refusal;
+use pipeplan_diagnostics::{EditedFile, Refusal};
 
 /// Fails if the file could not be written, and leaves it as it is.
 pub fn try_writing(path: &Path) -> Result<(), Refusal> {
@@ -13,6 +13,27 @@ pub fn try_writing(path: &Path) -> Result<(), Refusal> {
 /// Replaces the file in one step.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Refusal> {
     replace(path, Some(bytes)).map_err(|error| refusal(path, &error))
+}
+
+/// Gives files their edited texts: all of them, or none. Each must still be as it was read.
+pub fn replace_all(files: &[EditedFile]) -> Result<(), Refusal> {
+    for EditedFile { name, path, before, .. } in files {
+        let refuse = |cause| Err(Refusal::new(format!("cannot write {name}: {cause}")));
+        if !path.is_file() {
+            return refuse("it is not a regular file");
+        }
+        if std::fs::read(path).map_err(|error| refusal(path, &error))? != before.as_bytes() {
+            return refuse("it has changed since pipeplan read it");
+        }
+        try_writing(path)?;
+    }
+    for (index, file) in files.iter().enumerate() {
+        if let Err(refusal) = write_whole(&file.path, file.after.as_bytes()) {
+            files[..index].iter().try_for_each(|done| write_whole(&done.path, done.before.as_bytes()))?;
+            return Err(refusal);
+        }
+    }
+    Ok(())
 }
 
 /// Opens a draft, and with `bytes` puts it in the place of the real file, which a link may point to. On Linux the draft

@@ -3,8 +3,8 @@
 mod shortfall;
 
 use pipeplan_cost::Gpu;
-use pipeplan_diagnostics::{Refusal, Severity};
-use pipeplan_evaluate::layouts::{Rules, Start, Writer, opened};
+use pipeplan_diagnostics::{Refusal, Rewrite, Severity};
+use pipeplan_evaluate::layouts::{Rules, Start, Writer, opened, rewrite};
 use pipeplan_evaluate::{Question, Undecided, Verdict, unmodelled_memory};
 use pipeplan_frameworks::{Documents, Inputs, apply_rules, at_full_batch, read};
 use pipeplan_job::{Edit, FORMAT, Finding};
@@ -59,7 +59,10 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
     }
     let first = outcome.best.first().map(|first| first.step_time);
     let tighter = outcome.frontier.first().filter(|fastest| Some(fastest.step_time) < first);
-    let describe = |trial: &Trial| Candidate::of(&writer.write(&trial.workload, &trial.cut), &written);
+    let describe = |trial: &Trial| {
+        let planned = writer.write(&trial.workload, &trial.cut);
+        Candidate::of(&planned, &written, rewrite(asked, &written, &planned))
+    };
     let current = written.has_native().then(|| as_written(&written)).transpose();
     let rejection = |(broken, layouts): &(pipeplan_search::plan::BrokenRule, u64)| Rejection {
         rule: broken.rule,
@@ -148,7 +151,7 @@ fn relate(plan: &mut Plan) {
 
 /// The job as written, or why it has no figures.
 fn as_written(written: &Documents) -> Result<Candidate, String> {
-    Candidate::of(written, written).map_err(|refusal| {
+    Candidate::of(written, written, Rewrite::default()).map_err(|refusal| {
         let findings = apply_rules(written).map(|review| review.findings).unwrap_or_default();
         match findings.iter().find(|finding| finding.is_error()) {
             Some(error) => format!("fails [{}]: {}", error.rule, error.message),

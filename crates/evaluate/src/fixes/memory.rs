@@ -5,12 +5,12 @@ use pipeplan_core::{Executor, Placement, Rank};
 use pipeplan_cost::{Backwards, Estimator, Fit, Partition, Workload};
 use pipeplan_diagnostics::Role;
 use pipeplan_diagnostics::words::count;
-use pipeplan_frameworks::{Review, freedom, spell};
+use pipeplan_frameworks::{Documents, Review, freedom, spell};
 use pipeplan_job::{Edit, Fix, Key};
 
 use super::adjustments::{Adjustment, adjusted, changes, gpus, options};
-use super::limits::{MOST_SHOWN, raised_errors};
-use crate::{Forecast, Run, evaluate, fits, gib};
+use super::limits::{MOST_SHOWN, in_text, raised_errors};
+use crate::{Editor, Forecast, Run, evaluate, fits, gib};
 
 /// Up to this many settings change together; one more only if nothing else fits.
 const USUAL_ADJUSTMENTS: usize = 3;
@@ -46,6 +46,7 @@ pub(super) fn remedies(
     forecast: &Forecast,
     run: Option<&Run>,
     tries: &mut impl Iterator,
+    editor: &Editor<'_>,
     executor: &mut Executor,
 ) -> Vec<Fix> {
     let ranks = run.and_then(|run| run.summary.as_ref()).map(|summary| summary.ranks.as_slice());
@@ -82,11 +83,17 @@ pub(super) fn remedies(
             if budget.next().is_none() {
                 break;
             }
-            found.extend(search.attempt(adjustments, edits, executor));
+            found.extend(search.attempt(adjustments, &edits, &review.docs.edited(&edits), executor));
             found.sort_by(|one, other| one.cost.total_cmp(&other.cost));
         }
     }
-    found.into_iter().take(MOST_SHOWN).map(|remedy| remedy.fix).collect()
+    let written = |Remedy { adjustments, fix, .. }| {
+        let edits = fix.edits.clone();
+        in_text(editor, &edits, Some(fix), |docs| {
+            Some(search.attempt(adjustments, &edits, docs, executor)?.fix)
+        })
+    };
+    found.into_iter().filter_map(written).take(MOST_SHOWN).collect()
 }
 
 /// Visits every way to add `size` adjustments of different settings.
@@ -179,11 +186,11 @@ impl Search<'_> {
     fn attempt(
         &self,
         adjustments: Vec<Adjustment>,
-        edits: Vec<Edit>,
+        edits: &[Edit],
+        docs: &Documents,
         executor: &mut Executor,
     ) -> Option<Remedy> {
-        let docs = self.review.docs.edited(&edits);
-        let after = evaluate(&docs, executor).ok()?;
+        let after = evaluate(docs, executor).ok()?;
         let Forecast { workload, prediction, timed, .. } = after.forecast.as_deref().ok()?;
         let is_open = fits(&after.review, after.forecast.as_deref()).is_err();
         if !self.is_better(prediction.fit)
@@ -202,7 +209,7 @@ impl Search<'_> {
             let change = step_ms / self.forecast.prediction.step_time.as_ms() - 1.0;
             reason += &format!(" (step {step_ms:.0} ms, {:+.0}%)", 100.0 * change);
         }
-        let fix = Fix::new(edits, &reason, after.review.passes(), None);
+        let fix = Fix::new(edits.to_vec(), &reason, after.review.passes(), None);
         Some(Remedy {
             cost: self.cost(&adjustments, workload, step_ms, prediction.fit),
             adjustments,

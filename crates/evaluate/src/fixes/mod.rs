@@ -1,4 +1,5 @@
-//! Applies each proposed fix and checks the job again. Only those that pass are shown.
+//! Applies each proposed fix and checks the job again: first to its keys, which is fast, and then to the user's text.
+//! Only those that pass are shown.
 
 mod adjustments;
 mod limits;
@@ -6,13 +7,14 @@ mod memory;
 
 use pipeplan_core::Executor;
 use pipeplan_cost::Fit;
-use pipeplan_frameworks::{Review, spell};
-use pipeplan_job::{Finding, Fix, Key, Proposal};
+use pipeplan_diagnostics::Role;
+use pipeplan_frameworks::{Documents, Review, spell};
+use pipeplan_job::{Edit, Finding, Fix, Key, Proposal};
 
-use self::limits::{MOST_SHOWN, most_gpus, raised_errors, tally};
+use self::limits::{MOST_SHOWN, in_text, most_gpus, raised_errors, tally};
 use self::memory::remedies;
 use crate::least_memory::least_peak;
-use crate::{Evaluation, check_floor, evaluate, gib, is_about_memory};
+use crate::{Editor, Evaluation, check_floor, evaluate, gib, is_about_memory};
 
 /// Each try is a whole evaluation, so a job with very many findings or actions gets fewer.
 const MOST_TRIES: u64 = 400;
@@ -25,6 +27,7 @@ pub fn with_fixes(evaluation: &Evaluation<'_>, executor: &mut Executor) -> Vec<F
     let mut findings = review.findings.clone();
     findings.sort_by_key(|finding| finding.severity);
     let mut tries = 0..(MOST_ACTIONS_TRIED / actions.max(1)).min(MOST_TRIES);
+    let editor = Editor::new(review.docs);
     for finding in &mut findings {
         let mut is_too_large = false;
         for alternatives in std::mem::take(&mut finding.proposals) {
@@ -34,7 +37,7 @@ pub fn with_fixes(evaluation: &Evaluation<'_>, executor: &mut Executor) -> Vec<F
             let attempts = alternatives
                 .iter()
                 .zip(&mut tries)
-                .map(|(proposal, _)| attempt(review, finding, proposal, executor));
+                .map(|(proposal, _)| attempt(review, finding, proposal, &editor, executor));
             let fix =
                 attempts.inspect(|fix| is_too_large |= *fix == Err(Dropped::TooLarge)).find_map(Result::ok);
             finding
@@ -42,7 +45,7 @@ pub fn with_fixes(evaluation: &Evaluation<'_>, executor: &mut Executor) -> Vec<F
                 .extend(fix.filter(|fix| finding.fixes.iter().all(|shown| shown.edits != fix.edits)));
         }
         if let (true, Ok(forecast)) = (is_about_memory(finding), forecast) {
-            finding.fixes.extend(remedies(review, forecast, run.as_ref(), &mut tries, executor));
+            finding.fixes.extend(remedies(review, forecast, run.as_ref(), &mut tries, &editor, executor));
             finding.fixes.truncate(MOST_SHOWN);
             is_too_large = finding.is_error();
         }
@@ -53,16 +56,33 @@ pub fn with_fixes(evaluation: &Evaluation<'_>, executor: &mut Executor) -> Vec<F
     findings
 }
 
-/// A fix passes if it removes its finding, raises no error, hides no check and leaves the job of a sane size.
 fn attempt(
     before: &Review<'_>,
     finding: &Finding,
     proposal: &Proposal,
+    editor: &Editor<'_>,
     executor: &mut Executor,
 ) -> Result<Fix, Dropped> {
     let edits = spell(before, &proposal.changes);
-    let docs = before.docs.edited(&edits);
-    let mut after = evaluate(&docs, executor).ok().filter(|_| !edits.is_empty()).ok_or(Dropped::Fails)?;
+    let mut judge = |docs: &Documents| judge(before, finding, (&edits, &proposal.reason), docs, executor);
+    // Launchers are judged only as a script is read.
+    let is_launchers = edits.iter().any(|edit| edit.role == Role::Launcher)
+        || before.docs.launcher_findings().iter().any(|held| held.rule == finding.rule);
+    match judge(&before.docs.edited(&edits)) {
+        Err(dropped) if !is_launchers => Err(dropped),
+        screened => in_text(editor, &edits, screened.ok(), |docs| judge(docs).ok()).ok_or(Dropped::Fails),
+    }
+}
+
+/// A fix passes if it removes its finding, raises no error, hides no check and leaves the job of a sane size.
+fn judge(
+    before: &Review<'_>,
+    finding: &Finding,
+    (edits, reason): (&[Edit], &str),
+    docs: &Documents,
+    executor: &mut Executor,
+) -> Result<Fix, Dropped> {
+    let mut after = evaluate(docs, executor).ok().filter(|_| !edits.is_empty()).ok_or(Dropped::Fails)?;
     check_floor(&mut after.review, executor);
     let removed = tally(&after.review, finding) < tally(before, finding);
     let hidden = after.review.skipped.iter().any(|skipped| skipped.rule == finding.rule);
@@ -78,7 +98,7 @@ fn attempt(
     if !raised.is_empty() || (is_over && finding.is_error()) {
         return Err(Dropped::TooLarge);
     }
-    let mut reason = proposal.reason.clone();
+    let mut reason = reason.to_owned();
     if after.forecast.is_err()
         && loads_gpus_more(before, &after.review)
         && let Some(peak) = least_peak(&after.review, executor)
@@ -94,7 +114,7 @@ fn attempt(
     // A search is cut short to check a fix, so its bubble is not the one that the user will get.
     let bubble =
         pipeline.filter(|_| finding.is_error() && !docs.optimizing).map(|summary| summary.bubble_ratio());
-    Ok(Fix::new(edits, &reason, valid, bubble))
+    Ok(Fix::new(edits.to_vec(), &reason, valid, bubble))
 }
 
 /// Why a proposal is not shown.

@@ -4,9 +4,11 @@
 mod request;
 mod rules;
 mod start;
+mod text;
 mod writer;
 
 pub use request::{MAX_GPUS, opened, refusal};
 pub use rules::Rules;
 pub use start::Start;
+pub use text::{native_changes, rewrite};
 pub use writer::Writer;

@@ -44,7 +44,7 @@ pub(super) fn read(wrappers: &[Arc<Wrapper>]) -> (Vec<Command>, Site) {
         let directives = launcher.directives.zip(wrapper.script.as_ref());
         let mut options = directives.map(|(read, script)| read(script, &reader)).unwrap_or_default();
         options.extend(reader.read(&[own_words(wrapper), &wrapper.command].concat()).0);
-        // What an outer launcher has set is worked out afresh, so that it follows a fix.
+        // What an outer launcher has set is worked out afresh, with the job's other files at hand.
         set.extend(site.variables.drain(..));
         for (name, value) in set.iter().filter_map(|(name, value)| Some((*name, Option::as_ref(value)?))) {
             match environment.get(name).map(|held| held.as_str() == Text::as_str(value)) {

@@ -16,6 +16,7 @@ mod other;
 mod registry;
 mod report;
 mod request;
+mod resize;
 mod rules;
 mod setting;
 mod site;
@@ -26,4 +27,5 @@ mod torchrun;
 mod torchtitan;
 
 pub use chain::Launchers;
+pub use resize::resized;
 pub(crate) use start::{Start, framework, has_launcher, options};

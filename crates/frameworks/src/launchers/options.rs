@@ -54,17 +54,6 @@ impl Options {
         self.faults.extend(later.faults);
         self.hidden = self.hidden.take().or(later.hidden);
     }
-
-    /// Applies an edit whose key ends in one of the launcher's flags.
-    pub(super) fn edit(&mut self, syntax: &Syntax, edit: &Edit) {
-        self.given.retain(|(_, setting)| setting.key != edit.key);
-        self.faults.retain(|fault| fault.at.key != edit.key);
-        let flag = edit.key.rsplit(' ').next().unwrap_or_default().trim_start_matches('-');
-        if let (Some(value), Some((name, _))) = (&edit.value, syntax.short(flag).or(syntax.long(flag).ok())) {
-            let value = Text::computed(value.to_string(), None);
-            self.given.push((name, Setting::option(&edit.key, Text::default(), value)));
-        }
-    }
 }
 
 impl Fault {

@@ -1,6 +1,6 @@
 //! Where the launchers' rules report, in the places of the user's files.
 
-use pipeplan_diagnostics::{Role, Rule, Severity, Span};
+use pipeplan_diagnostics::{Entry, Role, Rule, Severity, Span, Value};
 use pipeplan_job::Finding;
 
 use super::rules::EXCLUSIVE;
@@ -65,6 +65,17 @@ impl Report<'_> {
         let index = self.findings.len();
         self.findings.push(finding);
         &mut self.findings[index]
+    }
+
+    /// An option as an entry of a document.
+    pub(super) fn entry(&self, setting: &Setting) -> Entry {
+        let value = match setting.value.known() {
+            Some("") => Value::Bool(true),
+            Some(text) => text.into(),
+            None => Value::Unknown(setting.missing()),
+        };
+        let assigned = setting.value.assigned().or(setting.flag.assigned()).and_then(self.spans);
+        Entry { span: self.span(setting), assigned, ..Entry::new(&setting.key, value) }
     }
 
     /// The flag with its value, where the two are written together.

@@ -2,11 +2,10 @@
 
 use super::chain;
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
 use pipeplan_diagnostics::{Document, Entry, Missing, Role, Value};
-use pipeplan_job::{Edit, Finding, Key, MAX_COUNT};
+use pipeplan_job::{Key, MAX_COUNT};
 use pipeplan_shell::{Evaluation, Files, Flag, Launch, Text, flags};
 
 use super::launcher::{Command, Launcher};
@@ -15,6 +14,7 @@ use super::rules::OPTION;
 use super::setting::{Setting, unknown};
 use super::site::{Copies, Processes, Site};
 use super::{gpus, registry};
+use crate::documents::Launched;
 use crate::{Documents, Framework};
 
 /// The innermost launcher that pipeplan knows.
@@ -40,7 +40,6 @@ pub(crate) fn options(launch: &Launch) -> Vec<Flag> {
 }
 
 /// How a program is started.
-#[derive(Clone)]
 pub(crate) struct Start {
     commands: Vec<Command>,
     /// The variables that the program has.
@@ -48,13 +47,6 @@ pub(crate) struct Start {
     /// The unknown condition under which the program starts.
     condition: Option<pipeplan_shell::Unknown>,
     spans: Arc<Spans>,
-    findings: Vec<Finding>,
-}
-
-impl fmt::Debug for Start {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.commands.iter().map(Command::title)).finish()
-    }
 }
 
 impl Start {
@@ -71,7 +63,7 @@ impl Start {
             });
         }
         let (environment, condition) = (launch.environment.clone(), launch.condition.clone());
-        Self { commands, environment, condition, spans: Arc::new(|_| None), findings: vec![] }
+        Self { commands, environment, condition, spans: Arc::new(|_| None) }
     }
 
     /// The same as one of a script's launches, whose places `spans` finds.
@@ -121,27 +113,32 @@ impl Start {
         site.processes.or_else(|| Some(Processes::in_all(Setting::variable("WORLD_SIZE", exported?).count())))
     }
 
-    fn edit(&mut self, edit: &Edit) {
-        let (before, _) = edit.key.rsplit_once(' ').unwrap_or_default();
-        let is_addressed = |command: &&mut Command| {
-            chain::prefix(command.launcher).trim_end().eq_ignore_ascii_case(before.trim_start_matches('#'))
-        };
-        match edit.role {
-            Role::Launcher => {
-                if let Some(command) = self.commands.iter_mut().rfind(is_addressed) {
-                    command.options.edit(&command.launcher.syntax, edit);
-                }
-            }
-            Role::Env => {
-                let value =
-                    Text::computed(edit.value.as_ref().map(Value::to_string).unwrap_or_default(), None);
-                let innermost = self.commands.last_mut().map(|command| &mut command.environment);
-                for environment in innermost.into_iter().chain([&mut self.environment]) {
-                    environment.insert(edit.key.clone(), value.clone());
-                }
-            }
-            _ => {}
+    /// Applies the launchers' rules, and gives the job their GPU count.
+    pub(crate) fn judge(&self, docs: &mut Documents) {
+        let mut report = Report { docs, spans: &*self.spans, findings: vec![] };
+        let entries = self.processes(&mut report).map_or(vec![], |processes| entries(processes, &report));
+        let launched = Launched { options: self.options(&report), findings: report.findings };
+        let held = docs.entry(Role::Implied, Key::Gpus.name()).map(|entry| &entry.value);
+        if entries.first().map(|entry| &entry.value) != held {
+            docs.add(Document::new(Role::Implied, entries));
         }
+        docs.launched = Some(Arc::new(launched));
+    }
+
+    /// The options of every launcher. Before each one's is the word that they follow, under the key of no flag.
+    fn options(&self, report: &Report<'_>) -> Document {
+        let mut entries = vec![];
+        for command in self.commands.iter().filter(|command| !command.launcher.syntax.tables.is_empty()) {
+            let verb =
+                command.wrapper.options.first().filter(|word| Some(word.as_str()) == command.launcher.verb);
+            let name = verb.unwrap_or(&command.wrapper.name).span().and_then(report.spans);
+            entries.push(Entry { span: name, ..Entry::new(chain::prefix(command.launcher), true) });
+            let given = || command.options.all().map(|(_, setting)| setting);
+            let refused = command.options.faults.iter().map(|fault| &fault.at);
+            let unknown = refused.filter(|setting| given().all(|given| given.key != setting.key));
+            entries.extend(given().chain(unknown).map(|setting| report.entry(setting)));
+        }
+        Document::new(Role::Launcher, entries)
     }
 }
 
@@ -154,29 +151,6 @@ fn report_faults(command: &Command, report: &mut Report<'_>) {
             (None, Some(meant)) => drop(finding.note(format!("did you mean `{meant}`?"))),
             (None, None) => {}
         }
-    }
-}
-
-impl crate::documents::Launchers for Start {
-    fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    fn judged(&self, docs: &mut Documents, edits: &[&Edit]) -> Arc<dyn crate::documents::Launchers> {
-        let mut edited = self.clone();
-        edits.iter().for_each(|edit| edited.edit(edit));
-        let mut report = Report { docs, spans: &*self.spans, findings: vec![] };
-        let entries = match edited.processes(&mut report) {
-            Some(processes) => entries(processes, &report),
-            None => vec![],
-        };
-        edited.findings = report.findings;
-        let gpus =
-            |docs: &Documents| docs.entry(Role::Implied, Key::Gpus.name()).map(|entry| entry.value.clone());
-        if entries.first().map(|entry| entry.value.clone()) != gpus(docs) {
-            docs.add(Document::new(Role::Implied, entries));
-        }
-        Arc::new(edited)
     }
 }
 

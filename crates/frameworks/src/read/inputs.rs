@@ -25,6 +25,8 @@ pub struct Inputs {
     pub schedules: Vec<(String, Vec<Vec<String>>)>,
     /// Where the files are read from; the disk by default.
     pub storage: Files,
+    /// Whether they are read after an edit, which may have mended the one error that could be told of them.
+    pub(crate) is_reread: bool,
 }
 
 impl Inputs {

@@ -8,18 +8,20 @@ mod model;
 pub(crate) mod reading;
 pub(crate) mod scenario;
 pub(crate) mod schedule_csv;
-mod script;
+pub(crate) mod script;
 pub(crate) mod trace;
 mod written;
 
 use std::cell::OnceCell;
 use std::path::Path;
+use std::sync::Arc;
 
 use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Secrets, Value};
 use pipeplan_job::Key;
 use pipeplan_syntax::{Files, MAX_FILE_BYTES, args, load, toml_file};
 
 use self::reading::Reading;
+use self::script::ScriptRun;
 use crate::front_end::FileKind;
 use crate::registry::{FRONT_ENDS, engine_of, parse_target};
 use crate::{Documents, Inputs};
@@ -52,12 +54,13 @@ impl<'i> Reader<'i> {
             docs: Documents::default(),
             program: None,
             written: None,
+            start: None,
             python: None,
             args: &inputs.args,
         };
         add_own(&mut reading, flags(inputs)?)?;
         let (traces, others) = trace::separate(&self.files, &inputs.files)?;
-        others.into_iter().try_for_each(|path| file(&mut reading, path, &self.script))?;
+        others.iter().try_for_each(|path| file(&mut reading, path, &self.script))?;
         trace::add(&mut reading.docs, &self.files, &traces)?;
         for (name, ranks) in &inputs.schedules {
             reading.docs.add_order(schedule_csv::from_lists(name, ranks)?);
@@ -69,13 +72,28 @@ impl<'i> Reader<'i> {
             front_end.follow(&mut reading)?;
         }
         // A launcher may take its counts from a configuration.
-        reading.docs.judge_launchers(&[]);
+        if let Some(start) = &reading.start {
+            start.judge(&mut reading.docs);
+        }
         reading.stated_model()?;
         let inferred = engine_of(&reading.docs).infer_release(&reading.docs);
         if let Some(target) = &mut reading.docs.target {
             target.version = target.version.or(inferred);
         }
+        let (files, storage) = (others.into_iter().cloned().collect(), self.files.clone());
+        reading.docs.inputs =
+            Some(Arc::new(Inputs { files, storage, launch, is_reread: true, ..inputs.clone() }));
         Ok(reading.docs)
+    }
+
+    /// What the script does around the job of this number, if a script has been read.
+    pub fn script_run(&self, launch: Option<usize>) -> Option<ScriptRun> {
+        self.script.get()?.run(launch.unwrap_or(1))
+    }
+
+    /// The work that its evaluation took, of which a command is about 400.
+    pub fn script_work(&self) -> usize {
+        self.script.get().map_or(0, script::Evaluated::work)
     }
 
     /// The files, which know what has been read.

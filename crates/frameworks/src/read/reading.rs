@@ -7,6 +7,7 @@ use pipeplan_job::Key;
 use pipeplan_syntax::{Expanded, Files, MAX_FILE_BYTES, Text, load};
 
 use super::written::Written;
+use crate::launchers::Start;
 use crate::{Documents, Framework, Inputs};
 
 /// A job in the making.
@@ -20,6 +21,8 @@ pub(crate) struct Reading<'i> {
     /// The Python file, module or executable that a script starts.
     pub(crate) program: Option<Entry>,
     pub(crate) written: Option<Written>,
+    /// How the script starts it.
+    pub(crate) start: Option<Start>,
     /// A Python file that was given, which is followed once the environment is known.
     pub(crate) python: Option<Text>,
     /// The words after `--` that no script has taken.

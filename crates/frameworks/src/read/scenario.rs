@@ -5,13 +5,6 @@ use pipeplan_diagnostics::{Document, Entry, Refusal, Role, Value};
 use pipeplan_job::{Domain, FORMAT, Key, MAX_COUNT, Table};
 use serde_json::json;
 
-fn path(key: Key) -> String {
-    match key.table() {
-        Table::Top => key.scenario_name().to_owned(),
-        table => format!("{}.{}", table.name(), key.scenario_name()),
-    }
-}
-
 fn tables() -> Vec<&'static str> {
     let mut names: Vec<&str> =
         Key::ALL.iter().map(|key| key.table().name()).filter(|name| !name.is_empty()).collect();
@@ -33,7 +26,8 @@ pub(crate) fn document(entries: Vec<Entry>) -> Result<Document, Refusal> {
         if entry.key == "format" || (entry.value == Value::Table && tables().contains(&entry.key.as_str())) {
             continue;
         }
-        let key = Key::ALL.iter().find(|&&key| path(key) == entry.key).ok_or_else(|| unknown(&entry))?;
+        let key =
+            Key::ALL.iter().find(|&&key| key.scenario_path() == entry.key).ok_or_else(|| unknown(&entry))?;
         let refuse = |complaint| Refusal::new(format!("{} {complaint}", entry.key)).at(&entry.span);
         entry.value = key.domain().parse(&entry.value).map_err(refuse)?;
         entry.key = key.name().to_owned();

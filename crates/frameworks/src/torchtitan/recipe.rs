@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pipeplan_diagnostics::words::{did_you_mean, list};
-use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Source, Value};
+use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Source, Span, Value};
 use pipeplan_syntax::python::{Evaluator, Function, Held, Id, Kind, Object, Slot, Written};
 
 use super::about::TITAN_RECIPE;
@@ -28,7 +28,7 @@ pub(super) fn read(
 ) -> Result<(), Refusal> {
     let mut python = Evaluator::new(reading.files, reading.docs.document(Role::Env), default_of);
     let functions = python.run(source, "")?;
-    let (config, first) = choose(&mut python, source, &functions, wanted)?;
+    let (config, first, body) = choose(&mut python, source, &functions, wanted)?;
     let mut entries = sections(&python, &config);
     entries.extend(model(&python, &config));
     entries.extend(transforms(&python, &config, &python.objects[first..]));
@@ -36,18 +36,18 @@ pub(super) fn read(
     entries.extend(changes(&python.objects[first..]));
     entries.extend(recomputation(&python, &config));
     let mut document = Document::new(TITAN_RECIPE, entries);
-    document.span = Some(config.span.clone());
+    (document.span, document.body) = (Some(config.span.clone()), body);
     reading.docs.add(document);
     Ok(())
 }
 
-/// The configuration, and the first object that was made for it.
+/// The configuration, the first object that was made for it, and the function that returns it.
 fn choose(
     python: &mut Evaluator<'_>,
     source: &Arc<Source>,
     functions: &[(String, Function)],
     wanted: Option<&Entry>,
-) -> Result<(Object, Id), Refusal> {
+) -> Result<(Object, Id, Option<Span>), Refusal> {
     let file = source.name();
     let name = wanted.map(|wanted| wanted.value.to_string());
     let is_public = |(name, function): &&(String, Function)| {
@@ -64,7 +64,7 @@ fn choose(
             python.object(&result).filter(|config| is_config(config) || (name.is_some() && config.open));
         let config =
             config.cloned().or_else(|| sections_among(python, first).filter(|_| functions.len() == 1));
-        found.extend(config.map(|config| (held.as_str(), config, first)));
+        found.extend(config.map(|config| (held.as_str(), config, first, function.span())));
     }
     if found.len() > 1 {
         const LISTED: usize = 12;
@@ -74,8 +74,8 @@ fn choose(
         return Err(refusal.help(format!("name one as torchtitan does: -- --config {}", found[0].0)));
     }
     match (found.pop(), loose, wanted) {
-        (Some((_, config, first)), ..) => Ok((config, first)),
-        (None, Some(config), None) => Ok((config, 0)),
+        (Some((_, config, first, body)), ..) => Ok((config, first, Some(body))),
+        (None, Some(config), None) => Ok((config, 0, None)),
         (None, _, Some(wanted)) if functions.iter().all(|held| Some(&held.0) != name.as_ref()) => {
             let near = did_you_mean(&wanted.value.to_string(), functions.iter().map(|held| held.0.as_str()));
             Err(Refusal::new(format!("{file} has no function `{}`", wanted.value)).at(&wanted.span).help(near))

@@ -2,7 +2,7 @@
 
 use pipeplan_core::Executor;
 use pipeplan_cost::Fit;
-use pipeplan_diagnostics::Refusal;
+use pipeplan_diagnostics::{Refusal, Rewrite};
 use pipeplan_evaluate::evaluate;
 use pipeplan_evaluate::layouts::refusal;
 use pipeplan_frameworks::Documents;
@@ -51,9 +51,9 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// `job` is `written` under this layout.
+    /// `docs` is `written` under this layout, which `rewrite` makes in its text.
     #[doc(hidden)]
-    pub fn of(docs: &Documents, written: &Documents) -> Result<Self, Refusal> {
+    pub fn of(docs: &Documents, written: &Documents, rewrite: Rewrite) -> Result<Self, Refusal> {
         let evaluation = evaluate(docs, &mut Executor::new())?;
         let forecast = evaluation.forecast.map_err(refusal)?;
         let (review, prediction, training) =
@@ -78,7 +78,7 @@ impl Candidate {
             gain: None,
             findings,
             unmodelled: review.unmodelled,
-            words: Words::of(docs, written),
+            words: Words::of(docs, written, rewrite),
         })
     }
 

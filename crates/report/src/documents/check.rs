@@ -1,15 +1,16 @@
 //! The result of `check`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pipeplan_diagnostics::Secrets;
+use pipeplan_diagnostics::{EditedFile, Secrets};
 use pipeplan_evaluate::{Evaluation, Forecast, GpuCounts, Run, Undecided, Verdict, fits, open_start};
 use pipeplan_frameworks::rules_applied;
-use pipeplan_job::{FORMAT, Finding, Job, Skipped, Unmodelled};
+use pipeplan_job::{FORMAT, Finding, Fix, Job, Skipped, Unmodelled};
+use pipeplan_syntax::Files;
 use serde::Serialize;
 
-use crate::{Memory, ZeroEstimate};
+use crate::{Memory, Patch, ZeroEstimate};
 
 /// The verdict on a job.
 #[derive(Clone, Debug, Serialize)]
@@ -187,6 +188,11 @@ impl Check {
         self.decide();
     }
 
+    /// The files as one of its fixes leaves them. None if that fix is left to the user.
+    pub fn patch(&self, fix: &Fix) -> Option<Patch> {
+        (!fix.rewrite.files.is_empty()).then(|| self.sources.patch(fix.rewrite.files.clone()))
+    }
+
     /// The first error.
     pub fn failure(&self) -> Option<&Finding> {
         self.findings.iter().find(|finding| finding.is_error())
@@ -212,4 +218,13 @@ pub struct Sources {
     pub paths: Vec<PathBuf>,
     /// What no output may repeat.
     pub secrets: Secrets,
+    /// Where they were read from.
+    pub files: Files,
+}
+
+impl Sources {
+    /// These edited files of theirs as a patch.
+    pub fn patch(&self, files: Vec<EditedFile>) -> Patch {
+        Patch { files, secrets: self.secrets.clone(), working_directory: self.files.identity(Path::new(".")) }
+    }
 }

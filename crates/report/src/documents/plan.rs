@@ -1,10 +1,12 @@
 //! The result of `plan`.
 
+use pipeplan_diagnostics::Refusal;
+use pipeplan_diagnostics::words::count;
 use pipeplan_evaluate::{Undecided, Verdict};
 use pipeplan_job::{Finding, Unmodelled};
 use serde::Serialize;
 
-use crate::{Candidate, Sources};
+use crate::{Candidate, Patch, Sources};
 
 /// The best layouts, and what became of the others.
 #[derive(Clone, Debug, Serialize)]
@@ -65,6 +67,29 @@ pub struct Plan {
     #[serde(skip)]
     #[doc(hidden)]
     pub sources: Sources,
+}
+
+impl Plan {
+    /// The files with the layout of this candidate, counting from 1. It is refused unless they then pass.
+    pub fn patch(&self, number: usize) -> Result<Patch, Refusal> {
+        let refuse = |why: String| {
+            Refusal::new(format!("cannot write layout {number}: {}", self.sources.secrets.hide(why)))
+        };
+        let candidate = self.candidates.get(number.wrapping_sub(1));
+        let candidate = candidate.ok_or_else(|| {
+            refuse(format!("the plan lists {}", count(self.candidates.len() as u64, "layout")))
+        })?;
+        let rewrite = &candidate.words.rewrite;
+        let error = self.findings.iter().find(|finding| finding.is_error()).or(candidate.error());
+        match (error, &rewrite.obstacle) {
+            _ if self.interrupted => Err(refuse("the search was interrupted".to_owned())),
+            (Some(error), _) => {
+                Err(refuse(format!("the job would still fail [{}]: {}", error.rule, error.message)))
+            }
+            (None, Some(obstacle)) => Err(refuse(obstacle.to_string())),
+            (None, None) => Ok(self.sources.patch(rewrite.files.clone())),
+        }
+    }
 }
 
 /// The layouts that fell to one rule.

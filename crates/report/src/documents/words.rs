@@ -1,6 +1,8 @@
 //! A candidate's job as text to paste, and as changes to the user's own files.
 
-use pipeplan_diagnostics::{Role, Value};
+use pipeplan_diagnostics::{Rewrite, Role, Value};
+use pipeplan_evaluate::differences;
+use pipeplan_evaluate::layouts::native_changes;
 use pipeplan_frameworks::{Documents, Pasted, pasted};
 use pipeplan_job::{Edit, Key};
 use serde::Serialize;
@@ -19,6 +21,9 @@ pub struct Words {
     pub flags: Vec<String>,
     /// What to change in the user's files.
     pub changes: Vec<LineChange>,
+    /// The same as edits of their text.
+    #[serde(flatten)]
+    pub rewrite: Rewrite,
 }
 
 /// One setting to change.
@@ -30,58 +35,44 @@ pub struct LineChange {
     pub edit: Edit,
     /// Its value now.
     pub was: Option<Value>,
-    /// The file in which that value is written.
+    /// The file in which it is changed.
     pub file: Option<String>,
     /// Its line there, from 1.
     pub line: Option<usize>,
 }
 
 impl Words {
-    /// The words of `job`, which is `written` under another layout.
-    pub(super) fn of(docs: &Documents, written: &Documents) -> Self {
-        let own = differences(docs, written, Role::Flags)
-            .into_iter()
-            .filter(|change| change.edit.key != Key::Gpus.name());
-        let flags: Vec<String> = own
-            .filter_map(|change| Some(own_flag(Key::named(&change.edit.key)?, &change.edit.value?)))
-            .flatten()
-            .collect();
+    /// The words of `docs`, which is `written` under another layout.
+    pub(super) fn of(docs: &Documents, written: &Documents, rewrite: Rewrite) -> Self {
+        let own =
+            differences(written, docs, Role::Flags).into_iter().filter(|edit| edit.key != Key::Gpus.name());
+        let flags: Vec<String> =
+            own.filter_map(|edit| Some(own_flag(Key::named(&edit.key)?, &edit.value?))).flatten().collect();
         if written.has_native() {
-            let roles = docs.documents().iter().map(|document| document.role);
-            let native = roles.filter(|role| matches!(role, Role::Args | Role::File { .. }));
-            let mut changes: Vec<_> = native.flat_map(|role| differences(docs, written, role)).collect();
+            let edits = native_changes(written, docs).into_iter();
+            let mut changes: Vec<_> = edits.map(|edit| LineChange::of(edit, written, &rewrite)).collect();
             changes.sort_by_key(|change| (change.file.is_none(), change.file.clone(), change.line));
-            return Self { args: docs.arguments(), flags, changes, ..Self::default() };
+            return Self { args: docs.arguments(), flags, changes, rewrite, ..Self::default() };
         }
         if !docs.has_native() {
-            return Self { args: flags, ..Self::default() };
+            return Self { args: flags, rewrite, ..Self::default() };
         }
         let Pasted { args, config, code } = pasted(docs);
-        Self { args, config, code, flags, changes: vec![] }
+        Self { args, config, code, flags, changes: vec![], rewrite }
     }
 }
 
-fn differences(docs: &Documents, written: &Documents, role: Role) -> Vec<LineChange> {
-    let set = docs.settings(role).filter(|entry| {
-        written.entry(role, &entry.key).is_none_or(|old| old.value.to_string() != entry.value.to_string())
-    });
-    let removed = written.settings(role).filter(|entry| docs.entry(role, &entry.key).is_none());
-    let edits = set
-        .map(|entry| Edit::set(role, &entry.key, entry.value.clone()))
-        .chain(removed.map(|entry| Edit::remove(role, &entry.key)));
-    let change = |edit: Edit| {
-        let old = written.entry(role, &edit.key);
-        // A value is changed where its variable is assigned, and a flag is removed where it stands.
+impl LineChange {
+    fn of(edit: Edit, written: &Documents, rewrite: &Rewrite) -> Self {
+        let old = written.entry(edit.role, &edit.key);
+        let made = rewrite.text_edits.iter().find(|made| made.key == edit.key);
+        // One that follows from another edit, or that is left to the user, is where its value comes from.
         let place =
             old.and_then(|old| old.assigned.as_ref().filter(|_| edit.value.is_some()).or(old.span.as_ref()));
-        LineChange {
-            was: old.map(|old| old.value.clone()),
-            file: place.map(|span| span.source().name().to_owned()),
-            line: place.map(|span| span.position().0),
-            edit,
-        }
-    };
-    edits.map(change).collect()
+        let place = place.map(|span| (span.source().name().to_owned(), span.position().0));
+        let (file, line) = made.map(|made| (made.file.clone(), made.line)).or(place).unzip();
+        Self { was: old.map(|old| old.value.clone()), file, line, edit }
+    }
 }
 
 fn own_flag(key: Key, value: &Value) -> Vec<String> {

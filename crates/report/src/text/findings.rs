@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{Reset, Style};
-use pipeplan_diagnostics::{Label, Refusal, Severity};
-use pipeplan_job::{Finding, Skipped};
+use pipeplan_diagnostics::{Label, Obstacle, Refusal, Rewrite, Severity};
+use pipeplan_job::{Finding, Fix, Skipped};
 
 use super::excerpts::{self, Excerpt};
 use crate::style::{ASIDE, BOLD, GOOD, printable};
@@ -27,8 +27,18 @@ fn finding(finding: &Finding) -> String {
     };
     let title = level.primary_title(clipped(&finding.message)).id(finding.rule);
     let notes = finding.notes.iter().map(|note| aside(BOLD, "note", note));
-    let fixes = finding.fixes.iter().map(|fix| aside(GOOD, "fix", &fix.message));
+    let fixes = finding.fixes.iter().map(fix);
     [snippets(Group::with_title(title), &finding.labels)].into_iter().chain(notes).chain(fixes).collect()
+}
+
+/// A fix, with its edits of the user's files below it.
+fn fix(fix: &Fix) -> String {
+    let Rewrite { text_edits, obstacle, .. } = &fix.rewrite;
+    let by_hand = obstacle.iter().filter(|why| !matches!(why, Obstacle::NotInAFile(_)));
+    let lines =
+        text_edits.iter().map(ToString::to_string).chain(by_hand.map(|why| format!("by hand, as {why}")));
+    aside(GOOD, "fix", &fix.message)
+        + &lines.map(|line| format!("       {}\n", clipped(&line))).collect::<String>()
 }
 
 /// Why pipeplan cannot tell, with ANSI styles.

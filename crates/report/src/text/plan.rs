@@ -1,7 +1,7 @@
 //! A plan as text, tables and a chart.
 
-use pipeplan_diagnostics::Severity;
 use pipeplan_diagnostics::words::{count, list, percent};
+use pipeplan_diagnostics::{Obstacle, Rewrite, Severity};
 use pipeplan_evaluate::{in_gib, is_about_memory};
 use pipeplan_job::Finding;
 use pipeplan_render::{Axis, Chart, Point, Series};
@@ -132,10 +132,19 @@ pub(crate) fn tally(plan: &Plan) -> String {
 }
 
 pub(crate) fn settings(words: &Words, plan: &Plan) -> String {
+    let Rewrite { text_edits, obstacle, files } = &words.rewrite;
+    if !files.is_empty() {
+        return text_edits.iter().map(|edit| indented(&edit.to_string())).collect();
+    }
     let flags =
         (!words.flags.is_empty()).then(|| format!("to simulate it, add {}", command(&words.flags).join(" ")));
     if plan.current.is_some() || plan.current_failure.is_some() {
-        let changes = words.changes.iter().map(change).collect::<Vec<_>>().join("\n");
+        let others =
+            words.changes.iter().filter(|change| text_edits.iter().all(|made| made.key != change.edit.key));
+        let by_hand = obstacle.iter().filter(|why| !matches!(why, Obstacle::NotInAFile(_)));
+        let lines = text_edits.iter().map(ToString::to_string).chain(others.map(change));
+        let changes =
+            lines.chain(by_hand.map(|why| format!("by hand, as {why}"))).collect::<Vec<_>>().join("\n");
         let unwritten =
             flags.map(|flags| flags.replace("to simulate it, add", "in the training code, match"));
         let is_same = changes.is_empty() && unwritten.is_none();

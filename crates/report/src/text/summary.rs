@@ -9,7 +9,7 @@ use super::prediction as predicted;
 use crate::style::{ASIDE, BAD, BOLD, GOOD, printable};
 use crate::table::Table;
 use crate::text::findings::{findings, wants};
-use crate::{Check, Layout, Simulation, Step, pictures};
+use crate::{Check, Fixed, Layout, Simulation, Step, pictures};
 
 /// Larger steps get no timeline or critical path in the terminal, which would run them a second time.
 const MOST_ACTIONS_SHOWN: u64 = 300_000;
@@ -20,6 +20,18 @@ pub(crate) fn check(check: &Check) -> String {
         text += &format!("{ASIDE}skipped:{ASIDE:#} {}: {}\n", rules.join(", "), printable(&want));
     }
     text + &predicted::memory(check) + &verdict(check)
+}
+
+/// The errors with the fix that each got, and then the verdict on the edited files.
+pub(crate) fn fixed(result: &Fixed) -> String {
+    let edited = match result.fixed.len() {
+        0 => String::new(),
+        1 => format!("{BOLD}with this fix:{BOLD:#}\n"),
+        several => format!("{BOLD}with these {several} fixes:{BOLD:#}\n"),
+    };
+    let unfixed =
+        result.unfixed.as_ref().map(|why| format!("{BOLD}nothing is changed:{BOLD:#} {}\n", printable(why)));
+    findings(&result.fixed) + &edited + &check(&result.check) + &unfixed.unwrap_or_default()
 }
 
 fn verdict(check: &Check) -> String {

@@ -26,6 +26,6 @@ pub(super) fn add(reading: &mut Reading<'_>, launch: &Launch, evaluation: &Evalu
     let mut files = files.clone();
     let start = Start::read(launch, &mut files);
     let start = start.among(launch, evaluation, Arc::new(move |span| files.span(Some(span))));
-    reading.docs.launchers = Some(Arc::new(start));
-    reading.docs.judge_launchers(&[]);
+    start.judge(&mut reading.docs);
+    reading.start = Some(start);
 }

@@ -5,12 +5,13 @@ mod detect;
 mod mistakes;
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use pipeplan_diagnostics::{GIVE_FLAGS, Refusal, Source};
 use pipeplan_job::Finding;
-use pipeplan_shell::{Evaluation, Launch, Script, evaluate};
+use pipeplan_shell::{Evaluation, Flag, Launch, Script, evaluate, flags};
 use pipeplan_syntax::script_words::missing;
 use pipeplan_syntax::{ScriptFiles, Text};
 
@@ -69,6 +70,43 @@ impl Evaluated {
     pub(crate) fn sources(&self) -> &[Arc<Source>] {
         self.files.sources()
     }
+
+    pub(crate) fn work(&self) -> usize {
+        self.evaluation.work
+    }
+
+    pub(crate) fn run(&self, job: usize) -> Option<ScriptRun> {
+        let command = |launch: &Launch| {
+            let options = launch.wrappers.iter().map(|wrapper| wrapper.options.as_slice());
+            let all =
+                options.chain([std::slice::from_ref(&launch.program), &launch.arguments]).flat_map(flags);
+            let words = |flag: &Flag| {
+                [&flag.name]
+                    .into_iter()
+                    .chain(&flag.values)
+                    .map(|word| word.as_str())
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            };
+            all.map(|flag| words(&flag)).collect()
+        };
+        Some(ScriptRun {
+            commands: self.evaluation.launches.iter().map(command).collect(),
+            own: self.jobs.get(job.checked_sub(1)?)?.0,
+            sources: self.sources().to_vec(),
+        })
+    }
+}
+
+/// What a script does around one of its jobs, which an edit for that job must leave as it is.
+#[derive(Debug)]
+pub struct ScriptRun {
+    /// Every program that it starts, as its flags with their values.
+    pub commands: Vec<BTreeSet<String>>,
+    /// Which of them the job is.
+    pub own: usize,
+    /// The script, and the files that it reads.
+    pub sources: Vec<Arc<Source>>,
 }
 
 pub(crate) fn read(
@@ -135,7 +173,7 @@ fn choose<'e>(
 pub(crate) fn refuse_unrecognised(reading: &Reading<'_>) -> Result<(), Refusal> {
     let (Some(program), None) = (&reading.program, reading.docs.target) else { return Ok(()) };
     // A launcher that fails does so whatever it starts.
-    if reading.docs.launcher_findings().iter().any(Finding::is_error) {
+    if reading.inputs.is_reread || reading.docs.launcher_findings().iter().any(Finding::is_error) {
         return Ok(());
     }
     Err(Refusal::new(format!("pipeplan cannot tell which framework `{}` trains with", program.value))
