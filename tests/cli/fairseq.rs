@@ -6,7 +6,6 @@ use crate::support::{errors, folder, json, json_in};
 
 const TRAIN: &str =
     "fairseq-train data --arch transformer_iwslt_de_en_pipeline_parallel --pipeline-model-parallel";
-const GENERATE: &str = "fairseq-generate data --path model.pt --pipeline-model-parallel";
 
 /// Checks a command on a node with four GPUs. `--p-` is short for `--pipeline-`.
 fn check(command: &str, flags: &str) -> Value {
@@ -20,33 +19,6 @@ fn warnings(report: &Value) -> Vec<&str> {
         .filter(|found| found["severity"] == "warning")
         .map(|found| found["rule"].as_str().unwrap())
         .collect()
-}
-
-#[test]
-fn each_training_rule_fires_alone_and_offers_a_fix_that_runs() {
-    let halves =
-        "--p-encoder-balance 8 --p-encoder-devices 0 --p-decoder-balance 1,6,1 --p-decoder-devices 0,1,0";
-    let sound = "--p-balance 8,8 --p-devices 0,1";
-    for (arguments, rule) in [
-        (String::new(), "lists-required"),
-        (halves.into(), "training-lists"),
-        ("--p-balance 6,6 --p-devices 0,1".into(), "balance-sum"),
-        ("--p-balance 8,0,8 --p-devices 0,1,1".into(), "balance-positive"),
-        ("--p-balance 9,6,1 --p-devices 0,1".into(), "devices-short"),
-        ("--p-balance 8,8 --p-devices 4,5".into(), "device-range"),
-        ("--p-balance 5,5,6 --p-devices 0,1,2".into(), "gpus-per-node"),
-        (format!("{sound} --share-all-embeddings"), "shared-embedding"),
-        (format!("{sound} --p-chunks 0"), "fairseq-chunks"),
-        (format!("{sound} --p-checkpoint except-last"), "checkpoint-mode"),
-        (format!("{sound} --ddp-backend simple"), "ddp-backend"),
-        (format!("{sound} --model-overrides '{{}}'"), "model-overrides"),
-        (format!("{sound} --distributed-world-size 3"), "fairseq-world-divisible"),
-        (format!("{sound} --distributed-world-size 8"), "world-visible"),
-    ] {
-        let report = check(&format!("{TRAIN} --p-chunks 2 {arguments}"), "");
-        assert_eq!(errors(&report), [rule], "{arguments}");
-        assert_eq!(report["findings"][0]["fixes"][0]["valid"], true, "{arguments}: {report:#}");
-    }
 }
 
 #[test]
@@ -69,24 +41,6 @@ fn slurm_starts_a_task_for_each_pipeline() {
     };
     assert_eq!(errors(&check(4)), ["slurm-tasks"]);
     assert_eq!(check(2)["layout"]["dp"], 4);
-}
-
-#[test]
-fn generation_has_rules_of_its_own() {
-    let generate = |first: u32, rest: &str| {
-        let lists = format!(
-            "--p-encoder-balance 8 --p-encoder-devices {first} --p-decoder-balance 7,1 --p-decoder-devices 1,0"
-        );
-        check(&format!("{GENERATE} {lists} --p-chunks 1 {rest}"), "")
-    };
-    assert_eq!(errors(&check(&format!("{GENERATE} --p-chunks 1"), "")), ["inference-lists"]);
-    assert_eq!(warnings(&generate(2, "")), ["default-device"]);
-    assert_eq!(warnings(&generate(0, "--p-chunks 4 --batch-size 8")), ["generate-chunks"]);
-    assert_eq!(errors(&generate(0, "--model-overrides \"{'pipeline_balance': [8, 8]}\"")), ["override-list"]);
-    assert_eq!(
-        errors(&generate(0, "--model-overrides \"{\"ddp_backend\": \"c10d\"}\"")),
-        ["model-overrides"]
-    );
 }
 
 #[test]

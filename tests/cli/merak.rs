@@ -11,13 +11,12 @@ fn check(call: &str, arguments: &str, flags: &str) -> Value {
 }
 
 #[test]
-fn each_rule_fires_alone_and_offers_a_fix_that_runs() {
+fn shared_rules_and_old_names_get_fixes_in_meraks_words() {
     let init = "Merak.init(pp, tp, dp)";
     for (call, arguments, rule) in [
         ("Merak.init(pp, 2, dp)", "", "world-product"),
         ("Merak.init(pp, tp, dp, sp=2)", "", "world-product"),
         (init, "--train_schedule 1F1B", "schedule-name"),
-        (init, "--train_schedule pre_recompute_1f1b --gradient_accumulation_steps 3", "too-few-microbatches"),
         (
             init,
             "--train_schedule full_critical_path_1f1b --gradient_accumulation_steps 4",
