@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pipeplan_diagnostics::{Document, Entry, Flaw, FlawKind, Missing, Role, Source, Span, Value};
 use pipeplan_syntax::Files;
-use pipeplan_syntax::python::{Evaluator, Kind, Slot, Written};
+use pipeplan_syntax::python::{Evaluator, Kind, Library, Slot, Written};
 
 use super::about::{CHECKPOINT_FILES, OVERRIDES};
 use crate::read::reading::Reading;
@@ -68,7 +68,7 @@ fn evaluate_list(value: &Value) -> Option<Value> {
     let Value::Text(text) = value else { return None };
     let source = Source::new("", text.trim());
     let files = Files::in_memory();
-    let mut python = Evaluator::new(&files, None, |_, _, _| None);
+    let mut python = Evaluator::new(&files, None, Library::default());
     let slot = Slot {
         held: python.expression_of(&source)?,
         span: source.span(0..text.len()),
@@ -107,7 +107,7 @@ fn members(flag: &Entry) -> Result<Vec<Entry>, String> {
         return Err("--model-overrides takes one word, so its dictionary needs quotes around it".into());
     };
     let files = Files::in_memory();
-    let mut python = Evaluator::new(&files, None, |_, _, _| None);
+    let mut python = Evaluator::new(&files, None, Library::default());
     let held = python.expression_of(&Source::new("", text.trim()));
     let dictionary = held.and_then(|held| python.object(&held)).filter(|held| held.callee == "dict");
     let dictionary = dictionary.ok_or("--model-overrides is not a Python dictionary")?;

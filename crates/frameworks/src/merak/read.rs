@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pipeplan_diagnostics::{Document, Entry, Missing, Refusal, Role, Source, Value};
-use pipeplan_syntax::python::{Evaluator, Object, Written};
+use pipeplan_syntax::python::{Evaluator, Library, Object, Written};
 
 use super::about::MERAK_PROGRAM;
 use crate::read::reading::Reading;
@@ -75,7 +75,8 @@ fn unknown_grid(missing: &Missing) -> Document {
 
 fn script(reading: &Reading<'_>, source: &Arc<Source>) -> Result<Document, Refusal> {
     let is_init = |call: &&Object| call.is("Merak.init") || call.is("Merak.initialize.init");
-    let mut python = Evaluator::new(reading.files, reading.docs.document(Role::Env), |_, _, _| None);
+    let library = Library { owns: |module| module.split('.').next() == Some("Merak"), ..Library::default() };
+    let mut python = Evaluator::new(reading.files, reading.docs.document(Role::Env), library);
     let functions = python.run(source, "__main__")?;
     // A decorator or a library may be what calls the function that has it.
     for (_, function) in functions.iter().filter(|(_, function)| function.span().text().contains("init(")) {

@@ -158,7 +158,11 @@ fn recipe_file(files: &Files, module: &Entry) -> Result<PathBuf, Missing> {
     let script = Path::new(module.span.as_ref().map_or("", |span| span.source().name()));
     let spellings = ["torchtitan.models.", "torchtitan.experiments.", ""]
         .map(|package| format!("{package}{name}.config_registry"));
-    let found = spellings.iter().chain([&name]).find_map(|module| module_file(files, module, script));
+    let found = spellings
+        .iter()
+        .chain([&name])
+        .filter(|module| !(recipe::LIBRARY.owns)(module))
+        .find_map(|module| module_file(files, module, script));
     found.ok_or_else(|| Missing::new(format!("the module `{name}`, which is not here"), GIVE_FILE))
 }
 

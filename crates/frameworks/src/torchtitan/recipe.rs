@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipeplan_diagnostics::words::{did_you_mean, list};
 use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Source, Span, Value};
-use pipeplan_syntax::python::{Evaluator, Function, Held, Id, Kind, Object, Slot, Written};
+use pipeplan_syntax::python::{Evaluator, Function, Held, Id, Kind, Library, Object, Slot, Written};
 
 use super::about::TITAN_RECIPE;
 use crate::read::reading::Reading;
@@ -21,12 +21,20 @@ const SECTIONS: [(&str, &str); 4] = [
 const CONTEXTS: [(&str, i64); 4] =
     [("llama3", 131_072), ("gpt_oss", 131_072), ("qwen3", 40_960), ("deepseek_v3", 16_384)];
 
+pub(super) const LIBRARY: Library = Library {
+    // Only the recipes in torchtitan's own code are wanted.
+    owns: |module| module.split('.').next() == Some("torchtitan") && !module.ends_with("config_registry"),
+    default_of,
+    // In their copies, only the kernels differ.
+    copiers: &["apply_transforms", "to_graph_trainer_config"],
+};
+
 pub(super) fn read(
     reading: &mut Reading<'_>,
     source: &Arc<Source>,
     wanted: Option<&Entry>,
 ) -> Result<(), Refusal> {
-    let mut python = Evaluator::new(reading.files, reading.docs.document(Role::Env), default_of);
+    let mut python = Evaluator::new(reading.files, reading.docs.document(Role::Env), LIBRARY);
     let functions = python.run(source, "")?;
     let (config, first, body) = choose(&mut python, source, &functions, wanted)?;
     let mut entries = sections(&python, &config);

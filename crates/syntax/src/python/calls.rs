@@ -1,59 +1,54 @@
 //! Calls: the files' own functions are followed, a few of Python's are known, and the rest are recorded.
 
 use pipeplan_diagnostics::{Refusal, Value};
-use tree_sitter::Node;
+use ruff_python_ast::{Expr, ExprCall, ParameterWithDefault, Parameters};
 
+use super::state::{Evaluator, Target};
 use super::statements::Flow;
-use super::syntax::parts;
-use super::{Evaluator, Frame, Function, Held, Id, Kind, Object, Target};
+use super::values::{Frame, Function, Held, Id, Kind, Object, Slot};
 
 /// Functions that are called for an effect, and leave their arguments as they are.
 const HARMLESS: [&str; 7] = ["print", "pprint", "debug", "info", "warning", "validate", "init"];
 
-pub(super) fn is_class(callee: &str) -> bool {
-    callee.rsplit('.').next().is_some_and(|name| name.starts_with(char::is_uppercase))
-}
-
 impl Evaluator<'_> {
     /// A call whose result is `discarded` is there for its effect, which may be on its arguments.
-    pub(super) fn call(&mut self, frame: &Frame, node: Node<'_>, discarded: bool) -> Result<Held, Refusal> {
+    pub(super) fn call(&mut self, frame: &Frame, node: &ExprCall, discarded: bool) -> Result<Held, Refusal> {
         let span = frame.span(node);
-        let method = node.child_by_field_name("function").filter(|callee| callee.kind() == "attribute");
-        let owner = method.map(|method| self.child(frame, method, "object")).transpose()?;
-        let name = method
-            .and_then(|method| method.child_by_field_name("attribute"))
-            .map_or("", |name| frame.text(name));
-        let callee = match &owner {
-            Some(owner) if owner.id().is_none() => self.attribute(owner, name, &span)?,
-            Some(_) => None,
-            None => Some(self.child(frame, node, "function")?),
+        let (name, owner, callee) = match &*node.func {
+            Expr::Attribute(method) => match self.expression(frame, &method.value)? {
+                Held { kind: Kind::Object(id), .. } => (method.attr.as_str(), Some(id), None),
+                owner => (method.attr.as_str(), None, self.attribute(&owner, &method.attr, &span)?),
+            },
+            function => ("", None, Some(self.expression(frame, function)?)),
         };
         let mut call = Object::new(name, &span, false);
-        match node.child_by_field_name("arguments").filter(|arguments| arguments.kind() == "argument_list") {
-            Some(arguments) => self.gather(frame, arguments, &mut call)?,
-            None => call.open = true,
+        self.add_items(frame, &node.arguments.args, &mut call)?;
+        for keyword in &node.arguments.keywords {
+            match &keyword.arg {
+                Some(name) => {
+                    call.fields.push((name.to_string(), self.slot(frame, &keyword.value, keyword)?))
+                }
+                None => self.spread(frame, &keyword.value, keyword, &mut call)?,
+            }
         }
         match callee.map(|callee| callee.kind) {
             Some(Kind::Function(function)) => return self.enter(&function, &call),
             Some(Kind::Foreign(name)) => call.callee = name,
             _ => {}
         }
-        if let Some(id) = owner.and_then(|owner| owner.id()).filter(|_| discarded) {
+        if let Some(id) = owner.filter(|_| discarded) {
             self.change_container(id, &call);
         } else if let Some(held) = self.builtin(&call)? {
             return Ok(held);
         }
         if discarded && !HARMLESS.iter().any(|name| call.is(name)) && !call.is("append") {
-            for id in call
-                .items
-                .iter()
-                .chain(call.fields.iter().map(|(_, slot)| slot))
-                .filter_map(|slot| slot.held.id())
-            {
-                self.objects[id] = Object::new("", &span, true);
+            let arguments = call.items.iter().chain(call.fields.iter().map(|(_, slot)| slot));
+            for id in arguments.filter_map(|slot| slot.held.id()) {
+                self.objects[id] = Object::unknown(&span);
             }
         }
-        call.open |= !is_class(&call.callee) && call.callee != "dict" && !call.is("init");
+        let is_display = call.callee == "dict" && call.items.is_empty();
+        call.open |= !call.is_instance() && !is_display && !call.is("init");
         Ok(self.make(call))
     }
 
@@ -61,10 +56,10 @@ impl Evaluator<'_> {
         let object = &mut self.objects[id];
         match (object.callee.as_str(), call.callee.as_str()) {
             ("list", "append") => object.items.extend(call.items.iter().cloned()),
-            ("list" | "dict", _) => *object = Object::new("", &call.span, true),
+            ("list" | "dict", _) => *object = Object::unknown(&call.span),
             _ => return,
         }
-        self.journal.push(Target::Field(id, String::new()));
+        self.journal.push(Target::Contents(id));
     }
 
     fn builtin(&mut self, call: &Object) -> Result<Option<Held>, Refusal> {
@@ -89,18 +84,13 @@ impl Evaluator<'_> {
             }),
             "typing.cast" => call.items.get(1).map(|value| value.held.clone()),
             "dataclasses.replace" | "copy.copy" => {
-                let mut copy =
-                    self.object(first).cloned().unwrap_or_else(|| Object::new("", &call.span, true));
+                let mut copy = self.object(first).cloned().unwrap_or_else(|| Object::unknown(&call.span));
                 self.spend(copy.items.len() + copy.fields.len(), &call.span)?;
                 copy.fields.extend(call.fields.iter().cloned());
                 copy.open |= call.open;
                 Some(self.make(copy))
             }
-            // torchtitan's return a copy in which only the kernels differ.
-            _ if ["copy.deepcopy", "apply_transforms", "to_graph_trainer_config"]
-                .iter()
-                .any(|name| call.is(name)) =>
-            {
+            _ if call.is("copy.deepcopy") || self.library.copiers.iter().any(|name| call.is(name)) => {
                 Some(self.deep_copy(first, &call.span)?)
             }
             _ => None,
@@ -113,61 +103,64 @@ impl Evaluator<'_> {
     }
 
     fn enter(&mut self, function: &Function, call: &Object) -> Result<Held, Refusal> {
-        let (outer, bytes) = (&function.frame, &function.bytes);
-        let node = outer.module.root().descendant_for_byte_range(bytes.start, bytes.end);
-        let field = |name| node.and_then(|node| node.child_by_field_name(name));
-        let recursive =
-            self.active.iter().any(|active| active.bytes == *bytes && active.frame.scope == outer.scope);
-        let (Some(parameters), Some(body), false) = (field("parameters"), field("body"), recursive) else {
+        let Function { frame: outer, definition } = function;
+        let identity = (outer.scope, function.span().bytes());
+        if self.active.contains(&identity) {
             return Ok(Held::unknown(&call.span));
-        };
-        let frame = Frame { module: outer.module.clone(), scope: self.new_scope(Some(outer.scope)) };
-        self.active.push(function.clone());
-        self.pass_arguments(&frame, parameters, call)?;
-        let flow = self.nested(&call.span, |this| this.block(&frame, body))?;
+        }
+        let frame = Frame { scope: self.new_scope(Some(outer.scope)), ..outer.clone() };
+        self.active.push(identity);
+        self.pass_arguments(&frame, &definition.parameters, call)?;
+        let flow = self.nested(&call.span, |this| this.block(&frame, &definition.body))?;
         self.active.pop();
         Ok(match flow {
             Flow::Return(held) => held,
             Flow::Next => Held::value(Value::Null),
-            Flow::MayReturn | Flow::Leave => self.make(Object::new("", &call.span, true)),
+            Flow::MayReturn | Flow::Leave => self.make(Object::unknown(&call.span)),
         })
     }
 
-    fn pass_arguments(&mut self, frame: &Frame, parameters: Node<'_>, call: &Object) -> Result<(), Refusal> {
-        let mut rest = call.clone();
-        rest.items.reverse();
-        self.spend(parameters.named_child_count() * (1 + call.fields.len() / 16), &call.span)?;
-        for parameter in parts(parameters) {
-            let annotated =
-                parts(parameter).into_iter().next().filter(|_| parameter.kind() == "typed_parameter");
-            let pattern = parameter.child_by_field_name("name").or(annotated).unwrap_or(parameter);
-            let name = frame.text(pattern).trim_start_matches('*');
-            let held = match pattern.kind() {
-                "list_splat_pattern" => {
-                    let items = rest.items.drain(..).rev().collect();
-                    self.make(Object { items, ..Object::new("list", &call.span, call.open) })
-                }
-                "dictionary_splat_pattern" => {
-                    let fields = std::mem::take(&mut rest.fields);
-                    self.make(Object { fields, ..Object::new("dict", &call.span, call.open) })
-                }
-                "identifier" => {
-                    let given = rest.items.pop().or(rest.field(name).cloned());
-                    rest.fields.retain(|(held, _)| held != name);
-                    let (mut held, span) = match (given, parameter.child_by_field_name("value")) {
-                        (Some(slot), _) => (slot.held, slot.span),
-                        (None, Some(default)) if !call.open => {
-                            (self.expression(frame, default)?, frame.span(parameter))
-                        }
-                        (None, _) => (frame.unknown(parameter), frame.span(parameter)),
-                    };
-                    held.assigned.get_or_insert(span);
-                    held
-                }
-                _ => continue,
-            };
+    fn pass_arguments(
+        &mut self,
+        frame: &Frame,
+        parameters: &Parameters,
+        call: &Object,
+    ) -> Result<(), Refusal> {
+        self.spend(parameters.len() * (1 + call.fields.len() / 16), &call.span)?;
+        let (mut items, mut fields) = (call.items.iter(), call.fields.clone());
+        let positional = parameters.posonlyargs.len() + parameters.args.len();
+        for (position, parameter) in parameters.iter_non_variadic_params().enumerate() {
+            let name = parameter.name().as_str();
+            let item = if position < positional { items.next() } else { None };
+            let held = self.argument(frame, parameter, item.or(call.field(name)), call.open)?;
             self.bind(frame.scope, name, held);
+            fields.retain(|(held, _)| held != name);
+        }
+        let list = Object { items: items.cloned().collect(), ..Object::new("list", &call.span, call.open) };
+        let dict = Object { fields, ..Object::new("dict", &call.span, call.open) };
+        for (parameter, rest) in [(&parameters.vararg, list), (&parameters.kwarg, dict)] {
+            let Some(parameter) = parameter else { continue };
+            let held = self.make(rest);
+            self.bind(frame.scope, &parameter.name, held);
         }
         Ok(())
+    }
+
+    /// The value of a parameter. A call that is `open` may have replaced its default.
+    fn argument(
+        &mut self,
+        frame: &Frame,
+        parameter: &ParameterWithDefault,
+        given: Option<&Slot>,
+        open: bool,
+    ) -> Result<Held, Refusal> {
+        let span = given.map_or_else(|| frame.span(parameter), |slot| slot.span.clone());
+        let mut held = match (given, &parameter.default) {
+            (Some(slot), _) => slot.held.clone(),
+            (None, Some(default)) if !open => self.expression(frame, default)?,
+            (None, _) => Held::unknown(&span),
+        };
+        held.assigned.get_or_insert(span);
+        Ok(held)
     }
 }

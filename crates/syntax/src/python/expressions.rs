@@ -1,114 +1,113 @@
 //! Names, literals, containers and attributes.
 
 use pipeplan_diagnostics::{Refusal, Span, Value};
-use tree_sitter::Node;
+use ruff_python_ast::{
+    ConversionFlag, Expr, ExprDict, ExprFString, ExprList, ExprSubscript, ExprTuple, FStringPart,
+    InterpolatedStringElement as Piece, Number,
+};
+use ruff_text_size::Ranged;
 
-use super::syntax::parts;
-use super::{Evaluator, Frame, Held, Kind, Object, Slot, Written};
+use super::state::Evaluator;
+use super::values::{Frame, Held, Kind, LONGEST_TEXT, Object, Slot, Written};
 
 impl Evaluator<'_> {
-    pub(super) fn expression(&mut self, frame: &Frame, node: Node<'_>) -> Result<Held, Refusal> {
-        let held = self.nested(&frame.span(node), |this| this.evaluate(frame, node))?;
-        Ok(held.unwrap_or_else(|| frame.unknown(node)))
+    pub(super) fn expression(&mut self, frame: &Frame, node: &Expr) -> Result<Held, Refusal> {
+        let span = frame.span(node);
+        let held = self.nested(&span, |this| this.evaluate(frame, node, &span))?;
+        Ok(held.unwrap_or_else(|| Held::unknown(&span)))
     }
 
-    /// The value of the child that the grammar calls `name`.
-    pub(super) fn child(&mut self, frame: &Frame, node: Node<'_>, name: &str) -> Result<Held, Refusal> {
-        node.child_by_field_name(name)
-            .map_or_else(|| Ok(frame.unknown(node)), |child| self.expression(frame, child))
-    }
-
-    fn evaluate(&mut self, frame: &Frame, node: Node<'_>) -> Result<Option<Held>, Refusal> {
-        let text = frame.text(node);
-        Ok(match node.kind() {
-            "identifier" => Some(
-                self.lookup(frame.scope, text).cloned().unwrap_or(Held::of(Kind::Foreign(text.to_owned()))),
-            ),
-            "integer" => integer(&text.replace('_', "")).map(Held::value),
-            "float" => text.replace('_', "").parse::<f64>().ok().map(Held::value),
-            "true" | "false" => Some(Held::value(node.kind() == "true")),
-            "none" => Some(Held::value(Value::Null)),
-            "string" | "concatenated_string" => self.string(frame, node)?.map(Held::value),
-            "parenthesized_expression" | "expression_statement"
-                if parts(node).len() == 1 && !text.ends_with(',') =>
-            {
-                Some(self.expression(frame, parts(node)[0])?)
+    fn evaluate(&mut self, frame: &Frame, node: &Expr, span: &Span) -> Result<Option<Held>, Refusal> {
+        let text = |text: &str| (text.len() <= LONGEST_TEXT).then(|| Held::value(text));
+        Ok(match node {
+            Expr::Name(name) => {
+                let held = self.lookup(frame.scope, &name.id).cloned();
+                Some(held.unwrap_or_else(|| Held::of(Kind::Foreign(name.id.to_string()))))
             }
-            "list" | "tuple" | "expression_list" | "expression_statement" => {
-                Some(self.container(frame, node, "list")?)
+            Expr::NumberLiteral(number) => match &number.value {
+                Number::Int(whole) => whole.as_i64().map(Held::value),
+                Number::Float(number) => Some(Held::value(*number)),
+                Number::Complex { .. } => None,
+            },
+            Expr::BooleanLiteral(truth) => Some(Held::value(truth.value)),
+            Expr::NoneLiteral(_) => Some(Held::value(Value::Null)),
+            Expr::StringLiteral(string) => text(string.value.to_str()),
+            Expr::FString(string) => self.format(frame, string)?.as_deref().and_then(text),
+            Expr::List(ExprList { elts, .. }) | Expr::Tuple(ExprTuple { elts, .. }) => {
+                let mut list = Object::new("list", span, false);
+                self.add_items(frame, elts, &mut list)?;
+                Some(self.make(list))
             }
-            "dictionary" => Some(self.container(frame, node, "dict")?),
-            "attribute" => {
-                let owner = self.child(frame, node, "object")?;
-                let name = node.child_by_field_name("attribute").map_or("", |name| frame.text(name));
-                self.attribute(&owner, name, &frame.span(node))?
+            Expr::Dict(dict) => Some(self.dictionary(frame, dict)?),
+            Expr::Attribute(it) => {
+                let owner = self.expression(frame, &it.value)?;
+                self.attribute(&owner, &it.attr, span)?
             }
-            "subscript" => self.subscript(frame, node)?,
-            "call" => Some(self.call(frame, node, false)?),
-            "assignment" | "augmented_assignment" => self.assignment(frame, node)?,
+            Expr::Subscript(it) => self.subscript(frame, it)?,
+            Expr::Call(call) => Some(self.call(frame, call, false)?),
+            Expr::Named(it) => {
+                let held = self.expression(frame, &it.value)?;
+                self.assign(frame, &it.target, held.clone(), span)?;
+                Some(held)
+            }
             _ => self.operation(frame, node)?,
         })
     }
 
-    fn assignment(&mut self, frame: &Frame, node: Node<'_>) -> Result<Option<Held>, Refusal> {
-        let (Some(left), Some(right)) = (node.child_by_field_name("left"), node.child_by_field_name("right"))
-        else {
-            return Ok(None);
-        };
-        let held = match node.kind() {
-            "assignment" => self.expression(frame, right)?,
-            _ => self.binary(frame, node)?.unwrap_or_else(|| frame.unknown(node)),
-        };
-        self.assign(frame, left, held.clone(), &frame.span(node))?;
-        Ok(Some(held))
+    /// A value as a member of a display or an argument of a call, which is written at `whole`.
+    pub(super) fn slot(&mut self, frame: &Frame, value: &Expr, whole: impl Ranged) -> Result<Slot, Refusal> {
+        Ok(Slot { held: self.expression(frame, value)?, span: frame.span(whole), written: Written::Argument })
     }
 
-    fn container(&mut self, frame: &Frame, node: Node<'_>, kind: &str) -> Result<Held, Refusal> {
-        let mut object = Object::new(kind, &frame.span(node), false);
-        self.gather(frame, node, &mut object)?;
-        Ok(self.make(object))
-    }
-
-    /// Adds the members of a display, or the arguments of a call, to an object.
-    pub(super) fn gather(
+    pub(super) fn add_items(
         &mut self,
         frame: &Frame,
-        node: Node<'_>,
+        items: &[Expr],
         object: &mut Object,
     ) -> Result<(), Refusal> {
-        for part in parts(node) {
-            let span = frame.span(part);
-            let slot = |held| Slot { held, span: span.clone(), written: Written::Argument };
-            match part.kind() {
-                "keyword_argument" => {
-                    let name = part.child_by_field_name("name").map_or("", |name| frame.text(name));
-                    object.fields.push((name.to_owned(), slot(self.child(frame, part, "value")?)));
-                }
-                "pair" => {
-                    let (key, value) =
-                        (self.child(frame, part, "key")?, slot(self.child(frame, part, "value")?));
-                    match key.known() {
-                        Some(key) => object.fields.push((key.to_string(), value)),
-                        None => {
-                            object.open = true;
-                            object.items.push(value);
-                        }
-                    }
-                }
-                "list_splat" | "dictionary_splat" => {
-                    let inner = parts(part).pop().map(|inner| self.expression(frame, inner)).transpose()?;
-                    let spread = inner.and_then(|inner| self.object(&inner).cloned());
-                    let spread = spread.filter(|spread| spread.callee == "list" || spread.callee == "dict");
-                    let spread = spread.unwrap_or_else(|| Object::new("", &span, true));
-                    self.spend(spread.items.len() + spread.fields.len(), &span)?;
-                    object.open |= spread.open;
-                    object.items.extend(spread.items);
-                    object.fields.extend(spread.fields);
-                }
-                _ => object.items.push(slot(self.expression(frame, part)?)),
+        for item in items {
+            match item {
+                Expr::Starred(starred) => self.spread(frame, &starred.value, item, object)?,
+                _ => object.items.push(self.slot(frame, item, item)?),
             }
         }
         Ok(())
+    }
+
+    /// Adds the members of `*value` or `**value` to an object.
+    pub(super) fn spread(
+        &mut self,
+        frame: &Frame,
+        value: &Expr,
+        whole: impl Ranged,
+        object: &mut Object,
+    ) -> Result<(), Refusal> {
+        let held = self.expression(frame, value)?;
+        let members = self.object(&held).filter(|members| members.is_container());
+        object.open |= members.is_none_or(|members| members.open);
+        let Some(Object { items, fields, .. }) = members else { return Ok(()) };
+        object.items.extend_from_slice(items);
+        object.fields.extend_from_slice(fields);
+        self.spend(items.len() + fields.len(), &frame.span(whole))
+    }
+
+    fn dictionary(&mut self, frame: &Frame, dict: &ExprDict) -> Result<Held, Refusal> {
+        let mut object = Object::new("dict", &frame.span(dict), false);
+        for item in dict {
+            let Some(key) = &item.key else {
+                self.spread(frame, &item.value, item, &mut object)?;
+                continue;
+            };
+            let (key, value) = (self.expression(frame, key)?, self.slot(frame, &item.value, item)?);
+            match key.known() {
+                Some(key) => object.fields.push((key.to_string(), value)),
+                None => {
+                    object.open = true;
+                    object.items.push(value);
+                }
+            }
+        }
+        Ok(self.make(object))
     }
 
     pub(super) fn attribute(
@@ -130,7 +129,7 @@ impl Evaluator<'_> {
         if let Some(slot) = object.field(name) {
             return Ok(Some(slot.held.clone()));
         }
-        if let Some(value) = (self.defaults)(self, object, name) {
+        if let Some(value) = (self.library.default_of)(self, object, name) {
             return Ok(Some(Held::value(value)));
         }
         let cause = if object.open { object.span.clone() } else { span.clone() };
@@ -140,15 +139,18 @@ impl Evaluator<'_> {
         Ok(Some(held))
     }
 
-    fn subscript(&mut self, frame: &Frame, node: Node<'_>) -> Result<Option<Held>, Refusal> {
-        let (owner, index) = (self.child(frame, node, "value")?, self.child(frame, node, "subscript")?);
-        let slot = match (&owner.kind, self.object(&owner), index.known()) {
+    fn subscript(&mut self, frame: &Frame, node: &ExprSubscript) -> Result<Option<Held>, Refusal> {
+        let (owner, index) = (self.expression(frame, &node.value)?, self.expression(frame, &node.slice)?);
+        let slot = match (&owner.kind, self.items(&owner), index.known()) {
             (Kind::Foreign(path), _, Some(name)) if path == "os.environ" => return Ok(self.exported(name)),
-            (_, Some(list), Some(&Value::Int(index))) if list.callee == "list" && !list.open => {
-                let index = if index < 0 { index + list.items.len() as i64 } else { index };
-                usize::try_from(index).ok().and_then(|index| list.items.get(index))
+            (_, Some(items), Some(&Value::Int(index))) => {
+                let index = if index < 0 { index + items.len() as i64 } else { index };
+                usize::try_from(index).ok().and_then(|index| items.get(index))
             }
-            (_, Some(dict), Some(key)) if dict.callee == "dict" => dict.field(&key.to_string()),
+            (_, _, Some(key)) => self
+                .object(&owner)
+                .filter(|dict| dict.callee == "dict")
+                .and_then(|dict| dict.field(&key.to_string())),
             _ => None,
         };
         Ok(slot.map(|slot| slot.held.clone()))
@@ -163,31 +165,35 @@ impl Evaluator<'_> {
         })
     }
 
-    /// The text of a string whose replacement fields are plain and known. No setting holds an escape.
-    fn string(&mut self, frame: &Frame, node: Node<'_>) -> Result<Option<String>, Refusal> {
+    /// The text of an f-string whose replacement fields are plain and known.
+    fn format(&mut self, frame: &Frame, string: &ExprFString) -> Result<Option<String>, Refusal> {
+        self.spend(string.range.len().to_usize() / 64, &frame.span(string))?;
         let mut text = String::new();
-        for part in parts(node) {
-            let piece = match (part.kind(), &parts(part)[..]) {
-                ("string_content", _) => Some(frame.text(part).to_owned()),
-                ("string", _) => self.string(frame, part)?,
-                ("interpolation", &[inner]) => self.expression(frame, inner)?.known().and_then(Value::to),
-                ("interpolation", _) => None,
-                _ => continue,
+        for part in &string.value {
+            let pieces: &[Piece] = match part {
+                FStringPart::FString(part) => &part.elements,
+                FStringPart::Literal(plain) => {
+                    text += plain.as_str();
+                    &[]
+                }
             };
-            let Some(piece) = piece else { return Ok(None) };
-            self.spend(piece.len() / 64, &frame.span(node))?;
-            text += &piece;
+            for piece in pieces {
+                let piece = match piece {
+                    Piece::Literal(plain) => Some(plain.value.to_string()),
+                    Piece::Interpolation(field) => {
+                        let is_plain = field.conversion == ConversionFlag::None
+                            && field.format_spec.is_none()
+                            && field.debug_text.is_none();
+                        self.expression(frame, &field.expression)?
+                            .known()
+                            .filter(|_| is_plain)
+                            .and_then(Value::to)
+                    }
+                };
+                let Some(piece) = piece.filter(|_| text.len() <= LONGEST_TEXT) else { return Ok(None) };
+                text += &piece;
+            }
         }
-        // Values are copied freely, and anything this long is prose.
-        Ok((text.len() <= super::operators::LONGEST_TEXT).then_some(text))
+        Ok(Some(text))
     }
-}
-
-fn integer(text: &str) -> Option<i64> {
-    let lower = text.to_ascii_lowercase();
-    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
-        .into_iter()
-        .find_map(|(prefix, radix)| Some((lower.strip_prefix(prefix)?, radix)));
-    let (digits, radix) = prefixed.unwrap_or((&lower, 10));
-    i64::from_str_radix(digits, radix).ok()
 }

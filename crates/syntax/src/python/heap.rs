@@ -1,134 +1,9 @@
-//! What expressions evaluate to.
+//! Makes, changes, copies and reads the objects.
 
-use std::ops::Range;
+use pipeplan_diagnostics::{Entry, Refusal, Span, Value};
 
-use pipeplan_diagnostics::{Entry, Missing, Refusal, Span, Value};
-
-use super::{Evaluator, Frame, Target};
-
-/// The place of an object in [`Evaluator::objects`].
-pub type Id = usize;
-
-/// A value, and the assignment that first gave it a name.
-#[derive(Clone)]
-pub struct Held {
-    pub kind: Kind,
-    pub(super) assigned: Option<Span>,
-}
-
-#[derive(Clone)]
-pub enum Kind {
-    /// A scalar, or an unknown.
-    Value(Value),
-    Object(Id),
-    Function(Function),
-    /// A dotted name from outside the files that are read.
-    Foreign(String),
-}
-
-/// A function that one of the files defines.
-#[derive(Clone)]
-pub struct Function {
-    pub(super) frame: Frame,
-    pub(super) bytes: Range<usize>,
-}
-
-impl Function {
-    pub fn span(&self) -> Span {
-        self.frame.module.source.span(self.bytes.clone())
-    }
-}
-
-/// A list, a dictionary, or the result of a foreign call.
-#[derive(Clone)]
-pub struct Object {
-    /// The dotted name that was called, `list`, `dict`, or the name of the attribute that it stands for.
-    pub callee: String,
-    pub span: Span,
-    /// Positional arguments, or items.
-    pub items: Vec<Slot>,
-    /// Keyword arguments and attributes.
-    pub fields: Vec<(String, Slot)>,
-    /// Whether it may hold more than is listed. A class keeps its defaults; a function can return anything.
-    pub open: bool,
-}
-
-#[derive(Clone)]
-pub struct Slot {
-    pub held: Held,
-    pub span: Span,
-    pub written: Written,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Written {
-    Argument,
-    Assignment,
-    /// Only read: `a.b.c = 1` makes `b`.
-    Never,
-}
-
-impl Held {
-    pub fn of(kind: Kind) -> Self {
-        Self { kind, assigned: None }
-    }
-
-    pub(super) fn value(value: impl Into<Value>) -> Self {
-        Self::of(Kind::Value(value.into()))
-    }
-
-    pub(super) fn unknown(span: &Span) -> Self {
-        Self::value(Value::Unknown(missing(span)))
-    }
-
-    /// The scalar, if it is known.
-    pub fn known(&self) -> Option<&Value> {
-        match &self.kind {
-            Kind::Value(value) if !matches!(value, Value::Unknown(_)) => Some(value),
-            _ => None,
-        }
-    }
-
-    pub fn id(&self) -> Option<Id> {
-        match self.kind {
-            Kind::Object(id) => Some(id),
-            _ => None,
-        }
-    }
-}
-
-fn missing(span: &Span) -> Missing {
-    const QUOTED: usize = 60;
-    let code: String = span.text().chars().take_while(|c| !"\r\n".contains(*c)).take(QUOTED).collect();
-    let more = if code.len() < span.text().len() { "..." } else { "" };
-    let what = format!("`{code}{more}` in {}, which only Python can work out", span.source().name());
-    Missing::new(what, "a literal value")
-}
-
-impl Object {
-    pub fn new(callee: &str, span: &Span, open: bool) -> Self {
-        Self { callee: callee.to_owned(), span: span.clone(), items: vec![], fields: vec![], open }
-    }
-
-    pub fn field(&self, name: &str) -> Option<&Slot> {
-        self.fields.iter().rfind(|(held, _)| held == name).map(|(_, slot)| slot)
-    }
-
-    /// The argument at `position`, or else the one called `name`.
-    pub fn argument(&self, position: usize, name: &str) -> Option<&Slot> {
-        self.items.get(position).or(self.field(name))
-    }
-
-    /// Whether the last parts of its callee are `name`.
-    pub fn is(&self, name: &str) -> bool {
-        self.callee.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-    }
-
-    /// Why what it does not list is unknown.
-    pub fn missing(&self) -> Missing {
-        missing(&self.span)
-    }
-}
+use super::state::{Evaluator, Target};
+use super::values::{Held, Id, Kind, Object, Slot, Written, missing};
 
 impl Evaluator<'_> {
     pub(super) fn make(&mut self, object: Object) -> Held {
@@ -136,8 +11,14 @@ impl Evaluator<'_> {
         Held::of(Kind::Object(self.objects.len() - 1))
     }
 
+    /// The object, if the value is one.
     pub fn object(&self, held: &Held) -> Option<&Object> {
         Some(&self.objects[held.id()?])
+    }
+
+    /// The items of a list that holds no others.
+    pub(super) fn items(&self, held: &Held) -> Option<&[Slot]> {
+        self.object(held).filter(|list| list.callee == "list" && !list.open).map(|list| &list.items[..])
     }
 
     pub(super) fn set_field(&mut self, id: Id, name: &str, held: Held, span: &Span) {
@@ -155,7 +36,7 @@ impl Evaluator<'_> {
                 Target::Variable(scope, name) => {
                     drop(self.scopes[scope].variables.insert(name, Held::unknown(cause)))
                 }
-                Target::Field(id, name) if name.is_empty() => self.objects[id] = Object::new("", cause, true),
+                Target::Contents(id) => self.objects[id] = Object::unknown(cause),
                 Target::Field(id, name) => {
                     let slot = Slot {
                         held: Held::unknown(cause),
@@ -182,20 +63,17 @@ impl Evaluator<'_> {
     /// A scalar, or lists of them two levels deep. Anything else is unknown.
     pub fn value_of(&self, slot: &Slot) -> Value {
         const MOST_ITEMS: usize = 4096;
-        let list = |slot: &Slot| self.object(&slot.held).filter(|list| list.callee == "list" && !list.open);
         let scalar = |slot: &Slot| match &slot.held.kind {
             Kind::Value(value) => value.clone(),
             _ => Value::Unknown(missing(&slot.span)),
         };
-        let inner = |slot: &Slot| {
-            list(slot)
-                .map_or_else(|| scalar(slot), |list| Value::List(list.items.iter().map(scalar).collect()))
+        let inner = |slot: &Slot| match self.items(&slot.held) {
+            Some(items) => Value::List(items.iter().map(scalar).collect()),
+            None => scalar(slot),
         };
-        let size = |outer: &Object| {
-            outer.items.iter().map(|item| list(item).map_or(1, |list| list.items.len() + 1)).sum::<usize>()
-        };
-        match list(slot).filter(|outer| size(outer) <= MOST_ITEMS) {
-            Some(outer) => Value::List(outer.items.iter().map(inner).collect()),
+        let size = |item: &Slot| 1 + self.items(&item.held).map_or(0, <[Slot]>::len);
+        match self.items(&slot.held).filter(|items| items.iter().map(size).sum::<usize>() <= MOST_ITEMS) {
+            Some(items) => Value::List(items.iter().map(inner).collect()),
             None => scalar(slot),
         }
     }

@@ -3,34 +3,33 @@
 use std::path::{Path, PathBuf};
 
 use pipeplan_diagnostics::Refusal;
-use tree_sitter::Node;
+use ruff_python_ast::Alias;
 
-use super::syntax::{MAX_BYTES, Module};
-use super::{Evaluator, Frame, Held, Kind};
+use super::parse::{MAX_BYTES, parse};
+use super::state::Evaluator;
+use super::values::{Frame, Held, Kind};
 use crate::{Files, load};
 
 impl Evaluator<'_> {
-    pub(super) fn import(&mut self, frame: &Frame, node: Node<'_>) -> Result<(), Refusal> {
-        let from = node.child_by_field_name("module_name").map(|module| frame.text(module));
-        let importer = Path::new(frame.module.source.name());
-        let scope = from
-            .and_then(|module| module_file(self.files, module, importer))
-            .map(|path| self.load(path))
-            .transpose()?
-            .flatten();
-        for item in node.children_by_field_name("name", &mut node.walk()) {
-            let name = frame.text(item.child_by_field_name("name").unwrap_or(item));
-            let alias = item.child_by_field_name("alias").map(|alias| frame.text(alias));
+    pub(super) fn import(
+        &mut self,
+        frame: &Frame,
+        from: Option<&str>,
+        names: &[Alias],
+    ) -> Result<(), Refusal> {
+        let importer = Path::new(frame.source.name());
+        let followed = from.filter(|module| !(self.library.owns)(module));
+        let path = followed.and_then(|module| module_file(self.files, module, importer));
+        let scope = path.map(|path| self.load(path)).transpose()?.flatten();
+        self.spend(names.len(), &frame.span(names.first().map(|first| first.range).unwrap_or_default()))?;
+        for item in names {
+            let (name, alias) = (item.name.as_str(), item.asname.as_deref());
             let package = name.split('.').next().unwrap_or(name);
             let path = match from {
                 Some(module) if module.starts_with('.') => {
-                    let folder = self
-                        .files
-                        .working_directory()
-                        .join(importer)
-                        .parent()
-                        .and_then(|folder| Some(folder.file_name()?.to_owned()));
-                    format!("{}{}.{name}", folder.unwrap_or_default().display(), module.trim_end_matches('.'))
+                    let file = self.files.working_directory().join(importer);
+                    let folder = file.parent().and_then(Path::file_name).unwrap_or_default();
+                    format!("{}{}.{name}", folder.display(), module.trim_end_matches('.'))
                 }
                 Some(module) => format!("{module}.{name}"),
                 None => alias.map_or(package, |_| name).to_owned(),
@@ -58,21 +57,16 @@ impl Evaluator<'_> {
             return Ok(None);
         };
         self.imported_bytes += text.source.text().len();
-        let Ok(module) = Module::parse(&text.source) else { return Ok(None) };
-        let scope = self.run_module(module, "")?;
+        let Ok(body) = parse(&text.source) else { return Ok(None) };
+        let scope = self.run_module(&text.source, &body, "")?;
         self.modules.insert(path, Some(scope));
         Ok(Some(scope))
     }
 }
 
-/// The file of a module, under the working directory or a folder above `importer`. The frameworks' own code is left
-/// alone, since readers know its calls by name; only the recipes in it are wanted.
+/// The file of a module, under the working directory or a folder above `importer`.
 pub fn module_file(files: &Files, module: &str, importer: &Path) -> Option<PathBuf> {
     let name = module.trim_start_matches('.');
-    let internal = matches!(name.split('.').next(), Some("torchtitan" | "Merak" | ""));
-    if internal && !name.ends_with("config_registry") {
-        return None;
-    }
     let file = format!("{}.py", name.replace('.', "/"));
     let mut folders = importer.ancestors().skip(1);
     match module.len() - name.len() {

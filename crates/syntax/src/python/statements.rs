@@ -1,10 +1,14 @@
 //! Statements. Code that may or may not run is followed once, and what it assigned is then forgotten.
 
-use pipeplan_diagnostics::{Refusal, Span};
-use tree_sitter::Node;
+use std::rc::Rc;
+use std::sync::Arc;
 
-use super::syntax::parts;
-use super::{Evaluator, Frame, Function, Held, Kind, Object};
+use pipeplan_diagnostics::{Refusal, Source, Span, Value};
+use ruff_python_ast::{ExceptHandler, Expr, Stmt, StmtIf};
+
+use super::parse::parse;
+use super::state::Evaluator;
+use super::values::{Frame, Function, Held, Kind, Object};
 
 /// How a block ends.
 pub(super) enum Flow {
@@ -17,12 +21,46 @@ pub(super) enum Flow {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn block(&mut self, frame: &Frame, block: Node<'_>) -> Result<Flow, Refusal> {
+    /// Follows a file from top to bottom, with `name` as its `__name__`. Returns its own functions, in order.
+    pub fn run(&mut self, source: &Arc<Source>, name: &str) -> Result<Vec<(String, Function)>, Refusal> {
+        let scope = self.run_module(source, &parse(source)?, name)?;
+        let own = self.scopes[scope].variables.iter().filter_map(|(name, held)| match &held.kind {
+            Kind::Function(function) => Some((name.clone(), function.clone())),
+            _ => None,
+        });
+        let mut functions: Vec<_> = own.collect();
+        functions.sort_by_key(|(name, function)| (function.span().bytes().start, name.clone()));
+        Ok(functions)
+    }
+
+    /// The value of a text that is one expression; `None` if it is something else.
+    pub fn expression_of(&mut self, source: &Arc<Source>) -> Option<Held> {
+        let frame = Frame { source: Arc::clone(source), scope: self.new_scope(None) };
+        match &parse(source).ok()?[..] {
+            [Stmt::Expr(only)] => self.expression(&frame, &only.value).ok(),
+            _ => None,
+        }
+    }
+
+    /// Returns the module's scope.
+    pub(super) fn run_module(
+        &mut self,
+        source: &Arc<Source>,
+        body: &[Stmt],
+        name: &str,
+    ) -> Result<usize, Refusal> {
+        let frame = Frame { source: Arc::clone(source), scope: self.new_scope(None) };
+        self.bind(frame.scope, "__name__", Held::value(name));
+        self.block(&frame, body)?;
+        Ok(frame.scope)
+    }
+
+    pub(super) fn block(&mut self, frame: &Frame, block: &[Stmt]) -> Result<Flow, Refusal> {
         let mut doubt: Option<(usize, Span)> = None;
         let mut flow = Flow::Next;
-        for statement in parts(block) {
+        for statement in block {
             let span = frame.span(statement);
-            match self.nested(&span, |this| this.statement(frame, statement))? {
+            match self.nested(&span, |this| this.statement(frame, statement, &span))? {
                 Flow::Next => {}
                 Flow::MayReturn => drop(doubt.get_or_insert((self.journal.len(), span))),
                 end => {
@@ -36,66 +74,85 @@ impl Evaluator<'_> {
         Ok(Flow::MayReturn)
     }
 
-    fn statement(&mut self, frame: &Frame, node: Node<'_>) -> Result<Flow, Refusal> {
-        let field = |name| node.child_by_field_name(name);
-        match node.kind() {
-            "expression_statement" => match parts(node)[..] {
-                [call] if call.kind() == "call" => drop(self.call(frame, call, true)?),
-                _ => drop(self.expression(frame, node)?),
+    fn statement(&mut self, frame: &Frame, statement: &Stmt, span: &Span) -> Result<Flow, Refusal> {
+        let mut assign = |targets: &[Expr], value: &Expr| {
+            let held = self.expression(frame, value)?;
+            targets.iter().try_for_each(|target| self.assign(frame, target, held.clone(), span))
+        };
+        match statement {
+            Stmt::Assign(it) => assign(&it.targets, &it.value)?,
+            Stmt::AnnAssign(it) => {
+                it.value.iter().try_for_each(|value| assign(std::slice::from_ref(&it.target), value))?;
+            }
+            Stmt::AugAssign(it) => {
+                let held = self.binary(frame, &it.target, it.op, &it.value, span)?;
+                self.assign(frame, &it.target, held.unwrap_or_else(|| Held::unknown(span)), span)?;
+            }
+            Stmt::Expr(it) => match &*it.value {
+                Expr::Call(call) => drop(self.call(frame, call, true)?),
+                other => drop(self.expression(frame, other)?),
             },
-            "return_statement" => {
-                let value = parts(node).pop().map(|value| self.expression(frame, value)).transpose()?;
-                return Ok(Flow::Return(value.unwrap_or(Held::value(pipeplan_diagnostics::Value::Null))));
+            Stmt::Return(it) => {
+                let value = it.value.as_ref().map(|value| self.expression(frame, value)).transpose()?;
+                return Ok(Flow::Return(value.unwrap_or(Held::value(Value::Null))));
             }
-            "raise_statement" | "break_statement" | "continue_statement" => return Ok(Flow::Leave),
-            "import_statement" | "import_from_statement" => self.import(frame, node)?,
-            "decorated_definition" => {
-                return field("definition").map_or(Ok(Flow::Next), |inner| self.statement(frame, inner));
+            Stmt::Raise(_) | Stmt::Break(_) | Stmt::Continue(_) => return Ok(Flow::Leave),
+            Stmt::Import(it) => self.import(frame, None, &it.names)?,
+            Stmt::ImportFrom(it) => {
+                let module = ".".repeat(it.level as usize) + it.module.as_deref().unwrap_or_default();
+                self.import(frame, Some(&module), &it.names)?;
             }
-            "function_definition" | "class_definition" => {
-                let held = match node.kind() {
-                    "class_definition" => frame.unknown(node),
-                    _ => {
-                        Held::of(Kind::Function(Function { frame: frame.clone(), bytes: node.byte_range() }))
-                    }
-                };
-                self.bind(frame.scope, field("name").map_or("", |name| frame.text(name)), held);
+            Stmt::FunctionDef(it) => {
+                self.spend(span.bytes().len() / 32, span)?;
+                let function = Function { frame: frame.clone(), definition: Rc::new(it.clone()) };
+                self.bind(frame.scope, &it.name, Held::of(Kind::Function(function)));
             }
-            "global_statement" | "nonlocal_statement" => {
+            Stmt::ClassDef(it) => self.bind(frame.scope, &it.name, Held::unknown(span)),
+            Stmt::Global(ruff_python_ast::StmtGlobal { names, .. })
+            | Stmt::Nonlocal(ruff_python_ast::StmtNonlocal { names, .. }) => {
                 let outer = self.scopes[frame.scope].parent.unwrap_or(frame.scope);
-                parts(node)
-                    .into_iter()
-                    .for_each(|name| self.bind(outer, frame.text(name), frame.unknown(node)));
+                names.iter().for_each(|name| self.bind(outer, name, Held::unknown(span)));
             }
-            "if_statement" => return self.branch(frame, node),
-            "with_statement" => return field("body").map_or(Ok(Flow::Next), |body| self.block(frame, body)),
-            "for_statement" | "while_statement" | "try_statement" | "match_statement" => {
-                if let Some(variable) = field("left") {
-                    self.assign(frame, variable, frame.unknown(node), &frame.span(node))?;
+            Stmt::If(it) => return self.branch(frame, it),
+            Stmt::With(it) => {
+                for target in it.items.iter().filter_map(|item| item.optional_vars.as_ref()) {
+                    self.assign(frame, target, Held::unknown(span), span)?;
                 }
-                return self.maybe(frame, node, &frame.span(node));
+                return self.block(frame, &it.body);
             }
+            Stmt::For(it) => {
+                self.assign(frame, &it.target, Held::unknown(span), span)?;
+                return self.maybe(frame, [&it.body[..], &it.orelse], span);
+            }
+            Stmt::While(it) => return self.maybe(frame, [&it.body[..], &it.orelse], span),
+            Stmt::Try(it) => {
+                let handlers = it.handlers.iter().map(|ExceptHandler::ExceptHandler(it)| &it.body[..]);
+                let blocks =
+                    [&it.body[..]].into_iter().chain(handlers).chain([&it.orelse[..], &it.finalbody]);
+                return self.maybe(frame, blocks, span);
+            }
+            Stmt::Match(it) => return self.maybe(frame, it.cases.iter().map(|case| &case.body[..]), span),
             _ => {}
         }
         Ok(Flow::Next)
     }
 
-    fn branch(&mut self, frame: &Frame, node: Node<'_>) -> Result<Flow, Refusal> {
-        let others =
-            parts(node).into_iter().filter(|part| matches!(part.kind(), "elif_clause" | "else_clause"));
+    fn branch(&mut self, frame: &Frame, statement: &StmtIf) -> Result<Flow, Refusal> {
+        let others = statement.elif_else_clauses.iter().map(|clause| (clause.test.as_ref(), &clause.body));
         let mut doubt = None;
         let mut flow = Flow::Next;
-        for clause in [node].into_iter().chain(others) {
-            let condition = clause.child_by_field_name("condition");
+        for (condition, body) in [(Some(&*statement.test), &statement.body)].into_iter().chain(others) {
             let holds = match condition {
                 Some(condition) => self.expression(frame, condition).map(|held| self.truth(&held))?,
                 None => Some(true),
             };
-            let body = clause.child_by_field_name("consequence").or(clause.child_by_field_name("body"));
-            let (Some(body), true) = (body, holds != Some(false)) else { continue };
-            doubt = doubt.or(condition.filter(|_| holds.is_none()).map(|condition| frame.span(condition)));
+            match holds {
+                Some(false) => continue,
+                None => doubt = doubt.or(condition.map(|condition| frame.span(condition))),
+                Some(true) => {}
+            }
             let Some(cause) = &doubt else { return self.block(frame, body) };
-            if let Flow::MayReturn = self.maybe(frame, body, cause)? {
+            if let Flow::MayReturn = self.maybe(frame, [&body[..]], cause)? {
                 flow = Flow::MayReturn;
             }
             if holds == Some(true) {
@@ -105,67 +162,64 @@ impl Evaluator<'_> {
         Ok(flow)
     }
 
-    /// Follows a block that may not run, or each such block of a compound statement.
-    fn maybe(&mut self, frame: &Frame, node: Node<'_>, cause: &Span) -> Result<Flow, Refusal> {
-        let is_clause = |part: &Node<'_>| part.kind().ends_with("_clause");
-        let clauses: Vec<_> = parts(node)
-            .into_iter()
-            .filter(|part| is_clause(part) || (node.kind() != "block" && part.kind() == "block"))
-            .collect();
-        let mut returns = false;
-        if node.kind() == "block" && clauses.is_empty() {
+    /// Follows blocks that may not run.
+    fn maybe<'b>(
+        &mut self,
+        frame: &Frame,
+        blocks: impl IntoIterator<Item = &'b [Stmt]>,
+        cause: &Span,
+    ) -> Result<Flow, Refusal> {
+        let mut flow = Flow::Next;
+        for block in blocks {
             let length = self.journal.len();
-            returns = matches!(self.block(frame, node)?, Flow::Return(_) | Flow::MayReturn);
+            if let Flow::Return(_) | Flow::MayReturn = self.block(frame, block)? {
+                flow = Flow::MayReturn;
+            }
             self.forget_since(length, cause)?;
         }
-        for clause in clauses {
-            returns |=
-                matches!(self.nested(cause, |this| this.maybe(frame, clause, cause))?, Flow::MayReturn);
-        }
-        Ok(if returns { Flow::MayReturn } else { Flow::Next })
+        Ok(flow)
     }
 
     /// Gives a target its value. `span` is the whole assignment.
     pub(super) fn assign(
         &mut self,
         frame: &Frame,
-        target: Node<'_>,
+        target: &Expr,
         mut held: Held,
         span: &Span,
     ) -> Result<(), Refusal> {
-        let field = |name| target.child_by_field_name(name);
-        match target.kind() {
-            "identifier" => {
+        let (owner, name) = match target {
+            Expr::Name(name) => {
                 held.assigned.get_or_insert_with(|| span.clone());
-                self.bind(frame.scope, frame.text(target), held);
+                self.bind(frame.scope, &name.id, held);
+                return Ok(());
             }
-            "attribute" | "subscript" => {
-                let Some(owner) = field("object").or(field("value")) else { return Ok(()) };
-                let name = match (field("attribute"), field("subscript")) {
-                    (Some(name), _) => Some(frame.text(name).to_owned()),
-                    (_, Some(index)) => self.expression(frame, index)?.known().and_then(|index| index.to()),
-                    _ => None,
-                };
-                match (self.expression(frame, owner)?.id(), name) {
-                    (Some(id), Some(name)) if self.objects[id].callee != "list" => {
-                        self.set_field(id, &name, held, span)
-                    }
-                    (Some(id), _) => self.objects[id] = Object::new("", span, true),
-                    (None, _) => {}
-                }
+            Expr::Attribute(it) => (&it.value, Some(it.attr.to_string())),
+            Expr::Subscript(it) => {
+                (&it.value, self.expression(frame, &it.slice)?.known().and_then(Value::to))
             }
-            _ => {
-                let targets = parts(target);
-                let items = self
-                    .object(&held)
-                    .filter(|list| list.callee == "list" && !list.open && list.items.len() == targets.len());
-                let items = items.map(|list| list.items.clone()).unwrap_or_default();
-                for (index, target) in targets.into_iter().enumerate() {
-                    let item = items.get(index).map(|item| item.held.clone());
-                    let item = item.unwrap_or_else(|| self.make(Object::new("", span, true)));
-                    self.nested(span, |this| this.assign(frame, target, item, span))?;
-                }
+            Expr::Tuple(it) => return self.unpack(frame, &it.elts, &held, span),
+            Expr::List(it) => return self.unpack(frame, &it.elts, &held, span),
+            Expr::Starred(it) => return self.assign(frame, &it.value, Held::unknown(span), span),
+            _ => return Ok(()),
+        };
+        match (self.expression(frame, owner)?.id(), name) {
+            (Some(id), Some(name)) if self.objects[id].callee != "list" => {
+                self.set_field(id, &name, held, span)
             }
+            (Some(id), _) => self.objects[id] = Object::unknown(span),
+            (None, _) => {}
+        }
+        Ok(())
+    }
+
+    fn unpack(&mut self, frame: &Frame, targets: &[Expr], held: &Held, span: &Span) -> Result<(), Refusal> {
+        let items =
+            self.items(held).filter(|items| items.len() == targets.len()).unwrap_or_default().to_vec();
+        for (index, target) in targets.iter().enumerate() {
+            let item = items.get(index).map(|item| item.held.clone());
+            let item = item.unwrap_or_else(|| self.make(Object::unknown(span)));
+            self.nested(span, |this| this.assign(frame, target, item, span))?;
         }
         Ok(())
     }
