@@ -32,17 +32,20 @@ impl Placement {
 
     /// The stages on `rank`, ascending, when each of `ranks` ranks holds `chunks`. Empty for `Custom`.
     pub fn stages_on(self, rank: Rank, ranks: u32, chunks: u32) -> Vec<Stage> {
+        self.stages(rank, ranks, chunks).collect()
+    }
+
+    fn stages(self, rank: Rank, ranks: u32, chunks: u32) -> impl Iterator<Item = Stage> {
         let (down, up) = (rank.0, ranks.saturating_sub(rank.0).saturating_sub(1));
-        let stage = |chunk: u32, offset| Stage(chunk.saturating_mul(ranks).saturating_add(offset));
-        match self {
-            Placement::Linear => vec![Stage(down)],
-            Placement::Looped => (0..chunks).map(|chunk| stage(chunk, down)).collect(),
-            Placement::V => {
-                (0..chunks).map(|chunk| stage(chunk, if chunk % 2 == 0 { down } else { up })).collect()
-            }
-            Placement::Bidirectional => vec![Stage(down.min(up)), Stage(down.max(up))],
-            Placement::Custom => Vec::new(),
-        }
+        let (count, stride, offsets) = match self {
+            Placement::Linear => (1, 0, [down, down]),
+            Placement::Looped => (chunks, ranks, [down, down]),
+            Placement::V => (chunks, ranks, [down, up]),
+            Placement::Bidirectional => (2, 0, [down.min(up), down.max(up)]),
+            Placement::Custom => (0, 0, [0, 0]),
+        };
+        (0..count)
+            .map(move |chunk| Stage(chunk.saturating_mul(stride).saturating_add(offsets[chunk as usize % 2])))
     }
 
     /// Names the pattern of the stages found on each rank.
@@ -50,7 +53,7 @@ impl Placement {
         let ranks = held.len() as u32;
         let chunks = held.first().map_or(0, Vec::len) as u32;
         let fits = |pattern: &Self| {
-            (0..ranks).all(|r| pattern.stages_on(Rank(r), ranks, chunks) == held[r as usize])
+            (0..ranks).all(|r| pattern.stages(Rank(r), ranks, chunks).eq(held[r as usize].iter().copied()))
         };
         [Self::Linear, Self::Looped, Self::V, Self::Bidirectional]
             .into_iter()

@@ -62,6 +62,7 @@ pub struct Schedule {
     rows: Rows,
     /// The stages that appear in each row, ascending.
     held: Vec<Vec<Stage>>,
+    placement: Placement,
     stages: u32,
     microbatches: u32,
     recompute: Recompute,
@@ -103,7 +104,7 @@ impl Schedule {
         recompute: Recompute,
     ) -> Self {
         let stages = held.iter().flatten().map(|stage| stage.0 + 1).max().unwrap_or(0);
-        Self { rows, held, stages, microbatches, recompute }
+        Self { rows, placement: Placement::recognise(&held), held, stages, microbatches, recompute }
     }
 
     /// The number of ranks, `pp`.
@@ -133,7 +134,7 @@ impl Schedule {
 
     /// The pattern in which the stages lie on the ranks.
     pub fn placement(&self) -> Placement {
-        Placement::recognise(&self.held)
+        self.placement
     }
 
     /// The stages on `rank`, ascending.
