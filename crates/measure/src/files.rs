@@ -1,11 +1,10 @@
-//! The way to the user's files, and which of them are timelines.
+//! Which of a user's files are timelines, and of which kind.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
 use pipeplan_diagnostics::Refusal;
+use pipeplan_syntax::{Files, stream};
 
 /// How far into a file the words that mark a timeline are sought.
 const OPENING_BYTES: u64 = 64 << 10;
@@ -16,15 +15,6 @@ const STUB_BYTES: usize = 32;
 /// The names of a span table's columns.
 pub(crate) const COLUMNS: [&str; 6] = ["step", "replica", "rank", "action", "start_ms", "end_ms"];
 
-/// Opens files, from a disk or from anywhere else.
-pub trait Files: Sync {
-    /// A file's bytes from its start. A file may be opened several times.
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>>;
-
-    /// What a folder holds. `None` if the path is not a folder.
-    fn list(&self, path: &Path) -> Option<Vec<PathBuf>>;
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     /// Chrome's trace format, as `torch.profiler` writes it.
@@ -33,12 +23,9 @@ pub(crate) enum Format {
     Spans(u8),
 }
 
-/// The text of a plain or gzipped file.
-pub(crate) fn text<'f>(files: &'f dyn Files, path: &Path) -> io::Result<impl Read + use<'f>> {
-    let mut file = BufReader::new(files.open(path)?);
-    let is_zipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let bytes: Box<dyn Read> = if is_zipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
+/// What a folder holds. `None` if the path is not a folder.
+fn list(files: &Files, path: &Path) -> Option<Vec<PathBuf>> {
+    files.is_folder(path).then(|| files.list(path).ok()).flatten()
 }
 
 pub(crate) fn unreadable(path: &Path, error: impl std::fmt::Display) -> Refusal {
@@ -47,12 +34,12 @@ pub(crate) fn unreadable(path: &Path, error: impl std::fmt::Display) -> Refusal 
 
 /// The timelines among a user's files and in their folders, and the other files.
 pub fn separate<'p>(
-    files: &dyn Files,
+    files: &Files,
     paths: &'p [PathBuf],
 ) -> Result<(Vec<PathBuf>, Vec<&'p PathBuf>), Refusal> {
     let (mut timelines, mut others) = (Vec::new(), Vec::new());
     for path in paths {
-        match files.list(path) {
+        match list(files, path) {
             Some(entries) => timelines.extend(in_folder(files, path, entries)?),
             None if format(files, path).is_some() => timelines.push(path.clone()),
             None => others.push(path),
@@ -69,8 +56,8 @@ pub(crate) fn iteration(folder: &Path) -> Option<u64> {
     folder.file_name()?.to_str()?.strip_prefix("iteration_")?.parse().ok()
 }
 
-fn in_folder(files: &dyn Files, folder: &Path, entries: Vec<PathBuf>) -> Result<Vec<PathBuf>, Refusal> {
-    let inside = |entry: PathBuf| iteration(&entry).and_then(|_| files.list(&entry)).unwrap_or(vec![entry]);
+fn in_folder(files: &Files, folder: &Path, entries: Vec<PathBuf>) -> Result<Vec<PathBuf>, Refusal> {
+    let inside = |entry: PathBuf| iteration(&entry).and_then(|_| list(files, &entry)).unwrap_or(vec![entry]);
     let mut paths: Vec<PathBuf> = entries.into_iter().flat_map(inside).collect();
     paths.retain(|path| format(files, path).is_some());
     if paths.is_empty() {
@@ -87,19 +74,19 @@ fn extension(path: &Path) -> String {
 }
 
 /// What was read before an error still counts, and the file's own reader reports the error.
-fn opening(files: &dyn Files, path: &Path) -> Option<String> {
+fn opening(files: &Files, path: &Path) -> Option<String> {
     let mut opening = Vec::new();
-    text(files, path).ok()?.take(OPENING_BYTES).read_to_end(&mut opening).ok();
+    stream(files, path).ok()?.take(OPENING_BYTES).read_to_end(&mut opening).ok();
     Some(String::from_utf8_lossy(&opening).into_owned())
 }
 
 /// What a rank leaves that is killed as it starts to write.
-fn is_stub(files: &dyn Files, path: &Path) -> bool {
+fn is_stub(files: &Files, path: &Path) -> bool {
     extension(path) == "json"
         && opening(files, path).is_some_and(|text| text.len() < STUB_BYTES && !text.contains('}'))
 }
 
-pub(crate) fn format(files: &dyn Files, path: &Path) -> Option<Format> {
+pub(crate) fn format(files: &Files, path: &Path) -> Option<Format> {
     let opening = || opening(files, path).unwrap_or_default();
     let holds_csv = || extension(&path.with_extension("")) == "csv";
     match extension(path).as_str() {

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use pipeplan_core::MeasuredRun;
 use pipeplan_diagnostics::Refusal;
 use pipeplan_job::Finding;
+use pipeplan_syntax::Files;
 
 use crate::files::{Format, format};
 use crate::recover::recover;
-use crate::{Files, spans, trace};
+use crate::{spans, trace};
 
 /// The run that wrote these timelines, if there are any, with what was found on the way. `pp` is the job's, if it is stated.
 pub fn read(
-    files: &dyn Files,
+    files: &Files,
     paths: &[PathBuf],
     pp: Option<u32>,
 ) -> Result<Option<(MeasuredRun, Vec<Finding>)>, Refusal> {

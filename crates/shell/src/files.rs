@@ -15,7 +15,7 @@ use crate::unknown::{Cause, Unknown};
 pub struct File {
     /// The caller's number for it, which spans carry.
     pub id: usize,
-    /// The text. A byte order mark and carriage returns are skipped.
+    /// The text. Carriage returns are skipped.
     pub text: String,
 }
 

@@ -8,11 +8,11 @@ use crate::files::File;
 use crate::text::Text;
 use crate::unknown::{Cause, Unknown};
 
-/// A file's text without its byte order mark and carriage returns.
+/// A file's text without its carriage returns.
 pub(crate) fn clean(file: &File) -> Text {
     let whole = Text::verbatim(&file.text, file.id, 0);
     let mut text = Text::default();
-    for (index, part) in whole.as_str().trim_start_matches('\u{feff}').split("\r\n").enumerate() {
+    for (index, part) in whole.as_str().split("\r\n").enumerate() {
         let part = whole.part(part);
         text = text.followed_by(if index > 0 { "\n" } else { "" });
         text.push(&part);

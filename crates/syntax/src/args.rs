@@ -5,6 +5,7 @@ use pipeplan_diagnostics::{Document, Entry, Missing, Role, Source, Span, Value};
 /// One word of a command.
 #[derive(Clone, Debug)]
 pub struct Word {
+    /// Its text, or why that is unknown.
     pub text: Result<String, Missing>,
     /// Where it is written.
     pub span: Option<Span>,

@@ -1,8 +1,11 @@
 //! The one place where bytes become text.
 
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
 use pipeplan_diagnostics::{Refusal, Source};
 
 use crate::Files;
@@ -37,4 +40,16 @@ pub(crate) fn decode(files: &Files, path: &Path, limit: u64) -> Result<(Arc<Sour
         true => Encoding::Utf8,
     };
     Ok((Source::new(name.to_string(), text), encoding))
+}
+
+/// The text of a plain or gzipped file that is too large to hold, as UTF-8. Foreign bytes pass through.
+pub fn stream(files: &Files, path: &Path) -> io::Result<impl Read + use<>> {
+    // Looking into a pipe would use it up, and such a file is read more than once.
+    if !files.is_file(path) {
+        return Err(io::Error::other("it is missing, or not a regular file"));
+    }
+    let mut file = BufReader::new(files.open(path)?);
+    let is_zipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+    let bytes: Box<dyn Read> = if is_zipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
 }

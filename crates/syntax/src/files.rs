@@ -98,7 +98,7 @@ impl Files {
     }
 
     /// A file as a stream, for those that are too large to hold.
-    pub fn open(&self, path: &Path) -> io::Result<Box<dyn Read + Send>> {
+    pub(crate) fn open(&self, path: &Path) -> io::Result<Box<dyn Read + Send>> {
         let identity = self.identity(path);
         let held = self.memory.get(&identity).cloned().or_else(|| self.seen().get(&identity)?.clone());
         let stream: Box<dyn Read + Send> = match held {

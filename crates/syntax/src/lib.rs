@@ -1,6 +1,5 @@
 //! The one door to the disk, and the syntax of what lies there: JSON, YAML, TOML, command lines and Python literals,
 //! each as a document of keys and values with their places. It knows no framework.
-#![allow(missing_docs)]
 
 pub mod args;
 mod decode;
@@ -14,7 +13,7 @@ mod text;
 pub mod toml_file;
 mod write;
 
-pub use decode::{Encoding, MAX_FILE_BYTES};
+pub use decode::{Encoding, MAX_FILE_BYTES, stream};
 pub use files::Files;
 pub use script_files::ScriptFiles;
 pub use text::{Expanded, Text, load, pasted};

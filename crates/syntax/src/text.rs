@@ -13,6 +13,7 @@ use crate::{Encoding, Files, ScriptFiles};
 /// A file's text, with what a framework's own loader might stumble on.
 #[derive(Clone)]
 pub struct Text {
+    /// The text, under its path.
     pub source: Arc<Source>,
     /// How it was saved.
     pub encoding: Encoding,

@@ -59,7 +59,7 @@ impl<'i> Reader<'i> {
             args: &inputs.args,
         };
         add_own(&mut reading, flags(inputs)?)?;
-        let (traces, others) = trace::separate(&self.files, &inputs.files)?;
+        let (traces, others) = pipeplan_measure::separate(&self.files, &inputs.files)?;
         others.iter().try_for_each(|path| file(&mut reading, path, &self.script))?;
         trace::add(&mut reading.docs, &self.files, &traces)?;
         for (name, ranks) in &inputs.schedules {

@@ -1,7 +1,6 @@
 //! Hands traces to their reader, and writes what they show as a scenario.
 
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pipeplan_core::{Kind, MeasuredRun};
@@ -12,34 +11,10 @@ use pipeplan_syntax::Files;
 
 use crate::{Documents, GivenOrder};
 
-struct Timelines<'f>(&'f Files);
-
-impl pipeplan_measure::Files for Timelines<'_> {
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
-        // Looking into a pipe would use it up, and a trace is read more than once.
-        if !self.0.is_file(path) {
-            return Err(io::Error::other("it is missing, or not a regular file"));
-        }
-        Ok(self.0.open(path)?)
-    }
-
-    fn list(&self, path: &Path) -> Option<Vec<PathBuf>> {
-        self.0.is_folder(path).then(|| self.0.list(path).ok()).flatten()
-    }
-}
-
-/// The timelines among a user's files and in their folders, and the other files.
-pub(super) fn separate<'p>(
-    files: &Files,
-    paths: &'p [PathBuf],
-) -> Result<(Vec<PathBuf>, Vec<&'p PathBuf>), Refusal> {
-    pipeplan_measure::separate(&Timelines(files), paths)
-}
-
 /// Gives a job the order of the run that wrote these timelines, and its costs unless the job has its own.
 pub(super) fn add(docs: &mut Documents, files: &Files, paths: &[PathBuf]) -> Result<(), Refusal> {
     let pp = docs.stated(Key::Pp).and_then(|(_, entry)| entry.value.to::<u64>()?.try_into().ok());
-    let Some((run, findings)) = pipeplan_measure::read(&Timelines(files), paths, pp)? else { return Ok(()) };
+    let Some((run, findings)) = pipeplan_measure::read(files, paths, pp)? else { return Ok(()) };
     let mut given = GivenOrder::new("traced", Some(run.timeline.schedule().clone()));
     (given.findings, given.is_traced) = (findings, true);
     docs.add_order(given);

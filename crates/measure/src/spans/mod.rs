@@ -10,8 +10,8 @@ use pipeplan_core::{Cell, Clock};
 use pipeplan_diagnostics::words::{count, list};
 use pipeplan_diagnostics::{Refusal, Severity};
 use pipeplan_job::Finding;
+use pipeplan_syntax::Files;
 
-use crate::Files;
 use crate::recording::{Interval, Lane, MAX_SPANS, Pipeline, Recording};
 
 /// The most steps that a note names.
@@ -21,7 +21,7 @@ const NAMED: usize = 8;
 type Step = BTreeMap<(u64, u64), Vec<(Cell, Interval)>>;
 
 /// Reads tables, each with the character between its cells, as the rows of one run.
-pub(crate) fn read(files: &dyn Files, tables: &[(&Path, u8)]) -> Result<Recording, Refusal> {
+pub(crate) fn read(files: &Files, tables: &[(&Path, u8)]) -> Result<Recording, Refusal> {
     let (mut steps, mut rows) = (BTreeMap::<u64, Step>::new(), 0);
     for &(path, separator) in tables {
         rows::scan(files, path, separator, |row| {

@@ -7,8 +7,9 @@ use csv::{ByteRecord, ReaderBuilder, Trim};
 use pipeplan_core::Cell;
 use pipeplan_diagnostics::Refusal;
 use pipeplan_diagnostics::words::list;
+use pipeplan_syntax::{Files, stream};
 
-use crate::files::{COLUMNS, Files, column_name, text, unreadable};
+use crate::files::{COLUMNS, column_name, unreadable};
 use crate::recording::Interval;
 
 /// The most text that is read for one row.
@@ -30,12 +31,12 @@ pub(super) struct Row {
 
 /// Shows `visit` every row. An error from `visit` ends the reading, and is reported with the row's line.
 pub(super) fn scan(
-    files: &dyn Files,
+    files: &Files,
     path: &Path,
     separator: u8,
     mut visit: impl FnMut(Row) -> Result<(), String>,
 ) -> Result<(), Refusal> {
-    let text = text(files, path).map_err(|error| unreadable(path, error))?.take(MAX_ROW_BYTES);
+    let text = stream(files, path).map_err(|error| unreadable(path, error))?.take(MAX_ROW_BYTES);
     let mut builder = ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All).comment(Some(b'#'));
     let (mut reader, mut record, mut columns) = (builder.from_reader(text), ByteRecord::new(), None);

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use pipeplan_diagnostics::Refusal;
+use pipeplan_syntax::Files;
 
 use super::event::{Category, Event, Track};
 use super::stream::scan;
-use crate::Files;
 use crate::recording::{Interval, Span};
 
 /// More streams than a process has.
@@ -85,7 +85,7 @@ type Launches = (u64, u64, usize);
 
 /// Follows labels, sorted by start, to the kernels that they launched on `stream`. `None` if none did.
 pub(super) fn follow(
-    files: &dyn Files,
+    files: &Files,
     path: &Path,
     stream: Track,
     labels: &[Span],
@@ -170,7 +170,7 @@ fn wait_in(stall: Interval, communicating: &[Interval]) -> Option<Interval> {
 }
 
 /// Launches count by time on any thread, since autograd launches the backward from its own.
-fn launches(files: &dyn Files, path: &Path, labels: &[Span]) -> Result<Vec<Launches>, Refusal> {
+fn launches(files: &Files, path: &Path, labels: &[Span]) -> Result<Vec<Launches>, Refusal> {
     let mut launches: Vec<Option<Launches>> = vec![None; labels.len()];
     scan(files, path, |event| {
         if event.category == Category::Launch

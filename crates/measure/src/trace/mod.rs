@@ -15,9 +15,9 @@ use pipeplan_core::Clock;
 use pipeplan_diagnostics::words::{count, list};
 use pipeplan_diagnostics::{Refusal, Severity};
 use pipeplan_job::Finding;
+use pipeplan_syntax::Files;
 use rayon::prelude::*;
 
-use crate::Files;
 use crate::recording::{Lane, MAX_SPANS, Pipeline, Recording};
 use rank::RankTrace;
 
@@ -25,7 +25,7 @@ use rank::RankTrace;
 const NAMED: usize = 8;
 
 /// `pp` is the number of pipeline ranks, where the user states it.
-pub(crate) fn read(files: &dyn Files, paths: &[&Path], pp: Option<u32>) -> Result<Recording, Refusal> {
+pub(crate) fn read(files: &Files, paths: &[&Path], pp: Option<u32>) -> Result<Recording, Refusal> {
     let mut traces = read_all(files, paths, true)?;
     let without_kernels = traces.iter().find(|trace| !trace.on_device).map(|trace| trace.path);
     let is_gpu_job = traces.iter().any(|trace| trace.is_gpu_job);
@@ -51,11 +51,7 @@ pub(crate) fn read(files: &dyn Files, paths: &[&Path], pp: Option<u32>) -> Resul
     Ok(Recording { pipelines, clock, late_ends, findings })
 }
 
-fn read_all<'p>(
-    files: &dyn Files,
-    paths: &[&'p Path],
-    use_kernels: bool,
-) -> Result<Vec<RankTrace<'p>>, Refusal> {
+fn read_all<'p>(files: &Files, paths: &[&'p Path], use_kernels: bool) -> Result<Vec<RankTrace<'p>>, Refusal> {
     let held = AtomicUsize::new(0);
     let read = |path| {
         (held.load(Ordering::Relaxed) <= MAX_SPANS).then(|| rank::read(files, path, &held, use_kernels))

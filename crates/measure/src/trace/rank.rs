@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pipeplan_core::{Action, Cell, Kind, MicroBatch, Stage};
 use pipeplan_diagnostics::Refusal;
+use pipeplan_syntax::Files;
 
 use super::event::{Category, Event, Header, Track};
 use super::kernels::{self, Device, Streams};
 use super::stream::scan;
-use crate::Files;
 use crate::recording::{Interval, Lane, MAX_SPANS, Span};
 
 /// What is kept of one file.
@@ -41,7 +41,7 @@ struct Labels {
 
 /// Reads one file. `held` counts the spans of all the files that are being read.
 pub(super) fn read<'p>(
-    files: &dyn Files,
+    files: &Files,
     path: &'p Path,
     held: &AtomicUsize,
     use_kernels: bool,

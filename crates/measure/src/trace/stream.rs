@@ -6,23 +6,24 @@ use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use pipeplan_diagnostics::Refusal;
+use pipeplan_syntax::{Files, stream};
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::event::{Event, Header};
-use crate::files::{Files, text, unreadable};
+use crate::files::unreadable;
 
 /// The most text between two events. It bounds what the JSON parser can be made to hold.
 const MAX_EVENT_BYTES: usize = 64 << 20;
 
 /// Shows `visit` every event of a file. An error from `visit` ends the reading.
 pub(super) fn scan(
-    files: &dyn Files,
+    files: &Files,
     path: &Path,
     visit: impl FnMut(&Event) -> Result<(), String>,
 ) -> Result<Header, Refusal> {
     let since_event = Cell::new(0);
-    let text = text(files, path).map_err(|error| unreadable(path, error))?;
+    let text = stream(files, path).map_err(|error| unreadable(path, error))?;
     let mut json =
         serde_json::Deserializer::from_reader(BufReader::new(Metered { text, since_event: &since_event }));
     let mut trace =

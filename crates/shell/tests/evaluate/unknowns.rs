@@ -34,7 +34,7 @@ fn given_values_stand_in() {
 
 #[test]
 fn a_value_remembers_where_it_was_assigned() {
-    let text = "\u{feff}# é\r\nPP=4\r\npython t.py \\\r\n\t--pp $PP\r\n";
+    let text = "# é\r\nPP=4\r\npython t.py \\\r\n\t--pp $PP\r\n";
     let launch = launch(text);
     let shown = |span: Option<pipeplan_shell::Span>| span.map(|span| &text[span.start..span.end]);
     assert_eq!(
