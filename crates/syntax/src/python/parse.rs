@@ -35,16 +35,20 @@ pub(super) fn parse(source: &Arc<Source>) -> Result<Suite, Refusal> {
 }
 
 /// The parser limits its own depth, but builds `a + b + c` and `a.b.c` in a loop, one level for each operator.
-/// Copying and freeing such a tree recurse.
+/// Copying and freeing such a tree recurse. Its limit also misses lambdas in the defaults of lambdas.
 fn check_chains(text: &str) -> Result<(), String> {
     // The parser reads the rest of a broken f-string as code, which can hide a chain from this count.
     const SHORT_FILE: usize = 16 << 10;
     let mut lexer = lexer::lex(text, Mode::Module);
     // The height of the current expression, and of the tallest between the same brackets.
     let (mut height, mut tallest, mut outer, mut strings) = (0, 0, vec![], 0);
-    while height <= MAX_CHAIN {
+    // The brackets around each lambda that has not reached its colon.
+    let mut lambdas = vec![];
+    while height <= MAX_CHAIN && lambdas.len() <= MAX_DEPTH.into() {
         tallest = height.max(tallest);
         match lexer.next_token() {
+            TokenKind::Lambda => lambdas.push(outer.len()),
+            TokenKind::Colon if lambdas.last() == Some(&outer.len()) => drop(lambdas.pop()),
             TokenKind::EndOfFile => return Ok(()),
             TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => {
                 outer.push((std::mem::take(&mut height), std::mem::take(&mut tallest)));
