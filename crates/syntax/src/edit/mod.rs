@@ -22,7 +22,9 @@ pub use values::is_input;
 
 /// One key's edit.
 pub struct Request<'r> {
+    /// The document that holds the key, or is to hold it.
     pub document: &'r Document,
+    /// The key, as that document spells it.
     pub key: &'r str,
     /// None removes the key's last entry.
     pub value: Option<&'r Value>,

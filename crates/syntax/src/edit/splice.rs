@@ -10,6 +10,7 @@ pub(super) const BLANKS: [char; 2] = [' ', '\t'];
 /// One way to make an edit: replacements in one file.
 #[derive(Clone, Debug)]
 pub struct Splices {
+    /// The file.
     pub source: Arc<Source>,
     /// The bytes that go, and the text in their place. The first is the one to show.
     pub parts: Vec<(Range<usize>, String)>,

@@ -49,6 +49,9 @@ fn check_chains(text: &str) -> Result<(), String> {
         match lexer.next_token() {
             TokenKind::Lambda => lambdas.push(outer.len()),
             TokenKind::Colon if lambdas.last() == Some(&outer.len()) => drop(lambdas.pop()),
+            TokenKind::EndOfFile if strings > 0 && text.len() > SHORT_FILE => {
+                return Err("is not Python that pipeplan can parse: an f-string is never closed".into());
+            }
             TokenKind::EndOfFile => return Ok(()),
             TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => {
                 outer.push((std::mem::take(&mut height), std::mem::take(&mut tallest)));
@@ -60,9 +63,6 @@ fn check_chains(text: &str) -> Result<(), String> {
             TokenKind::Newline if outer.is_empty() => (height, tallest) = (0, 0),
             TokenKind::Comma | TokenKind::Colon | TokenKind::Equal | TokenKind::Semi => height = 0,
             TokenKind::FStringStart | TokenKind::TStringStart => strings += 1,
-            TokenKind::Unknown if strings > 0 && text.len() > SHORT_FILE => {
-                return Err("is not Python that pipeplan can parse: an f-string is malformed".into());
-            }
             kind if kind.is_interpolated_string_end() => strings -= 1,
             kind => height += usize::from(kind == TokenKind::Dot || kind.as_binary_operator().is_some()),
         }

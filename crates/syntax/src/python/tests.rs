@@ -75,7 +75,7 @@ fn refuses_past_its_limits() {
         (format!("x = 1{}", "+1".repeat(200_000)), "deeper than the limit"),
         (format!("x = a{}", ".b()[0]".repeat(50_000)), "deeper than the limit"),
         (format!("x = {}1{}", "(".repeat(90), ("+1".repeat(200) + ")").repeat(90)), "deeper than the limit"),
-        (format!("x = f'{{a'{}", "+1".repeat(200_000)), "f-string"),
+        (format!("x = f'''{{a'''\ny = 1{}", "+1".repeat(200_000)), "f-string"),
         ((0..500).map(|depth| " ".repeat(depth) + "if a:\n").collect(), "deeper than the limit"),
         (format!("{doubling}f39()"), "steps"),
         (format!("a = [1]\n{}", "a = a + a\n".repeat(60)), "steps"),
