@@ -29,7 +29,9 @@ pub use compare::compare;
 pub use fix::fix;
 pub use optimize::optimize;
 pub use options::Options;
-pub use pipeplan_diagnostics::{EditedFile, Label, Obstacle, Refusal, Rewrite, Severity, TextEdit, Value};
+pub use pipeplan_diagnostics::{
+    EditedFile, Label, Obstacle, Refusal, Rewrite, Role, Severity, TextEdit, Value,
+};
 pub use pipeplan_evaluate::{GpuCounts, Question, Undecided, Verdict};
 pub use pipeplan_frameworks::{Inputs, scenario_schema};
 pub use pipeplan_job::{Affects, Direction, Domain, Edit, Finding, Fix, Key, Skipped, Table, Unmodelled};

@@ -18,6 +18,9 @@ pub struct Rewrite {
     /// The files that change. None, if there is an obstacle.
     #[serde(skip)]
     pub files: Vec<EditedFile>,
+    /// The files that change if the only obstacle is pipeplan's own command line, for a shell that can edit that too.
+    #[serde(skip)]
+    pub beside_flags: Vec<EditedFile>,
 }
 
 impl Rewrite {
@@ -28,7 +31,12 @@ impl Rewrite {
 
     /// Leaves the change to the user, for this reason.
     pub fn block(&mut self, obstacle: Obstacle) {
-        (self.obstacle, self.files) = (Some(obstacle), vec![]);
+        (self.obstacle, self.files, self.beside_flags) = (Some(obstacle), vec![], vec![]);
+    }
+
+    /// The same, where the reason is that some of the change is to pipeplan's own flags.
+    pub fn need_flags(&mut self, obstacle: Obstacle) {
+        (self.obstacle, self.beside_flags) = (Some(obstacle), std::mem::take(&mut self.files));
     }
 }
 

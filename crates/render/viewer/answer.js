@@ -12,7 +12,8 @@ import { make } from "./dom.js";
  *
  * What a click can do, where the page can change the job. `fix` and `row` return nothing for one that has no action.
  * @typedef {{label: string, run: () => void}} RowAction
- * @typedef {{place?: (place: Place) => void, fix?: (finding: number, fix: number) => (() => void) | undefined,
+ * @typedef {{place?: (place: Place) => void, rule?: (rule: string) => void,
+ *   fix?: (finding: number, fix: number) => (() => void) | undefined,
  *   row?: (row: number) => RowAction | undefined}} Actions
  */
 
@@ -53,10 +54,11 @@ function showFinding({ severity, rule, message, places, notes, fixes }, index, a
     const onclick = actions.fix?.(index, number) ?? null;
     return make(onclick ? "button" : "p", { className: "fix", onclick }, make("b", {}, "Fix"), ` ${text}`);
   };
+  const explain = make(actions.rule ? "button" : "span", { className: "rule", onclick: () => actions.rule?.(rule) }, `[${rule}]`);
   return make(
     "section",
     { className: `finding ${severity}` },
-    make("p", {}, make("b", {}, severity), ` ${message} `, rule && make("code", { className: "rule" }, `[${rule}]`)),
+    make("p", {}, make("b", {}, severity), ` ${message} `, rule && explain),
     ...places.map(place),
     ...notes.map((note) => make("p", { className: "aside" }, note)),
     ...fixes.map(fix),

@@ -9,7 +9,7 @@ import { short } from "./words.js";
 /** Paints the most held in each few pixels, so that no peak is lost. @param {CanvasRenderingContext2D} pen @param {View} view @param {Lane} lane */
 export function paintMemory(pen, view, lane) {
   const { memory, limit, panel } = lane;
-  const [floor, room] = [lane.y + lane.height + view.trackHeight - 2, view.trackHeight - 4];
+  const [floor, room] = [lane.y + lane.height + view.trackHeight - 3, view.trackHeight - 7];
   const height = (/** @type {number} */ value) => Math.round((room * value) / panel.top);
   const right = Math.max(view.left, Math.round(Math.min(view.right, view.x(panel.end))));
   const column = (/** @type {number} */ from, /** @type {number} */ to, /** @type {number} */ value) => {

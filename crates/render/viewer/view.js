@@ -3,7 +3,6 @@ import { lastStarted, unpack } from "./model.js";
 
 /** @import { Bar, Data, Lane, Panel, Part } from "./model.js" */
 
-const TRACK_HEIGHT = 26;
 /** Lanes shrink until all of them take this many pixels, or until they are too low to read. */
 const ROOM = 420;
 /** Below this width the ranks are named by their numbers alone. */
@@ -27,6 +26,7 @@ export class View {
     /** @type {Bar | null} */
     this.selected = null;
     this.width = 0;
+    this.laneCount = 0;
   }
 
   get follow() {
@@ -54,10 +54,10 @@ export class View {
 
   /** Places a panel's lanes, from its own top, and returns the distance from one to the next. @param {Panel} panel */
   layOut(panel) {
-    const count = this.panels.reduce((sum, other) => sum + this.lanes(other).length, 0);
+    this.laneCount = this.panels.reduce((sum, other) => sum + this.lanes(other).length, 0);
     // Each half of an overlapped pair needs room for its number.
     const least = panel.bars.some((bar) => bar.parts.length > 1) ? 28 : this.panels.length > 1 ? 18 : 14;
-    const pitch = Math.min(40, Math.max(least, Math.floor(ROOM / count) - this.trackHeight));
+    const pitch = Math.min(40, Math.max(least, Math.floor(ROOM / this.laneCount) - this.trackHeight));
     this.lanes(panel).forEach((lane, row) => {
       lane.y = row * (pitch + this.trackHeight) + 1;
       lane.height = pitch - (pitch > 20 ? 4 : 2);
@@ -66,7 +66,7 @@ export class View {
   }
 
   get trackHeight() {
-    return this.memory ? TRACK_HEIGHT : 0;
+    return !this.memory ? 0 : this.laneCount <= 6 ? 40 : 28;
   }
 
   /** Where the lanes start. */

@@ -7,10 +7,10 @@ import { AXIS_HEIGHT, blank, paintAxis } from "./paint.js";
 import { listenToPointer } from "./pointer.js";
 import { Sheet } from "./sheet.js";
 import { readTheme } from "./theme.js";
-import { View } from "./view.js";
 import { describe, notation, short } from "./words.js";
 
-/** @import { Bar, Data, Lane } from "./model.js" */
+/** @import { Bar, Lane } from "./model.js" */
+/** @import { View } from "./view.js" */
 
 function help() {
   const key = (/** @type {string} */ name) => make("kbd", {}, name);
@@ -49,17 +49,24 @@ export class Viewer {
   #arranged = "";
   #changed = true;
   #frame = 0;
+  #closing = new AbortController();
 
-  /** @param {Data} data */
-  constructor(data) {
-    this.view = new View(data);
+  /** @param {View} view */
+  constructor(view) {
+    const { signal } = this.#closing;
+    this.view = view;
     this.axis.style.height = `${AXIS_HEIGHT}px`;
     this.element.onkeydown = (event) => pressKey(this, event);
     listenToPointer(this, this.#tooltip);
     new ResizeObserver(() => this.#redraw(true)).observe(this.axis);
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#redraw(true));
-    for (const name of ["scroll", "resize"]) addEventListener(name, () => this.#redraw(false), { capture: true, passive: true });
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#redraw(true), { signal });
+    for (const name of ["scroll", "resize"]) addEventListener(name, () => this.#redraw(false), { capture: true, passive: true, signal });
     this.#update();
+  }
+
+  /** Stops listening to the window. */
+  close() {
+    this.#closing.abort();
   }
 
   /** Shows other timelines, and paints them at once. @param {View} view */

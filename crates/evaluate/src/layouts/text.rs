@@ -49,7 +49,7 @@ pub fn rewrite(asked: &Documents, written: &Documents, planned: &Documents) -> R
             .and_then(|flag| Key::named(&flag.key))
             .filter(|_| is_planned(&after.edited(&flags)));
         match needed {
-            Some(key) => rewrite.block(Obstacle::NotInAFile(key.flag())),
+            Some(key) => rewrite.need_flags(Obstacle::NotInAFile(key.flag())),
             None => rewrite = Rewrite::blocked(rewrite.obstacle.unwrap_or(Obstacle::AnotherJob)),
         }
     }

@@ -123,6 +123,6 @@ impl<'r> Draft<'r> {
         self.text_edits.sort_by(|one, other| (&one.file, one.line).cmp(&(&other.file, other.line)));
         let files =
             self.edited.into_values().map(|(file, _)| file).filter(|_| self.obstacle.is_none()).collect();
-        Rewrite { text_edits: self.text_edits, obstacle: self.obstacle, files }
+        Rewrite { text_edits: self.text_edits, obstacle: self.obstacle, files, beside_flags: vec![] }
     }
 }

@@ -124,11 +124,16 @@ impl<'d> Editor<'d> {
         if is_foreseen && !matches!(&jobs, [Some(read), Some(promised)] if is_same_job(read, promised)) {
             return Err(Obstacle::AnotherJob);
         }
-        draft.obstacle = draft.obstacle.take().or(not_in_a_file);
+        let only_flags = draft.obstacle.is_none() && left.iter().all(|edit| edit.role == Role::Flags);
+        draft.obstacle = draft.obstacle.take().or(not_in_a_file.clone().filter(|_| !only_flags));
         if draft.obstacle.is_none() {
             draft.obstacle = self.spares_other_jobs(rereader, files, &draft.files).err();
         }
-        Ok(Rewritten { rewrite: draft.finish(), docs: Some(docs) })
+        let mut rewrite = draft.finish();
+        if let Some(obstacle) = not_in_a_file.filter(|_| only_flags) {
+            rewrite.need_flags(obstacle);
+        }
+        Ok(Rewritten { rewrite, docs: Some(docs) })
     }
 
     fn unedited(&self, rereader: &Rereader<'_>) -> Result<&(Files, Rc<Read>), Obstacle> {

@@ -85,7 +85,8 @@ impl Climb {
     /// Returns the work done.
     fn step(&mut self, problem: &Problem, dice: &mut Rng) -> u64 {
         let mut microbatches = self.now.microbatches.clone();
-        let [from, to] = [(); 2].map(|()| dice.usize(..microbatches.len()));
+        // A `usize` would draw other numbers in WebAssembly, where it has 32 bits.
+        let [from, to] = [(); 2].map(|()| dice.u64(..microbatches.len() as u64) as usize);
         if dice.bool() {
             microbatches.swap(from, to);
         } else {
