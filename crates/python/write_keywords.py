@@ -18,6 +18,10 @@ class Keywords(TypedDict, total=False):
     """Variables for a launch script."""
     launch: int | None
     """Which job to take from a script that starts several, from 1."""
+    allow: str | Iterable[str] | None
+    """Rules whose findings become notes."""
+    deny: str | Iterable[str] | None
+    """Rules whose findings become errors."""
     actions: bool | None
     """Whether to list each rank's actions and the critical path."""
 '''

@@ -159,14 +159,6 @@ fn a_file_predicts_as_its_flags_do() {
 }
 
 #[test]
-fn the_models_name_brings_its_limits() {
-    for (name, flavor, degree, rule) in [] {
-        let text = format!("[model]\nname = '{name}'\nflavor = '{flavor}'\n[parallelism]\n{degree}\n");
-        assert_eq!(errors(&json_in(folder(&[("job.toml", &text)]), "check job.toml --gpus 16")), [rule]);
-    }
-}
-
-#[test]
 fn misspelt_names_are_errors_unless_a_module_may_add_them() {
     let (key, flavor) = ("torchtitan-config-key", "torchtitan-flavor");
     let verdict = |text: &str, flags: &str| {

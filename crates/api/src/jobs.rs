@@ -38,6 +38,14 @@ pub(crate) fn cover_script(
         Some(_) => check.findings.extend(only_one(docs)),
         None => judge_all(check, docs, reader, executor),
     }
+    if docs.launch.as_ref().is_some_and(|launch| launch.count > 1) {
+        check
+            .findings
+            .iter_mut()
+            .filter(|found| found.rule == SCRIPT_LAUNCHES.id)
+            .for_each(|note| docs.apply_levels(note));
+        check.decide();
+    }
 }
 
 /// Widens the verdict on a script's first job to all of its jobs.

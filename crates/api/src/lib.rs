@@ -34,12 +34,14 @@ pub use pipeplan_diagnostics::{
 };
 pub use pipeplan_evaluate::{GpuCounts, Question, Undecided, Verdict};
 pub use pipeplan_frameworks::{Inputs, scenario_schema};
-pub use pipeplan_job::{Affects, Direction, Domain, Edit, Finding, Fix, Key, Skipped, Table, Unmodelled};
+pub use pipeplan_job::{
+    Affects, Direction, Domain, Edit, Finding, Fix, Key, Levels, Skipped, Table, Unmodelled,
+};
 pub use pipeplan_render::{Ranks, View, Window};
 pub use pipeplan_report::{
-    Answer, Baseline, Candidate, Cause, Check, Comparison, Explanation, Export, Fixed, FrontierPoint,
-    GpuList, JobVerdict, Layout, LineChange, Measured, MeasuredFix, Memory, MemoryParts, ModelList,
-    Optimization, OutputFile, Patch, Performance, Plan, RankFigures, Rejection, Report, RuleBook,
+    Annotations, Answer, Baseline, Candidate, Cause, Check, Comparison, Explanation, Export, Fixed,
+    FrontierPoint, GpuList, JobVerdict, Layout, LineChange, Measured, MeasuredFix, Memory, MemoryParts,
+    ModelList, Optimization, OutputFile, Patch, Performance, Plan, RankFigures, Rejection, Report, RuleBook,
     ScheduleList, SearchFigures, Simulation, Span, Spent, StageTimes, Step, Words, ZeroEstimate,
     github_annotations, gpus, models, refusal_answer, refusal_json, refusal_text, schedules,
 };
@@ -47,4 +49,4 @@ pub use pipeplan_syntax::Files;
 pub use plan::plan;
 #[doc(hidden)]
 pub use plan::plan_exhaustively;
-pub use rules::{explain, rules};
+pub use rules::{explain, rules, sarif};

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Parser, Subcommand};
 use pipeplan_api::{Files, Inputs, Refusal};
 
+use crate::editing::{Applying, Fixing};
 use crate::output::Output;
 use crate::settings::Settings;
 use crate::view::ViewFlags;
@@ -28,9 +29,11 @@ pub(crate) enum Verb {
     Check {
         #[command(flatten)]
         job: Job,
-        /// Check each file as a job of its own, and end with the worst status
+        /// Check each file as a job of its own, pass over those that launch none, and end with the worst status
         #[arg(long, conflicts_with = "outputs", requires = "files", help_heading = None::<&str>)]
         each: bool,
+        #[command(flatten)]
+        fixing: Fixing,
     },
     /// Time one step and draw its timeline
     #[command(
@@ -51,7 +54,12 @@ pub(crate) enum Verb {
         pipeplan plan --model llama3-70b --gpu h100 --gpus 256 --global-batch 1024 --seq 8192 --framework megatron\n  \
         pipeplan plan train.sh --gpu h100 --tp 4,8 -o plan.svg\n\n\
         A setting that is given is kept, and a list narrows it. Ctrl-C ends the search and keeps the best so far.")]
-    Plan(Job),
+    Plan {
+        #[command(flatten)]
+        job: Job,
+        #[command(flatten)]
+        applying: Applying,
+    },
     /// List the schedules with their frameworks, limits and formulas
     #[command(after_help = "Example:\n  pipeplan schedules --format json")]
     Schedules(Output),
@@ -95,6 +103,12 @@ pub(crate) struct Job {
     /// Take only this job from a script that starts several, counting from 1
     #[arg(long, value_name = "N", help_heading = "Launch script")]
     launch: Option<usize>,
+    /// Make this rule's findings notes; `warnings` stands for all of those (repeatable)
+    #[arg(long, value_name = "RULE", value_delimiter = ',', help_heading = "Rules")]
+    allow: Vec<String>,
+    /// Make this rule's findings errors; `warnings` stands for all of those (repeatable)
+    #[arg(long, value_name = "RULE", value_delimiter = ',', help_heading = "Rules")]
+    deny: Vec<String>,
     #[command(flatten)]
     settings: Settings,
     /// List each rank's actions, and the critical path
@@ -117,19 +131,20 @@ impl Job {
     pub(crate) fn each_file(&self) -> Result<impl Iterator<Item = (&Path, Self)>, Refusal> {
         if self.output.is_json() {
             return Err(Refusal::new("--each prints a report for each file, and JSON is one document")
-                .help("use --format text or github, or check one file at a time".to_owned()));
+                .help("use --format text, github or sarif, or check one file at a time".to_owned()));
         }
         Ok(self.files.iter().map(|file| (file.as_path(), Self { files: vec![file.clone()], ..self.clone() })))
     }
 
     pub(crate) fn inputs(&self, storage: Files) -> Inputs {
-        let Self { files, settings, args, env, launch, .. } = self.clone();
+        let Self { files, settings, args, env, launch, allow, deny, .. } = self.clone();
         let mut inputs = Inputs::default();
         inputs.files = files;
         inputs.settings = settings.0;
         inputs.args = args;
         inputs.env = env;
         inputs.launch = launch;
+        (inputs.levels.allow, inputs.levels.deny) = (allow, deny);
         inputs.storage = storage;
         inputs
     }

@@ -4,6 +4,7 @@
 #![cfg_attr(target_arch = "wasm32", allow(dead_code))]
 
 mod command;
+mod editing;
 #[cfg(not(target_arch = "wasm32"))]
 mod interrupt;
 mod output;

@@ -1,10 +1,12 @@
 //! Prints a report and writes its files.
 
-use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use pipeplan_api::{Export, OutputFile, Refusal, Report, Verdict, View, refusal_json};
+use pipeplan_api::{Annotations, Export, OutputFile, Refusal, Report, Verdict, View, refusal_json, sarif};
+
+use crate::editing::Editing;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -14,6 +16,8 @@ enum Format {
     Json,
     /// Annotations for a pull request
     Github,
+    /// A SARIF 2.1.0 log, for code scanning
+    Sarif,
 }
 
 #[derive(Args, Clone)]
@@ -32,11 +36,26 @@ impl Output {
         matches!(self.format, Format::Json)
     }
 
+    pub(crate) fn is_sarif(&self) -> bool {
+        matches!(self.format, Format::Sarif)
+    }
+
     pub(crate) fn printed(&self, report: &dyn Report) -> Result<String, Refusal> {
         match self.format {
             Format::Text => Ok(report.text()),
             Format::Json => report.json(),
             Format::Github => Ok(report.annotations()),
+            Format::Sarif => Ok(sarif(&report.annotated())),
+        }
+    }
+
+    /// A refusal of the job in `file`, for the program that reads the output.
+    pub(crate) fn refused(&self, refusal: &Refusal, file: Option<&Path>) -> String {
+        match self.format {
+            Format::Text => String::new(),
+            Format::Json => refusal_json(refusal),
+            Format::Github => Annotations::of_refusal(refusal, file).github(),
+            Format::Sarif => sarif(&Annotations::of_refusal(refusal, file)),
         }
     }
 
@@ -45,6 +64,7 @@ impl Output {
         &self,
         view: &View,
         inputs: &[PathBuf],
+        editing: Option<Editing>,
         work: impl FnOnce() -> Result<Box<dyn Report>, Refusal>,
     ) -> Result<Verdict, Refusal> {
         let files = self.outputs.iter().map(OutputFile::new).collect::<Result<Vec<_>, _>>()?;
@@ -54,14 +74,9 @@ impl Output {
             return Err(Refusal::new(format!("{flag} changes a picture, and none is written"))
                 .help("add -o timeline.svg, or a .png, .pdf, .html or .trace.json".to_owned()));
         }
-        let report = work().inspect_err(|refusal| {
-            if self.is_json() {
-                // The refusal itself still reaches standard error.
-                let _ = print(&refusal_json(refusal));
-            }
-        })?;
+        let report = work()?;
         let contents = files.iter().map(|file| report.content(file, view)).collect::<Result<Vec<_>, _>>()?;
-        let mut written = String::new();
+        let mut written = write_edits(&*report, editing)?;
         for (file, content) in files.iter().zip(contents) {
             let path = file.path().display();
             written += &match content {
@@ -78,10 +93,31 @@ impl Output {
     }
 }
 
+/// Writes the edits that the command asks for, if any, and says so.
+pub(crate) fn write_edits(report: &dyn Report, editing: Option<Editing>) -> Result<String, Refusal> {
+    let Some(editing) = editing else { return Ok(String::new()) };
+    let patch = editing.patch(report)?;
+    patch.write()?;
+    Ok(patch.files.iter().map(|file| format!("wrote {}\n", file.name.escape_debug())).collect())
+}
+
+/// Prints a patch byte for byte, unless a terminal shows it, which a user's file must not steer.
+pub(crate) fn print_patch(diff: &str) -> Result<(), Refusal> {
+    let mut stdout = std::io::stdout().lock();
+    if stdout.is_terminal() {
+        return print(&diff.replace(|c: char| c.is_control() && !"\t\n".contains(c), ""));
+    }
+    printing(stdout.write_all(diff.as_bytes()).and_then(|()| stdout.flush()))
+}
+
 /// Prints to standard output, in colour where that is wanted. A closed pipe is no error.
 pub(crate) fn print(text: &str) -> Result<(), Refusal> {
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    printing(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+fn printing(outcome: std::io::Result<()>) -> Result<(), Refusal> {
+    match outcome {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Refusal::new(format!("cannot print: {error}")))
         }

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser};
-use pipeplan_api::{self as api, Files, Options, Refusal, Report, View};
+use pipeplan_api::{self as api, Files, Options, Patch, Refusal, Report, View};
 
 use crate::command::{Cli, Job, Verb};
+use crate::editing::Editing;
 use crate::output::Output;
 
 /// The grammar of the command line.
@@ -30,7 +31,15 @@ impl Request {
 
     /// What the command prints for this report, with ANSI styles.
     pub fn printed(&self, report: &dyn Report) -> Result<String, Refusal> {
-        self.0.output().map_or(Ok(String::new()), |output| output.printed(report))
+        match self.0.editing().filter(|editing| editing.is_diff) {
+            Some(editing) => editing.patch(report)?.diff(),
+            None => self.0.output().map_or(Ok(String::new()), |output| output.printed(report)),
+        }
+    }
+
+    /// The edited files that `--fix`, `--apply` or `--diff` asks for. None without those.
+    pub fn patch(&self, report: &dyn Report) -> Option<Result<Patch, Refusal>> {
+        self.0.editing().map(|editing| editing.patch(report))
     }
 
     /// The files that `-o` names.
@@ -48,11 +57,12 @@ impl Verb {
     pub(crate) fn report(&self, storage: Files, mut options: Options) -> Result<Box<dyn Report>, Refusal> {
         options.actions = self.job().is_some_and(|job| job.actions);
         Ok(match self {
+            Self::Check { job, .. } if self.editing().is_some() => Box::new(api::fix(&job.inputs(storage))?),
             Self::Check { job, .. } => Box::new(api::check(&job.inputs(storage))?),
             Self::Simulate(job) => Box::new(api::simulate(&job.inputs(storage), &options)?),
             Self::Compare(job) => Box::new(api::compare(&job.inputs(storage), &options)?),
             Self::Optimize(job) => Box::new(api::optimize(&job.inputs(storage), &options)?),
-            Self::Plan(job) => Box::new(api::plan(&job.inputs(storage), &options)?),
+            Self::Plan { job, .. } => Box::new(api::plan(&job.inputs(storage), &options)?),
             Self::Schedules(_) => Box::new(api::schedules()),
             Self::Models(_) => Box::new(api::models()?),
             Self::Gpus(_) => Box::new(api::gpus()?),
@@ -66,8 +76,16 @@ impl Verb {
 
     pub(crate) fn job(&self) -> Option<&Job> {
         match self {
-            Self::Check { job, .. } => Some(job),
-            Self::Simulate(job) | Self::Compare(job) | Self::Optimize(job) | Self::Plan(job) => Some(job),
+            Self::Check { job, .. } | Self::Plan { job, .. } => Some(job),
+            Self::Simulate(job) | Self::Compare(job) | Self::Optimize(job) => Some(job),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn editing(&self) -> Option<Editing> {
+        match self {
+            Self::Check { fixing, .. } => fixing.editing(),
+            Self::Plan { applying, .. } => applying.editing(),
             _ => None,
         }
     }

@@ -18,12 +18,20 @@ pub struct Refusal {
     pub labels: Vec<Label>,
     /// What to do.
     pub help: Vec<String>,
+    /// Whether the input was understood well enough to tell that it launches no training.
+    pub has_no_job: bool,
 }
 
 impl Refusal {
     /// A refusal without a place.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), labels: vec![], help: vec![] }
+        Self { message: message.into(), labels: vec![], help: vec![], has_no_job: false }
+    }
+
+    /// The same, for an input that launches no training if `has_no_job`.
+    #[must_use]
+    pub fn for_no_job(self, has_no_job: bool) -> Self {
+        Self { has_no_job, ..self }
     }
 
     /// The same, pointing at a place if there is one.

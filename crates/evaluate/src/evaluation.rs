@@ -53,6 +53,7 @@ pub fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result<Evalua
     let Ok(order) = &review.order else {
         let forecast = forecast_of(&mut review, None)?;
         hardware::check(&mut review, &forecast);
+        review.apply_levels();
         let forecast = forecast.map(Arc::new);
         return Ok(Evaluation { review, run: None, forecast });
     };
@@ -70,6 +71,7 @@ pub fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result<Evalua
     record_run(&mut review, defects.as_ref());
     let forecast = forecast_of(&mut review, Some((&schedule, summary.as_ref())))?;
     hardware::check(&mut review, &forecast);
+    review.apply_levels();
     let forecast = forecast.map(Arc::new);
     let activation_limits = review.job.max_activations.get().unwrap_or_default();
     let (measured, loader) = (review.docs.measured.clone(), CsvLoader::of(review.docs.target));

@@ -196,6 +196,13 @@ impl Documents {
         docs
     }
 
+    /// Gives a finding the severity that `--allow` and `--deny` ask for.
+    pub fn apply_levels(&self, finding: &mut Finding) {
+        if let Some(inputs) = &self.inputs {
+            inputs.levels.apply(finding);
+        }
+    }
+
     /// What the launchers' rules found.
     pub fn launcher_findings(&self) -> &[Finding] {
         self.launched.as_ref().map_or(&[], |launched| &launched.findings)

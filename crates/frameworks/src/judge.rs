@@ -37,6 +37,7 @@ pub fn apply_rules(docs: &Documents) -> Result<Review<'_>, Refusal> {
     review.account_for(Role::Env, &[&ENVIRONMENT, &NOTHING_ELSE], as_written);
     let ignored = review.job.ignore_settings.get().unwrap_or_default();
     review.unmodelled.retain(|setting| !ignored.split(',').any(|name| setting.is_named(name)));
+    review.apply_levels();
     Ok(review)
 }
 

@@ -37,6 +37,11 @@ impl<'j> Review<'j> {
         !self.findings.iter().any(Finding::is_error)
     }
 
+    /// Gives the findings so far the severities that `--allow` and `--deny` ask for.
+    pub fn apply_levels(&mut self) {
+        self.findings.iter_mut().for_each(|finding| self.docs.apply_levels(finding));
+    }
+
     /// The release whose rules apply; zero without a framework.
     pub fn release(&self) -> Version {
         self.docs.target.map(|target| target.release()).unwrap_or_default()

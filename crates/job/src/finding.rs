@@ -66,6 +66,9 @@ pub struct Finding {
     pub topic: Topic,
     /// How bad it is.
     pub severity: Severity,
+    /// How bad it would be without `--allow` or `--deny`, if one of them has changed that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usual_severity: Option<Severity>,
     /// What is wrong, with the numbers.
     pub message: String,
     /// The places that take part; the first is the one to blame.
@@ -87,6 +90,7 @@ impl Finding {
             rule: rule.id,
             topic: rule.topic,
             severity,
+            usual_severity: None,
             message,
             labels: vec![],
             notes: vec![],

@@ -9,9 +9,9 @@ Each function takes files, then the command line's flags as keyword arguments:
 
 from ._documents import Candidate, Document, Finding, Fix, Layout, Rank, Skipped, Step, Verdict
 from ._errors import Error, InputError, JobError, JobWarning
-from ._native import __version__
-from ._results import Check, Comparison, Optimization, Plan, Result, Simulation
-from ._verbs import check, compare, optimize, plan, simulate
+from ._native import Patch, __version__
+from ._results import Check, Comparison, Fixed, Optimization, Plan, Result, Simulation
+from ._verbs import check, compare, fix, optimize, plan, simulate
 
 __all__ = [
     "Candidate",
@@ -21,11 +21,13 @@ __all__ = [
     "Error",
     "Finding",
     "Fix",
+    "Fixed",
     "InputError",
     "JobError",
     "JobWarning",
     "Layout",
     "Optimization",
+    "Patch",
     "Plan",
     "Rank",
     "Result",
@@ -36,6 +38,7 @@ __all__ = [
     "__version__",
     "check",
     "compare",
+    "fix",
     "optimize",
     "plan",
     "simulate",

@@ -50,6 +50,8 @@ class Fix(Document):
 
     message: str
     edits: list[Document]
+    text_edits: list[Document] | None
+    obstacle: str | None
     valid: bool
     bubble_ratio: float | None
 
@@ -159,11 +161,14 @@ class Candidate(Document):
     args: list[str]
     config: str | None
     code: str | None
+    text_edits: list[Document] | None
+    obstacle: str | None
 
 
 _PARTS: dict[str, type[Document]] = {
     "candidates": Candidate,
     "findings": Finding,
+    "fixed": Finding,
     "fixes": Fix,
     "layout": Layout,
     "ranks": Rank,

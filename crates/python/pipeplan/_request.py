@@ -23,8 +23,13 @@ class Request:
         self.args = shlex.split(args) if isinstance(args, str) else [str(word) for word in args]
         self.env = [(name, str(value)) for name, value in given.pop("env", {}).items()]
         self.launch: int | None = given.pop("launch", None)
+        self.allow, self.deny = _rules(given.pop("allow", ())), _rules(given.pop("deny", ()))
         self.actions = bool(given.pop("actions", False))
         self.settings = [(name, list(value) if _is_many(value) else value) for name, value in given.items()]
+
+
+def _rules(given: str | Iterable[str]) -> list[str]:
+    return given.split(",") if isinstance(given, str) else list(given)
 
 
 def _is_many(value: object) -> bool:

@@ -63,6 +63,17 @@ class Check(Result, Verdict):
         """A notebook shows a picture in place of the text, and here the text matters."""
 
 
+class Fixed(Check):
+    """The result of `fix`: the verdict on the edited files."""
+
+    fixed: list[Finding]
+    unfixed: str | None
+
+    def patch(self) -> _native.Patch:
+        """The edited files. It is empty if the job had no error, or if one stays."""
+        return self._report.patch(0)
+
+
 class Simulation(Result, Step):
     """The result of `simulate`. Its rows are the ranks."""
 
@@ -105,6 +116,10 @@ class Plan(Result):
     candidates: list[Candidate]
     fewest_gpus: int | None
     findings: list[Finding]
+
+    def patch(self, number: int = 1) -> _native.Patch:
+        """The job's files with the layout of this number, counting from 1."""
+        return self._report.patch(number)
 
     def _records(self) -> list[Row]:
         return list(self._fields["candidates"])

@@ -1,4 +1,4 @@
-"""The five verbs.
+"""The verbs.
 
 A job that would fail raises `JobError`, unless `raise_on_error` is false. What pipeplan cannot
 judge always raises `InputError`.
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _native
 from ._errors import InputError, JobError, JobWarning
 from ._request import Request, StrPath
-from ._results import Check, Comparison, Optimization, Plan, Result, Simulation
+from ._results import Check, Comparison, Fixed, Optimization, Plan, Result, Simulation
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -26,6 +26,11 @@ R = TypeVar("R", bound=Result)
 def check(*files: StrPath, raise_on_error: bool = True, **keywords: Unpack[Keywords]) -> Check:
     """Says whether a job runs, and if not, why and what would."""
     return _call("check", Check, files, keywords, raise_on_error)
+
+
+def fix(*files: StrPath, raise_on_error: bool = True, **keywords: Unpack[Keywords]) -> Fixed:
+    """Fixes a job's errors in a copy of its files. Nothing is written until `.patch().write()`."""
+    return _call("fix", Fixed, files, keywords, raise_on_error)
 
 
 def simulate(*files: StrPath, raise_on_error: bool = True, **keywords: Unpack[Keywords]) -> Simulation:

@@ -17,6 +17,8 @@ pub(crate) struct Request<'py> {
     args: Vec<String>,
     env: Vec<(String, String)>,
     launch: Option<usize>,
+    allow: Vec<String>,
+    deny: Vec<String>,
     actions: bool,
 }
 
@@ -25,6 +27,7 @@ impl Request<'_> {
         let mut inputs = Inputs::default();
         (inputs.files, inputs.args, inputs.env, inputs.launch) =
             (self.files, self.args, self.env, self.launch);
+        (inputs.levels.allow, inputs.levels.deny) = (self.allow, self.deny);
         for (name, ranks) in self.schedules {
             inputs = inputs.schedule(name, ranks);
         }

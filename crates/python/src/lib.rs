@@ -1,6 +1,7 @@
 //! The native half of the Python package: it converts arguments and calls the verbs.
 
 mod inputs;
+mod patch;
 mod report;
 mod waiting;
 
@@ -11,6 +12,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use inputs::Request;
+use patch::Patch;
 use report::Report;
 
 pyo3::import_exception!(pipeplan._errors, InputError);
@@ -29,6 +31,7 @@ fn call(py: Python<'_>, verb: &str, request: Request<'_>) -> PyResult<Report> {
     let (inputs, options) = request.convert()?;
     let verb: fn(&api::Inputs, &api::Options) -> Result<Report, Refusal> = match verb {
         "check" => |inputs, _| api::check(inputs).map(Report::new),
+        "fix" => |inputs, _| api::fix(inputs).map(Report::new),
         "simulate" => |inputs, options| api::simulate(inputs, options).map(Report::new),
         "compare" => |inputs, options| api::compare(inputs, options).map(Report::new),
         "optimize" => |inputs, options| api::optimize(inputs, options).map(Report::new),
@@ -55,6 +58,7 @@ fn settings() -> Vec<(&'static str, String, &'static str)> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<Report>()?;
+    module.add_class::<Patch>()?;
     module.add_function(wrap_pyfunction!(settings, module)?)?;
     module.add_function(wrap_pyfunction!(call, module)?)?;
     module.add_function(wrap_pyfunction!(command_line, module)?)

@@ -7,6 +7,7 @@ use pipeplan_api::{self as api, Export, Optimization, OutputFile, Refusal, Simul
 use pyo3::prelude::*;
 
 use crate::inputs::ViewRequest;
+use crate::patch::Patch;
 use crate::{plain, raise};
 
 #[pyclass(frozen, module = "pipeplan._native")]
@@ -40,6 +41,11 @@ impl Report {
     fn spans(&self) -> PyResult<String> {
         let spans = self.simulation().map_or(Ok(vec![]), Simulation::spans).map_err(raise)?;
         serde_json::to_string(&spans).map_err(|error| raise(Refusal::new(error.to_string())))
+    }
+
+    /// The edits of a fix, or of a plan's layout of this number.
+    fn patch(&self, layout: usize) -> PyResult<Patch> {
+        self.0.edits(layout).map(Patch).map_err(raise)
     }
 
     /// The bytes of a file with this name.

@@ -34,5 +34,6 @@ pub use output::{Export, OutputFile};
 pub use pipeplan_render::View;
 pub use pipeplan_render::answer::Answer;
 pub use report::{Report, refusal_json};
+pub use text::annotations::{Annotations, github_annotations};
 pub use text::findings::refusal_text;
-pub use text::github::github_annotations;
+pub use text::sarif::sarif;

@@ -3,11 +3,11 @@
 use std::any::Any;
 
 use pipeplan_diagnostics::{Refusal, refuse};
-use pipeplan_evaluate::Verdict;
+use pipeplan_evaluate::{Undecided, Verdict};
 use pipeplan_job::Finding;
 use serde::Serialize;
 
-use crate::{Answer, Export, OutputFile, Sources, View, answers};
+use crate::{Annotations, Answer, Export, OutputFile, Patch, Sources, View, answers};
 
 /// [`Serialize`], in a form that a trait object can have.
 pub trait AsJson {
@@ -53,9 +53,26 @@ pub trait Report: AsJson + Any + Send + Sync {
         hidden(self, self.full_text())
     }
 
-    /// Its findings as annotations for a pull request on GitHub.
+    /// The questions that it leaves open.
+    fn open_questions(&self) -> &[Undecided] {
+        &[]
+    }
+
+    /// Its findings, and why pipeplan cannot tell if it cannot, each with its places.
+    fn annotated(&self) -> Annotations {
+        let open = (self.verdict() == Verdict::CannotTell).then(|| self.open_questions());
+        Annotations::of(&self.findings(), open, self.sources().unwrap_or(&Sources::default()))
+    }
+
+    /// The same for a pull request on GitHub.
     fn annotations(&self) -> String {
-        hidden(self, crate::github_annotations(&self.findings()))
+        self.annotated().github()
+    }
+
+    /// The edited files that it holds: those of its fixes, or of a plan's layout of this number.
+    #[doc(hidden)]
+    fn edits(&self, _layout: usize) -> Result<Patch, Refusal> {
+        Ok(Patch::default())
     }
 
     /// The answer before its secrets are hidden.

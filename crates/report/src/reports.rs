@@ -1,16 +1,20 @@
 //! The text and the files of each result document.
 
 use pipeplan_diagnostics::{Refusal, refuse};
-use pipeplan_evaluate::{Run, Verdict};
+use pipeplan_evaluate::{Run, Undecided, Verdict};
 use pipeplan_frameworks::{measured_scenario, schedule_csv};
 use pipeplan_job::Finding;
 
 use crate::{
-    Answer, Check, Comparison, Export, Fixed, Optimization, Plan, Report, Simulation, Sources, View, answers,
-    charts, pictures, text,
+    Answer, Check, Comparison, Export, Fixed, Optimization, Patch, Plan, Report, Simulation, Sources, View,
+    answers, charts, pictures, text,
 };
 
 impl Report for Check {
+    fn open_questions(&self) -> &[Undecided] {
+        &self.undecided
+    }
+
     fn sources(&self) -> Option<&Sources> {
         Some(&self.sources)
     }
@@ -50,6 +54,14 @@ impl Report for Check {
 }
 
 impl Report for Fixed {
+    fn edits(&self, _layout: usize) -> Result<Patch, Refusal> {
+        Ok(self.patch.clone())
+    }
+
+    fn open_questions(&self) -> &[Undecided] {
+        &self.check.undecided
+    }
+
     fn sources(&self) -> Option<&Sources> {
         self.check.sources()
     }
@@ -66,12 +78,20 @@ impl Report for Fixed {
         text::summary::fixed(self)
     }
 
+    fn full_answer(&self) -> Answer {
+        self.check.full_answer()
+    }
+
     fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
         self.check.export(export, view)
     }
 }
 
 impl Report for Simulation {
+    fn open_questions(&self) -> &[Undecided] {
+        &self.check.undecided
+    }
+
     fn sources(&self) -> Option<&Sources> {
         Some(&self.check.sources)
     }
@@ -152,6 +172,10 @@ impl Report for Comparison {
 }
 
 impl Report for Optimization {
+    fn open_questions(&self) -> &[Undecided] {
+        self.simulation.open_questions()
+    }
+
     fn sources(&self) -> Option<&Sources> {
         Some(&self.simulation.check.sources)
     }
@@ -196,6 +220,14 @@ impl Report for Optimization {
 }
 
 impl Report for Plan {
+    fn edits(&self, layout: usize) -> Result<Patch, Refusal> {
+        self.patch(layout)
+    }
+
+    fn open_questions(&self) -> &[Undecided] {
+        &self.undecided
+    }
+
     fn sources(&self) -> Option<&Sources> {
         Some(&self.sources)
     }

@@ -27,5 +27,6 @@ mod torchrun;
 mod torchtitan;
 
 pub use chain::Launchers;
+pub(crate) use registry::is_named_in;
 pub use resize::resized;
 pub(crate) use start::{Start, framework, has_launcher, options};

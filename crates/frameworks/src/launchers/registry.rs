@@ -23,6 +23,12 @@ pub(super) fn named(name: &str) -> Option<&'static Launcher> {
     ALL.into_iter().find(|launcher| launcher.names.contains(&name))
 }
 
+/// Whether a script has the name of a launcher anywhere outside its comments.
+pub(crate) fn is_named_in(script: &str) -> bool {
+    let code = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    code.flat_map(|line| line.split([' ', '\t', '"', '\'', '=', '(', ';'])).any(|word| named(word).is_some())
+}
+
 pub(super) fn of(wrapper: &Wrapper) -> &'static Launcher {
     let name = wrapper.name.as_str();
     named(name).unwrap_or_else(|| match name.rsplit('/').next().unwrap_or(name) {

@@ -113,6 +113,13 @@ impl Start {
         site.processes.or_else(|| Some(Processes::in_all(Setting::variable("WORLD_SIZE", exported?).count())))
     }
 
+    /// Whether a launcher starts it as several processes.
+    pub(crate) fn has_launcher(&self) -> bool {
+        self.commands.iter().any(|command| {
+            command.launcher.directives.is_none() && !command.launcher.syntax.tables.is_empty()
+        })
+    }
+
     /// Applies the launchers' rules, and gives the job their GPU count.
     pub(crate) fn judge(&self, docs: &mut Documents) {
         let mut report = Report { docs, spans: &*self.spans, findings: vec![] };

@@ -55,10 +55,13 @@ pub(crate) fn is_model(document: &Document, text: &Text) -> bool {
 pub(super) fn refuse(text: &Text, kind: FileKind) -> Refusal {
     let name = text.source.name();
     match parse(text, kind, Role::Implied).and_then(nested::well_formed) {
-        _ if text.source.text().trim().is_empty() => Refusal::new(format!("{name} is empty")),
+        _ if text.source.text().trim().is_empty() => {
+            Refusal::new(format!("{name} is empty")).for_no_job(true)
+        }
         Err(refusal) => refusal,
         Ok(document) => {
             Refusal::new(format!("{name} is no configuration of a framework that pipeplan knows"))
+                .for_no_job(true)
                 .help(
                     (kind == FileKind::Json && is_model(&document, text))
                         .then(|| format!("to use it as the model, give --model {name}")),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pipeplan_diagnostics::words::did_you_mean;
 use pipeplan_diagnostics::{Refusal, Value};
-use pipeplan_job::Key;
+use pipeplan_job::{Key, Levels};
 use pipeplan_syntax::Files;
 
 /// Files, then settings that override them, then a framework's own arguments.
@@ -23,9 +23,12 @@ pub struct Inputs {
     pub launch: Option<usize>,
     /// Schedules that are in no file, each with its name and a list of cells for each rank.
     pub schedules: Vec<(String, Vec<Vec<String>>)>,
+    /// The rules that are allowed or denied.
+    pub levels: Levels,
     /// Where the files are read from; the disk by default.
     pub storage: Files,
-    /// Whether they are read after an edit, which may have mended the one error that could be told of them.
+    /// Whether they have been read before. They then have the flags of their comments, and an edit may have mended
+    /// the one error that could be told of them.
     pub(crate) is_reread: bool,
 }
 

@@ -1,6 +1,7 @@
 //! Hands each file to its reader, and gathers what they find into one job's documents.
 
 pub(crate) mod command;
+mod comments;
 pub(crate) mod configuration;
 mod foreign;
 pub(crate) mod inputs;
@@ -34,6 +35,8 @@ pub fn read(inputs: &Inputs) -> Result<Documents, Refusal> {
 /// Reads the jobs of one set of inputs, which are several if a script starts several.
 pub struct Reader<'i> {
     inputs: &'i Inputs,
+    /// The same with the flags of their comments.
+    commented: OnceCell<Inputs>,
     files: Files,
     script: OnceCell<script::Evaluated>,
 }
@@ -41,12 +44,20 @@ pub struct Reader<'i> {
 impl<'i> Reader<'i> {
     /// A reader that has read nothing yet.
     pub fn new(inputs: &'i Inputs) -> Self {
-        Self { inputs, files: inputs.storage.afresh(), script: OnceCell::new() }
+        Self { inputs, commented: OnceCell::new(), files: inputs.storage.afresh(), script: OnceCell::new() }
     }
 
     /// The job of this number, from 1; by default the first.
     pub fn job(&self, launch: Option<usize>) -> Result<Documents, Refusal> {
-        let inputs = self.inputs;
+        let (traces, others) = pipeplan_measure::separate(&self.files, &self.inputs.files)?;
+        let inputs = match self.commented.get() {
+            _ if self.inputs.is_reread => self.inputs,
+            Some(inputs) => inputs,
+            None => {
+                let inputs = comments::with_comments(self.inputs, &self.files, &others)?;
+                self.commented.get_or_init(|| inputs)
+            }
+        };
         let mut reading = Reading {
             inputs,
             files: &self.files,
@@ -59,7 +70,6 @@ impl<'i> Reader<'i> {
             args: &inputs.args,
         };
         add_own(&mut reading, flags(inputs)?)?;
-        let (traces, others) = pipeplan_measure::separate(&self.files, &inputs.files)?;
         others.iter().try_for_each(|path| file(&mut reading, path, &self.script))?;
         trace::add(&mut reading.docs, &self.files, &traces)?;
         for (name, ranks) in &inputs.schedules {
@@ -109,8 +119,9 @@ impl<'i> Reader<'i> {
             .into_iter()
             .flat_map(script::Evaluated::sources)
             .for_each(|source| secrets.find_in(source.text()));
-        secrets.find_in(&self.inputs.args.join(" "));
-        self.inputs.env.iter().for_each(|(name, value)| secrets.note(name, value));
+        let inputs = self.commented.get().unwrap_or(self.inputs);
+        secrets.find_in(&inputs.args.join(" "));
+        inputs.env.iter().for_each(|(name, value)| secrets.note(name, value));
         for entry in docs.into_iter().flat_map(Documents::documents).flat_map(|document| &document.entries) {
             if let Value::Text(value) = &entry.value {
                 secrets.note(&entry.key, value);
@@ -166,7 +177,7 @@ fn file(
             return Ok(());
         }
     }
-    let refusal = Refusal::new(format!("pipeplan does not understand {}", path.display()));
+    let refusal = Refusal::new(format!("pipeplan does not understand {}", path.display())).for_no_job(true);
     match kind {
         FileKind::Toml => add_own(reading, scenario::document(toml_file::entries(&text.source)?)?),
         FileKind::Json | FileKind::Yaml => Err(configuration::refuse(&text, kind)),

@@ -214,6 +214,8 @@ pub struct JobVerdict {
 /// What a result was made from.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
+    /// The first file that was named, which stands for the job where a finding has no place.
+    pub first: Option<PathBuf>,
     /// The files that were read, which no output may replace.
     pub paths: Vec<PathBuf>,
     /// What no output may repeat.

@@ -19,10 +19,10 @@ pub struct Patch {
 }
 
 impl Patch {
-    /// Where the diff applies: the working directory, or the nearest folder above it that holds every file.
-    pub fn folder(&self) -> &Path {
+    /// Where the diff applies, if some file is outside the working directory: the nearest folder that holds them all.
+    pub fn other_folder(&self) -> Option<&Path> {
         let holds_all = |folder: &&Path| self.files.iter().all(|file| file.path.starts_with(folder));
-        self.working_directory.ancestors().find(holds_all).unwrap_or(Path::new(""))
+        self.working_directory.ancestors().find(holds_all).filter(|folder| *folder != self.working_directory)
     }
 
     /// A unified diff, for `git apply` or `patch -p1`. It is refused where it would have to show a secret.
@@ -51,7 +51,10 @@ impl Patch {
             Refusal::new(format!("a patch for {} would show a secret on or beside a changed line", file.name))
                 .help("let pipeplan write the file, or move the secret out of it".to_owned())
         })?;
-        let path = file.path.strip_prefix(self.folder()).unwrap_or(&file.path);
+        let path = file
+            .path
+            .strip_prefix(self.other_folder().unwrap_or(&self.working_directory))
+            .unwrap_or(&file.path);
         let [from, to] = ["a", "b"].map(|side| heading(&Path::new(side).join(path)));
         Ok(diff.unified_diff().context_radius(context).header(&from, &to).to_string())
     }

@@ -82,6 +82,11 @@ impl RuleBook {
         Ok(Explanation { format: FORMAT, rule: rule.clone() })
     }
 
+    /// What must hold under the rule with this id, and what happens otherwise.
+    pub(crate) fn summary_and_reason(&self, id: &str) -> Option<(&str, &str)> {
+        self.all().find(|rule| rule.id == id).map(|rule| (rule.summary.as_str(), rule.why.as_str()))
+    }
+
     fn all(&self) -> impl Iterator<Item = &RuleText> {
         self.groups.iter().flat_map(|group| &group.rules)
     }

@@ -4,6 +4,7 @@ use pipeplan_core::{Time, Timeline};
 use pipeplan_diagnostics::words::{count, figure, list, percent};
 use pipeplan_diagnostics::{Severity, Value};
 use pipeplan_evaluate::{Question, Undecided, in_gib};
+use pipeplan_job::Finding;
 
 use super::prediction as predicted;
 use crate::style::{ASIDE, BAD, BOLD, GOOD, printable};
@@ -42,6 +43,9 @@ fn verdict(check: &Check) -> String {
     let errors: Vec<_> = check.findings.iter().filter(|finding| finding.is_error()).collect();
     let under = check.framework.as_ref().map(|framework| format!(" under {framework}")).unwrap_or_default();
     let warnings = check.findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
+    let is_allowed =
+        |finding: &&Finding| finding.usual_severity.is_some_and(|usual| usual < finding.severity);
+    let allowed = check.findings.iter().filter(is_allowed).count();
     match errors.first() {
         Some(first) => {
             let errors = count(errors.len() as u64, "error");
@@ -55,6 +59,9 @@ fn verdict(check: &Check) -> String {
         // A warning may be of something that stops the job, such as a misspelt flag.
         None if warnings > 0 => {
             format!("no error but {}{under}: {}\n", count(warnings as u64, "warning"), describe(check))
+        }
+        None if allowed > 0 => {
+            format!("no error but {}{under}: {}\n", count(allowed as u64, "allowed finding"), describe(check))
         }
         None if check.skipped.is_empty() => format!("{GOOD}runs{GOOD:#}{under}: {}\n", describe(check)),
         None => format!("{GOOD}no error{GOOD:#}{under} in the checks that ran: {}\n", describe(check)),

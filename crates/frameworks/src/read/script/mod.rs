@@ -178,6 +178,7 @@ pub(crate) fn refuse_unrecognised(reading: &Reading<'_>) -> Result<(), Refusal> 
     }
     Err(Refusal::new(format!("pipeplan cannot tell which framework `{}` trains with", program.value))
         .at(&program.span)
+        .for_no_job(!reading.start.as_ref().is_some_and(Start::has_launcher))
         .help(
             reading
                 .docs
@@ -205,6 +206,12 @@ fn own_arguments(script: &str, words: &[String]) -> usize {
 
 fn no_launch(path: &Path, evaluation: &Evaluation, files: &ScriptFiles) -> Refusal {
     let refusal = Refusal::new(format!("pipeplan found no training command in {}", path.display()));
+    // A script that is not followed to its end may still launch a job.
+    let is_followed = evaluation.syntax_errors.is_empty()
+        && evaluation.failed_guards.is_empty()
+        && evaluation.unread.is_empty();
+    let names_launcher = || files.sources().iter().any(|source| launchers::is_named_in(source.text()));
+    let refusal = refusal.for_no_job(is_followed || !names_launcher());
     let refusal = if let Some(error) = evaluation.syntax_errors.first() {
         refusal.at(&files.span(error.span)).help(format!("text that the script evaluates is {error}"))
     } else if let Some(unread) = evaluation.unread.last() {
