@@ -28,6 +28,7 @@ EXPORTS = {
     "optimised": (3, 3, f"optimize {UNEVEN_3} --max-activations 4", "W"),
     "optimised-v": (2, 4, f"optimize {UNEVEN_4} --placement v --max-activations 2", "W"),
     "optimised-looped": (2, 4, f"optimize {UNEVEN_4} --placement looped --max-activations 3", "W"),
+    "reordered": (3, 3, "optimize --microbatch-scale 3,1,0.5,2,1,0.5 --comm 0,2 --reorder", "W"),
 }
 
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pipeplan_core::{Executor, Schedule};
 use pipeplan_cost::{Error, Partition, Workload};
 use pipeplan_diagnostics::Refusal;
-use pipeplan_evaluate::{Evaluation, Forecast, evaluate, with_fixes};
+use pipeplan_evaluate::{Evaluation, Forecast, evaluate, gains, with_fixes};
 use pipeplan_frameworks::{Inputs, read};
 use pipeplan_job::Key;
 
@@ -29,7 +29,10 @@ pub fn check(inputs: &Inputs) -> Result<Check, Refusal> {
 pub fn simulate(inputs: &Inputs, options: &Options) -> Result<Simulation, Refusal> {
     let (mut simulation, sources) = answer(inputs, |docs, reader| {
         let mut executor = Executor::new();
-        let mut simulation = simulation(evaluate(docs, &mut executor)?, options, &mut executor)?;
+        let evaluation = evaluate(docs, &mut executor)?;
+        let gains = gains(&evaluation)?;
+        let mut simulation = simulation(evaluation, options, &mut executor)?;
+        simulation.step.iter_mut().for_each(|step| step.gains = gains.map(Into::into));
         cover_script(&mut simulation.check, inputs, docs, reader, &mut executor);
         Ok(simulation)
     })?;

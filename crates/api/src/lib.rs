@@ -40,10 +40,11 @@ pub use pipeplan_job::{
 pub use pipeplan_render::{Ranks, View, Window};
 pub use pipeplan_report::{
     Annotations, Answer, Baseline, Candidate, Cause, Check, Comparison, Explanation, Export, Fixed,
-    FrontierPoint, GpuList, JobVerdict, Layout, LineChange, Measured, MeasuredFix, Memory, MemoryParts,
-    ModelList, Optimization, OutputFile, Patch, Performance, Plan, RankFigures, Rejection, Report, RuleBook,
-    ScheduleList, SearchFigures, Simulation, Span, Spent, StageTimes, Step, Words, ZeroEstimate,
-    github_annotations, gpus, models, refusal_answer, refusal_json, refusal_text, schedules,
+    FrontierPoint, Gain, Gains, GpuList, JobVerdict, Layout, Lengths, LineChange, Measured, MeasuredFix,
+    Memory, MemoryParts, ModelList, Optimization, OutputFile, Patch, Performance, Plan, RankFigures,
+    Rejection, Report, RuleBook, ScheduleList, SearchFigures, Simulation, Size, Span, Spent, Spread,
+    StageTimes, Step, Words, ZeroEstimate, github_annotations, gpus, models, refusal_answer, refusal_json,
+    refusal_text, schedules,
 };
 pub use pipeplan_syntax::Files;
 pub use plan::plan;

@@ -138,6 +138,14 @@ impl Costs {
         Self { stages: self.stages.clone(), microbatch_scale, rank_scale: self.rank_scale.clone(), ..*self }
     }
 
+    /// For each of these sizes, the milliseconds that a micro-batch computes in all stages.
+    pub fn work(&self, sizes: &[Scale]) -> Vec<f64> {
+        let sum = |time: fn(&StageCosts) -> Time| self.stages.iter().map(time).sum::<Time>().as_ms();
+        let attention = sum(|stage| stage.attention[0] + stage.attention[1]);
+        let rest = sum(|stage| stage.forward + stage.backward) - attention;
+        sizes.iter().map(|size| rest * size.time + attention * size.attention).collect()
+    }
+
     /// The most by which the scales lengthen an action, and at least 1.
     pub fn most_growth(&self) -> f64 {
         let sizes = self.microbatch_scale.iter().map(|scale| scale.time.max(scale.attention));
@@ -151,7 +159,7 @@ impl Costs {
             return Err(CostError::WrongLength { name: "costs", found: self.stages.len(), allowed });
         }
         check_share("weight_memory", self.weight_memory)?;
-        crate::scale::check(self, schedule)?;
+        crate::scale::check(&self.microbatch_scale, &self.rank_scale, schedule)?;
         let mut journey = 0u128;
         for (stage, &StageCosts { forward, backward, weight, recompute, comm, .. }) in (0..).zip(&self.stages)
         {

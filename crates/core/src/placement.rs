@@ -48,6 +48,20 @@ impl Placement {
             .map(move |chunk| Stage(chunk.saturating_mul(stride).saturating_add(offsets[chunk as usize % 2])))
     }
 
+    /// The delay at each boundary between stages, where `links` has the one between each rank and the next. A
+    /// transfer that passes several links takes as long as the slowest.
+    pub fn delays(self, links: &[f64], chunks: u32) -> Vec<f64> {
+        let ranks = links.len() as u32 + 1;
+        let held = (0..ranks).flat_map(|rank| {
+            self.stages_on(Rank(rank), ranks, chunks).into_iter().map(move |stage| (stage, rank as usize))
+        });
+        let homes: Vec<usize> = held.collect::<std::collections::BTreeMap<_, _>>().into_values().collect();
+        let slowest = |pair: &[usize]| {
+            links[pair[0].min(pair[1])..pair[0].max(pair[1])].iter().copied().fold(0.0, f64::max)
+        };
+        if self == Self::Bidirectional { links.to_vec() } else { homes.windows(2).map(slowest).collect() }
+    }
+
     /// Names the pattern of the stages found on each rank.
     pub(crate) fn recognise(held: &[Vec<Stage>]) -> Self {
         let ranks = held.len() as u32;

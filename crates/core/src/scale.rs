@@ -1,6 +1,6 @@
 //! Micro-batches of different sizes, and ranks of different speeds.
 
-use crate::{CostError, Costs, HeldBytes, Schedule, StageCosts, Time};
+use crate::{CostError, HeldBytes, Schedule, StageCosts, Time};
 
 /// The size of one micro-batch, in multiples of the stated costs. Delays between ranks do not follow it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,8 +56,7 @@ impl Scale {
 }
 
 /// Refuses scales that do not suit `schedule`.
-pub(crate) fn check(costs: &Costs, schedule: &Schedule) -> Result<(), CostError> {
-    let Costs { microbatch_scale: sizes, rank_scale: ranks, .. } = costs;
+pub(crate) fn check(sizes: &[Scale], ranks: &[f64], schedule: &Schedule) -> Result<(), CostError> {
     let lists = [
         ("microbatch_scale", sizes.len(), schedule.microbatches(), "micro-batch"),
         ("rank_scale", ranks.len(), schedule.ranks(), "pipeline rank"),

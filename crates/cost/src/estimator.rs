@@ -142,6 +142,7 @@ impl<'a> Estimator<'a> {
             time(backward.seconds()),
             time(backward.seconds() * weight_share.min(1.0)),
         );
+        costs.attention = [forward, backward].map(|work| time(work[Activity::Attention]));
         if recomputed > 0.0 {
             let redo =
                 (gradients + passes.redo * recomputed).launched().seconds() * pace - backward.seconds();

@@ -1,6 +1,6 @@
 //! Stages placed on ranks: the executor's costs.
 
-use pipeplan_core::{Bytes, Costs, Stage};
+use pipeplan_core::{Bytes, Costs, Stage, Time};
 
 use crate::estimator::{StageEstimate, time};
 use crate::footprint::bytes;
@@ -79,6 +79,11 @@ impl Pipeline<'_> {
     /// The bytes that each rank holds throughout, whatever the schedule.
     pub fn fixed_bytes(&self) -> impl Iterator<Item = Bytes> {
         self.ranks.iter().map(|rank| rank.fixed.total())
+    }
+
+    /// The work of each rank after its last action: reducing its gradients, and the update.
+    pub fn after_last_action(&self) -> Vec<Time> {
+        self.ranks.iter().map(|rank| time(rank.tail.seconds())).collect()
     }
 
     /// Micro-batches through one copy of a stage in one run of the schedule.

@@ -1,6 +1,8 @@
 //! A simulated step, completed with what follows the last action and with the bytes held throughout.
 
-use pipeplan_core::{Bytes, Rank, RankSummary, Summary, Time};
+use std::iter::repeat;
+
+use pipeplan_core::{Bytes, Rank, RankSummary, Scale, Summary, Time};
 
 use crate::estimator::{seconds, time};
 use crate::footprint::bytes;
@@ -50,9 +52,14 @@ impl Prediction {
 impl Pipeline<'_> {
     /// The prediction for the executor's `summary` of a schedule under [`Pipeline::costs`].
     pub fn predict(&self, summary: &Summary) -> Prediction {
+        self.predict_scaled(summary, Scale::ONE, &[])
+    }
+
+    /// The same, where the mean micro-batch had this `size` and each rank took this multiple of its time.
+    pub fn predict_scaled(&self, summary: &Summary, size: Scale, rank_scale: &[f64]) -> Prediction {
         let shard = &self.estimator.shard;
         let step = self.step_seconds(summary).max(f64::MIN_POSITIVE);
-        let samples = shard.layout.samples_per_step();
+        let samples = shard.layout.samples_per_step() * size.time;
         // Frozen weights need no gradient of their own, and inference no backward at all.
         let passes = if !self.trains {
             1.0
@@ -68,7 +75,7 @@ impl Pipeline<'_> {
             step_time: time(step),
             tokens_per_second: samples * f64::from(shard.model.seq) / step,
             mfu: flops / (step * shard.layout.gpus() * shard.device.peak(shard.training.dtype)),
-            time: self.breakdown(summary, step),
+            time: self.breakdown(summary, step, size, rank_scale),
             fit: shard.device.cluster.gpu.fit(ranks.iter().map(Footprint::total).max().unwrap_or_default()),
             ranks,
         }
@@ -85,11 +92,21 @@ impl Pipeline<'_> {
         (f64::from(shard.layout.repeats) - 1.0) * seconds(run) + last.fold(0.0, f64::max)
     }
 
-    fn breakdown(&self, summary: &Summary, step: f64) -> Vec<(Activity, Time)> {
+    fn breakdown(
+        &self,
+        summary: &Summary,
+        step: f64,
+        size: Scale,
+        rank_scale: &[f64],
+    ) -> Vec<(Activity, Time)> {
         let mut all = Work::default();
-        for (rank, ran) in self.ranks.iter().zip(&summary.ranks) {
+        for ((rank, ran), slowness) in
+            self.ranks.iter().zip(&summary.ranks).zip(rank_scale.iter().chain(repeat(&1.0)))
+        {
             let passes = self.on(rank).flat_map(|stage| &stage.work[..1 + usize::from(self.trains)]);
-            let mut run = passes.fold(Work::default(), |sum, &work| sum + work) * self.runs_of_a_stage();
+            let mut run = passes.fold(Work::default(), |sum, &work| sum + work)
+                * (self.runs_of_a_stage() * size.time * slowness);
+            run[Activity::Attention] *= size.attention / size.time;
             // Overlapped pairs are the only cells that take less than their parts.
             for hidden in [Activity::ExpertParallel, Activity::PipelineParallel] {
                 let saved = (run.seconds() - seconds(ran.busy)).clamp(0.0, run[hidden]);

@@ -15,18 +15,22 @@ use crate::{is_about_memory, ordered};
 fn lower_limit(docs: &Documents, search: &Search) -> Option<f64> {
     let Search { name, placement, ranks, chunks, microbatches, .. } = *search;
     let one_at_a_time = Arc::new(outline(placement, ranks, chunks, microbatches).ok()?);
-    let forecast = run(ordered(docs, name, one_at_a_time).ok()?, &mut Executor::new()).ok()?.forecast.ok()?;
+    let evaluation = run(ordered(docs, name, one_at_a_time).ok()?, &mut Executor::new()).ok()?;
+    let (forecast, sizes) = (evaluation.forecast.ok()?, evaluation.review.job.microbatch_scale.get());
+    let sizes = sizes.unwrap_or_else(|| vec![1.0; microbatches as usize]);
+    let least = sizes.iter().copied().fold(0.0, f64::max);
     let estimator = Estimator::new(&forecast.workload);
     let pipeline = estimator.pipeline(&forecast.partition);
-    let transient = forecast.prediction.peak_bytes() - pipeline.least_peak_bytes();
+    let transient = forecast.prediction.peak_bytes() - pipeline.least_peak_bytes_holding(|_| least);
     let fits = |&limit: &f64| {
         let peak = pipeline.least_peak_bytes_holding(|_| limit) + transient;
         forecast.workload.cluster.gpu.fit(peak) == Fit::Comfortable
     };
-    let own = Some(search.limits.last()?.min(microbatches.into())).filter(|own| !fits(own))?;
+    let own = Some(search.limits.last()?.min(sizes.iter().sum())).filter(|own| !fits(own))?;
     // Halves and quarters are exact in a flag's value; thirds are not.
     let parts = 1 << chunks.trailing_zeros().min(2);
-    let limits = (parts..).map(|count| f64::from(count) / f64::from(parts));
+    let limits =
+        ((least * f64::from(parts)).ceil() as u32..).map(|count| f64::from(count) / f64::from(parts));
     limits.take_while(|limit| *limit < own && fits(limit)).last()
 }
 

@@ -2,13 +2,15 @@
 
 use pipeplan_core::{CostSpec, Costs, Schedule};
 use pipeplan_diagnostics::Refusal;
+use pipeplan_diagnostics::words::list;
 use pipeplan_frameworks::Review;
-use pipeplan_job::Key;
+use pipeplan_job::{Job, Key};
 
 /// A picosecond, which even a stage without layers takes.
 const LEAST_MS: f64 = 1e-9;
 
 pub(crate) fn of(review: &mut Review<'_>, schedule: &Schedule) -> Result<Costs, Refusal> {
+    refuse_idle_settings(&review.job)?;
     if let Some(predicted) = crate::forecast::costs(review, schedule)? {
         return Ok(predicted);
     }
@@ -40,6 +42,19 @@ pub(crate) fn of(review: &mut Review<'_>, schedule: &Schedule) -> Result<Costs, 
         }
     }
     resolve(&spec)
+}
+
+/// A setting that only says how another one works would silently do nothing without it.
+fn refuse_idle_settings(job: &Job) -> Result<(), Refusal> {
+    let needs: [(Key, &[Key]); 2] =
+        [(Key::Samples, &[Key::Jitter, Key::SeqLengths]), (Key::Reorder, &[Key::MicrobatchScale])];
+    let is_on =
+        |key: Key| job.field(key).value().is_ok_and(|value| value.is_some_and(|value| value != false.into()));
+    let idle = needs.into_iter().find(|(key, needs)| is_on(*key) && !needs.iter().copied().any(is_on));
+    idle.map_or(Ok(()), |(key, needs)| {
+        let needs = list(needs.iter().map(|key| key.flag()), "or");
+        Err(Refusal::new(format!("{} does nothing without {needs}", key.flag())))
+    })
 }
 
 /// Each stage's layers in units of 1/pp of the model, if the stages differ.

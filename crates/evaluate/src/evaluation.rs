@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use pipeplan_core::{Costs, Executor, MeasuredRun, RunError, Schedule, ShapeError, Summary, Timeline};
+use pipeplan_core::{Executor, RunError, Schedule, ShapeError};
 use pipeplan_diagnostics::{Missing, Refusal, refuse};
 use pipeplan_frameworks::{CsvLoader, Documents, Review, apply_rules, record_run};
 use pipeplan_job::Order;
 
 use crate::forecast::forecast_of;
-use crate::{Forecast, costs, hardware};
+use crate::{Forecast, RealSteps, Run, costs, hardware};
 
 /// A job with its findings, whose fixes are not checked yet.
 pub struct Evaluation<'j> {
@@ -18,34 +18,6 @@ pub struct Evaluation<'j> {
     pub run: Option<Run>,
     /// Its step time and memory from its model and GPU, or what those lack.
     pub forecast: Result<Arc<Forecast>, Missing>,
-}
-
-/// A schedule under its costs.
-#[derive(Clone, Debug)]
-pub struct Run {
-    /// The actions.
-    pub schedule: Arc<Schedule>,
-    /// Their times and sizes.
-    pub costs: Costs,
-    /// None if the schedule has a defect.
-    pub summary: Option<Summary>,
-    /// `--max-activations`: none, one for all ranks, or one for each.
-    pub activation_limits: Vec<f64>,
-    /// The run in the job's traces, which may be of another schedule.
-    pub measured: Option<Arc<MeasuredRun>>,
-    /// What an exported schedule is written for.
-    pub loader: CsvLoader,
-}
-
-impl Run {
-    /// Runs the schedule again with start times, up to its stall if it hangs.
-    pub fn timeline(&self) -> Result<Timeline, Refusal> {
-        Executor::new().timeline_until_stall(&self.schedule, &self.costs).map_err(|error| {
-            let help = "that limit is for --actions and pictures; the figures of a step need neither";
-            let help = matches!(error, RunError::Size(_)).then(|| help.to_owned());
-            refuse(error).help(help)
-        })
-    }
 }
 
 /// Costs and runs the order of a review, if it has one.
@@ -69,17 +41,20 @@ pub fn run<'j>(mut review: Review<'j>, executor: &mut Executor) -> Result<Evalua
         Err(other) => return Err(refuse(other)),
     };
     record_run(&mut review, defects.as_ref());
-    let forecast = forecast_of(&mut review, Some((&schedule, summary.as_ref())))?;
-    hardware::check(&mut review, &forecast);
-    review.apply_levels();
-    let forecast = forecast.map(Arc::new);
     let activation_limits = review.job.max_activations.get().unwrap_or_default();
     let (measured, loader) = (review.docs.measured.clone(), CsvLoader::of(review.docs.target));
-    Ok(Evaluation {
-        review,
-        run: Some(Run { schedule, costs, summary, activation_limits, measured, loader }),
-        forecast,
-    })
+    let mut run = Run { schedule, costs, summary, activation_limits, measured, real_steps: None, loader };
+    if run.summary.is_some()
+        && let Some(steps) = RealSteps::of(&review, &run.schedule, &run.costs)?
+    {
+        (run.schedule, run.costs) = steps.shown();
+        run.summary = Some(executor.summary(&run.schedule, &run.costs).map_err(refuse)?);
+        run.real_steps = Some(Arc::new(steps));
+    }
+    let forecast = forecast_of(&mut review, Some(&run))?;
+    hardware::check(&mut review, &forecast);
+    review.apply_levels();
+    Ok(Evaluation { review, run: Some(run), forecast: forecast.map(Arc::new) })
 }
 
 /// A review of the job, with this order in the place of its own.

@@ -1,12 +1,14 @@
 //! Step time and memory from a model and a GPU, where a job names both.
 
-use pipeplan_core::{Builtin, Bytes, Costs, Executor, Schedule, Shape, Summary};
-use pipeplan_cost::{Error, Estimator, Partition, Prediction, Workload};
+use pipeplan_core::{Builtin, Bytes, Costs, Executor, Scale, Schedule, Shape, Summary};
+use pipeplan_cost::{Estimator, Partition, Prediction, Workload};
 use pipeplan_diagnostics::{Missing, Refusal, refuse};
 use pipeplan_frameworks::Review;
-use pipeplan_job::{Job, Key};
+use pipeplan_job::Key;
+use pipeplan_search::steps::mean_scale;
 
-use crate::growth;
+use crate::workload::{describe, states_times};
+use crate::{RealSteps, Run, growth};
 
 /// A job's prediction, with what it was made from.
 #[derive(Clone, Debug)]
@@ -21,34 +23,10 @@ pub struct Forecast {
     pub resident: Vec<Bytes>,
     /// False where the job states its own stage times, so that only the memory is predicted.
     pub timed: bool,
+    /// Whether every micro-batch has the stated size.
+    pub is_even: bool,
     /// The settings that were taken to be 1.
     pub assumed: Vec<Key>,
-}
-
-fn states_times(job: &Job) -> bool {
-    [Key::Forward, Key::Backward, Key::Weight].into_iter().any(|key| job.field(key).is_mentioned())
-}
-
-/// Whether the user asked for predicted times, so that unit costs would be a wrong answer.
-pub fn is_asked_for(review: &Review<'_>) -> bool {
-    [Key::Gpu, Key::GpuTflops].into_iter().any(|key| review.docs.stated(key).is_some())
-        && !states_times(&review.job)
-}
-
-fn describe(
-    review: &Review<'_>,
-    schedule: &Schedule,
-) -> Result<Result<(Workload, Partition), Missing>, Refusal> {
-    let shards = |workload: &Workload| workload.training.zero_stage > 0 || workload.layout.ep > 1;
-    match Workload::scheduled(&review.job, schedule) {
-        Ok((workload, _)) if shards(&workload) && !review.job.dp.is_mentioned() => {
-            Ok(Err(Key::Gpus.missing()))
-        }
-        Ok(described) => Ok(Ok(described)),
-        Err(Error::Unknown(missing)) => Ok(Err(missing)),
-        Err(_) if !review.passes() => Ok(Err(Missing::after_error())),
-        Err(error) => Err(error.into()),
-    }
 }
 
 /// The model's costs, under whatever times the job states; none if the model or the GPU is not known.
@@ -60,6 +38,9 @@ pub(crate) fn costs(review: &Review<'_>, schedule: &Schedule) -> Result<Option<C
     let [times, comm, overlap] = [states_times(job), job.comm.is_mentioned(), job.overlap.is_mentioned()];
     for (stage, given) in costs.stages.iter_mut().zip(&stated.stages) {
         if times {
+            let stretch = [(given.forward, stage.forward), (given.backward, stage.backward)]
+                .map(|(new, old)| new.as_ms() / old.as_ms());
+            stage.attention = [0, 1].map(|pass| stage.attention[pass].scaled(stretch[pass]));
             (stage.forward, stage.backward, stage.weight) = (given.forward, given.backward, given.weight);
         }
         if times || comm {
@@ -81,10 +62,12 @@ pub(crate) fn costs(review: &Review<'_>, schedule: &Schedule) -> Result<Option<C
 /// memory of a job that has no pipeline.
 pub(crate) fn forecast_of(
     review: &mut Review<'_>,
-    run: Option<(&Schedule, Option<&Summary>)>,
+    run: Option<&Run>,
 ) -> Result<Result<Forecast, Missing>, Refusal> {
     let forecast = match (run, &review.order) {
-        (Some((schedule, Some(summary))), _) => forecast(review, schedule, summary)?,
+        (Some(Run { schedule, costs, summary: Some(summary), real_steps, .. }), _) => {
+            forecast(review, schedule, costs, summary, real_steps.as_deref())?
+        }
         (None, Err(_)) if review.job.pp.get() == Some(1_u64) => one_microbatch(review)?,
         (None, Err(missing)) => Err(missing.clone()),
         _ => Err(Missing::after_error()),
@@ -102,13 +85,15 @@ fn one_microbatch(review: &Review<'_>) -> Result<Result<Forecast, Missing>, Refu
         Ok((workload, partition)) => Estimator::new(&workload).pipeline(&partition).costs(),
         Err(missing) => return Ok(Err(missing)),
     };
-    forecast(review, &schedule, &Executor::new().summary(&schedule, &costs).map_err(refuse)?)
+    forecast(review, &schedule, &costs, &Executor::new().summary(&schedule, &costs).map_err(refuse)?, None)
 }
 
 fn forecast(
     review: &Review<'_>,
     schedule: &Schedule,
+    costs: &Costs,
     summary: &Summary,
+    real_steps: Option<&RealSteps>,
 ) -> Result<Result<Forecast, Missing>, Refusal> {
     let job = &review.job;
     let (workload, partition) = match describe(review, schedule)? {
@@ -117,9 +102,21 @@ fn forecast(
     };
     let estimator = Estimator::new(&workload);
     let pipeline = estimator.pipeline(&partition);
-    let (mut prediction, resident) = (pipeline.predict(summary), pipeline.fixed_bytes().collect());
+    let is_even = costs.microbatch_scale.is_empty();
+    let size = if is_even { Scale::ONE } else { mean_scale(costs.microbatch_scale.iter()) };
+    let (mut prediction, resident) =
+        (pipeline.predict_scaled(summary, size, &costs.rank_scale), pipeline.fixed_bytes().collect());
+    real_steps.map_or(Ok(()), |steps| steps.complete(&workload, &pipeline, &mut prediction))?;
     growth::include_later_steps(review, &pipeline, &mut prediction)?;
     let assumed =
         [Key::MicroBatch, Key::Dp].into_iter().filter(|&key| job.field(key).origin().is_none()).collect();
-    Ok(Ok(Forecast { workload, partition, prediction, resident, timed: !states_times(job), assumed }))
+    Ok(Ok(Forecast {
+        workload,
+        partition,
+        prediction,
+        resident,
+        timed: !states_times(job),
+        is_even,
+        assumed,
+    }))
 }

@@ -11,22 +11,31 @@ mod growth;
 mod hardware;
 pub mod layouts;
 mod least_memory;
+mod real_steps;
 mod rewrite;
+mod run;
+mod sampling;
 mod searched;
 mod sizes;
+mod spread;
 mod verdict;
+mod workload;
 
 pub use activation_limit::{lower_default_limit, propose_lower_limit};
 pub use evaluate::evaluate;
-pub use evaluation::{Evaluation, Run, ordered, run};
+pub use evaluation::{Evaluation, ordered, run};
 pub use fixes::with_fixes;
-pub use forecast::{Forecast, is_asked_for};
+pub use forecast::Forecast;
 pub use hardware::{fits, is_about_memory, unmodelled_memory};
 pub use least_memory::check_floor;
+pub use real_steps::RealSteps;
 pub use rewrite::{Editor, Rewritten, differences, is_same_job};
+pub use run::Run;
 pub use searched::{costs_of, problem};
 pub use sizes::{gib, in_gib, parts};
+pub use spread::{Spread, gains, spread};
 pub use verdict::{GpuCounts, Question, Undecided, Verdict, open_start};
+pub use workload::is_asked_for;
 
 /// The explanations of its rules.
 pub const RULES: &str = include_str!("rules.toml");

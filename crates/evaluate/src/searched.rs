@@ -9,7 +9,7 @@ use pipeplan_frameworks::{Documents, Review};
 use pipeplan_job::{Job, Order, Search};
 use pipeplan_search::optimize::{Effort, Objective, OptimizeError, Problem, Unwatched, optimize, outline};
 
-use crate::{costs, ordered};
+use crate::{RealSteps, costs, ordered};
 
 /// Gives a review that waits for a search its order, at an effort that suits a table of many.
 pub(crate) fn settle(review: &mut Review<'_>) -> Result<(), Refusal> {
@@ -29,14 +29,19 @@ pub(crate) fn settle(review: &mut Review<'_>) -> Result<(), Refusal> {
 pub fn problem(review: &Review<'_>, search: &Search) -> Result<Problem, Refusal> {
     let Search { name, placement, ranks, chunks, microbatches, .. } = *search;
     let outline = outline(placement, ranks, chunks, microbatches).map_err(too_large)?;
-    let costs = costs_of(review.docs, name, Arc::new(outline))?;
+    let outline = Arc::new(outline);
+    let mut planned = ordered(review.docs, name, Arc::clone(&outline))?;
+    let mut costs = costs::of(&mut planned, &outline)?;
+    if let Some(steps) = RealSteps::of(&planned, &outline, &costs)? {
+        costs.microbatch_scale = steps.sizes_to_plan_for(microbatches);
+    }
     let mut problem = Problem::new(placement, ranks, microbatches, costs);
     problem.max_activations = search.limits.last().copied().unwrap_or(problem.max_activations);
     if review.job.optimizer_sync.get() == Some(false) {
         problem.objective = Objective::LongestSpan;
     }
     problem.own_recompute = review.job.engine.schedules_recomputation;
-    problem.reorder = review.docs.optimizing && review.job.reorder.get() == Some(true);
+    problem.reorder = review.job.reorder.get() == Some(true);
     problem.effort = effort(&review.job);
     Ok(problem)
 }

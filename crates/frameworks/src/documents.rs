@@ -1,5 +1,6 @@
 //! What a user asked for, as read and not yet judged.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pipeplan_core::MeasuredRun;
@@ -37,6 +38,8 @@ pub struct Documents {
     pub optimizing: bool,
     /// The run that traces show.
     pub measured: Option<Arc<MeasuredRun>>,
+    /// The length of each sample, if `--seq-lengths` gives them.
+    pub lengths: Option<Arc<[u32]>>,
     /// The settings that the readers met and that no prediction follows, such as a model's.
     pub unmodelled: Vec<Unmodelled>,
     documents: Vec<Document>,
@@ -175,8 +178,22 @@ impl Documents {
     pub fn alternatives(&self, key: Key) -> Option<&[Value]> {
         match &self.stated(key)?.1.value {
             Value::List(items) if key.domain().is_sweepable() => Some(items),
+            Value::List(items)
+                if items.len() > 1 && items.iter().any(|item| matches!(item, Value::List(_))) =>
+            {
+                Some(items)
+            }
             _ => None,
         }
+    }
+
+    /// The same in a comparison, where a list that could also be [by place](pipeplan_job::Domain::is_by_place) is
+    /// one of alternatives unless it repeats a value.
+    pub fn compared(&self, key: Key) -> Option<&[Value]> {
+        let items = self.stated(key)?.1.value.items();
+        let differ = || items.iter().map(Value::to_string).collect::<BTreeSet<_>>().len() == items.len();
+        self.alternatives(key)
+            .or((key.domain().is_by_place() && items.len() > 1 && differ()).then_some(items))
     }
 
     /// The job after these edits. Its launchers are not judged again: that takes reading the edited text.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pipeplan_job::{EngineTraits, Key, Version};
+use pipeplan_job::{EngineTraits, Key, Packing, Version};
 
 use crate::rules::limit::{Limit, Size};
 
@@ -68,6 +68,7 @@ impl Framework {
             shards_bf16_pipelines: false,
             schedules_recomputation: false,
             zero_estimator: None,
+            packing: Packing::Pack,
         },
         variables: &[],
     };

@@ -144,6 +144,9 @@ fn own_settings(docs: &Documents) -> Result<Job, Refusal> {
             let Some(key) = Key::named(&entry.key) else { continue };
             job.field_mut(key).set_value(match &entry.value {
                 Value::Unknown(missing) => Err(missing.clone()),
+                Value::List(only) if only.len() == 1 => {
+                    Ok(Setting { value: only[0].clone(), origin: Origin::given(role, entry) })
+                }
                 value => Ok(Setting { value: value.clone(), origin: Origin::given(role, entry) }),
             });
         }

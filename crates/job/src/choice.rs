@@ -88,6 +88,22 @@ choices! {
         TpPpDp "tp-pp-dp",
     }
 
+    /// How samples of different lengths become micro-batches.
+    Packing {
+        /// Each sample is padded to a whole sequence.
+        Pad "pad",
+        /// The samples of a micro-batch are padded to its longest.
+        Longest "longest",
+        /// The samples of a micro-batch are joined without padding.
+        Unpadded "unpadded",
+        /// Whole samples fill each sequence until the next does not fit, and the rest is padding.
+        Pack "pack",
+        /// All samples are joined, and cut into sequences.
+        Concatenate "concatenate",
+        /// A replica's samples are dealt over as many micro-batches as a budget of tokens calls for.
+        Budget "budget",
+    }
+
     /// Where the optimiser lays the stages.
     Placement {
         /// One on each rank.

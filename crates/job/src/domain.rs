@@ -26,6 +26,10 @@ pub enum Domain {
     AmountOrZero,
     /// One or more numbers from 0.
     AmountsOrZero,
+    /// The same, with one for each place in the pipeline. `compare` also takes alternatives.
+    Delays,
+    /// A number above 0, which may end in K, M, B or T.
+    Magnitude,
     /// A number from 0 to 1.
     Share,
     /// One or more numbers up to 1.
@@ -43,12 +47,21 @@ pub enum Domain {
 impl Domain {
     /// Whether a list is one value, with an item for each stage.
     pub fn is_list(self) -> bool {
-        matches!(self, Self::Wholes | Self::Amounts | Self::AmountsOrZero | Self::Shares)
+        matches!(self, Self::Wholes | Self::Amounts | Self::AmountsOrZero | Self::Delays | Self::Shares)
+    }
+
+    /// Whether `compare` takes a list without repeats as alternatives, though other verbs take it as one value.
+    /// Items that are joined by `/`, or nested, are one value in every verb.
+    pub fn is_by_place(self) -> bool {
+        matches!(self, Self::Delays)
     }
 
     /// Whether a list means alternatives, which `compare` and `plan` try in turn.
     pub fn is_sweepable(self) -> bool {
-        matches!(self, Self::Count | Self::Level(_) | Self::Choice(_) | Self::Name)
+        matches!(
+            self,
+            Self::Count | Self::Level(_) | Self::Amount | Self::Share | Self::Choice(_) | Self::Name
+        )
     }
 
     /// The value with its proper type, or a sentence that ends "`--flag` ...".
@@ -62,10 +75,24 @@ impl Domain {
             Value::List(items) if takes_several && !items.is_empty() => items.clone(),
             single => vec![single.clone()],
         };
-        let parsed: Result<Vec<Value>, String> =
-            items.iter().map(|item| self.item(item).ok_or_else(|| self.complaint(item))).collect();
-        let mut parsed = parsed?;
-        Ok(if parsed.len() == 1 { parsed.remove(0) } else { Value::List(parsed) })
+        let single = |item: &Value| self.item(item).ok_or_else(|| self.complaint(item));
+        let parse = |item: &Value| match item {
+            Value::Text(text) if self.is_by_place() && text.contains('/') => text
+                .split('/')
+                .map(|part| single(&part.trim().into()))
+                .collect::<Result<_, _>>()
+                .map(Value::List),
+            Value::List(parts) if self.is_by_place() && !parts.is_empty() => {
+                parts.iter().map(single).collect::<Result<_, _>>().map(Value::List)
+            }
+            _ => single(item),
+        };
+        let mut parsed: Vec<Value> = items.iter().map(parse).collect::<Result<_, _>>()?;
+        Ok(if matches!(&parsed[..], [only] if !matches!(only, Value::List(_))) {
+            parsed.remove(0)
+        } else {
+            Value::List(parsed)
+        })
     }
 
     fn item(self, item: &Value) -> Option<Value> {
@@ -76,8 +103,18 @@ impl Domain {
             Self::Whole | Self::Wholes => whole(0, MAX_COUNT),
             Self::Level(most) => whole(0, most),
             Self::Amount | Self::Amounts => number(|n| n > 0.0),
-            Self::AmountOrZero | Self::AmountsOrZero => number(|n| n >= 0.0),
+            Self::AmountOrZero | Self::AmountsOrZero | Self::Delays => number(|n| n >= 0.0),
             Self::Share | Self::Shares => number(|n| (0.0..=1.0).contains(&n)),
+            Self::Magnitude => {
+                let text = item.to_string().to_uppercase();
+                let units = [('K', 1e3), ('M', 1e6), ('B', 1e9), ('G', 1e9), ('T', 1e12)];
+                let scaled =
+                    units.into_iter().find_map(|(unit, size)| Some((text.strip_suffix(unit)?, size)));
+                let (digits, size) = scaled.unwrap_or((&text, 1.0));
+                Some(digits.trim().parse::<f64>().ok()? * size)
+                    .filter(|n| (1.0..1e30).contains(n))
+                    .map(Value::from)
+            }
             Self::Switch => item.to::<bool>().map(Value::from),
             Self::Choice(words) => {
                 let text = item.to::<String>()?;
@@ -94,8 +131,9 @@ impl Domain {
             Self::Whole | Self::Wholes => format!("a whole number from 0 to {MAX_COUNT}"),
             Self::Level(most) => format!("a whole number from 0 to {most}"),
             Self::Amount | Self::Amounts => "a finite number above 0".into(),
-            Self::AmountOrZero | Self::AmountsOrZero => "a finite number, 0 or more".into(),
+            Self::AmountOrZero | Self::AmountsOrZero | Self::Delays => "a finite number, 0 or more".into(),
             Self::Share | Self::Shares => "a number from 0 to 1".into(),
+            Self::Magnitude => "a count such as 5e9, 300B or 2T".into(),
             Self::Switch => "true or false".into(),
             Self::Choice(words) => list(words.iter(), "or"),
             Self::Name | Self::Word => "a name".into(),

@@ -4,7 +4,7 @@ use pipeplan_core::{CostError, CostSpec, Schedule, Sends, merak_recompute_shares
 use pipeplan_diagnostics::Refusal;
 use std::any::Any;
 
-use crate::choice::{Dtype, Generation, Placement, RankOrder, Recompute};
+use crate::choice::{Dtype, Generation, Packing, Placement, RankOrder, Recompute};
 use crate::settings::with_settings;
 use crate::{AnyField, Field, Key};
 
@@ -15,6 +15,8 @@ macro_rules! value_type {
     (Wholes) => { Vec<u64> };
     (Amount) => { f64 };
     (AmountOrZero) => { f64 };
+    (Magnitude) => { f64 };
+    (Delays) => { Vec<f64> };
     (Share) => { f64 };
     (Amounts) => { Vec<f64> };
     (AmountsOrZero) => { Vec<f64> };
@@ -124,6 +126,8 @@ pub struct EngineTraits {
     pub schedules_recomputation: bool,
     /// The formula of ZeRO's own estimator, where ZeRO is what shards the job.
     pub zero_estimator: Option<ZeroEstimator>,
+    /// How its usual data loader forms micro-batches from samples of different lengths.
+    pub packing: Packing,
 }
 
 impl EngineTraits {
@@ -132,6 +136,7 @@ impl EngineTraits {
         shards_bf16_pipelines: false,
         schedules_recomputation: true,
         zero_estimator: Some(ZeroEstimator::Current),
+        packing: Packing::Pack,
     };
 }
 

@@ -19,7 +19,7 @@ mod settings;
 mod unmodelled;
 mod version;
 
-pub use choice::{Dtype, Generation, Placement, RankOrder, Recompute};
+pub use choice::{Dtype, Generation, Packing, Placement, RankOrder, Recompute};
 pub use domain::{Domain, MAX_COUNT};
 pub use edit::{Change, Edit, shell_word};
 pub use field::{AnyField, Field};

@@ -25,6 +25,7 @@ macro_rules! with_settings {
         PartitionMethod partition_method: Word, "How DeepSpeed cuts the layers into stages: uniform, parameters (the default) or type:REGEX";
         LayerWeights layer_weights: Wholes, "The weight of each layer for DeepSpeed's partitioner: its parameters, or 1 where type:REGEX matches and else 0";
         EmbeddingSlots embedding_slots: Switch, "Whether the embedding and the head each take a layer's place";
+        Tokens tokens: Magnitude, "The tokens to train on, such as 300B or 2T, for which `plan` gives days and GPU-hours";
         Candidates candidates: Count, "The number of layouts that `plan` lists (default 5)";
     }
     Schedule {
@@ -43,9 +44,12 @@ macro_rules! with_settings {
         Backward backward: Amounts, "The whole backward time in ms, or a list (default twice forward)";
         Weight weight: AmountsOrZero, "The weight-gradient part of backward in ms, or a list (default half)";
         Slices slices: Count, "The number of equal slices of the model that a list of this length describes, whatever the stages";
-        Comm comm: AmountsOrZero, "The delay between ranks in ms, or a list with one for each boundary between stages (default 0)";
+        Comm comm: Delays, "The delay between ranks in ms, or a list with one for each boundary between stages (default 0)";
         MicrobatchScale microbatch_scale: Amounts, "The time and activations of each micro-batch, as multiples of the stated ones";
         RankScale rank_scale: Amounts, "The time of each pipeline rank, as a multiple";
+        Jitter jitter: Share, "The random variation of every action's time, as a standard deviation: 0.05 is 5%";
+        Samples samples: Count, "The number of steps to simulate for --jitter (default 1000) or --seq-lengths (default one pass over the file, and at least 100)";
+        Seed seed: Whole, "The seed of --jitter and of the shuffling of --seq-lengths (default 0)";
         Overlap overlap: Amount, "The time of an overlapped pair in ms (default the sum of its parts)";
         WeightMemory weight_memory: Share, "The share of an activation still held between I and W (default 1)";
     }
@@ -99,6 +103,10 @@ macro_rules! with_settings {
         HostMemoryGib host_memory_gib: Amount, "The host memory of a node, in GiB";
     }
     Training {
+        SeqLengths seq_lengths: Word, "A file with the length of each sample in tokens, one a line";
+        Packing packing: Choice(Packing), "How the samples of --seq-lengths become micro-batches (default as the framework's usual loader)";
+        MaxTokens max_tokens: Count, "The budget of tokens for a micro-batch, which implies --packing budget";
+        Shuffle shuffle: Switch, "Whether the samples of --seq-lengths are shuffled before each pass (default true)";
         Dtype dtype: Choice(Dtype), "The precision of the matrix products";
         Tf32 tf32: Switch, "Whether fp32 matrix products run on tensor cores in TF32 (default false, as in PyTorch)";
         Recompute recompute: Choice(Recompute), "What a backward recomputes";

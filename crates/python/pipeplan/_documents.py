@@ -134,6 +134,19 @@ class Rank(Document):
     actions: list[str] | None
 
 
+class Spread(Document):
+    """The step time over many steps."""
+
+    p5_ms: float
+    median_ms: float
+    p95_ms: float
+    p99_ms: float
+    max_ms: float
+    mean_ms: float
+    steps: int
+    replicas: int
+
+
 class Step(Verdict):
     """A verdict with the figures of one step, which are None if the job has no order that runs."""
 
@@ -144,6 +157,9 @@ class Step(Verdict):
     peak_activations: float | None
     ranks: list[Rank] | None
     critical_path: list[str] | None
+    spread: Spread | None
+    lengths: Document | None
+    gains: Document | None
 
 
 class Candidate(Document):
@@ -157,6 +173,8 @@ class Candidate(Document):
     bubble_ratio: float
     peak_memory_bytes: int
     memory_margin_bytes: int
+    days: float | None
+    gpu_hours: float | None
     gain: float | None
     args: list[str]
     config: str | None
@@ -166,6 +184,7 @@ class Candidate(Document):
 
 
 _PARTS: dict[str, type[Document]] = {
+    "best": Candidate,
     "candidates": Candidate,
     "findings": Finding,
     "fixed": Finding,
@@ -174,6 +193,7 @@ _PARTS: dict[str, type[Document]] = {
     "ranks": Rank,
     "results": Step,
     "skipped": Skipped,
+    "spread": Spread,
     "undecided": Undecided,
     "unmodelled": Unmodelled,
 }

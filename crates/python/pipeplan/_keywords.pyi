@@ -57,6 +57,8 @@ class Keywords(TypedDict, total=False):
     """The weight of each layer for DeepSpeed's partitioner: its parameters, or 1 where type:REGEX matches and else 0."""
     embedding_slots: bool | None
     """Whether the embedding and the head each take a layer's place."""
+    tokens: float | str | None
+    """The tokens to train on, such as 300B or 2T, for which `plan` gives days and GPU-hours."""
     candidates: int | Iterable[int] | None
     """The number of layouts that `plan` lists (default 5)."""
     schedule: str | Iterable[str] | Order | Mapping[str, str | Order] | None
@@ -71,7 +73,7 @@ class Keywords(TypedDict, total=False):
     """looped", "v"]), "Where `optimize` lays the stages (default linear, or that of the job's schedule)."""
     effort: float | None
     """The work of a search, as a multiple of its default; the same answer on any machine."""
-    time_limit: float | None
+    time_limit: float | Iterable[float] | None
     """The seconds after which `optimize` keeps the best so far; without --effort, it searches that long."""
     reorder: bool | None
     """Whether `optimize` also chooses the order of micro-batches that differ in size."""
@@ -91,9 +93,15 @@ class Keywords(TypedDict, total=False):
     """The time and activations of each micro-batch, as multiples of the stated ones."""
     rank_scale: float | Iterable[float] | None
     """The time of each pipeline rank, as a multiple."""
-    overlap: float | None
+    jitter: float | Iterable[float] | None
+    """The random variation of every action's time, as a standard deviation: 0.05 is 5%."""
+    samples: int | Iterable[int] | None
+    """The number of steps to simulate for --jitter (default 1000) or --seq-lengths (default one pass over the file, and at least 100)."""
+    seed: int | None
+    """The seed of --jitter and of the shuffling of --seq-lengths (default 0)."""
+    overlap: float | Iterable[float] | None
     """The time of an overlapped pair in ms (default the sum of its parts)."""
-    weight_memory: float | None
+    weight_memory: float | Iterable[float] | None
     """The share of an activation still held between I and W (default 1)."""
     model: str | PathLike[str] | None
     """The model: a preset (see `pipeplan models`) or a Hugging Face config.json."""
@@ -163,28 +171,36 @@ class Keywords(TypedDict, total=False):
     """The GPU preset; see `pipeplan gpus`."""
     gpus_per_node: int | Iterable[int] | None
     """The number of GPUs in a node."""
-    network_gbps: float | None
+    network_gbps: float | Iterable[float] | None
     """The network speed of one GPU, in Gb/s."""
     gpu_generation: str | Iterable[str] | None
     """turing", "ampere", "hopper", "blackwell", "cdna3"]), "The GPU family whose kernel efficiencies apply."""
-    gpu_tflops: float | None
+    gpu_tflops: float | Iterable[float] | None
     """The GPU's dense 16-bit peak, in TFLOP/s."""
-    gpu_fp8_tflops: float | None
+    gpu_fp8_tflops: float | Iterable[float] | None
     """The GPU's dense fp8 peak, in TFLOP/s."""
-    gpu_fp32_tflops: float | None
+    gpu_fp32_tflops: float | Iterable[float] | None
     """The GPU's fp32 peak without TF32, in TFLOP/s (default a sixteenth of gpu_tflops)."""
-    gpu_memory_gib: float | None
+    gpu_memory_gib: float | Iterable[float] | None
     """The GPU's memory, in GiB as PyTorch reports it."""
-    gpu_memory_gbs: float | None
+    gpu_memory_gbs: float | Iterable[float] | None
     """The GPU's memory bandwidth, in GB/s."""
-    link_gbs: float | None
+    link_gbs: float | Iterable[float] | None
     """The speed from one GPU to the others of its node, in GB/s one way."""
-    peer_gbs: float | None
+    peer_gbs: float | Iterable[float] | None
     """The speed from one GPU to a single other, in GB/s one way (default link_gbs)."""
-    host_link_gbs: float | None
+    host_link_gbs: float | Iterable[float] | None
     """The speed from one GPU to its host, in GB/s one way."""
-    host_memory_gib: float | None
+    host_memory_gib: float | Iterable[float] | None
     """The host memory of a node, in GiB."""
+    seq_lengths: str | PathLike[str] | None
+    """A file with the length of each sample in tokens, one a line."""
+    packing: str | Iterable[str] | None
+    """How the samples of --seq-lengths become micro-batches (default as the framework's usual loader)."""
+    max_tokens: int | Iterable[int] | None
+    """The budget of tokens for a micro-batch, which implies --packing budget."""
+    shuffle: bool | None
+    """Whether the samples of --seq-lengths are shuffled before each pass (default true)."""
     dtype: str | Iterable[str] | None
     """fp16", "bf16", "fp8"]), "The precision of the matrix products."""
     tf32: bool | None
@@ -215,7 +231,7 @@ class Keywords(TypedDict, total=False):
     """The ZeRO stage."""
     offload_optimizer: bool | None
     """Whether the optimizer state lives on the host."""
-    offload_fraction: float | None
+    offload_fraction: float | Iterable[float] | None
     """The share of the optimizer state that offload_optimizer moves to the host (default 1)."""
     offload_params: bool | None
     """Whether ZeRO-3 keeps the weights on the host."""

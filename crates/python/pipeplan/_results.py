@@ -110,10 +110,11 @@ class Optimization(Simulation):
 
 
 class Plan(Result):
-    """The result of `plan`. Its rows are the candidates, the fastest first."""
+    """The result of `plan`. Its rows are the candidates, the fastest first, or the best layout of each size."""
 
     searched: int
     candidates: list[Candidate]
+    sizes: list[Document] | None
     fewest_gpus: int | None
     findings: list[Finding]
 
@@ -122,6 +123,8 @@ class Plan(Result):
         return self._report.patch(number)
 
     def _records(self) -> list[Row]:
+        if "sizes" in self._fields:
+            return [{**size["best"], "scaling": size["scaling"]} for size in self._fields["sizes"] if size["best"]]
         return list(self._fields["candidates"])
 
 

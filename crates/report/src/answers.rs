@@ -121,6 +121,11 @@ pub(crate) fn simulation(simulation: &Simulation) -> Answer {
     let name = if simulation.measured.is_some() { "simulated step" } else { "step time" };
     let figures = [
         Some(key_figure(name, figure(step.step_time_ms), "ms")),
+        step.spread
+            .as_ref()
+            .filter(|_| step.is_jittered())
+            .map(|it| key_figure("median", figure(it.median_ms), "ms")),
+        step.spread.as_ref().map(|it| key_figure("95th percentile", figure(it.p95_ms), "ms")),
         Some(key_figure("bubble", percent(step.bubble_ratio), "")),
         peak_memory(&simulation.check)
             .or_else(|| Some(key_figure("peak activations", figure(step.peak_activations), ""))),
@@ -196,6 +201,10 @@ pub(crate) fn optimization(result: &Optimization) -> Answer {
 }
 
 pub(crate) fn plan(plan: &Plan) -> Answer {
+    if !plan.sizes.is_empty() {
+        let tables = [Some(text::sizes::table(plan).shown()), lines(&text::sizes::remarks(plan))];
+        return Answer { tables: tables.into_iter().flatten().collect(), ..Answer::default() };
+    }
     let mut answer = of_findings(&plan.findings);
     let open = plan.undecided.iter().map(summary::undecided);
     let fastest = plan.candidates.first();

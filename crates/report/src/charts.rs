@@ -31,7 +31,7 @@ const STEP_TIME: Measure = Measure {
     title: "Step time",
     axis: "step time (ms)",
     grows: true,
-    value: |sample| sample.step.step_time_ms,
+    value: |sample| sample.step.usual_ms(),
 };
 
 /// Step times lie close together, so this magnifies their differences.
@@ -39,7 +39,7 @@ const EXTRA_TIME: Measure = Measure {
     title: "Against the fastest",
     axis: "extra step time (%)",
     grows: false,
-    value: |sample| 100.0 * (sample.step.step_time_ms / sample.fastest_ms - 1.0),
+    value: |sample| 100.0 * (sample.step.usual_ms() / sample.fastest_ms - 1.0),
 };
 
 const BUBBLE: Measure = Measure {
@@ -119,7 +119,7 @@ fn slices(comparison: &Comparison, along: usize) -> Result<Vec<(String, Vec<Samp
 fn samples<'a>(point: &Point, along: usize, rows: &'a [Simulation]) -> Vec<Sample<'a>> {
     let running =
         || rows.iter().filter(|row| row.check.valid).filter_map(|row| Some((row, row.step.as_ref()?)));
-    let fastest_ms = running().map(|(_, step)| step.step_time_ms).fold(f64::INFINITY, f64::min);
+    let fastest_ms = running().map(|(_, step)| step.usual_ms()).fold(f64::INFINITY, f64::min);
     let x = point[along].1.to().unwrap_or_default();
     running().map(|(row, step)| Sample { schedule: label(row, rows), x, step, fastest_ms }).collect()
 }

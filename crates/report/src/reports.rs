@@ -4,6 +4,7 @@ use pipeplan_diagnostics::{Refusal, refuse};
 use pipeplan_evaluate::{Run, Undecided, Verdict};
 use pipeplan_frameworks::{measured_scenario, schedule_csv};
 use pipeplan_job::Finding;
+use pipeplan_render::Chart;
 
 use crate::{
     Answer, Check, Comparison, Export, Fixed, Optimization, Patch, Plan, Report, Simulation, Sources, View,
@@ -241,7 +242,7 @@ impl Report for Plan {
     }
 
     fn full_text(&self) -> String {
-        text::plan::text(self)
+        if self.sizes.is_empty() { text::plan::text(self) } else { text::sizes::text(self) }
     }
 
     fn full_answer(&self) -> Answer {
@@ -249,8 +250,16 @@ impl Report for Plan {
     }
 
     fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        let is_sized = !self.sizes.is_empty();
         match export {
             Export::Markdown | Export::Csv | Export::Picture(_) if self.candidates.is_empty() => Ok(None),
+            Export::Markdown if is_sized => Ok(Some(text::sizes::table(self).markdown().into_bytes())),
+            Export::Csv if is_sized => text::sizes::flat_table(self).csv().map(Some),
+            Export::Picture(format) if is_sized => {
+                Chart::render_grid(&text::sizes::charts(self), view.title.as_deref(), format)
+                    .map(Some)
+                    .map_err(refuse)
+            }
             Export::Markdown => Ok(Some(text::plan::table(self).markdown().into_bytes())),
             Export::Csv => text::plan::flat_table(self).csv().map(Some),
             Export::Picture(format) => text::plan::chart(self, view).render(format).map(Some).map_err(refuse),

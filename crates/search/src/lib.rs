@@ -1,6 +1,7 @@
 //! Searches that build on the executor.
 
-mod arrangements;
+pub mod arrangements;
 pub mod clock;
 pub mod optimize;
 pub mod plan;
+pub mod steps;

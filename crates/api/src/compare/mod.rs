@@ -43,7 +43,10 @@ fn rank(docs: &Documents, options: &Options) -> Result<Comparison, Refusal> {
         return Err(refusal.clone());
     }
     let keep = |(index, outcome): (usize, Result<_, _>)| {
-        outcome.unwrap_or_else(|refusal| refused(sweep.row(index).1, &refusal))
+        let (point, variant) = sweep.row(index);
+        let mut row = outcome.unwrap_or_else(|refusal| refused(variant, &refusal));
+        row.at = point.iter().map(|(key, value)| (key.name(), value.clone())).collect();
+        row
     };
     let mut results: Vec<Simulation> = outcomes.into_iter().enumerate().map(keep).collect();
     results.chunks_mut(sweep.variants.len()).for_each(|rows| rows.sort_by(order));
@@ -78,7 +81,7 @@ fn order(a: &Simulation, b: &Simulation) -> std::cmp::Ordering {
     let certain = b.check.valid.cmp(&a.check.valid);
     match (a.running(), b.running()) {
         (Some(a), Some(b)) => certain
-            .then(a.step_time_ms.total_cmp(&b.step_time_ms))
+            .then(a.usual_ms().total_cmp(&b.usual_ms()))
             .then(a.peak_activations.total_cmp(&b.peak_activations)),
         (a, b) => b.is_some().cmp(&a.is_some()),
     }

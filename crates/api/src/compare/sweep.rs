@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use pipeplan_core::{Builtin, Chunks};
+use pipeplan_core::{Builtin, Chunks, MAX_STAGES};
 use pipeplan_diagnostics::{Refusal, Role, Value};
 use pipeplan_frameworks::{Documents, GivenOrder, apply_rules, find_schedule, spell};
 use pipeplan_job::numbers::product;
-use pipeplan_job::{Change, Edit, Key, Origin, Recompute, Searched, Setting};
+use pipeplan_job::{Change, Edit, Key, Order, Origin, Recompute, Searched, Setting};
 use pipeplan_report::Point;
 
 /// The most rows in one comparison.
@@ -33,8 +33,7 @@ pub(super) struct Sweep {
 impl Sweep {
     pub(super) fn of(docs: &Documents) -> Result<Self, Refusal> {
         let swept = Key::ALL.iter().filter(|key| !VARIANT_KEYS.contains(key));
-        let axes: Vec<(Key, &[Value])> =
-            swept.filter_map(|&key| Some((key, docs.alternatives(key)?))).collect();
+        let axes: Vec<(Key, &[Value])> = swept.filter_map(|&key| Some((key, docs.compared(key)?))).collect();
         let clear = |key: Key| [Role::Flags, Role::Scenario].map(|role| Edit::remove(role, key.name()));
         let mut base = docs.edited(VARIANT_KEYS.map(clear).as_flattened());
         let given = std::mem::take(&mut base.given);
@@ -95,8 +94,30 @@ impl Sweep {
             true => spell(&apply_rules(&docs)?, &variant.changes),
             false => variant.changes.iter().filter_map(as_flag).collect(),
         };
-        Ok(docs.edited(&edits))
+        Ok(with_delays_by_stage(docs.edited(&edits)))
     }
+}
+
+/// A delay for each link between ranks serves every row, however many stages its schedule has.
+fn with_delays_by_stage(docs: Documents) -> Documents {
+    let by_stage = || {
+        docs.stated(Key::Comm).filter(|(_, entry)| matches!(entry.value, Value::List(_)))?;
+        let review = apply_rules(&docs).ok()?;
+        let (placement, chunks) = match (&review.search, review.order) {
+            (Some(search), _) => (search.placement, search.chunks),
+            (_, Ok(Order::Builtin(builtin, shape))) => {
+                (builtin.placement, shape.chunks.unwrap_or(builtin.chunks.default_count()))
+            }
+            (_, order) => {
+                order.ok()?.schedule().map(|schedule| (schedule.placement(), schedule.chunks())).ok()?
+            }
+        };
+        let links =
+            review.job.comm.get().filter(|links| Some(links.len() as u64 + 1) == review.job.pp.get())?;
+        Some(placement.delays(&links, chunks.min(MAX_STAGES / (links.len() as u32 + 1))))
+            .filter(|delays| !delays.is_empty())
+    };
+    docs.edited(by_stage().map(|delays| Edit::flag(Key::Comm, delays)).as_ref())
 }
 
 fn at(docs: &Documents, point: &Point) -> Documents {

@@ -20,7 +20,8 @@ pub(super) fn current(
     }
     // A searched schedule is left unsettled, so it has no run.
     let Evaluation { review, run, .. } = run(apply_rules(docs).ok()?, executor).ok()?;
-    let Run { schedule, summary, .. } = run.filter(|run| run.schedule.trains())?;
+    let Run { schedule, costs, .. } = run.filter(|run| run.schedule.trains())?;
+    let summary = executor.summary(&schedule, &sized(costs, problem)).ok();
     let alternative =
         Alternative::new(review.order.ok()?.name(), Relation::Current, &schedule, &summary?, problem);
     Some((schedule, alternative))
@@ -39,7 +40,7 @@ pub(super) fn alternatives(docs: &Documents, problem: &Problem, executor: &mut E
             .all(|rank| schedule.stages_on(rank) == problem.placement.stages_on(rank, problem.ranks, chunks));
         let costs = match costs_of(docs, builtin.name, Arc::clone(&schedule)) {
             _ if same_placement => problem.costs.clone(),
-            Ok(costs) => costs,
+            Ok(costs) => sized(costs, problem),
             Err(_) => (builtin.placement == Placement::Linear).then(|| merged(&problem.costs, chunks))?,
         };
         let relation = if same_placement { Relation::SamePlacement } else { Relation::OtherPlacement };
@@ -55,6 +56,12 @@ pub(super) fn alternatives(docs: &Documents, problem: &Problem, executor: &mut E
     let mut alternatives: Vec<Alternative> = comparable.filter_map(alternative).collect();
     alternatives.sort_by(|a, b| a.time.cmp(&b.time).then(a.peak.total_cmp(&b.peak)));
     alternatives
+}
+
+/// With the micro-batches that the search was made for.
+fn sized(mut costs: Costs, problem: &Problem) -> Costs {
+    costs.microbatch_scale.clone_from(&problem.costs.microbatch_scale);
+    costs
 }
 
 /// The same model with one stage on each rank, where times were given for more stages.

@@ -1,13 +1,14 @@
 //! `plan`: which layouts of this model on these GPUs are fastest?
 
 mod shortfall;
+mod sizes;
 
 use pipeplan_cost::Gpu;
 use pipeplan_diagnostics::{Refusal, Rewrite, Severity};
 use pipeplan_evaluate::layouts::{Rules, Start, Writer, opened, rewrite};
 use pipeplan_evaluate::{Question, Undecided, Verdict, unmodelled_memory};
 use pipeplan_frameworks::{Documents, Inputs, apply_rules, at_full_batch, read};
-use pipeplan_job::{Edit, FORMAT, Finding};
+use pipeplan_job::{Edit, FORMAT, Finding, Key};
 use pipeplan_report::Sources;
 use pipeplan_search::plan::{Goal, Trial};
 
@@ -21,7 +22,10 @@ const MAX_CANDIDATES: u64 = 100;
 /// Searches the layouts that the job's framework accepts and that memory allows. A setting that is given is kept,
 /// and a list narrows it.
 pub fn plan(inputs: &Inputs, options: &Options) -> Result<Plan, Refusal> {
-    let (plan, sources) = answer(inputs, |docs, _| rank(docs, options, false))?;
+    let (plan, sources) = answer(inputs, |docs, _| match docs.alternatives(Key::Gpus) {
+        Some(counts) => sizes::plan_each(docs, counts, options),
+        None => rank(docs, options, false),
+    })?;
     Ok(Plan { sources, ..plan })
 }
 
@@ -79,6 +83,7 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
         framework: blank.target.map(|target| format!("{}@{}", target.framework.name, target.release())),
         findings: rules.incurable.clone(),
         candidates: outcome.best.iter().chain(tighter).map(describe).collect::<Result<_, _>>()?,
+        sizes: vec![],
         current_failure: current.as_ref().err().cloned(),
         current: current.ok().flatten(),
         frontier: outcome.frontier.iter().map(describe).collect::<Result<_, _>>()?,

@@ -6,7 +6,7 @@
 use std::array::from_fn;
 
 use super::{Jitter, Op, Replay, span_slots};
-use crate::{CostError, Costs, MicroBatch, Rank, Scale, Schedule, Time};
+use crate::{CostError, Costs, Rank, Scale, Schedule, Time};
 
 /// How many costs a [`Batch`] runs side by side.
 pub const LANES: usize = 8;
@@ -31,6 +31,7 @@ struct Slot(Lanes);
 #[repr(align(64))]
 struct OpTimes {
     delay: Lanes,
+    whole: Lanes,
     /// The parts of its time that follow [`Scale::time`] and [`Scale::attention`].
     parts: [Lanes; 2],
 }
@@ -42,7 +43,7 @@ pub struct Batch<'a> {
     ops: Vec<OpTimes>,
     /// For each micro-batch, the multiples of [`OpTimes::parts`].
     scales: Vec<[Slot; 2]>,
-    /// How many parts are scaled apart. With fewer than two, the first is the whole time.
+    /// 0 if no micro-batch has a scale, 1 if both parts have the same, and otherwise 2.
     scaled_parts: usize,
     clocks: Vec<Slot>,
     slots: Vec<Slot>,
@@ -55,34 +56,38 @@ impl<'a> Batch<'a> {
             let allowed = format!("at most {LANES}");
             return Err(CostError::WrongLength { name: "batch", found: costs.len(), allowed });
         }
-        let scales = costs.iter().flat_map(|costs| &costs.microbatch_scale);
-        let scaled_parts =
-            scales.map(|scale| if scale.time == scale.attention { 1 } else { 2 }).max().unwrap_or(0);
         let mut batch = Self {
             replay,
             ops: vec![OpTimes::default(); replay.ops.len()],
-            scales: vec![
-                Default::default();
-                if scaled_parts > 0 { schedule.microbatches() as usize } else { 0 }
-            ],
-            scaled_parts,
+            scales: Vec::new(),
+            scaled_parts: 0,
             clocks: vec![Slot::default(); schedule.ranks() as usize],
             slots: vec![Slot::default(); replay.slots],
         };
         for (lane, costs) in costs.iter().enumerate() {
             costs.check(schedule)?;
             for (times, op) in batch.ops.iter_mut().zip(&replay.ops) {
-                let [rest, attention] = parts(op, schedule, costs);
+                [times.parts[0][lane], times.parts[1][lane]] = parts(op, schedule, costs);
+                times.whole[lane] = times.parts[0][lane] + times.parts[1][lane];
                 times.delay[lane] =
                     op.boundary.map_or(0.0, |stage| costs.stages[stage.index()].comm.0 as f64);
-                [times.parts[0][lane], times.parts[1][lane]] =
-                    if scaled_parts == 2 { [rest, attention] } else { [rest + attention, 0.0] };
             }
-            for (microbatch, [time, attention]) in (0..).map(MicroBatch).zip(&mut batch.scales) {
-                Scale { time: time.0[lane], attention: attention.0[lane], .. } = costs.scale(microbatch);
+            if !costs.microbatch_scale.is_empty() {
+                batch.resize(lane, &costs.microbatch_scale)?;
             }
         }
         Ok(batch)
+    }
+
+    /// Gives the micro-batches of one lane other sizes.
+    pub fn resize(&mut self, lane: usize, sizes: &[Scale]) -> Result<(), CostError> {
+        crate::scale::check(sizes, &[], self.replay.schedule)?;
+        self.scales.resize(self.replay.schedule.microbatches() as usize, [Slot([1.0; LANES]); 2]);
+        for (size, [time, attention]) in sizes.iter().zip(&mut self.scales) {
+            (time.0[lane], attention.0[lane]) = (size.time, size.attention);
+            self.scaled_parts = self.scaled_parts.max(if size.time == size.attention { 1 } else { 2 });
+        }
+        Ok(())
     }
 
     /// Runs every lane.
@@ -123,11 +128,11 @@ impl<'a> Batch<'a> {
         let (ops, scales, clocks, slots) =
             (&self.ops[..], &self.scales[..], &mut self.clocks[..], &mut self.slots[..]);
         for step in &self.replay.steps {
-            let OpTimes { delay, parts: [rest, attention] } = &ops[step.op as usize];
+            let OpTimes { delay, whole, parts: [rest, attention] } = &ops[step.op as usize];
             let scale = |part: usize, lane: usize| scales[step.microbatch as usize][part].0[lane];
             let duration: Lanes = from_fn(|lane| match SCALED_PARTS {
-                0 => rest[lane],
-                1 => rest[lane] * scale(0, lane),
+                0 => whole[lane],
+                1 => whole[lane] * scale(0, lane),
                 _ => rest[lane] * scale(0, lane) + attention[lane] * scale(1, lane),
             });
             let (clock, input, factors) =

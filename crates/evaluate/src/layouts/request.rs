@@ -27,13 +27,15 @@ const DECIDED: [Key; 15] = [
 ];
 
 /// These belong to one layout, and would be wrong for the others.
-const OF_ONE_LAYOUT: [Key; 11] = [
+const OF_ONE_LAYOUT: [Key; 13] = [
     Key::Forward,
     Key::Backward,
     Key::Weight,
     Key::Comm,
     Key::MicrobatchScale,
     Key::RankScale,
+    Key::Jitter,
+    Key::SeqLengths,
     Key::Overlap,
     Key::WeightMemory,
     Key::RecomputeRatio,

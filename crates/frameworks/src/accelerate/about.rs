@@ -1,7 +1,7 @@
 //! Accelerate's names, releases and schedules.
 
 use pipeplan_diagnostics::{Role, Syntax};
-use pipeplan_job::Version;
+use pipeplan_job::{EngineTraits, Packing, Version};
 
 use crate::deepspeed::about as deepspeed;
 use crate::{Framework, NamedSchedule};
@@ -13,7 +13,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     schedules: &SCHEDULES,
     limits: crate::megatron::limits::newest(),
     defaults: deepspeed::FRAMEWORK.defaults,
-    traits: deepspeed::FRAMEWORK.traits,
+    traits: EngineTraits { packing: Packing::Longest, ..deepspeed::FRAMEWORK.traits },
     rules: include_str!("rules.toml"),
     variables: &["ACCELERATE_", "FSDP_"],
     ..Framework::PLAIN

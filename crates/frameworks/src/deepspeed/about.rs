@@ -1,7 +1,7 @@
 //! DeepSpeed's names, releases and schedules.
 
 use pipeplan_diagnostics::{Role, Syntax};
-use pipeplan_job::{EngineTraits, Key, Version, ZeroEstimator};
+use pipeplan_job::{EngineTraits, Key, Packing, Version, ZeroEstimator};
 
 use crate::pytorch::about as pytorch;
 use crate::rules::limit::Limit;
@@ -18,6 +18,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
         shards_bf16_pipelines: true,
         schedules_recomputation: false,
         zero_estimator: Some(ZeroEstimator::Current),
+        packing: Packing::Pad,
     },
     rules: include_str!("rules.toml"),
     ..Framework::PLAIN

@@ -1,7 +1,7 @@
 //! fairseq's names, releases and schedules.
 
 use pipeplan_diagnostics::{Role, Syntax};
-use pipeplan_job::Version;
+use pipeplan_job::{EngineTraits, Packing, Version};
 
 use crate::{Framework, NamedSchedule};
 
@@ -11,6 +11,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     newest: Version(0, 12, 2),
     parse_release: |text| if text == "main" { Some(MAIN) } else { Version::parse(text) },
     schedules: &SCHEDULES,
+    traits: EngineTraits { packing: Packing::Longest, ..Framework::PLAIN.traits },
     rules: include_str!("rules.toml"),
     ..Framework::PLAIN
 };

@@ -1,6 +1,6 @@
 //! Megatron's names, releases and schedules.
 
-use pipeplan_job::Version;
+use pipeplan_job::{EngineTraits, Packing, Version};
 
 use super::{flags, limits};
 use crate::{Framework, NamedSchedule};
@@ -16,6 +16,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     unchunked: &[("interleaved", "1f1b")],
     checks_expert_groups: true,
     defaults: &[],
+    traits: EngineTraits { packing: Packing::Concatenate, ..Framework::PLAIN.traits },
     rules: include_str!("rules.toml"),
     ..Framework::PLAIN
 };

@@ -1,7 +1,7 @@
 //! Merak's names, releases and schedules.
 
 use pipeplan_diagnostics::{Role, Syntax};
-use pipeplan_job::{EngineTraits, Version};
+use pipeplan_job::{EngineTraits, Packing, Version};
 
 use crate::rules::limit::{Limit, one_microbatch_a_rank, since};
 use crate::rules::schedule::TOO_FEW_MICROBATCHES;
@@ -18,7 +18,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     },
     schedules: &SCHEDULES,
     limits: &LIMITS,
-    traits: EngineTraits { schedules_recomputation: true, ..Framework::PLAIN.traits },
+    traits: EngineTraits { schedules_recomputation: true, packing: Packing::Pad, ..Framework::PLAIN.traits },
     rules: include_str!("rules.toml"),
     ..Framework::PLAIN
 };

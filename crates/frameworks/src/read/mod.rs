@@ -5,6 +5,7 @@ mod comments;
 pub(crate) mod configuration;
 mod foreign;
 pub(crate) mod inputs;
+mod lengths;
 mod model;
 pub(crate) mod reading;
 pub(crate) mod scenario;
@@ -86,6 +87,7 @@ impl<'i> Reader<'i> {
             start.judge(&mut reading.docs);
         }
         reading.stated_model()?;
+        reading.stated_lengths()?;
         let inferred = engine_of(&reading.docs).infer_release(&reading.docs);
         if let Some(target) = &mut reading.docs.target {
             target.version = target.version.or(inferred);

@@ -91,14 +91,18 @@ fn domain_schema(domain: Domain) -> serde_json::Value {
         Domain::Whole | Domain::Wholes => whole(0, MAX_COUNT),
         Domain::Level(most) => whole(0, most),
         Domain::Amount | Domain::Amounts => json!({ "type": "number", "exclusiveMinimum": 0 }),
-        Domain::AmountOrZero | Domain::AmountsOrZero => json!({ "type": "number", "minimum": 0 }),
+        Domain::Magnitude => json!({ "type": ["number", "string"] }),
+        Domain::AmountOrZero | Domain::AmountsOrZero | Domain::Delays => {
+            json!({ "type": "number", "minimum": 0 })
+        }
         Domain::Share | Domain::Shares => json!({ "type": "number", "minimum": 0, "maximum": 1 }),
         Domain::Switch => json!({ "type": "boolean" }),
         Domain::Choice(words) => json!({ "enum": words }),
         _ => json!({ "type": "string" }),
     };
     if domain.is_list() || domain.is_sweepable() {
-        return json!({ "anyOf": [item, { "type": "array", "minItems": 1, "items": item }] });
+        let several = |item| json!({ "anyOf": [item, { "type": "array", "minItems": 1, "items": item }] });
+        return several(if domain.is_by_place() { several(item) } else { item });
     }
     item
 }

@@ -1,7 +1,7 @@
 //! torchtitan's names, releases and schedules.
 
 use pipeplan_diagnostics::{Role, Syntax};
-use pipeplan_job::{Key, Version};
+use pipeplan_job::{EngineTraits, Key, Packing, Version};
 
 use crate::Framework;
 use crate::framework::ScheduleFiles;
@@ -21,6 +21,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     }),
     checks_expert_groups: true,
     defaults: &[(Key::FusedKernels, false), (Key::SelectiveOps, true)],
+    traits: EngineTraits { packing: Packing::Concatenate, ..Framework::PLAIN.traits },
     rules: include_str!("rules.toml"),
     variables: &["NGPU", "CONFIG", "MODULE"],
     ..Framework::PLAIN

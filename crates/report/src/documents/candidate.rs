@@ -27,6 +27,12 @@ pub struct Candidate {
     pub step_time_ms: f64,
     /// Of the whole job.
     pub tokens_per_second: f64,
+    /// With `--tokens`, how long training takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub days: Option<f64>,
+    /// With `--tokens`, the hours of all GPUs together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_hours: Option<f64>,
     /// Model FLOPs over the data sheet's peak.
     pub mfu: f64,
     /// Idle time / (pp x the schedule's time).
@@ -60,6 +66,7 @@ impl Candidate {
             (evaluation.review, &forecast.prediction, &forecast.workload.training);
         let run = evaluation.run.ok_or_else(|| refusal(Key::Microbatches.missing()))?;
         let (peak, usable) = (prediction.peak_bytes().0, forecast.workload.cluster.gpu.usable_bytes().0);
+        let hours = review.job.tokens.get().map(|tokens| tokens / prediction.tokens_per_second / 3600.0);
         let mut findings = review.findings;
         findings.sort_by_key(|finding| finding.severity);
         Ok(Self {
@@ -69,6 +76,8 @@ impl Candidate {
             zero_stage: training.zero_stage,
             step_time_ms: prediction.step_time.as_ms(),
             tokens_per_second: prediction.tokens_per_second,
+            days: hours.map(|hours| hours / 24.0),
+            gpu_hours: hours.zip(review.job.gpus.get()).map(|(hours, gpus)| hours * gpus as f64),
             mfu: prediction.mfu,
             bubble_ratio: run.summary.map_or(0.0, |summary| summary.bubble_ratio()),
             peak_memory_bytes: peak,

@@ -154,6 +154,13 @@ impl Check {
         let forecast = forecast.ok();
         let mut layout = Layout::of(&review.job);
         layout.chunks = run.as_ref().map(|run| run.schedule.chunks().into()).or(layout.chunks);
+        if let Some(run) = run.as_ref().filter(|run| run.real_steps.is_some()) {
+            let count = Some(run.schedule.microbatches().into());
+            if count != layout.microbatches {
+                // Under a budget of tokens, a micro-batch has no fixed count of samples.
+                (layout.microbatches, layout.micro_batch, layout.accum) = (count, None, None);
+            }
+        }
         Self {
             format: FORMAT,
             valid: verdict == Verdict::Runs,

@@ -13,4 +13,5 @@ pub(crate) mod prediction;
 pub(crate) mod search;
 pub(crate) mod simulation;
 pub(crate) mod spans;
+pub(crate) mod variation;
 pub(crate) mod words;

@@ -30,6 +30,9 @@ pub struct Plan {
     /// The fastest layout of each of the best grids, the fastest first. They have memory to spare if any layout
     /// has; a faster layout that is a close fit comes last.
     pub candidates: Vec<Candidate>,
+    /// With a list of GPU counts, the best layout of each. The other fields are about the largest that runs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<Size>,
     /// The job as the framework's own files have it, if it has a prediction.
     pub current: Option<Candidate>,
     /// The layouts that none beats in both time and memory, the fastest first.
@@ -82,6 +85,7 @@ impl Plan {
         let rewrite = &candidate.words.rewrite;
         let error = self.findings.iter().find(|finding| finding.is_error()).or(candidate.error());
         match (error, &rewrite.obstacle) {
+            _ if !self.sizes.is_empty() => Err(refuse("--gpus is a list; give one count".to_owned())),
             _ if self.interrupted => Err(refuse("the search was interrupted".to_owned())),
             (Some(error), _) => {
                 Err(refuse(format!("the job would still fail [{}]: {}", error.rule, error.message)))
@@ -89,6 +93,43 @@ impl Plan {
             (None, Some(obstacle)) => Err(refuse(obstacle.to_string())),
             (None, None) => Ok(self.sources.patch(rewrite.files.clone())),
         }
+    }
+}
+
+/// One of several GPU counts.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Size {
+    /// The count.
+    pub gpus: u64,
+    /// Whether its best layout runs.
+    #[serde(rename = "valid")]
+    pub verdict: Verdict,
+    /// Its fastest layout, if it has one.
+    pub best: Option<Candidate>,
+    /// Its throughput for each GPU, over that of the smallest count that has a layout.
+    pub scaling: Option<f64>,
+    /// Why it has no layout, or why that is not known to run.
+    pub remark: Option<String>,
+}
+
+impl Size {
+    /// The outcome of the plan for this count, which follows those of the `smaller` ones.
+    #[doc(hidden)]
+    pub fn of(gpus: u64, plan: &Plan, smaller: &[Size]) -> Self {
+        let error =
+            plan.findings.iter().find(|finding| finding.is_error()).map(|error| error.message.clone());
+        let remark = error.or_else(|| plan.undecided.first().map(|open| open.reason.clone()));
+        let mut size = Self {
+            gpus,
+            verdict: plan.verdict,
+            best: plan.candidates.first().cloned(),
+            scaling: None,
+            remark,
+        };
+        let each = |size: &Size| Some(size.best.as_ref()?.tokens_per_second / size.gpus as f64);
+        size.scaling = each(&size).map(|own| own / smaller.iter().find_map(each).unwrap_or(own));
+        size
     }
 }
 

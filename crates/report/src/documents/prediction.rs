@@ -68,8 +68,8 @@ impl Memory {
             host_bytes: workload.offloaded_bytes().0,
             uncertainty: Workload::memory_uncertainty(),
             unmeasured: workload.unmeasured_memory(),
-            largest_micro_batch: workload.largest_micro_batch(),
-            fewest_gpus: workload.fewest_gpus(global_batch),
+            largest_micro_batch: forecast.is_even.then(|| workload.largest_micro_batch()).flatten(),
+            fewest_gpus: forecast.is_even.then(|| workload.fewest_gpus(global_batch)).flatten(),
         }
     }
 }

@@ -1,14 +1,16 @@
 //! The result of `simulate`.
 
+use std::collections::BTreeMap;
+
 use pipeplan_core::{Rank, RankSummary, Summary};
-use pipeplan_diagnostics::Refusal;
-use pipeplan_evaluate::{Evaluation, Forecast, Question, Run, Undecided, Verdict, is_asked_for};
+use pipeplan_diagnostics::{Refusal, Value};
+use pipeplan_evaluate::{Evaluation, Forecast, Question, Run, Undecided, Verdict, is_asked_for, spread};
 use pipeplan_frameworks::{Review, Target, runs_traced_order, schedule_library};
 use pipeplan_job::Finding;
 use pipeplan_measure::Known;
 use serde::Serialize;
 
-use crate::{Check, Measured, MemoryParts, Performance};
+use crate::{Check, Gains, Lengths, Measured, MemoryParts, Performance, Spread};
 
 /// One simulated step, with the verdict on its job.
 #[derive(Clone, Debug, Serialize)]
@@ -23,6 +25,9 @@ pub struct Simulation {
     /// What the traces show, if the order is theirs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measured: Option<Measured>,
+    /// In a comparison, the value of each setting that is a list.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub at: BTreeMap<&'static str, Value>,
 }
 
 /// The figures of one step.
@@ -42,6 +47,15 @@ pub struct Step {
     /// With a model and a GPU, the throughput and where the time goes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub performance: Option<Performance>,
+    /// With `--jitter` or `--seq-lengths`, the step time over many steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spread: Option<Spread>,
+    /// With `--seq-lengths`, what became of the samples.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lengths: Option<Lengths>,
+    /// In `simulate`, what balancing or reordering uneven micro-batches would gain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gains: Option<Gains>,
     /// Each rank's figures.
     pub ranks: Vec<RankFigures>,
     /// With `--actions`, the chain of actions that sets the step time.
@@ -93,6 +107,7 @@ impl Simulation {
         let has_times = unpredicted.is_none();
         let missing = evaluation.review.order.as_ref().err().or(unpredicted).cloned();
         let (is_traced, known) = (runs_traced_order(&evaluation.review), known(&evaluation.review));
+        let spread = spread(&evaluation)?.map(Spread::from);
         let mut check = Check::new(evaluation, findings);
         if let Some(missing) = missing {
             check.leave_open(Undecided::needing(Question::Time, &missing));
@@ -101,17 +116,18 @@ impl Simulation {
             check.run.as_ref().filter(|_| has_times).and_then(|run| Some((run, run.summary.as_ref()?)));
         let step = finished
             .map(|(run, summary)| Step::new(run, summary, check.forecast.as_deref(), with_actions))
-            .transpose()?;
+            .transpose()?
+            .map(|step| Step { spread, ..step });
         let traced =
             finished.filter(|_| is_traced).and_then(|(run, _)| Some((run.measured.as_ref()?, &run.costs)));
         let measured = traced.map(|(run, costs)| Measured::new(run, costs, &known)).transpose()?;
-        Ok(Self { check, step, measured })
+        Ok(Self { check, step, measured, at: BTreeMap::new() })
     }
 }
 
 impl From<Check> for Simulation {
     fn from(check: Check) -> Self {
-        Self { check, step: None, measured: None }
+        Self { check, step: None, measured: None, at: BTreeMap::new() }
     }
 }
 
@@ -122,6 +138,15 @@ fn known(review: &Review<'_>) -> Known {
 }
 
 impl Step {
+    pub(crate) fn is_jittered(&self) -> bool {
+        self.spread.as_ref().is_some_and(|spread| spread.jitter > 0.0)
+    }
+
+    /// The time that schedules are ranked by: the median over many steps, if there is one.
+    pub fn usual_ms(&self) -> f64 {
+        self.spread.as_ref().map_or(self.step_time_ms, |spread| spread.median_ms)
+    }
+
     fn new(
         run: &Run,
         summary: &Summary,
@@ -157,6 +182,9 @@ impl Step {
             idle_over_busy: summary.idle_over_busy(),
             longest_span_ms: summary.longest_span().as_ms(),
             peak_activations: summary.peak_activations(),
+            spread: None,
+            lengths: run.real_steps.as_deref().map(Lengths::of),
+            gains: None,
             ranks: (0..).zip(&summary.ranks).map(rank).collect(),
             critical_path,
         })

@@ -47,6 +47,9 @@ pub(crate) fn table(rows: &[Simulation]) -> Table {
         "schedule",
         "chunks",
         "step (ms)",
+        "median (ms)",
+        "5% (ms)",
+        "95% (ms)",
         "vs best",
         "bubble",
         "peak activations",
@@ -62,10 +65,18 @@ pub(crate) fn table(rows: &[Simulation]) -> Table {
         let name = row.check.schedule.clone().unwrap_or_default();
         let chunks = row.check.layout.chunks.map(|chunks| chunks.to_string()).unwrap_or_default();
         let (place, figures) = row.running().zip(best).map_or_else(Default::default, |(step, best)| {
-            let ratio = format!("{:.3}x", step.step_time_ms / best.step_time_ms);
+            let ratio = format!("{:.3}x", step.usual_ms() / best.usual_ms());
+            let spread = step.spread.as_ref().map(|it| [it.median_ms, it.p5_ms, it.p95_ms].map(figure));
+            let [median, low, high] = spread.unwrap_or_default();
+            // With real lengths and no jitter, the step is the median.
+            let own = if step.spread.is_none() || step.is_jittered() {
+                figure(step.step_time_ms)
+            } else {
+                String::new()
+            };
             (
                 (index + 1).to_string(),
-                [figure(step.step_time_ms), ratio, percent(step.bubble_ratio), figure(step.peak_activations)],
+                [own, median, low, high, ratio, percent(step.bubble_ratio), figure(step.peak_activations)],
             )
         });
         let memory = row.check.memory.as_ref().map(|memory| format!("{:.1}", in_gib(memory.peak_bytes)));
@@ -83,18 +94,28 @@ pub(crate) fn verdict(rows: &[Simulation]) -> Option<String> {
     let against = |row: &Simulation| {
         let other = row.running()?;
         let (name, peak) = (label(row, rows), figure(other.peak_activations));
-        Some(match 1.0 - best.step_time_ms / other.step_time_ms {
+        Some(match 1.0 - best.usual_ms() / other.usual_ms() {
             0.0 => format!("the same time as {name} (peak {peak})"),
             saved => format!("{} less time than {name} (peak {peak})", percent(saved)),
         })
     };
+    let alike = rows
+        .iter()
+        .filter(|row| row.check.valid == winner.check.valid)
+        .filter_map(|row| Some((row, row.running()?)));
+    let on_paper = alike
+        .min_by(|a, b| a.1.step_time_ms.total_cmp(&b.1.step_time_ms))
+        .filter(|(_, step)| step.step_time_ms < best.step_time_ms);
     let margins: Vec<String> = rows.get(1).into_iter().chain(plain).filter_map(against).collect();
     let margins = if margins.is_empty() { String::new() } else { format!(": {}", margins.join(", ")) };
     Some(format!(
-        "{} at {} ms and a peak of {} activations{margins}",
+        "{} at {} ms and a peak of {} activations{margins}{}",
         label(winner, rows),
-        figure(best.step_time_ms),
-        figure(best.peak_activations)
+        figure(best.usual_ms()),
+        figure(best.peak_activations),
+        on_paper
+            .map(|(row, _)| format!("; {} is faster only without jitter", label(row, rows)))
+            .unwrap_or_default()
     ))
 }
 
@@ -128,9 +149,17 @@ pub(crate) fn flat_table(comparison: &Comparison) -> Table {
         point.iter().filter(|(key, _)| !LAYOUT.contains(&key.name())).cloned().collect::<Point>()
     };
     let swept = comparison.points.first().map(others).unwrap_or_default();
+    let has_spread =
+        comparison.results.iter().any(|row| row.running().is_some_and(|step| step.spread.is_some()));
+    let percentiles = if has_spread { &["p5_ms", "median_ms", "p95_ms"][..] } else { &[] };
     let figures = ["valid", "step_time_ms", "bubble_ratio", "longest_span_ms", "peak_activations", "reason"];
     let mut table = Table::new(
-        ["schedule"].into_iter().chain(LAYOUT).chain(swept.iter().map(|(key, _)| key.name())).chain(figures),
+        ["schedule"]
+            .into_iter()
+            .chain(LAYOUT)
+            .chain(swept.iter().map(|(key, _)| key.name()))
+            .chain(figures)
+            .chain(percentiles.iter().copied()),
     );
     for (point, rows) in comparison.rankings() {
         for row in rows {
@@ -147,7 +176,13 @@ pub(crate) fn flat_table(comparison: &Comparison) -> Table {
                 [step.step_time_ms, step.bubble_ratio, step.longest_span_ms, step.peak_activations]
             });
             cells.extend(figures.map(|figures| figures.map(|figure| figure.to_string())).unwrap_or_default());
-            table.row(cells.into_iter().chain([reason(row)]));
+            let spread = row.running().and_then(|step| step.spread.as_ref());
+            let spread = spread
+                .map(|it| [it.p5_ms, it.median_ms, it.p95_ms].map(|ms| ms.to_string()))
+                .unwrap_or_default();
+            table.row(
+                cells.into_iter().chain([reason(row)]).chain(spread.into_iter().take(percentiles.len())),
+            );
         }
     }
     table

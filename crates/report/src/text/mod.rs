@@ -9,4 +9,6 @@ pub(crate) mod optimization;
 pub(crate) mod plan;
 pub(crate) mod prediction;
 pub(crate) mod sarif;
+pub(crate) mod sizes;
 pub(crate) mod summary;
+pub(crate) mod variation;

@@ -24,6 +24,9 @@ pub(crate) fn text(result: &Optimization) -> String {
     if result.simulation.step.as_ref().is_some_and(|step| step.performance.is_some()) {
         text += "left out       the search's times are the schedule's alone, without gradient reduction or optimizer\n";
     }
+    if result.simulation.step.as_ref().is_some_and(|step| step.lengths.is_some()) && !result.order_is_given {
+        text += "planned for    the mean micro-batch, since one schedule serves every step; so are the search's times\n";
+    }
     if result.interrupted {
         text += "interrupted    this is the best so far\n";
     }

@@ -132,7 +132,7 @@ pub(crate) fn tally(plan: &Plan) -> String {
 }
 
 pub(crate) fn settings(words: &Words, plan: &Plan) -> String {
-    let Rewrite { text_edits, obstacle, files } = &words.rewrite;
+    let Rewrite { text_edits, obstacle, files, .. } = &words.rewrite;
     if !files.is_empty() {
         return text_edits.iter().map(|edit| indented(&edit.to_string())).collect();
     }
@@ -195,7 +195,15 @@ fn rows(plan: &Plan) -> impl Iterator<Item = (String, &Candidate)> {
     numbered.chain(plan.current.iter().map(|current| ("yours".to_owned(), current)))
 }
 
-type Column = (&'static str, fn(&Candidate) -> String);
+pub(crate) type Column = (&'static str, fn(&Candidate) -> String);
+
+/// What `--tokens` adds.
+pub(crate) const TRAINING_COLUMNS: [Column; 2] = [
+    ("days", |it| it.days.map(|days| format!("{days:.*}", 1 + usize::from(days < 1.0))).unwrap_or_default()),
+    ("GPU-hours", |it| {
+        it.gpu_hours.map(|hours| format!("{hours:.*}", usize::from(hours < 100.0))).unwrap_or_default()
+    }),
+];
 
 fn number(count: Option<u64>) -> String {
     count.map(|count| count.to_string()).unwrap_or_default()
@@ -233,34 +241,37 @@ pub(crate) fn table(plan: &Plan) -> Table {
         ),
         ("gain", |it| it.gain.map(percent).unwrap_or_default()),
     ];
-    tabulate(plan, &columns).without_empty_columns()
+    tabulate(plan, &[&columns[..], &TRAINING_COLUMNS].concat()).without_empty_columns()
 }
 
 /// Unrounded figures under the names of the JSON fields.
+pub(crate) const FLAT_COLUMNS: [Column; 20] = [
+    ("dp", |it| number(it.layout.dp)),
+    ("tp", |it| number(it.layout.tp)),
+    ("pp", |it| number(it.layout.pp)),
+    ("cp", |it| number(it.layout.cp)),
+    ("ep", |it| number(it.layout.ep)),
+    ("micro_batch", |it| number(it.layout.micro_batch)),
+    ("microbatches", |it| number(it.layout.microbatches)),
+    ("schedule", |it| it.schedule.clone()),
+    ("chunks", |it| number(it.layout.chunks)),
+    ("layers_per_stage", |it| {
+        it.layout.layers_per_stage.iter().flatten().map(u64::to_string).collect::<Vec<_>>().join(" ")
+    }),
+    ("recompute", |it| it.recompute.to_owned()),
+    ("zero_stage", |it| it.zero_stage.to_string()),
+    ("step_time_ms", |it| it.step_time_ms.to_string()),
+    ("tokens_per_second", |it| it.tokens_per_second.to_string()),
+    ("mfu", |it| it.mfu.to_string()),
+    ("bubble_ratio", |it| it.bubble_ratio.to_string()),
+    ("peak_memory_bytes", |it| it.peak_memory_bytes.to_string()),
+    ("memory_margin_bytes", |it| it.memory_margin_bytes.to_string()),
+    ("days", |it| it.days.map(|days| days.to_string()).unwrap_or_default()),
+    ("gpu_hours", |it| it.gpu_hours.map(|hours| hours.to_string()).unwrap_or_default()),
+];
+
 pub(crate) fn flat_table(plan: &Plan) -> Table {
-    let columns: [Column; 18] = [
-        ("dp", |it| number(it.layout.dp)),
-        ("tp", |it| number(it.layout.tp)),
-        ("pp", |it| number(it.layout.pp)),
-        ("cp", |it| number(it.layout.cp)),
-        ("ep", |it| number(it.layout.ep)),
-        ("micro_batch", |it| number(it.layout.micro_batch)),
-        ("microbatches", |it| number(it.layout.microbatches)),
-        ("schedule", |it| it.schedule.clone()),
-        ("chunks", |it| number(it.layout.chunks)),
-        ("layers_per_stage", |it| {
-            it.layout.layers_per_stage.iter().flatten().map(u64::to_string).collect::<Vec<_>>().join(" ")
-        }),
-        ("recompute", |it| it.recompute.to_owned()),
-        ("zero_stage", |it| it.zero_stage.to_string()),
-        ("step_time_ms", |it| it.step_time_ms.to_string()),
-        ("tokens_per_second", |it| it.tokens_per_second.to_string()),
-        ("mfu", |it| it.mfu.to_string()),
-        ("bubble_ratio", |it| it.bubble_ratio.to_string()),
-        ("peak_memory_bytes", |it| it.peak_memory_bytes.to_string()),
-        ("memory_margin_bytes", |it| it.memory_margin_bytes.to_string()),
-    ];
-    tabulate(plan, &columns)
+    tabulate(plan, &FLAT_COLUMNS)
 }
 
 pub(crate) fn chart(plan: &Plan, view: &View) -> Chart {

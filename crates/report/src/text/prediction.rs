@@ -10,7 +10,7 @@ use pipeplan_job::{Affects, Direction, Unmodelled};
 use crate::style::printable;
 use crate::{Check, Memory, Performance};
 
-fn line(label: &str, text: &str) -> String {
+pub(crate) fn line(label: &str, text: &str) -> String {
     format!("{label:<15}{text}\n")
 }
 

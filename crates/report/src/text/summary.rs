@@ -6,7 +6,7 @@ use pipeplan_diagnostics::{Severity, Value};
 use pipeplan_evaluate::{Question, Undecided, in_gib};
 use pipeplan_job::Finding;
 
-use super::prediction as predicted;
+use super::{prediction as predicted, variation};
 use crate::style::{ASIDE, BAD, BOLD, GOOD, printable};
 use crate::table::Table;
 use crate::text::findings::{findings, wants};
@@ -151,15 +151,19 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
 /// The lines from `step time` on, each a label and its words.
 pub(crate) fn figures(simulation: &Simulation, step: &Step, timeline: Option<&Timeline>) -> String {
     let check = &simulation.check;
-    let beside = simulation
+    let measured = simulation
         .measured
         .as_ref()
         .map(|run| format!(" simulated, {} ms measured", figure(run.step_time_ms)));
+    let beside = measured.or(step.is_jittered().then(|| " without jitter".to_owned()));
     let mut text = format!(
         "{BOLD}step time      {} ms{}{BOLD:#}\n",
         figure(step.step_time_ms),
         beside.unwrap_or_default()
     );
+    text.extend(step.spread.as_ref().map(variation::spread));
+    text.extend(step.lengths.as_ref().map(variation::lengths));
+    text.extend(step.gains.as_ref().map(variation::gains));
     let (mut whole, mut pipeline_ms) = ("the step", step.step_time_ms);
     if let Some(performance) = &step.performance {
         text += &predicted::performance(performance, step.step_time_ms, check.layout.gpus);

@@ -15,7 +15,7 @@ use super::problem::Problem;
 use super::refine::refine;
 use super::sweep::TimedOrder;
 use super::translate::Translation;
-use crate::arrangements::arrangements;
+use crate::arrangements::Arrangement;
 
 const STEPS_PER_ROUND: usize = 32;
 const PASSES: u64 = 6;
@@ -39,14 +39,14 @@ struct Climb {
 
 /// The best orders found, the best first, each with a schedule. `limits` counts its bound in the objective.
 pub(super) fn promising(problem: &Problem, limits: Limits) -> Vec<(Vec<usize>, Schedule)> {
-    let sizes: Vec<f64> =
-        problem.costs.microbatch_scale.iter().map(|scale| scale.time + scale.attention).collect();
+    let sizes = problem.costs.work(&problem.costs.microbatch_scale);
     let (mut dice, mut work) = (Rng::with_seed(0), 0);
     let start = |microbatches| {
         let (point, _) = price(problem, microbatches, Genes::random(&mut dice), None, &mut dice);
         Climb { now: point.clone(), best: point }
     };
-    let mut climbs = arrangements(&sizes).map(start);
+    let orders = Arrangement::ALL.map(|arrangement| arrangement.of(&sizes));
+    let mut climbs: Vec<Climb> = [(0..sizes.len()).collect()].into_iter().chain(orders).map(start).collect();
     let mut found = Vec::new();
     for round in 0.. {
         climbs.sort_by_key(|climb| climb.best.time);
@@ -60,7 +60,8 @@ pub(super) fn promising(problem: &Problem, limits: Limits) -> Vec<(Vec<usize>, S
             break;
         }
         if round > 1 {
-            climbs[climbs.len() - 1] = climbs[0].clone();
+            climbs.pop();
+            climbs.push(climbs[0].clone());
         }
         let allowance = (limits.work - work).div_ceil(climbs.len() as u64);
         let searches: Vec<_> = climbs.iter_mut().map(|climb| (climb, dice.fork())).collect();

@@ -46,7 +46,7 @@ impl Reading<'_> {
 }
 
 /// A path in a scenario is relative to the scenario.
-fn path_of(entry: &Entry) -> PathBuf {
+pub(super) fn path_of(entry: &Entry) -> PathBuf {
     let folder = entry.span.as_ref().and_then(|span| Path::new(span.source().name()).parent());
     folder.unwrap_or(Path::new("")).join(entry.value.to_string())
 }
