@@ -8,7 +8,7 @@ use crate::floor;
 use crate::suite::{Seconds, Suite, Target};
 
 const TARGETS: [(&str, f64); 6] = [
-    ("1f1b", 8.0),
+    ("1f1b", 5.0),
     ("interleaved", 16.0),
     ("zb-h1", 16.0),
     ("interleaved-zero-bubble", 16.0),

@@ -2,6 +2,7 @@
 //!
 //! To add one, write a module with `fn bench(suite: &mut Suite)` and call it below.
 
+mod batch;
 mod cost;
 mod executor;
 mod floor;
@@ -19,6 +20,7 @@ use suite::Suite;
 fn main() {
     let mut suite = Suite::from_args();
     executor::bench(&mut suite);
+    batch::bench(&mut suite);
     graph::bench(&mut suite);
     pytorch::bench(&mut suite);
     process::bench(&mut suite);

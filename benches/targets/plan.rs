@@ -12,6 +12,15 @@ const PLANS: [(&str, &str, &str, u32, u32); 3] = [
 
 pub(crate) fn bench(suite: &mut Suite) {
     let unit = suite.time("plan", "yardstick", yardstick);
+    let line = "plan --model qwen3-30b-a3b --gpu h100 --seq 4096 --gpus 64 --global-batch 512";
+    let experts = suite.time("plan", "qwen3", || run(line, None));
+    suite.ratio(
+        "`plan`, Qwen3 30B-A3B on H100s, 64 GPUs",
+        experts,
+        unit,
+        "x `simulate`",
+        Target::AtMost(30.0),
+    );
     for (name, what, flags, gpus, batch) in PLANS {
         // Ten times the GPUs take ten times the batch.
         for scale in if name == "deepseek" { &[1][..] } else { &[1, 10] } {

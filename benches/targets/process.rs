@@ -43,7 +43,7 @@ pub(crate) fn bench(suite: &mut Suite) {
     let floor = floor::time(suite, "process", RANKS, 2 * MICROBATCHES);
     let once = suite.time("process", "simulate", yardstick);
     let what = format!("The process `simulate`, `1f1b`, pp {RANKS} x {MICROBATCHES}");
-    suite.ratio(&what, once, floor, "x the floor", Target::AtMost(16.0));
+    suite.ratio(&what, once, floor, "x the floor", Target::AtMost(12.0));
 
     let mut peak_bytes = None;
     let tenfold = suite.time("process", "tenfold", || {

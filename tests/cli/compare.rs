@@ -18,7 +18,9 @@ fn each_row_is_what_simulate_gives() {
         let chunks = if name == "interleaved" { 3 } else { 1 };
         let flags =
             format!("--pp {} --microbatches {} --chunks {chunks}", layout["pp"], layout["microbatches"]);
-        assert_eq!(*row, json(&format!("simulate --schedule {name} {flags} --comm 0.1")));
+        let mut alone = json(&format!("simulate --schedule {name} {flags} --comm 0.1"));
+        alone["at"] = serde_json::json!({"pp": layout["pp"], "microbatches": layout["microbatches"]});
+        assert_eq!(*row, alone);
     }
     for point in rows.chunks(3) {
         assert!(point.iter().map(|row| row["step_time_ms"].as_f64().unwrap()).is_sorted());

@@ -1,4 +1,4 @@
-//! What DeepSpeed's own parser and partitioners did, where that record is at hand.
+//! What DeepSpeed's own parser and partitioners did.
 
 use std::path::Path;
 
@@ -9,15 +9,13 @@ use serde_json::{Value, json};
 use crate::support::{ROOT, folder, json_in};
 
 fn rows(name: &str) -> Vec<Value> {
-    let Ok(text) = std::fs::read_to_string(Path::new(ROOT).join("../shared/reference/verdicts").join(name))
-    else {
-        eprintln!("skipped: ../shared/reference is absent");
-        return vec![];
-    };
+    let text =
+        std::fs::read_to_string(Path::new(ROOT).join("../shared/reference/verdicts").join(name)).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 #[test]
+#[ignore = "needs ../shared/reference"]
 fn files_parse_as_in_each_release() {
     for row in rows("deepspeed-parse.jsonl") {
         let scratch = folder(&[("ds.json", row["text"].as_str().unwrap())]);
@@ -36,6 +34,7 @@ fn files_parse_as_in_each_release() {
 }
 
 #[test]
+#[ignore = "needs ../shared/reference"]
 fn layers_are_cut_as_in_each_release() {
     for row in rows("partition.jsonl") {
         let weights = row["weights"].to_string().replace(['[', ']'], "");

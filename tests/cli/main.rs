@@ -12,6 +12,7 @@ mod fine_tuning;
 mod forms;
 mod gallery;
 mod gpu_traces;
+mod help;
 mod launchers;
 mod lengths;
 mod manual;

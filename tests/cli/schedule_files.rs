@@ -248,11 +248,10 @@ fn files_without_actions_or_past_a_limit_are_refused() {
 }
 
 #[test]
+#[ignore = "needs ../shared/reference"]
 fn nothing_that_pytorchs_loader_refuses_passes_in_silence() {
     let reference = Path::new(ROOT).join("../shared/reference/torch-csv");
-    let Ok(probes) = std::fs::read_to_string(reference.join("load-probes.jsonl")) else {
-        return eprintln!("skipped: {} is absent", reference.display());
-    };
+    let probes = std::fs::read_to_string(reference.join("load-probes.jsonl")).unwrap();
     for probe in probes.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         let document = judge(probe["csv"].as_str().unwrap(), "check");
         let warns = document["findings"]

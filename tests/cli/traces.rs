@@ -261,11 +261,9 @@ fn deep_nesting_and_huge_ids_do_no_harm() {
 }
 
 #[test]
+#[ignore = "needs ../shared/reference"]
 fn pytorchs_own_traces_give_its_orders() {
     let traces = Path::new(ROOT).join("../shared/reference/traces");
-    if !traces.is_dir() {
-        return eprintln!("skipped: {} is absent", traces.display());
-    }
     let runs = [
         ("GPipe-pp2-m2-v1", "gpipe"),
         ("Interleaved1F1B-pp2-m4-v2", "interleaved"),

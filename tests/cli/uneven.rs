@@ -114,9 +114,9 @@ fn a_chosen_order_is_simulated_as_it_is_reported() {
     let job = "--pp 3 --microbatches 5 --microbatch-scale";
     let found = crate::support::json_in(
         &scratch,
-        &format!("optimize {job} 3,1,.5,1,2 --effort 0.02 --reorder -o s.csv"),
+        &format!("optimize {job} 3,1,.5,1,2 --max-activations 7.5 --effort 0.02 --reorder -o s.csv"),
     );
-    let given = json(&format!("optimize {job} 3,1,.5,1,2 --effort 0.02"));
+    let given = json(&format!("optimize {job} 3,1,.5,1,2 --max-activations 7.5 --effort 0.02"));
     assert!(number(&found["step_time_ms"]) < number(&given["step_time_ms"]));
     let order = found["microbatch_order"]
         .as_array()
@@ -144,7 +144,9 @@ fn a_plan_for_several_sizes_gives_days_and_gpu_hours() {
     let best = &sizes[2]["best"];
     assert_eq!(best, &json(&format!("{job} --gpus 8"))["candidates"][0]);
     let hours = 1.5e12 / number(&best["tokens_per_second"]) / 3600.0;
-    assert_eq!((number(&best["days"]), number(&best["gpu_hours"])), (hours / 24.0, hours * 8.0));
+    for (field, expected) in [("days", hours / 24.0), ("gpu_hours", hours * 8.0)] {
+        assert!((number(&best[field]) / expected - 1.0).abs() < 1e-12, "{field}");
+    }
 
     let scratch = folder(&[]);
     assert_eq!(run_in(&scratch, &format!("{job} --gpus 4,8 -o a.pdf -o a.csv")).status, 0);

@@ -39,11 +39,6 @@ pub(crate) fn cover_script(
         None => judge_all(check, docs, reader, executor),
     }
     if docs.launch.as_ref().is_some_and(|launch| launch.count > 1) {
-        check
-            .findings
-            .iter_mut()
-            .filter(|found| found.rule == SCRIPT_LAUNCHES.id)
-            .for_each(|note| docs.apply_levels(note));
         check.decide();
     }
 }
@@ -102,7 +97,10 @@ fn judge_all(check: &mut Check, first: &Documents, reader: &Reader<'_>, executor
         check.findings.push(finding);
     }
     check.findings.extend(
-        first.launch.as_ref().map(|launch| note(launch, "all are judged, and the figures are those of")),
+        first
+            .launch
+            .as_ref()
+            .map(|launch| note(first, launch, "all are judged, and the figures are those of")),
     );
     check.findings.sort_by_key(|finding| finding.severity);
     check.undecided.clear();
@@ -121,10 +119,10 @@ const PICK: &str = "--launch N to judge one job";
 
 /// The note on a result that is about one job of several.
 pub(crate) fn only_one(docs: &Documents) -> Option<Finding> {
-    docs.launch.as_ref().filter(|launch| launch.count > 1).map(|launch| note(launch, "this is about"))
+    docs.launch.as_ref().filter(|launch| launch.count > 1).map(|launch| note(docs, launch, "this is about"))
 }
 
-fn note(launch: &Launch, scope: &str) -> Finding {
+fn note(docs: &Documents, launch: &Launch, scope: &str) -> Finding {
     let Launch { number, count, span, condition, .. } = launch;
     let message = format!("the script can start {count} jobs; {scope} job {number}");
     let mut finding = Finding::new(&SCRIPT_LAUNCHES, Severity::Note, message);
@@ -133,6 +131,7 @@ fn note(launch: &Launch, scope: &str) -> Finding {
         .notes
         .extend(condition.as_ref().map(|missing| format!("pipeplan does not know {}", missing.what)));
     finding.note("--launch N picks one");
+    docs.apply_levels(&mut finding);
     finding
 }
 

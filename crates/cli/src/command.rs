@@ -8,11 +8,12 @@ use pipeplan_api::{Files, Inputs, Refusal};
 use crate::editing::{Applying, Fixing};
 use crate::output::Output;
 use crate::settings::Settings;
+use crate::short_help::shorten;
 use crate::view::ViewFlags;
 
 /// Checks, simulates, draws and optimises pipeline-parallel training schedules.
 #[derive(Parser)]
-#[command(name = "pipeplan", bin_name = "pipeplan", version, max_term_width = 120)]
+#[command(name = "pipeplan", bin_name = "pipeplan", version, max_term_width = 120, mut_subcommands(shorten))]
 #[command(
     after_help = "Exit status: 0 the job runs; 1 it would fail, hang or not fit; 2 pipeplan cannot tell."
 )]
@@ -45,14 +46,14 @@ pub(crate) enum Verb {
     Compare(Job),
     /// Find the fastest schedule for these stage times and this much memory
     #[command(after_help = "Examples:\n  \
-        pipeplan optimize --pp 4 --microbatches 16 --forward 10,10,10,15 --max-activations 4 -o schedule.csv\n  \
+        pipeplan optimize --pp 4 --microbatches 16 --forward 10,10,10,15 -o best.csv\n  \
         pipeplan optimize --pp 8 --microbatches 32 --placement v --max-activations 3,4,6,8 -o frontier.svg\n\n\
         Ctrl-C ends the search and keeps the best schedule so far.")]
     Optimize(Job),
     /// Find the fastest layouts of a model on these GPUs, in the framework's own words
     #[command(after_help = "Examples:\n  \
-        pipeplan plan --model llama3-70b --gpu h100 --gpus 256 --global-batch 1024 --seq 8192 --framework megatron\n  \
-        pipeplan plan train.sh --gpu h100 --tp 4,8 -o plan.svg\n\n\
+        pipeplan plan train.sh --gpu h100 --tp 4,8 -o plan.svg\n  \
+        pipeplan plan --model llama3-70b --gpu h100 --gpus 256 --global-batch 1024 --seq 8192 --framework megatron\n\n\
         A setting that is given is kept, and a list narrows it. Ctrl-C ends the search and keeps the best so far.")]
     Plan {
         #[command(flatten)]

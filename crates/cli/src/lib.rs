@@ -14,6 +14,7 @@ mod request;
 #[cfg(not(target_arch = "wasm32"))]
 mod run;
 mod settings;
+mod short_help;
 mod view;
 
 pub use request::{Request, command};

@@ -163,7 +163,7 @@ fn to_time(name: &'static str, value: f64) -> Result<Time, CostError> {
 ///
 /// A list gives one value for each stage, the last repeated if it is short. A single value `a` gives stage
 /// `i` of `n` the share `1 - (1 - a)(n - 1)/(n - 1 - i)`, and the last stage none unless it is the only one. 0 or less means none.
-pub fn merak_recompute_shares(ratio: &[f64], schedule: &Schedule) -> Result<Vec<f64>, CostError> {
+pub fn tapered_recompute_shares(ratio: &[f64], schedule: &Schedule) -> Result<Vec<f64>, CostError> {
     const NAME: &str = "recompute_ratio";
     let stages = schedule.stages() as usize;
     if let Some(&value) = ratio.iter().find(|value| !value.is_finite() || **value > 1.0) {

@@ -37,7 +37,7 @@ mod timeline;
 mod units;
 
 pub use action::{Action, Cell, Kind, ParseActionError};
-pub use cost_spec::{CostSpec, merak_recompute_shares};
+pub use cost_spec::{CostSpec, tapered_recompute_shares};
 pub use costs::{CostError, Costs, HeldBytes, StageCosts};
 pub use defect::{Deadlock, Defect, Defects, MAX_DEFECTS, Wait};
 pub use executor::{Executor, RunError};

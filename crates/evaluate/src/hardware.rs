@@ -129,8 +129,8 @@ fn close(report: &mut Reporter<'_>, forecast: &Forecast) {
         true => format!("may not fit in memory, being over by {by}"),
         false => format!("fits in memory by only {by}"),
     };
-    let room = usable_of(gpu, report.job);
-    let finding = report.warning(format!("rank {rank} {call}: it needs {}, and {room}", gib(peak)));
+    let limit = usable_of(gpu, report.job);
+    let finding = report.warning(format!("rank {rank} {call}: it needs {}, and {limit}", gib(peak)));
     finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
     if peak > usable {
         let error = percent(Workload::memory_uncertainty());

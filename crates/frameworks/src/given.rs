@@ -17,6 +17,8 @@ pub struct GivenOrder {
     pub schedule: Option<Arc<Schedule>>,
     /// What the reader found on the way.
     pub findings: Vec<Finding>,
+    /// What PyTorch's loader refuses in the file as it is saved. How bad that is depends on the job's framework.
+    pub(crate) as_saved: Option<Finding>,
     /// Where each cell is written.
     pub sheet: Option<Sheet>,
     /// Whether the order is that of [`Documents::measured`](crate::Documents::measured), and so is known to run.
@@ -33,6 +35,7 @@ impl GivenOrder {
             b_as_input: schedule.as_ref().and_then(b_as_input).map(Arc::new),
             schedule: schedule.map(Arc::new),
             findings: vec![],
+            as_saved: None,
             sheet: None,
             is_traced: false,
         }

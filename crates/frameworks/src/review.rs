@@ -47,7 +47,7 @@ impl<'j> Review<'j> {
         self.docs.target.map(|target| target.release()).unwrap_or_default()
     }
 
-    /// Runs one rule's check. If it ends on a gap, the rule is listed as skipped.
+    /// Runs one rule's check. If a value is missing, the rule is listed as skipped.
     pub fn check(
         &mut self,
         rule: &'static Rule,

@@ -1,6 +1,6 @@
 //! A job in pipeplan's own words, whichever words it was written in.
 
-use pipeplan_core::{CostError, CostSpec, Schedule, Sends, merak_recompute_shares};
+use pipeplan_core::{CostError, CostSpec, Schedule, Sends, tapered_recompute_shares};
 use pipeplan_diagnostics::Refusal;
 use std::any::Any;
 
@@ -97,7 +97,7 @@ impl Job {
     /// The share of whole layers that is recomputed, as [`CostSpec::recompute`] takes it.
     pub fn recompute_shares(&self, schedule: &Schedule) -> Result<Vec<f64>, CostError> {
         match (self.recompute.get(), self.recompute_ratio.get()) {
-            (None | Some(Recompute::Full), Some(ratio)) => merak_recompute_shares(&ratio, schedule),
+            (None | Some(Recompute::Full), Some(ratio)) => tapered_recompute_shares(&ratio, schedule),
             (Some(Recompute::Full), None) => Ok(vec![1.0]),
             (Some(_), _) => Ok(vec![0.0]),
             (None, None) => Ok(vec![]),

@@ -6,7 +6,7 @@ use pipeplan_evaluate::Run;
 use pipeplan_render::{Figure, Format, Panel, View, terminal_timeline, terminal_timelines};
 
 use crate::style::printable;
-use crate::{Answer, Check, Report};
+use crate::{Answer, Check};
 
 const TERMINAL_WIDTH: usize = 100;
 
@@ -34,7 +34,7 @@ fn measured_title(run: &MeasuredRun) -> String {
 
 /// The jobs' timelines on one axis. One that hangs is drawn up to its stall; one with another defect is left out.
 pub(crate) fn timelines(
-    report: &dyn Report,
+    answer: impl FnOnce() -> Answer,
     checks: &[&Check],
     format: Format,
     view: &View,
@@ -63,7 +63,7 @@ pub(crate) fn timelines(
         .collect();
     Figure::new(measured.into_iter().chain(panels))
         .view(view.clone())
-        .answer(if format == Format::Html { report.answer() } else { Answer::default() })
+        .answer(if format == Format::Html { answer() } else { Answer::default() })
         .render(format)
         .map(Some)
         .map_err(refuse)

@@ -38,7 +38,7 @@ impl Report for Check {
 
     fn export(&self, export: Export, view: &View) -> Result<Option<Vec<u8>>, Refusal> {
         match (export, &self.run) {
-            (Export::Picture(format), _) => pictures::timelines(self, &[self], format, view),
+            (Export::Picture(format), _) => pictures::timelines(|| self.answer(), &[self], format, view),
             (Export::Dot, Some(run)) => pictures::dot(run),
             (Export::Csv, Some(run)) if run.summary.is_some() => {
                 let name = self.schedule.as_deref().unwrap_or_default();
@@ -118,7 +118,7 @@ impl Report for Simulation {
             Export::Markdown => {
                 Ok(self.step.as_ref().map(|step| text::summary::rank_table(step).markdown().into_bytes()))
             }
-            Export::Picture(format) => pictures::timelines(self, &[&self.check], format, view),
+            Export::Picture(format) => pictures::timelines(|| self.answer(), &[&self.check], format, view),
             _ => self.check.export(export, view),
         }
     }
@@ -161,7 +161,7 @@ impl Report for Comparison {
                     .map(|row| &row.check)
                     .filter(|check| check.verdict != Verdict::Fails)
                     .collect();
-                pictures::timelines(self, &running, format, view)
+                pictures::timelines(|| self.answer(), &running, format, view)
             }
             Export::Toml => match self.results.iter().find(|row| row.check.run.is_some()) {
                 Some(row) => row.export(export, view),
@@ -207,7 +207,7 @@ impl Report for Optimization {
                 .help("--framework pytorch keeps the search to what PyTorch runs".to_owned()))
             }
             Export::Picture(format) if self.frontier.is_empty() => {
-                pictures::timelines(self, &[&self.simulation.check], format, view)
+                pictures::timelines(|| self.answer(), &[&self.simulation.check], format, view)
             }
             _ if self.frontier.is_empty() => self.simulation.export(export, view),
             Export::Markdown => Ok(Some(text::optimization::table(&self.frontier).markdown().into_bytes())),

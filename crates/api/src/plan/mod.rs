@@ -23,7 +23,7 @@ const MAX_CANDIDATES: u64 = 100;
 /// and a list narrows it.
 pub fn plan(inputs: &Inputs, options: &Options) -> Result<Plan, Refusal> {
     let (plan, sources) = answer(inputs, |docs, _| match docs.alternatives(Key::Gpus) {
-        Some(counts) => sizes::plan_each(docs, counts, options),
+        Some(counts) => sizes::plan_each(docs, counts, options, |docs| rank(docs, options, false)),
         None => rank(docs, options, false),
     })?;
     Ok(Plan { sources, ..plan })

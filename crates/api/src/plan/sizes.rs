@@ -11,7 +11,12 @@ use crate::{Options, Plan, Verdict};
 const MAX_SIZES: usize = 64;
 
 /// The plan for the most GPUs that have a layout, with the best layout of every count.
-pub(super) fn plan_each(docs: &Documents, counts: &[Value], options: &Options) -> Result<Plan, Refusal> {
+pub(super) fn plan_each(
+    docs: &Documents,
+    counts: &[Value],
+    options: &Options,
+    rank: impl Fn(&Documents) -> Result<Plan, Refusal>,
+) -> Result<Plan, Refusal> {
     let mut counts: Vec<u64> = counts.iter().filter_map(Value::to).collect();
     counts.sort_unstable();
     counts.dedup();
@@ -23,7 +28,7 @@ pub(super) fn plan_each(docs: &Documents, counts: &[Value], options: &Options) -
     }
     let (mut sizes, mut plans) = (Vec::<Size>::new(), Vec::new());
     for gpus in counts {
-        match super::rank(&docs.edited(&[Edit::flag(Key::Gpus, gpus)]), options, false) {
+        match rank(&docs.edited(&[Edit::flag(Key::Gpus, gpus)])) {
             Err(_) if options.is_cancelled() && !plans.is_empty() => break,
             plan => plans.push(plan?),
         }

@@ -2,7 +2,7 @@
 
 use pipeplan_core::{
     Builtin, Chunks, CostSpec, Costs, Executor, Rank, Schedule, Shape, StageCosts, Summary, Time,
-    merak_recompute_shares,
+    tapered_recompute_shares,
 };
 
 /// A size, and one stage's times for `F`, `I`, `W` and an overlapped pair.
@@ -176,7 +176,7 @@ fn meraks_step_times() {
 fn meraks_stage_aware_shares() {
     let shares = |name, ratio: &[f64]| {
         let schedule = Builtin::find(name).unwrap().generate(Shape::new(5, 8)).unwrap();
-        let shares = merak_recompute_shares(ratio, &schedule).unwrap();
+        let shares = tapered_recompute_shares(ratio, &schedule).unwrap();
         shares.iter().map(|share| (share * 100.0).round() as u32).collect::<Vec<_>>()
     };
     assert_eq!(shares("early-recompute", &[0.7]), [70, 60, 40, 0, 0]);

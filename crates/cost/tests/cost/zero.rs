@@ -25,10 +25,9 @@ fn flan_t5_xxl_as_deepspeed_prints_it() {
 }
 
 #[test]
+#[ignore = "needs ../shared/reference"]
 fn every_recorded_estimate() {
-    let Ok(text) = std::fs::read_to_string(VERDICTS) else {
-        return eprintln!("skipped: the reference data is absent");
-    };
+    let text = std::fs::read_to_string(VERDICTS).unwrap();
     let estimators: [(&str, Estimator); 3] =
         [("zero2", ZeroJob::stage2), ("legacy_zero2", ZeroJob::legacy_stage2), ("zero3", ZeroJob::stage3)];
     let mut compared = 0;

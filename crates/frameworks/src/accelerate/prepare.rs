@@ -2,7 +2,7 @@
 
 use pipeplan_diagnostics::{Missing, Role, Rule, Severity, Value};
 use pipeplan_job::numbers::product;
-use pipeplan_job::{Edit, Key, Known, Provenance, Setting, Version};
+use pipeplan_job::{Edit, Finding, Key, Known, Provenance, Setting, Version};
 
 use super::command::{recipe, trainers_file};
 use super::options::{Options, or_unknown};
@@ -167,8 +167,7 @@ fn check_batch(review: &mut Review<'_>, options: Options<'_>, config: &Config, i
     }
     // The Trainer stops first, and a global batch that it filled in says nothing new.
     let is_filled = config.get(GLOBAL).is_some_and(|setting| setting.origin.role == Role::Implied);
-    if is_filled && review.findings.iter().any(|found| found.is_error() && found.rule == trainer::MISMATCH.id)
-    {
+    if is_filled && review.findings.iter().any(Finding::is_error) {
         return Triple::as_written(config, &Missing::after_error());
     }
     let before = review.findings.len();

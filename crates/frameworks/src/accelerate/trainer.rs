@@ -11,7 +11,7 @@ use crate::deepspeed::config::{ACCUM, AUTO, Config, GLOBAL, MICRO, is_auto};
 use crate::deepspeed::layout::dp_for_auto;
 use crate::{Review, program};
 
-pub(super) static MISMATCH: Rule = Rule::new("trainer-mismatch");
+static MISMATCH: Rule = Rule::new("trainer-mismatch");
 
 /// Keys that it fills and Accelerate does not.
 pub(super) const ALSO_FILLS: &str = "optimizer.params.betas optimizer.params.eps amp.enabled amp.opt_level";

@@ -155,9 +155,7 @@ fn alone(review: &mut Review<'_>, mut config: Config, host: &Host) {
     let before = review.findings.len();
     batch::check(review, &config).record(&mut review.job);
     let is_plain = host.pipeline.is_none() && review.job.dp.get() == review.job.gpus.get();
-    for finding in
-        review.findings[before..].iter_mut().filter(|finding| is_plain && finding.rule == batch::PRODUCT.id)
-    {
+    for finding in review.findings[before..].iter_mut().filter(|finding| is_plain && finding.is_error()) {
         finding.note("if the script splits the model over GPUs, say so with --pp or --tp");
     }
     let autos = config.autos();

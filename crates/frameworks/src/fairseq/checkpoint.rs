@@ -122,9 +122,10 @@ fn check_stored(review: &mut Review<'_>, command: &Command, named: &Setting<u64>
     });
     let release = review.release();
     let stored = format!("{} as lists", list(lists.iter().map(|edit| &edit.key), "and"));
-    for (rule, what, edits) in
-        [(&DDP_BACKEND, "ddp_backend `simple`".to_owned(), backend), (&OVERRIDE_LIST, stored, lists)]
-    {
+    for (rule, what, edits, paste) in [
+        (&DDP_BACKEND, "ddp_backend `simple`".to_owned(), backend, None),
+        (&OVERRIDE_LIST, stored, lists, paste),
+    ] {
         if !edits.is_empty() {
             let mut finding = Finding::new(
                 rule,
@@ -132,7 +133,7 @@ fn check_stored(review: &mut Review<'_>, command: &Command, named: &Setting<u64>
                 format!("M2M-100 12B stores {what}, which fairseq {release} refuses"),
             );
             finding.at(&named.origin, "").note(BY_NAME).fix(edits, format!("in {FLAG}"));
-            finding.notes.extend(paste.clone().filter(|_| rule.id == OVERRIDE_LIST.id));
+            finding.notes.extend(paste);
             review.findings.push(finding);
         }
     }

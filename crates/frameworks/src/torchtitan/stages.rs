@@ -258,7 +258,7 @@ impl<'j> Pipeline<'j> {
         let Some((rule, wants)) = self.broken(stages, explicit) else { return Ok(()) };
         let finding = review.error(rule, format!("{cause} {}, {wants}", count(stages, "stage")));
         finding.at(origin, count(stages, "stage")).at(&self.pp.origin, count(self.pp.value, "rank"));
-        if rule.id != STAGES_PP.id {
+        if stages.is_multiple_of(self.pp.value) {
             let names =
                 if stages == self.pp.value { ["1f1b", "gpipe"] } else { ["interleaved", "looped-bfs"] };
             finding.at(&self.schedule.origin, "").fix_first_of(

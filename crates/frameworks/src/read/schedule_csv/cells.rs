@@ -1,7 +1,8 @@
 //! Splits a schedule file into lines and cells, each with its place.
 //!
 //! No action holds a comma, a tab, a quote or a line break, and a semicolon only inside a pair's brackets. So every
-//! separator that a spreadsheet might choose ends a cell, and there is no dialect to guess.
+//! separator that a spreadsheet might choose ends a cell, and there is no dialect to guess. The `csv` crate would need
+//! one, and it gives neither a cell's place nor its stray quotes, which findings point at.
 
 use std::ops::Range;
 

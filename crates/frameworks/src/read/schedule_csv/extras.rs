@@ -1,4 +1,4 @@
-//! The ways in which a spreadsheet or an editor dresses a schedule that PyTorch's loader does not take.
+//! What a spreadsheet or an editor adds to a schedule file, and PyTorch's loader does not take.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

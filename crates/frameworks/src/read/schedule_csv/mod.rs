@@ -64,7 +64,8 @@ fn order(source: &Arc<Source>, rows: Rows) -> Result<GivenOrder, Refusal> {
     let schedule =
         error.is_none().then(|| Schedule::new(rows.cells, microbatches)).transpose().map_err(too_large)?;
     let mut given = GivenOrder::new(source.name(), schedule);
-    given.findings = error.into_iter().chain(rows.seen.warning(source)).collect();
+    given.findings.extend(error);
+    given.as_saved = rows.seen.warning(source);
     given.sheet = Some(sheet);
     Ok(given)
 }

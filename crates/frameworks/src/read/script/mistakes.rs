@@ -6,7 +6,7 @@ use pipeplan_job::Finding;
 use pipeplan_shell::{Evaluation, Launch, Script, evaluate};
 use pipeplan_syntax::{Encoding, ScriptFiles, Text};
 
-pub(super) static SCRIPT_CUT: Rule = Rule::new("script-cut-command");
+static SCRIPT_CUT: Rule = Rule::new("script-cut-command");
 static SCRIPT_LINE_ENDS: Rule = Rule::new("script-line-ends");
 static SCRIPT_ENV: Rule = Rule::new("script-env");
 

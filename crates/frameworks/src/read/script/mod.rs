@@ -184,8 +184,8 @@ pub(crate) fn refuse_unrecognised(reading: &Reading<'_>) -> Result<(), Refusal> 
                 .docs
                 .findings
                 .iter()
-                .find(|finding| finding.rule == mistakes::SCRIPT_CUT.id)
-                .map(|cut| cut.message.clone()),
+                .find(|finding| finding.is_error())
+                .map(|cause| cause.message.clone()),
         )
         .help("if pipeplan knows it, name it with --framework".to_owned())
         .help(format!("otherwise leave out the script and {GIVE_FLAGS}")))

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use pipeplan_core::{Defects, Placement, Schedule};
 use pipeplan_diagnostics::words::count;
 use pipeplan_diagnostics::{Missing, Refusal, Role, Rule};
-use pipeplan_job::{Change, Finding, Key, Order, Origin, Setting};
+use pipeplan_job::{Change, Key, Order, Origin, Setting};
 
 use super::shape::check_stage_layers;
 use crate::{GivenOrder, Review};
@@ -39,12 +39,8 @@ pub(super) fn choose(review: &mut Review<'_>) -> Result<Option<Result<Order, Mis
         return Err(Refusal::new(message).help("`pipeplan compare` runs each of them".to_owned()));
     }
     let loader = CsvLoader::of(review.docs.target);
-    // The reader does not know whether the file is meant for PyTorch.
-    let graded = |finding: &Finding| match finding.rule == loader::LOADER.id {
-        true => finding.clone().with_severity(loader.severity()),
-        false => finding.clone(),
-    };
-    review.findings.extend(given.findings.iter().map(graded));
+    review.findings.extend(given.findings.iter().cloned());
+    review.findings.extend(given.as_saved.clone().map(|finding| finding.with_severity(loader.severity())));
     let name = Setting {
         value: given.name.clone(),
         origin: Origin::default_of(Role::Implied, Key::Schedule.name()),
