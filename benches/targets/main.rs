@@ -3,6 +3,7 @@
 //! To add one, write a module with `fn bench(suite: &mut Suite)` and call it below.
 
 mod batch;
+mod check;
 mod cost;
 mod executor;
 mod floor;
@@ -24,6 +25,7 @@ fn main() {
     graph::bench(&mut suite);
     pytorch::bench(&mut suite);
     process::bench(&mut suite);
+    check::bench(&mut suite);
     sweep::bench(&mut suite);
     schedules::bench(&mut suite);
     plan::bench(&mut suite);

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use wait4::Wait4;
 
@@ -11,10 +12,11 @@ use crate::suite::{Suite, Target};
 const RANKS: u32 = 64;
 const MICROBATCHES: u64 = 16_384;
 
-/// What a run of the binary printed, and the most memory that it held.
+/// What a run of the binary printed, the most memory that it held, and its time on all cores.
 pub(crate) struct Finished {
     pub(crate) stdout: Vec<u8>,
     pub(crate) peak_bytes: u64,
+    pub(crate) cpu: Duration,
 }
 
 /// Runs `pipeplan LINE`, which must end with status 0, on this many threads or on all.
@@ -27,7 +29,7 @@ pub(crate) fn run(line: &str, threads: Option<u32>) -> Finished {
     child.stdout.take().unwrap().read_to_end(&mut stdout).unwrap();
     let usage = child.wait4().unwrap();
     assert!(usage.status.success(), "`pipeplan {line}` failed");
-    Finished { stdout, peak_bytes: usage.rusage.maxrss }
+    Finished { stdout, peak_bytes: usage.rusage.maxrss, cpu: usage.rusage.utime + usage.rusage.stime }
 }
 
 fn simulate(microbatches: u64) -> Finished {

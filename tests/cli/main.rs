@@ -17,6 +17,7 @@ mod launchers;
 mod lengths;
 mod manual;
 mod megatron;
+mod megatron_flags;
 mod merak;
 mod numbers;
 mod optimize;

@@ -122,7 +122,7 @@ fn the_verdict_follows_the_release() {
         ("world-divisible", "0.9", "0.8", "--pp 8 --tp 4".into()),
         ("expert-world-divisible", "0.9", "0.10", format!("--cp 4 --ep 8 {moe}")),
         ("groups-tp", "0.15", "0.16", "--tp 4 --group-query-attention --num-query-groups 2".into()),
-        ("moe-bias-etp", "0.15", "0.14", "--tp 2 --sequence-parallel --num-experts 4".into()),
+        ("moe-bias-etp", "0.15", "0.12", "--tp 2 --sequence-parallel --num-experts 4".into()),
         ("flag-release", "0.12", "0.13", "--pp 2 --layout 'Et*12|t*12L'".into()),
         ("flag-release", "0.11", "0.10", "--pp 4 --standalone-embedding-stage".into()),
         ("rampup-divisible", "0.17", "0.18", "--rampup-batch-size 16 8 1000".into()),

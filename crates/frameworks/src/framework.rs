@@ -16,6 +16,8 @@ pub struct Framework {
     pub title: &'static str,
     /// The newest release whose rules are known.
     pub newest: Version,
+    /// The series, oldest first, whose rules are known well enough to say that one of them would run a job.
+    pub(crate) releases: &'static [Version],
     pub(crate) parse_release: fn(&str) -> Option<Version>,
     /// The explanations of its rules: the text of its `rules.toml`.
     pub rules: &'static str,
@@ -54,6 +56,7 @@ impl Framework {
         aliases: &[],
         title: "",
         newest: Version(0, 0, 0),
+        releases: &[],
         parse_release: Version::parse,
         rules: "",
         schedules: &[],

@@ -16,8 +16,10 @@ mod planning;
 mod program;
 mod read;
 mod registry;
+mod requirements;
 mod review;
 mod rules;
+mod what_if;
 
 mod accelerate;
 mod deepspeed;
@@ -45,6 +47,7 @@ pub use review::{Reporter, Review};
 pub use rules::defects::record_run;
 pub use rules::given::{CsvLoader, runs_traced_order};
 pub use rules::schedule::find_schedule;
+pub use what_if::{complete_plan, note_other_releases, spell_fully};
 
 /// The explanations of the rules that belong to no framework, each text under its heading.
 pub const SHARED_RULES: [(&str, &str); 2] = [

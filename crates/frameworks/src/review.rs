@@ -59,6 +59,17 @@ impl<'j> Review<'j> {
         }
     }
 
+    /// Runs a check that works out a value. After an error it is to end on [`Missing::after_error`].
+    pub(crate) fn check_value<T>(
+        &mut self,
+        rule: &'static Rule,
+        body: impl FnOnce(&mut Reporter<'_>) -> Result<T, Missing>,
+    ) -> Result<T, Missing> {
+        let outcome = body(&mut Reporter { job: &self.job, rule, findings: &mut self.findings });
+        self.check(rule, |_| outcome.as_ref().map(drop).map_err(Missing::from));
+        outcome
+    }
+
     /// Reports outside a [check](Review::check), for what does not count as one: hints, and rules that read as they go.
     pub fn report(
         &mut self,

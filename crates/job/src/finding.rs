@@ -80,6 +80,9 @@ pub struct Finding {
     /// Fixes still to check, best first. Of each inner list, the first that passes is shown.
     #[serde(skip)]
     pub proposals: Vec<Vec<Proposal>>,
+    /// The ways to settle it in passing, best first, for a fix or a plan that raises it. None changes what is trained.
+    #[serde(skip)]
+    pub companions: Vec<Vec<Edit>>,
 }
 
 impl Finding {
@@ -96,6 +99,7 @@ impl Finding {
             notes: vec![],
             fixes: vec![],
             proposals: vec![],
+            companions: vec![],
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pipeplan_core::{Builtin, Chunks, MAX_STAGES};
 use pipeplan_diagnostics::{Refusal, Role, Value};
-use pipeplan_frameworks::{Documents, GivenOrder, apply_rules, find_schedule, spell};
+use pipeplan_frameworks::{Documents, GivenOrder, apply_rules, find_schedule, spell_fully};
 use pipeplan_job::numbers::product;
 use pipeplan_job::{Change, Edit, Key, Order, Origin, Recompute, Searched, Setting};
 use pipeplan_report::Point;
@@ -91,7 +91,7 @@ impl Sweep {
             _ => None,
         };
         let edits = match docs.has_native() {
-            true => spell(&apply_rules(&docs)?, &variant.changes),
+            true => spell_fully(&apply_rules(&docs)?, &variant.changes),
             false => variant.changes.iter().filter_map(as_flag).collect(),
         };
         Ok(with_delays_by_stage(docs.edited(&edits)))

@@ -5,7 +5,7 @@ use pipeplan_core::{Executor, Placement, Rank};
 use pipeplan_cost::{Backwards, Estimator, Fit, Partition, Workload};
 use pipeplan_diagnostics::Role;
 use pipeplan_diagnostics::words::count;
-use pipeplan_frameworks::{Documents, Review, freedom, spell};
+use pipeplan_frameworks::{Documents, Review, freedom, spell_fully};
 use pipeplan_job::{Edit, Fix, Key};
 
 use super::adjustments::{Adjustment, adjusted, changes, gpus, options};
@@ -163,8 +163,10 @@ impl Search<'_> {
 
     /// A flag of pipeplan's does not split a model that the framework's own files have no key to split.
     fn spell(&self, adjustments: &[Adjustment], after: &Workload) -> Option<Vec<Edit>> {
-        let (docs, edits) =
-            (self.review.docs, spell(&self.review, &changes(&self.review.job, adjustments, &after.layout)));
+        let (docs, edits) = (
+            self.review.docs,
+            spell_fully(&self.review, &changes(&self.review.job, adjustments, &after.layout)),
+        );
         let is_foreign = |edit: &Edit| {
             let splits = [
                 Key::Tp,

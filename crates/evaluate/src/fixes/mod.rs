@@ -8,7 +8,7 @@ mod memory;
 use pipeplan_core::Executor;
 use pipeplan_cost::Fit;
 use pipeplan_diagnostics::Role;
-use pipeplan_frameworks::{Documents, Review, spell};
+use pipeplan_frameworks::{Documents, Review, note_other_releases, spell_fully};
 use pipeplan_job::{Edit, Finding, Fix, Key, Proposal};
 
 use self::limits::{MOST_SHOWN, in_text, most_gpus, raised_errors, tally};
@@ -26,6 +26,7 @@ pub fn with_fixes(evaluation: &Evaluation<'_>, executor: &mut Executor) -> Vec<F
     let actions = run.as_ref().map_or(0, |run| run.schedule.action_count());
     let mut findings = review.findings.clone();
     findings.sort_by_key(|finding| finding.severity);
+    note_other_releases(review, &mut findings);
     let mut tries = 0..(MOST_ACTIONS_TRIED / actions.max(1)).min(MOST_TRIES);
     let editor = Editor::new(review.docs);
     for finding in &mut findings {
@@ -63,7 +64,7 @@ fn attempt(
     editor: &Editor<'_>,
     executor: &mut Executor,
 ) -> Result<Fix, Dropped> {
-    let edits = spell(before, &proposal.changes);
+    let edits = spell_fully(before, &proposal.changes);
     let mut judge = |docs: &Documents| judge(before, finding, (&edits, &proposal.reason), docs, executor);
     // Launchers are judged only as a script is read.
     let is_launchers = edits.iter().any(|edit| edit.role == Role::Launcher)

@@ -1,5 +1,6 @@
 //! Judges a layout as `check` would: it is written into the job in the framework's words, and the job is reviewed.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use pipeplan_core::{Builtin, Schedule};
@@ -183,11 +184,17 @@ impl LayoutRules for Rules<'_> {
         workload: &Workload,
         cut: &Staging,
     ) -> Result<(Workload, Partition, Arc<Schedule>), BrokenRule> {
-        let docs = self.writer.write(workload, cut);
-        let review = apply_rules(&docs).map_err(|refusal| inexpressible(refusal.message))?;
+        // Most layouts need nothing else to pass, and completing one takes further reviews.
+        let (plain, completed) =
+            (self.writer.review.docs.edited(&self.writer.edits(workload, cut)), OnceCell::new());
+        let reviewed = |docs| apply_rules(docs).map_err(|refusal| inexpressible(refusal.message));
+        let mut review = reviewed(&plain)?;
+        if review.findings.iter().any(|finding| finding.is_error() && !finding.companions.is_empty()) {
+            review = reviewed(completed.get_or_init(|| self.writer.write(workload, cut)))?;
+        }
         self.verdict(&review.findings)?;
         if !self.ramp.is_empty() {
-            self.verdict(&self.errors(&docs))?;
+            self.verdict(&self.errors(review.docs))?;
         }
         let order = review
             .order

@@ -1,8 +1,8 @@
 //! Where a plan starts: the job as written, and the same job made ready to take any layout.
 
 use pipeplan_cost::{Cluster, Dtype, Layout, Model, Training, Workload};
-use pipeplan_diagnostics::{Refusal, Value};
-use pipeplan_frameworks::{Documents, Freedom, apply_rules, freedom, or_blank, spell};
+use pipeplan_diagnostics::{Document, Refusal, Role, Value};
+use pipeplan_frameworks::{Documents, Freedom, apply_rules, freedom, or_blank, spell_fully};
 use pipeplan_job::{Change, Edit, Key};
 use pipeplan_search::plan::Space;
 
@@ -63,6 +63,8 @@ impl Start {
         }
         if blank.has_native() {
             blank = blank.edited(&native_edits(&blank, shared)?);
+            // With an environment, the rules say which variables a layout needs.
+            blank.add(Document::new(Role::Env, vec![]));
         }
 
         // The framework's defaults decide the training, and only a whole layout brings them all out.
@@ -98,5 +100,5 @@ fn native_edits(docs: &Documents, shared: Vec<(Key, Value)>) -> Result<Vec<Edit>
         changes.extend(ratio.is_given().then(|| Change::set(Key::Schedule, "1f1b")));
         changes.extend(ratio.is_given().then(|| Edit::drop(ratio).into()));
     }
-    Ok(spell(&review, &changes))
+    Ok(spell_fully(&review, &changes))
 }

@@ -3,7 +3,9 @@
 use pipeplan_core::{Builtin, Shape};
 use pipeplan_cost::{Layout, Recompute, Workload};
 use pipeplan_diagnostics::Value;
-use pipeplan_frameworks::{Documents, Freedom, Grid, Review, Splits, Target, companions, spell};
+use pipeplan_frameworks::{
+    Documents, Freedom, Grid, Review, Splits, Target, companions, complete_plan, spell,
+};
 use pipeplan_job::{Change, Edit, Key};
 use pipeplan_search::plan::Staging;
 
@@ -20,6 +22,11 @@ pub struct Writer<'j> {
 impl Writer<'_> {
     /// The job under this layout.
     pub fn write(&self, workload: &Workload, cut: &Staging) -> Documents {
+        self.review.docs.edited(&complete_plan(&self.review, self.edits(workload, cut)))
+    }
+
+    /// The edits of the layout itself, without what has to go with them.
+    pub(super) fn edits(&self, workload: &Workload, cut: &Staging) -> Vec<Edit> {
         let (docs, Layout { dp, tp, pp, cp, .. }) = (self.review.docs, workload.layout);
         let settings = self.settings(workload, cut).into_iter();
         let mut edits = match docs.has_native() {
@@ -35,7 +42,7 @@ impl Writer<'_> {
             (pp > 1 && docs.target.is_some_and(lacks)).then(|| Edit::flag(Key::Schedule, cut.schedule.name)),
         );
         edits.push(Edit::flag(Key::Gpus, [dp, tp, pp, cp].map(u64::from).iter().product::<u64>()));
-        docs.edited(&edits)
+        edits
     }
 
     /// A count that pp does not divide is interleaved only in groups of another size.

@@ -2,6 +2,7 @@
 
 use pipeplan_job::{EngineTraits, Packing, Version};
 
+use super::release::series;
 use super::{flags, limits};
 use crate::{Framework, NamedSchedule};
 
@@ -10,9 +11,10 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     title: "Megatron",
     aliases: &["megatron-lm", "megatron-core", "megatron-deepspeed"],
     newest: Version(0, 20, 0),
+    releases: &RELEASES,
     schedules: &SCHEDULES,
     limits: &limits::LIMITS,
-    takes_group_size: |release| flags::GROUP_SIZE.releases.contains(&series(release)),
+    takes_group_size: |release| flags::GROUP_SIZE.is_in(series(release)),
     unchunked: &[("interleaved", "1f1b")],
     checks_expert_groups: true,
     defaults: &[],
@@ -21,14 +23,12 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     ..Framework::PLAIN
 };
 
-/// The series of Megatron Core that a release belongs to. The tags v2 and v3 came before Core.
-pub(super) fn series(release: Version) -> u32 {
-    match release {
-        Version(0, minor, _) => minor,
-        Version(2 | 3, ..) => 0,
-        _ => u32::MAX - 1,
-    }
-}
+/// The series whose own code the tables were held against.
+#[rustfmt::skip]
+static RELEASES: [Version; 13] = [
+    Version(0, 8, 0), Version(0, 9, 0), Version(0, 10, 0), Version(0, 11, 0), Version(0, 12, 0), Version(0, 13, 0), Version(0, 14, 0),
+    Version(0, 15, 0), Version(0, 16, 0), Version(0, 17, 0), Version(0, 18, 0), Version(0, 19, 0), Version(0, 20, 0),
+];
 
 static SCHEDULES: [NamedSchedule; 4] = [
     NamedSchedule::new("1f1b", "1f1b"),

@@ -1,49 +1,113 @@
-//! Megatron's arguments, typed as its parser types them.
+//! Megatron's arguments, as the rules read them.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
-use pipeplan_diagnostics::words::list;
-use pipeplan_diagnostics::{FromValue, Missing, Refusal, Role, Severity, Value};
-use pipeplan_job::{Edit, Key, Known, Lookup, MAX_COUNT, Origin, Setting, Table};
+use pipeplan_diagnostics::{FromValue, Missing, Refusal, Role, Value};
+use pipeplan_job::{Key, Known, Lookup, MAX_COUNT, Origin, Setting, Table};
 
-use super::flags::{self, Flag, Kind};
+use super::flags::{self, Flag};
+use super::parser;
+use super::release::{is_fork, release};
 use crate::Review;
-use crate::review::BAD_VALUE;
 
 pub(super) struct Args {
-    values: BTreeMap<&'static str, Lookup<Value>>,
+    values: HashMap<&'static str, Lookup<Value>>,
+    /// pipeplan's own settings, where they override a flag or stand in for it.
+    own: HashMap<&'static str, Lookup<Value>>,
+    /// Why there may be further flags.
+    unseen: Option<Missing>,
     /// The series whose rules apply: 16 for 0.16.
     pub(super) release: u32,
     /// Whether they are Megatron-DeepSpeed's.
     pub(super) fork: bool,
+    /// Whether a front end gave them, which runs neither Megatron-LM's parser nor its checks.
+    pub(super) is_translated: bool,
+    /// The program that takes them, unless it is one of Megatron's own trainers.
+    pub(super) program: Option<String>,
 }
 
 impl Args {
-    /// Reads every known flag, and reports those that the parser would refuse.
+    /// Reads the job's arguments, and reports those that the parser would refuse.
     pub(super) fn read(review: &mut Review<'_>) -> Result<Self, Refusal> {
-        let mut values = BTreeMap::new();
-        for flag in flags::ALL {
-            let found = match flag.own {
-                Some(key) => review.read_as(key, Role::Args, flag.name),
-                None => review.read(Role::Args, flag.name),
-            };
-            let found = match from_checkpoint(review, flag, &found) {
-                Some(missing) => Lookup::Unknown(missing),
-                None => typed(review, flag, found)?,
-            };
-            values.insert(flag.name, found);
+        let (docs, values) = (review.docs, parser::parse(review));
+        let args = Self {
+            unseen: docs.document(Role::Args).and_then(|args| args.unseen.clone()),
+            fork: is_fork(docs),
+            is_translated: false,
+            program: parser::own_program(docs),
+            ..Self::translated(values, release(review))
+        };
+        args.with_own_settings(review)
+    }
+
+    pub(super) fn translated(values: HashMap<&'static str, Lookup<Value>>, release: u32) -> Self {
+        Self {
+            values,
+            own: HashMap::new(),
+            unseen: None,
+            release,
+            fork: false,
+            is_translated: true,
+            program: None,
         }
-        Ok(Self { values, release: super::release(review), fork: super::fork::is_meant(review) })
+    }
+
+    /// A flag or a scenario overrides an argument, and a preset stands in for one.
+    pub(super) fn with_own_settings(mut self, review: &Review<'_>) -> Result<Self, Refusal> {
+        let docs = review.docs;
+        for flag in flags::ALL.iter().filter(|flag| flag.own.is_some() || self.values.contains_key(flag.name))
+        {
+            let found = self.lookup::<Value>(flag);
+            refuse_if_beyond_counting(flag, &found)?;
+            let Some(key) = flag.own else { continue };
+            let implied =
+                docs.entry(Role::Implied, key.name()).filter(|_| !matches!(found, Lookup::Found(_)));
+            let own = match (docs.stated(key).or(implied.map(|entry| (Role::Implied, entry))), found) {
+                (Some((role, entry)), _) => {
+                    Lookup::Found(Setting { value: entry.value.clone(), origin: Origin::given(role, entry) })
+                }
+                (_, Lookup::Unknown(missing))
+                    if !missing.is_after_error() && missing.supply != Key::Model.flag() =>
+                {
+                    Lookup::Unknown(missing.supplied_by(key.flag()))
+                }
+                (_, Lookup::Absent(_))
+                    if key.table() == Table::Model && self.is_written(flags::CHECKPOINT_ARGS) =>
+                {
+                    Lookup::Unknown(Missing::new(
+                        "the model, which comes from the checkpoint",
+                        Key::Model.flag(),
+                    ))
+                }
+                _ => continue,
+            };
+            self.own.insert(flag.name, own);
+        }
+        Ok(self)
+    }
+
+    /// A flag by its name. A value that is only known when the job runs is [`Value::Unknown`].
+    pub(super) fn as_given(&self, name: &str) -> Lookup<Value> {
+        let absent = || {
+            self.unseen
+                .clone()
+                .map_or_else(|| Lookup::Absent(Origin::default_of(Role::Args, name)), Lookup::Unknown)
+        };
+        self.own.get(name).or(self.values.get(name)).cloned().unwrap_or_else(absent)
+    }
+
+    /// Whether the flag is among the arguments that are known, whatever its value.
+    pub(super) fn is_written(&self, flag: &Flag) -> bool {
+        self.values.get(flag.name).is_some_and(|found| !matches!(found, Lookup::Absent(_)))
     }
 
     pub(super) fn lookup<T: FromValue>(&self, flag: &Flag) -> Lookup<T> {
-        match self.values.get(flag.name) {
-            Some(Lookup::Found(found)) => found
-                .value
-                .to()
-                .map_or(Lookup::Unknown(Missing::after_error()), |value| Lookup::Found(found.with(value))),
-            Some(Lookup::Unknown(missing)) => Lookup::Unknown(missing.clone()),
-            _ => Lookup::Absent(Origin::default_of(Role::Args, flag.name)),
+        match self.as_given(flag.name) {
+            Lookup::Found(Setting { value: Value::Unknown(missing), .. }) | Lookup::Unknown(missing) => {
+                Lookup::Unknown(missing)
+            }
+            Lookup::Found(found) => found.to().map_or_else(Lookup::Unknown, Lookup::Found),
+            Lookup::Absent(origin) => Lookup::Absent(origin),
         }
     }
 
@@ -92,109 +156,16 @@ impl Args {
     }
 }
 
-impl Flag {
-    pub(super) fn set(&self, value: impl Into<Value>) -> Edit {
-        Edit::set(Role::Args, self.name, value)
-    }
-
-    pub(super) fn remove(&self) -> Edit {
-        Edit::remove(Role::Args, self.name)
-    }
-}
-
-/// The gap of a model's flag whose value the checkpoint brings.
-fn from_checkpoint(review: &Review<'_>, flag: &Flag, found: &Lookup<Value>) -> Option<Missing> {
-    let key = flag.own.filter(|key| key.table() == Table::Model);
-    let is_left_open = match found {
-        Lookup::Absent(_) => {
-            key.is_some() && review.docs.entry(Role::Args, flags::CHECKPOINT_ARGS.name).is_some()
-        }
-        // Evaluation programs satisfy the parser with -1, and then read the checkpoint's arguments.
-        Lookup::Found(found) => {
-            (key.is_some() || flag.name == flags::MAX_POSITIONS.name)
-                && found.value.to() == Some(-1_i64)
-                && super::usage::own_program(review).is_some()
-        }
-        Lookup::Unknown(_) => false,
-    };
-    is_left_open.then(|| Missing::new("the model, which comes from the checkpoint", Key::Model.flag()))
-}
-
-fn typed(review: &mut Review<'_>, flag: &Flag, found: Lookup<Value>) -> Result<Lookup<Value>, Refusal> {
-    let Lookup::Found(Setting { value, origin }) = &found else { return Ok(found) };
-    if origin.role.is_own() {
-        return Ok(found);
-    }
-    // A word that is not known may as well be further flags, so it spoils only a flag that it could be a value of.
-    let is_known = |item: &&Value| !matches!(item, Value::Unknown(_));
-    let known: Vec<Value> = value.items().iter().take_while(is_known).cloned().collect();
-    let several = matches!(flag.kind, Kind::Integers | Kind::Words);
-    if let Some(Value::Unknown(missing)) =
-        value.items().get(known.len()).filter(|_| several || known.is_empty())
-    {
-        return Ok(Lookup::Unknown(
-            flag.own.map_or(missing.clone(), |key: Key| missing.clone().supplied_by(key.flag())),
-        ));
-    }
-    let expected = match convert(flag.kind, &known) {
-        Ok(value) if is_beyond_counting(flag, &value) => {
-            let message =
-                format!("{} {value} is more than the {MAX_COUNT} that pipeplan counts to", flag.name);
-            return Err(Refusal::new(message).at(&origin.span));
-        }
-        Ok(value) => return Ok(Lookup::Found(Setting { value, origin: origin.clone() })),
-        Err(expected) => expected,
-    };
-    let message = match value {
-        Value::Bool(true) => format!("{} takes {expected}, but has no value", flag.name),
-        _ => {
-            let words: Vec<String> = known.iter().map(Value::to_string).collect();
-            format!("{} takes {expected}, not `{}`", flag.name, words.join(" "))
-        }
-    };
-    let finding = review.report(&BAD_VALUE, Severity::Error, message).at(origin, "");
-    if flag.kind == Kind::Switch {
-        finding.fix([flag.set(true)], "with no value, to turn it on").fix([flag.remove()], "to turn it off");
-    } else if known.len() > 1
-        && !several
-        && origin.span.as_ref().is_some_and(|span| span.text().contains(['"', '\'']))
-    {
-        finding.note(
-            "quotes here are not enough: where an array holds the flag, expand it as \"${NAME[@]}\", not ${NAME[@]}",
-        );
-    }
-    Ok(Lookup::Unknown(Missing::after_error()))
-}
-
 /// Only the lengths of a run and of its ramp-up are ever larger than a count.
-fn is_beyond_counting(flag: &Flag, value: &Value) -> bool {
+fn refuse_if_beyond_counting(flag: &Flag, found: &Lookup<Value>) -> Result<(), Refusal> {
     let is_length =
         [flags::RAMPUP, flags::TRAIN_SAMPLES, flags::TRAIN_ITERS].iter().any(|one| one.name == flag.name);
-    !is_length && value.items().iter().any(|item| matches!(item, Value::Int(n) if *n > MAX_COUNT as i64))
-}
-
-/// The value, or what the flag takes instead.
-fn convert(kind: Kind, words: &[Value]) -> Result<Value, String> {
-    let is_text = |word: &Value| word.to::<String>().is_some();
-    let (value, expected) = match (kind, words) {
-        (Kind::Switch, [Value::Bool(true)]) => return Ok(Value::Bool(true)),
-        (Kind::Switch, _) => (None, "no value"),
-        (Kind::Count, [word]) => {
-            (word.to::<i64>().filter(|&n| n > 0).map(Value::from), "a whole number above 0")
+    let is_beyond = |item: &Value| matches!(item, Value::Int(number) if *number > MAX_COUNT as i64);
+    match found {
+        Lookup::Found(found) if !is_length && found.value.items().iter().any(is_beyond) => {
+            Err(Refusal::new(format!("{found} is more than the {MAX_COUNT} that pipeplan counts to"))
+                .at(&found.origin.span))
         }
-        (Kind::Integer, [word]) => (word.to::<i64>().map(Value::from), "a whole number"),
-        (Kind::Count | Kind::Integer, _) => (None, "one whole number"),
-        (Kind::Integers, [word]) => (word.to::<i64>().map(Value::from), "a whole number"),
-        (Kind::Integers, _) => {
-            (Value::List(words.to_vec()).to::<Vec<i64>>().map(Value::from), "whole numbers")
-        }
-        (Kind::Word, [word]) if is_text(word) => return Ok(word.clone()),
-        (Kind::Word, _) => (None, "one word"),
-        (Kind::Words, _) => (words.iter().all(is_text).then(|| Value::List(words.to_vec())), "a value"),
-        (Kind::Choice(choices), [word]) if choices.contains(&word.to_string().as_str()) => {
-            return Ok(word.clone());
-        }
-        (Kind::Choice(choices), _) => return Err(list(choices, "or")),
-    };
-    value.ok_or_else(|| expected.to_owned())
+        _ => Ok(()),
+    }
 }

@@ -8,15 +8,15 @@ use pipeplan_job::{Change, Edit, Job, Key, Known, Lookup, Origin, Proposal, Sett
 use super::args::Args;
 use super::flags::*;
 use super::limits::group_limits;
-use super::{ramp, settle, usage};
+use super::{ramp, usage};
 use crate::Review;
 use crate::rules::layout::{BATCH_DIVISIBLE, check_accum, check_batch};
 use crate::rules::limit::Size;
 
-pub(super) static BATCH_POSITIVE: Rule = Rule::new("batch-positive");
-pub(super) static MICROBATCHES_MIN: Rule = Rule::new("microbatches-min");
-pub(super) static EVAL_BATCH: Rule = Rule::new("eval-batch-divisible");
-pub(super) static EVAL_INTERLEAVED: Rule = Rule::new("eval-vpp-microbatches");
+static BATCH_POSITIVE: Rule = Rule::new("batch-positive");
+static MICROBATCHES_MIN: Rule = Rule::new("microbatches-min");
+static EVAL_BATCH: Rule = Rule::new("eval-batch-divisible");
+static EVAL_INTERLEAVED: Rule = Rule::new("eval-vpp-microbatches");
 
 /// A global batch that the job trains with at some time, after any rounding.
 pub(super) type Batches = Result<Vec<Setting<u64>>, Missing>;
@@ -82,7 +82,7 @@ fn one_round(micro: &Setting<u64>, replicas: &Setting<u64>) -> String {
 fn constant(review: &mut Review<'_>, args: &Args, global: &Known<u64>, replicas: &Known<u64>) -> Known<u64> {
     let rounds_down = args.has(DECREASE_BATCH);
     let rule = if rounds_down == Ok(true) { &MICROBATCHES_MIN } else { &BATCH_DIVISIBLE };
-    settle(review, rule, |report| {
+    review.check_value(rule, |report| {
         let (global, replicas) = (global.clone()?, replicas.clone()?);
         let micro = report.job.micro_batch.need()?;
         let round = product([micro.value, replicas.value]);
@@ -126,7 +126,7 @@ fn evaluation(job: &Job, args: &Args, replicas: &Setting<u64>) -> Result<[Settin
 }
 
 fn check_evaluation(review: &mut Review<'_>, args: &Args, replicas: &Known<u64>) {
-    if args.release < 18 {
+    if args.release < 18 || args.is_translated {
         return;
     }
     review.check(&EVAL_BATCH, |report| {
@@ -141,7 +141,7 @@ fn check_evaluation(review: &mut Review<'_>, args: &Args, replicas: &Known<u64>)
             let pp = report.job.pp.get().unwrap_or(1);
             let sizes =
                 [round, product([round, pp])].map(|step| nearest_multiples(global.value, step)).concat();
-            report
+            let finding = report
                 .error(format!(
                     "the evaluation batch, {global}, is not a multiple of {}",
                     one_round(&micro, &replicas)
@@ -149,15 +149,12 @@ fn check_evaluation(review: &mut Review<'_>, args: &Args, replicas: &Known<u64>)
                 .at(&global.origin, "")
                 .at(&micro.origin, "")
                 .fix_first_of(sizes.into_iter().map(|size| Proposal::new([EVAL_GLOBAL_BATCH.set(size)], "")));
+            if args.is_written(DECREASE_BATCH) {
+                finding.note(format!("{} rounds only the training batch", DECREASE_BATCH.name));
+            }
         }
         Ok(())
     });
-    // Megatron tests the inherited size first, whether or not the batch is rounded down afterwards.
-    if let (Ok(true), Some(index)) =
-        (args.has(DECREASE_BATCH), review.findings.iter().position(|finding| finding.rule == EVAL_BATCH.id))
-    {
-        review.findings[index].note(format!("{} rounds only the training batch", DECREASE_BATCH.name));
-    }
 }
 
 /// The size of the interleaved schedule with this many micro-batches; none without interleaving.
@@ -196,7 +193,7 @@ pub(super) fn check_interleaving(
             Ok(())
         });
     }
-    if args.release >= 18 {
+    if args.release >= 18 && !args.is_translated {
         check_evaluation_groups(review, args, replicas);
     }
 }

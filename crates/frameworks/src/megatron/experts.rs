@@ -2,24 +2,18 @@
 
 use pipeplan_diagnostics::{Missing, Rule};
 use pipeplan_job::numbers::{nearest_divisors, product};
-use pipeplan_job::{Change, Edit, Job, Key, Known, Proposal, Setting};
+use pipeplan_job::{Change, Job, Key, Known, Proposal, Setting};
 
 use super::args::Args;
 use super::flags::*;
 use super::grid::{Factor, explain, indivisible, shard_factor};
 use super::pattern::expert_layers;
-use super::settle;
 use crate::Review;
 use crate::rules::shape::{EXPERTS_EP, check_split};
 
-pub(super) static EXPERT_WORLD: Rule = Rule::new("expert-world-divisible");
-pub(super) static RANK_ORDER: Rule = Rule::new("rank-order-expert-dp");
-pub(super) static NEEDS_EXPERTS: Rule = Rule::new("ep-needs-experts");
-pub(super) static EXPERT_FFN_TP: Rule = Rule::new("moe-ffn-etp");
-pub(super) static NEEDS_SP: Rule = Rule::new("moe-tp-needs-sp");
-pub(super) static BIAS_ETP: Rule = Rule::new("moe-bias-etp");
-pub(super) static LAYER_PATTERN: Rule = Rule::new("moe-layer-pattern");
-pub(super) static GROUPED_ROUTER: Rule = Rule::new("router-groups");
+static EXPERT_WORLD: Rule = Rule::new("expert-world-divisible");
+static EXPERT_FFN_TP: Rule = Rule::new("moe-ffn-etp");
+static LAYER_PATTERN: Rule = Rule::new("moe-layer-pattern");
 
 fn is_sparse(job: &Job) -> Result<bool, Missing> {
     Ok(job.experts.or(0)?.value > 0)
@@ -31,18 +25,19 @@ pub(super) fn has_dense_layers(job: &Job) -> bool {
 }
 
 /// The rules that pipeplan's own settings can show, where they ask for expert parallelism.
-pub(super) fn check_neutral(review: &mut Review<'_>) {
+pub(super) fn check_neutral(review: &mut Review<'_>, release: u32) {
     if review.job.ep.get() > Some(1_u64) {
         let mut tp = review.job.tp.or(1);
-        if super::release(review) >= 10 {
+        if release >= 10 {
             tp = tp.and_then(|tp| review.job.expert_tp.or(tp.value));
         }
         review.job.expert_tp.fill(&tp);
-        _ = check_world(review, &tp, &Ok(Setting::derived("weight shards", 1)));
+        _ = check_world(review, release, &tp, &Ok(Setting::derived("weight shards", 1)));
     }
 }
 
-pub(super) fn check(review: &mut Review<'_>, args: &Args) {
+/// Returns the experts' data-parallel size, and their weight shards beyond tp.
+pub(super) fn check(review: &mut Review<'_>, args: &Args) -> [Known<u64>; 2] {
     let is_dense = is_sparse(&review.job) == Ok(false);
     let ep = if args.fork && !is_dense { args.either(EP, FORK_EP).or(1_u64) } else { args.or(EP, 1_u64) };
     review.job.ep.fill(&ep);
@@ -54,29 +49,28 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) {
     }
     // DeepSpeed builds the fork's expert groups, and reduces a size that is too large.
     if args.fork {
-        return;
+        return [review.job.dp.need(), Ok(Setting::derived("weight shards", 1))];
     }
-    review.check(&NEEDS_EXPERTS, |report| {
-        let ep = ep?;
-        if ep.value > 1 && !is_sparse(report.job)? {
-            let finding = report.error(format!("{ep} needs {}", EXPERTS.name));
-            finding.at(&ep.origin, "").fix([Edit::drop(&ep.origin)], "");
-        }
-        Ok(())
-    });
-    let shards = shard_factor(review, args, EXPERT_WEIGHT_SHARDS, Key::ExpertTp);
-    let expert_dp = check_world(review, &expert_tp, &shards);
-    check_rank_order(review, args, expert_dp);
     if !is_dense {
-        check_layers(review, args);
-        check_lists(review, args);
+        let size = if review.job.expert_ffn.is_mentioned() { Key::ExpertFfn } else { Key::Ffn };
+        check_split(review, &EXPERT_FFN_TP, size, Key::ExpertTp, "columns of an expert");
     }
+    if args.is_written(MOE_LAYERS) {
+        check_pattern(review, args);
+    }
+    let shards = shard_factor(review, args, EXPERT_WEIGHT_SHARDS, Key::ExpertTp);
+    let dp = check_world(review, args.release, &expert_tp, &shards);
+    [dp.map(|dp| Setting::derived("the experts' dp", dp)), shards]
 }
 
 /// Returns the experts' data-parallel size.
-fn check_world(review: &mut Review<'_>, expert_tp: &Known<u64>, shards: &Known<u64>) -> Result<u64, Missing> {
-    let release = super::release(review);
-    settle(review, &EXPERT_WORLD, |report| {
+fn check_world(
+    review: &mut Review<'_>,
+    release: u32,
+    expert_tp: &Known<u64>,
+    shards: &Known<u64>,
+) -> Result<u64, Missing> {
+    review.check_value(&EXPERT_WORLD, |report| {
         let job = report.job;
         let (ep, expert_tp) = (job.ep.need()?, expert_tp.clone()?);
         if release < 10 {
@@ -117,53 +111,7 @@ fn check_world(review: &mut Review<'_>, expert_tp: &Known<u64>, shards: &Known<u
     })
 }
 
-fn check_rank_order(review: &mut Review<'_>, args: &Args, expert_dp: Result<u64, Missing>) {
-    review.check(&RANK_ORDER, |report| {
-        let Some(origin) = args.on(TP_PP_DP)?.filter(|_| args.release >= 10) else { return Ok(()) };
-        if report.job.pp.need()?.value > 1 {
-            let (expert_dp, dp) = (expert_dp?, report.job.dp.need()?);
-            if expert_dp != dp.value {
-                let message =
-                    format!("{} needs the experts' dp, which is {expert_dp}, to equal {dp}", TP_PP_DP.name);
-                report.error(message).at(&origin, "").fix([TP_PP_DP.remove()], "");
-            }
-        }
-        Ok(())
-    });
-}
-
-fn check_layers(review: &mut Review<'_>, args: &Args) {
-    let size = if review.job.expert_ffn.is_mentioned() { Key::ExpertFfn } else { Key::Ffn };
-    check_split(review, &EXPERT_FFN_TP, size, Key::ExpertTp, "columns of an expert");
-    review.check(&NEEDS_SP, |report| {
-        let job = report.job;
-        let (tp, experts) = (job.tp.need()?, job.experts.need()?);
-        let is_refused = args.release >= 7 || job.ep.need()?.value > 1;
-        if tp.value > 1 && is_refused && !job.sequence_parallel.need()?.value {
-            report
-                .error(format!("{experts} with {tp} needs {}", SEQUENCE_PARALLEL.name))
-                .at(&tp.origin, "")
-                .at(&experts.origin, "")
-                .fix([Change::set(Key::SequenceParallel, true)], "");
-        }
-        Ok(())
-    });
-    review.check(&BIAS_ETP, |report| {
-        let job = report.job;
-        let (tp, experts) = (job.expert_tp.need()?, job.experts.need()?);
-        if args.release >= 15 && tp.value > 1 && job.bias.or(false)?.value {
-            report
-                .error(format!("{experts} with {tp} needs {}", NO_BIAS.name))
-                .at(&tp.origin, "")
-                .at(&experts.origin, "")
-                .fix([Change::set(Key::ExpertTp, 1_u64)], "which keeps the model")
-                .fix([NO_BIAS.set(true)], "");
-        }
-        Ok(())
-    });
-}
-
-fn check_lists(review: &mut Review<'_>, args: &Args) {
+fn check_pattern(review: &mut Review<'_>, args: &Args) {
     review.check(&LAYER_PATTERN, |report| {
         let Some(text) = args.given::<String>(MOE_LAYERS)? else { return Ok(()) };
         let Some(listed) = expert_layers(&text.value) else {
@@ -175,7 +123,7 @@ fn check_lists(review: &mut Review<'_>, args: &Args) {
             return Ok(());
         };
         let layers = report.job.layers.need()?;
-        if listed.len() as u64 != layers.value {
+        if listed.len() as u64 != layers.value && is_sparse(report.job)? {
             let dense = listed.iter().take_while(|&&has| !has).count();
             let finding = report.error(format!(
                 "{} lists {} layers, but the model has {layers}",
@@ -191,22 +139,6 @@ fn check_lists(review: &mut Review<'_>, args: &Args) {
                 );
             }
         }
-        Ok(())
-    });
-    review.check(&GROUPED_ROUTER, |report| {
-        let Some(topk) = args.given::<u64>(ROUTER_GROUP_TOPK)?.filter(|topk| topk.value > 0) else {
-            return Ok(());
-        };
-        let (groups, experts) = (args.or::<u64>(ROUTER_GROUPS, 0)?, report.job.experts.need()?);
-        let message = match groups.value {
-            0 => format!("{topk} needs {}", ROUTER_GROUPS.name),
-            count if !experts.value.is_multiple_of(count) => format!("{groups} does not divide {experts}"),
-            count if count < topk.value => format!("{topk} is more than {groups}"),
-            _ => return Ok(()),
-        };
-        let counts = nearest_divisors(experts.value, groups.value).into_iter();
-        let finding = report.error(message).at(&groups.origin, "").at(&topk.origin, "");
-        finding.fix_first_of(counts.map(|count| Proposal::new([ROUTER_GROUPS.set(count)], "")));
         Ok(())
     });
 }

@@ -1,39 +1,18 @@
 //! Megatron-DeepSpeed, and BigScience's fork of it: Megatron's flags over DeepSpeed's engine.
 
-use pipeplan_diagnostics::{Missing, Refusal, Role, Rule, Severity};
-use pipeplan_job::{Dtype, Key, Origin, Setting, Version};
+use pipeplan_diagnostics::{Missing, Refusal, Rule, Severity};
+use pipeplan_job::{Dtype, Origin, Setting, Version};
 
 use super::args::Args;
-use super::demand::Condition::{On, One};
-use super::demand::Demand;
-use super::flags::{self, *};
+use super::flags::*;
 use crate::deepspeed::{self, Host};
 use crate::{Documents, Review};
 
-pub(super) static NO_PIPELINE_PP: Rule = Rule::new("no-pipeline-parallel");
-pub(super) static PIPELINE_MODULE: Rule = Rule::new("pipeline-module");
-
-/// The fork left Megatron-LM shortly before Core 0.4.
-pub(super) const BASE_RELEASE: u32 = 3;
-
-fn is_named(docs: &Documents) -> bool {
-    docs.stated(Key::Framework)
-        .is_some_and(|(_, entry)| entry.value.to_string().to_lowercase().starts_with("megatron-deepspeed"))
-}
+static PIPELINE_MODULE: Rule = Rule::new("pipeline-module");
 
 /// The release of DeepSpeed whose rules apply. The fork has none of its own, so its name takes DeepSpeed's.
 pub(super) fn engine_release(docs: &Documents) -> Version {
     deepspeed::about::named_release(docs).unwrap_or(deepspeed::about::FRAMEWORK.newest)
-}
-
-/// Whether the job is the fork's: by name, or by a flag that only it has.
-pub(super) fn is_meant(review: &Review<'_>) -> bool {
-    let docs = review.docs;
-    let is_own = |key: &str| {
-        key.starts_with("--deepspeed") || flags::ALL.iter().any(|flag| flag.fork && flag.name == key)
-    };
-    is_named(docs)
-        || docs.document(Role::Args).is_some_and(|args| args.entries.iter().any(|entry| is_own(&entry.key)))
 }
 
 /// The flag that makes the model one of DeepSpeed's pipeline modules.
@@ -75,8 +54,6 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) {
     if !args.fork {
         return;
     }
-    Demand { rule: &NO_PIPELINE_PP, when: &[On(NO_PIPELINE)], needs: &[One(Key::Pp)], releases: 0..u32::MAX }
-        .check(review, args);
     let (Ok(true), Ok(pipeline)) = (args.has(DEEPSPEED), pipeline_module(args)) else { return };
     // The configuration has the batch at which a ramp-up ends.
     let first = review.job.global_batch.need();

@@ -3,19 +3,17 @@
 use pipeplan_diagnostics::words::count;
 use pipeplan_diagnostics::{Missing, Role, Rule, Severity};
 use pipeplan_job::numbers::{nearest_divisors, nearest_multiples, product};
-use pipeplan_job::{Change, Edit, Finding, Key, Known, MAX_COUNT, Origin, Proposal, Setting};
+use pipeplan_job::{Change, Finding, Job, Key, Known, MAX_COUNT, Origin, Proposal, Setting};
 
 use super::args::Args;
 use super::flags::*;
-use super::settle;
 use crate::Review;
 use crate::rules::layout::check_world;
 
-pub(super) static WORLD_DIVISIBLE: Rule = Rule::new("world-divisible");
-pub(super) static SHARDS: Rule = Rule::new("weight-shards");
-pub(super) static INSTANCES: Rule = Rule::new("optimizer-instances");
+static WORLD_DIVISIBLE: Rule = Rule::new("world-divisible");
+static SHARDS: Rule = Rule::new("weight-shards");
 
-/// Fills the degrees. Returns the number of replicas that share a batch: dp, times the weight shards beyond tp.
+/// Fills the degrees. Returns the number of weight shards beyond tp.
 pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Known<u64> {
     let cp = if args.fork { args.either(CP, ULYSSES).or(1_u64) } else { args.or(CP, 1_u64) };
     for (key, degree) in [(Key::Tp, args.or(TP, 1_u64)), (Key::Pp, args.or(PP, 1_u64)), (Key::Cp, cp)] {
@@ -38,31 +36,35 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Known<u64> {
         let dp = data_parallel(review, args, &shards);
         review.job.dp.set(&dp);
     }
-    check_instances(review, args);
-    let (dp, shards) = (review.job.dp.need()?, shards?.value);
+    shards
+}
+
+/// The number of replicas that share a batch: dp, times the weight shards beyond tp.
+pub(super) fn replicas(job: &Job, shards: &Known<u64>) -> Known<u64> {
+    let (dp, shards) = (job.dp.need()?, shards.as_ref()?.value);
     Ok(if shards == 1 { dp } else { Setting::derived("dp x weight shards", product([dp.value, shards])) })
 }
 
 fn shrink_to_fit(review: &mut Review<'_>) {
-    let Some(mut room) = review.job.gpus.get() else { return };
+    let Some(mut left) = review.job.gpus.get() else { return };
     for key in [Key::Tp, Key::Pp] {
         let Ok(degree) = review.job.count(key).need() else { return };
-        if degree.value > room {
-            let message = format!("{degree} is silently reduced to {room}, to fit the job's GPUs");
+        if degree.value > left {
+            let message = format!("{degree} is silently reduced to {left}, to fit the job's GPUs");
             review.report(&WORLD_DIVISIBLE, Severity::Warning, message).at(&degree.origin, "");
-            review.job.count_mut(key).set(&Ok(degree.with(room)));
+            review.job.count_mut(key).set(&Ok(degree.with(left)));
         }
-        room /= degree.value.min(room);
+        left /= degree.value.min(left);
     }
 }
 
 /// How many further shards the weights of one tensor-parallel rank are cut into.
 pub(super) fn shard_factor(review: &mut Review<'_>, args: &Args, flag: &Flag, degree: Key) -> Known<u64> {
     // Few jobs have the flag, so arguments that are not known are taken not to hold it.
-    if review.docs.entry(Role::Args, flag.name).is_none() {
+    if !args.is_written(flag) {
         return Ok(Setting::derived("weight shards", 1));
     }
-    settle(review, &SHARDS, |report| {
+    review.check_value(&SHARDS, |report| {
         let (shards, tp) = (args.or::<i64>(flag, 1)?, report.job.count(degree).need()?);
         let number = shards.value.max(0).unsigned_abs();
         if number >= tp.value && number.is_multiple_of(tp.value) {
@@ -81,7 +83,7 @@ pub(super) fn shard_factor(review: &mut Review<'_>, args: &Args, flag: &Flag, de
 
 fn data_parallel(review: &mut Review<'_>, args: &Args, shards: &Known<u64>) -> Known<u64> {
     let encoder = |flag: &Flag| args.given::<u64>(flag).ok().flatten().filter(|size| size.value > 0);
-    settle(review, &WORLD_DIVISIBLE, |report| {
+    review.check_value(&WORLD_DIVISIBLE, |report| {
         let gpus = report.job.gpus.need()?;
         let mut factors = vec![];
         for key in [Key::Tp, Key::Pp, Key::Cp] {
@@ -148,19 +150,4 @@ pub(super) fn explain(finding: &mut Finding, gpus: &Setting<u64>, factors: &[Fac
             },
         )
     }));
-}
-
-fn check_instances(review: &mut Review<'_>, args: &Args) {
-    review.check(&INSTANCES, |report| {
-        let Some(instances) = args.given::<u64>(OPTIMIZER_INSTANCES)? else { return Ok(()) };
-        let group = product([report.job.dp.need()?.value, report.job.cp.need()?.value]);
-        if !group.is_multiple_of(instances.value) {
-            let values = nearest_divisors(group, instances.value).into_iter();
-            report
-                .error(format!("{instances} does not divide dp x cp = {group}"))
-                .at(&instances.origin, "")
-                .fix_first_of(values.map(|value| Proposal::new([Edit::at(&instances.origin, value)], "")));
-        }
-        Ok(())
-    });
 }

@@ -8,24 +8,12 @@ use pipeplan_job::{Change, Edit, Job, Key, Known, Origin, Proposal, Setting};
 
 use super::args::Args;
 use super::flags::*;
-use super::split::{self, stage_count};
-use super::{fork, layout, settle, uneven};
+use super::split::{self, Stages, stage_count};
+use super::{fork, layout, uneven};
 use crate::Review;
 
-pub(super) static LAYERS_PP: Rule = Rule::new("layers-pp");
-pub(super) static LAYERS_VPP: Rule = Rule::new("layers-vpp");
-
-/// The chunks of a rank, and the transformer layers of each stage.
-pub(super) struct Stages {
-    pub(super) chunks: Known<u64>,
-    pub(super) split: Result<Vec<u64>, Missing>,
-}
-
-impl Stages {
-    pub(super) fn unknown(missing: Missing) -> Self {
-        Self { chunks: Err(missing.clone()), split: Err(missing) }
-    }
-}
+static LAYERS_PP: Rule = Rule::new("layers-pp");
+static LAYERS_VPP: Rule = Rule::new("layers-vpp");
 
 /// Fills the chunks, the split and the schedule.
 pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal> {
@@ -33,7 +21,7 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal>
     if fork::split(review, args, wanted.as_ref())? {
         return Ok(());
     }
-    let stages = if let Some(stages) = stated_split(review, wanted.clone()) {
+    let stages = if let Some(stages) = stated_split(review, args, wanted.clone()) {
         stages
     } else if let Some(stages) = layout::stages(review, args, wanted.as_ref())? {
         stages
@@ -71,17 +59,16 @@ fn stated_chunks(review: &Review<'_>) -> Option<Setting<u64>> {
     (chunks == 1 || !has_own).then_some(Setting { value: chunks.into(), origin })
 }
 
-fn stated_split(review: &mut Review<'_>, wanted: Option<Setting<u64>>) -> Option<Stages> {
+fn stated_split(review: &mut Review<'_>, args: &Args, wanted: Option<Setting<u64>>) -> Option<Stages> {
     review.docs.stated(Key::LayersPerStage)?;
-    check_expressible(review);
+    check_expressible(review, args.release, args.fork);
     let split = review.job.layers_per_stage.get()?;
     let listed = || Ok(Setting::derived("chunks", (split.len() as u64 / review.job.pp.need()?.value).max(1)));
     Some(Stages { chunks: wanted.map_or_else(listed, Ok), split: Ok(split) })
 }
 
-fn check_expressible(review: &mut Review<'_>) {
-    let (release, named) = (super::release(review), review.release());
-    let is_fork = fork::is_meant(review);
+fn check_expressible(review: &mut Review<'_>, release: u32, is_fork: bool) {
+    let named = review.release();
     review.check(&LAYERS_PP, |report| {
         let split = report.job.layers_per_stage.need()?;
         let pp = report.job.pp.need()?.value;
@@ -99,10 +86,10 @@ fn check_expressible(review: &mut Review<'_>) {
 }
 
 /// The same rules for a job that has pipeplan's settings only.
-pub(super) fn check_neutral(review: &mut Review<'_>) {
+pub(super) fn check_neutral(review: &mut Review<'_>, release: u32, is_fork: bool) {
     if review.docs.stated(Key::LayersPerStage).is_some() {
-        check_expressible(review);
-    } else if review.job.layers.is_mentioned() && !fork::is_meant(review) && !review.docs.optimizing {
+        check_expressible(review, release, is_fork);
+    } else if review.job.layers.is_mentioned() && !is_fork && !review.docs.optimizing {
         let chunks = stated_chunks(review).unwrap_or(Setting::derived("chunks", 1));
         let slots = review.job.embedding_slots.need().ok().filter(|slots| slots.value);
         let slots = slots.map(|slots| slots.origin);
@@ -147,8 +134,7 @@ fn even(
     slots: &[Option<Origin>; 2],
     standalone: bool,
 ) -> Stages {
-    let release = super::release(review);
-    let per_rank = settle(review, &LAYERS_PP, |report| {
+    let per_rank = review.check_value(&LAYERS_PP, |report| {
         let (layers, pp) = (layers.clone()?, report.job.pp.need()?);
         let places = layers.value + slots.iter().flatten().count() as u64;
         let ranks = if standalone { (pp.value - 1).max(1) } else { pp.value };
@@ -171,15 +157,13 @@ fn even(
             Cut::Chunks(chunks) => chunks.value,
             Cut::LayersEach(each) => places.div_ceil(product([ranks, each.value])),
         };
-        if release < FIRST.releases.start {
-            finding.note("uneven stages arrive in Megatron 0.9");
-        }
         split::propose(finding, job, layers.value, pp.value, chunks);
         Err(Missing::after_error())
     });
     let cut_up = match cut {
         Cut::Chunks(chunks) if chunks.value == 1 => per_rank.map(|layers| (chunks.clone(), layers)),
-        _ => settle(review, &LAYERS_VPP, |report| into_chunks(report, per_rank?, layers.clone()?.value, cut)),
+        _ => review
+            .check_value(&LAYERS_VPP, |report| into_chunks(report, per_rank?, layers.clone()?.value, cut)),
     };
     let split =
         cut_up.clone().and_then(|(chunks, each)| listed(&review.job, chunks.value, each, slots, standalone));

@@ -7,25 +7,22 @@ use pipeplan_job::{Job, Key, Known, Origin, Proposal, Setting};
 
 use super::args::Args;
 use super::flags::*;
-use super::layers::Stages;
-use super::pattern::{MOST_ITEMS, TooLong, expand_layout};
-use super::{settle, split};
+use super::pattern::{MOST_ITEMS, MTP_IN_LAYOUT, TooLong, expand_layout};
+use super::split::{self, Stages};
 use crate::Review;
 use crate::rules::shape::with_degree;
 
 /// The most layers that a fix moves into or out of a layout, keeping its shape.
 const FEW_LAYERS: u64 = 16;
 
-/// The series from which a layout places the multi-token-prediction layers.
-pub(super) const MTP_IN_LAYOUT: u32 = 14;
-/// The series from which they may be in another stage than the loss.
+/// The series from which the multi-token-prediction layers may be in another stage than the loss.
 const MTP_APART: u32 = 16;
 
-pub(super) static SYNTAX: Rule = Rule::new("layout-syntax");
-pub(super) static STAGES: Rule = Rule::new("layout-stages");
-pub(super) static ENDS: Rule = Rule::new("layout-ends");
-pub(super) static LAYER_COUNT: Rule = Rule::new("layout-layers");
-pub(super) static MTP: Rule = Rule::new("layout-mtp");
+static SYNTAX: Rule = Rule::new("layout-syntax");
+static STAGES: Rule = Rule::new("layout-stages");
+static ENDS: Rule = Rule::new("layout-ends");
+static LAYER_COUNT: Rule = Rule::new("layout-layers");
+static MTP: Rule = Rule::new("layout-mtp");
 
 /// The stages, where a string lays them out and the job is not to have other `wanted` chunks.
 pub(super) fn stages(
@@ -79,7 +76,7 @@ pub(super) fn hybrid_segments(pattern: &str) -> Vec<u64> {
 }
 
 fn check_syntax(review: &mut Review<'_>, layout: &Setting<String>, text: &str) -> Result<(), Missing> {
-    settle(review, &SYNTAX, |report| {
+    review.check_value(&SYNTAX, |report| {
         let Some(stray) = text.chars().find(|&c| !"EtmL|".contains(c)) else { return Ok(()) };
         let shown = if stray == ' ' { "a space".into() } else { format!("`{stray}`") };
         let finding =
@@ -104,7 +101,7 @@ fn check_syntax(review: &mut Review<'_>, layout: &Setting<String>, text: &str) -
 }
 
 fn chunks(review: &mut Review<'_>, origin: &Origin, stages: usize) -> Known<u64> {
-    settle(review, &STAGES, |report| {
+    review.check_value(&STAGES, |report| {
         let (job, stages) = (report.job, stages as u64);
         let pp = job.pp.need()?;
         if stages.is_multiple_of(pp.value) {
@@ -139,7 +136,7 @@ fn fault(
     find: impl FnOnce(&Job) -> Result<Option<String>, Missing>,
 ) -> Result<(), Missing> {
     let rewritten = LAYOUT.set(super::spell::layout(review, split));
-    settle(review, rule, |report| {
+    review.check_value(rule, |report| {
         let Some(clause) = find(report.job)? else { return Ok(()) };
         report.error(format!("{} {clause}", LAYOUT.name)).at(origin, "").fix([rewritten], "");
         Err(Missing::after_error())
@@ -175,7 +172,7 @@ fn mtp_fault(job: &Job, args: &Args, text: &str) -> Result<Option<String>, Missi
 }
 
 fn check_layers(review: &mut Review<'_>, origin: &Origin, split: &[u64]) -> Result<(), Missing> {
-    settle(review, &LAYER_COUNT, |report| {
+    review.check_value(&LAYER_COUNT, |report| {
         let (job, held) = (report.job, split.iter().sum::<u64>());
         let layers = job.layers.need()?;
         if held == layers.value {

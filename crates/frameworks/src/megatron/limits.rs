@@ -71,7 +71,7 @@ pub(crate) static LIMITS: [Limit; 5] = [
 
 /// The limits on the groups of micro-batches, which hold in every release.
 pub(crate) fn group_limits() -> impl Iterator<Item = &'static Limit> {
-    LIMITS.iter().filter(|limit| [VPP_GROUP_RANGE.id, VPP_GROUP_REMAINDER.id].contains(&limit.rule.id))
+    LIMITS[3..].iter()
 }
 
 /// The limits of the newest release, for a framework that builds on it and has release numbers of its own.

@@ -3,9 +3,9 @@
 pub(crate) mod about;
 mod args;
 mod batch;
-mod demand;
+mod checkout;
+mod checks;
 mod experts;
-mod features;
 mod flags;
 mod fork;
 mod grid;
@@ -13,9 +13,12 @@ mod layers;
 mod layout;
 pub(crate) mod limits;
 mod model;
+mod options;
+mod parser;
 mod pattern;
 mod planning;
 mod ramp;
+mod release;
 mod shapes;
 mod spell;
 mod split;
@@ -23,22 +26,23 @@ mod training;
 mod uneven;
 mod usage;
 
-use pipeplan_diagnostics::{Document, Missing, Refusal, Role, Rule, Value};
-use pipeplan_job::{Change, Edit, Key, Version};
+use pipeplan_diagnostics::{Document, Refusal, Role, Value};
+use pipeplan_job::{Change, Edit, Key, Known, Lookup, Version};
 
-use self::about::series;
 use self::args::Args;
+use self::release::{is_fork, release, series};
 use crate::deepspeed::about::DEEPSPEED_JSON;
 use crate::effects::{Effects, as_written};
 use crate::engine::Engine;
 use crate::front_end::FrontEnd;
 use crate::read::command::Command;
 use crate::read::reading::Reading;
-use crate::{Documents, Framework, Freedom, Grid, Reporter, Review};
+use crate::rules::shape::{HEADS_TP, check_split};
+use crate::{Documents, Framework, Freedom, Grid, Review};
 
 pub(crate) struct Megatron;
 
-static OPTIONS: Effects = Effects::new(include_str!("options.tsv"));
+static OPTIONS: Effects = Effects::new(options::TABLE);
 
 impl FrontEnd for Megatron {
     fn framework(&self) -> &'static Framework {
@@ -69,35 +73,29 @@ impl FrontEnd for Megatron {
     }
 
     fn follow(&self, reading: &mut Reading<'_>) -> Result<(), Refusal> {
+        checkout::read(reading);
         crate::deepspeed::read::follow(reading, None)
     }
 }
 
 impl Engine for Megatron {
     fn variant(&self, review: &Review<'_>) -> Option<String> {
-        fork::is_meant(review).then(|| format!("megatron-deepspeed@{}", fork::engine_release(review.docs)))
+        is_fork(review.docs).then(|| format!("megatron-deepspeed@{}", fork::engine_release(review.docs)))
     }
 
     fn review(&self, review: &mut Review<'_>) -> Result<(), Refusal> {
         if review.docs.document(Role::Args).is_none() {
             crate::rules::check_neutral(review);
-            layers::check_neutral(review);
-            shapes::check_neutral(review);
-            experts::check_neutral(review);
+            let (release, is_fork) = (release(review), is_fork(review.docs));
+            layers::check_neutral(review, release, is_fork);
+            shapes::check(review, release, is_fork);
+            experts::check_neutral(review, release);
             training::fill_defaults(review);
             return Ok(());
         }
         let args = Args::read(review)?;
         usage::check(review, &args)?;
-        model::fill(review, &args);
-        let replicas = grid::check(review, &args);
-        let batches = batch::check(review, &args, &replicas);
-        layers::check(review, &args)?;
-        training::fill(review, &args);
-        batch::check_interleaving(review, &args, &replicas, &batches);
-        shapes::check(review, &args);
-        experts::check(review, &args);
-        features::check(review, &args);
+        fill_and_check(review, &args)?;
         fork::check(review, &args);
         if [Key::Dp, Key::Layers, Key::Heads].iter().all(|&key| review.job.field(key).origin().is_none()) {
             // The rules that ran only found their flags absent.
@@ -128,25 +126,58 @@ impl Engine for Megatron {
     }
 
     fn at_full_batch(&self, docs: &Documents) -> Vec<Edit> {
-        docs.entry(Role::Args, flags::RAMPUP.name).map(|_| flags::RAMPUP.remove()).into_iter().collect()
+        ramp::at_full_batch(docs)
     }
 }
 
-/// The series whose rules apply to a job.
-fn release(review: &Review<'_>) -> u32 {
-    if fork::is_meant(review) { fork::BASE_RELEASE } else { series(review.release()) }
+/// Fills a job from a front end's settings, given under the names of Megatron-LM's flags, and applies the rules of this
+/// release of Megatron Core alone. A setting that is not given has the default of that flag.
+#[cfg_attr(not(test), expect(dead_code, reason = "for front ends that build Megatron Core's configurations"))]
+pub(crate) fn review_core(
+    review: &mut Review<'_>,
+    settings: impl IntoIterator<Item = (&'static str, Lookup<Value>)>,
+    release: Version,
+) -> Result<(), Refusal> {
+    let args = Args::translated(settings.into_iter().collect(), series(release)).with_own_settings(review)?;
+    fill_and_check(review, &args)
 }
 
-/// Runs a check that works out a value. After an error it ends on [`Missing::after_error`].
-fn settle<T>(
-    review: &mut Review<'_>,
-    rule: &'static Rule,
-    body: impl FnOnce(&mut Reporter<'_>) -> Result<T, Missing>,
-) -> Result<T, Missing> {
-    let mut outcome = Err(Missing::after_error());
-    review.check(rule, |report| {
-        outcome = body(report);
-        outcome.as_ref().map(drop).map_err(Missing::from)
-    });
-    outcome
+fn fill_and_check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal> {
+    model::fill(review, args);
+    let shards = grid::check(review, args);
+    let replicas = grid::replicas(&review.job, &shards);
+    let batches = batch::check(review, args, &replicas);
+    layers::check(review, args)?;
+    training::fill(review, args);
+    batch::check_interleaving(review, args, &replicas, &batches);
+    check_split(review, &HEADS_TP, Key::Heads, Key::Tp, "attention heads");
+    shapes::check(review, args.release, args.fork);
+    let [expert_dp, expert_shards] = experts::check(review, args);
+    let shards =
+        shards.and_then(|dense| Ok(std::cmp::max_by_key(expert_shards?, dense, |shards| shards.value)));
+    let figure = |known: Known<u64>| {
+        known.map_or_else(Lookup::Unknown, |known| Lookup::Found(known.with(known.value.into())))
+    };
+    checks::check(review, args, figure(shards), figure(expert_dp));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use pipeplan_job::Setting;
+
+    use super::*;
+
+    #[test]
+    fn a_front_end_meets_only_the_rules_of_core() {
+        let docs = Documents::default();
+        let mut review = crate::apply_rules(&docs).unwrap();
+        // Only the training program needs an interval to save, and a learning rate above the least.
+        let settings =
+            [("--save", "out"), ("--lr", "1"), ("--min-lr", "2"), ("--recompute-granularity", "full")];
+        let found = settings.map(|(flag, value)| (flag, Lookup::Found(Setting::derived(flag, value.into()))));
+        review_core(&mut review, found, Version(0, 20, 0)).unwrap();
+        let rules: Vec<_> = review.findings.iter().map(|finding| finding.rule).collect();
+        assert_eq!(rules, ["recompute-full"]);
+    }
 }

@@ -5,6 +5,9 @@ use regex_lite::Regex;
 /// The most characters that a layout has, and the most entries that a list has, written or expanded.
 pub(super) const MOST_ITEMS: usize = 1 << 16;
 
+/// The series from which a layout places the multi-token-prediction layers.
+pub(super) const MTP_IN_LAYOUT: u32 = 14;
+
 /// A pattern that expands to more than [`MOST_ITEMS`].
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct TooLong;

@@ -39,13 +39,7 @@ pub(super) fn blank() -> Document {
 }
 
 pub(super) fn companions(review: &Review<'_>, grid: &Grid) -> Vec<Edit> {
-    let unworkable = [
-        (FLUSH_OVERLAP, grid.chunks == 1),
-        (STEP_OVERLAP, grid.chunks == 1),
-        (GROUP_SIZE, grid.chunks == 1),
-        (DEFER_WGRAD, grid.pp == 1),
-        (ETP, grid.expert_tp.is_none()),
-    ];
+    let unworkable = [(GROUP_SIZE, grid.chunks == 1), (ETP, grid.expert_tp.is_none())];
     let removed = unworkable.into_iter().filter(|&(flag, fails)| fails && has(review, flag));
     let mut edits: Vec<_> = removed.map(|(flag, _)| flag.remove()).collect();
     if review.release() >= FLEXIBLE_GROUPS && !has(review, DEEPSPEED) {

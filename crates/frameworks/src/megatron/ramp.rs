@@ -6,18 +6,17 @@ use pipeplan_job::{Edit, Finding, Known, Proposal, Setting};
 
 use super::args::Args;
 use super::flags::*;
-use super::settle;
-use crate::{Reporter, Review};
+use crate::{Documents, Reporter, Review};
 
-pub(super) static RAMPUP_IGNORED: Rule = Rule::new("rampup-ignored");
-pub(super) static RAMPUP_SAMPLES: Rule = Rule::new("rampup-needs-samples");
-pub(super) static RAMPUP_RANGE: Rule = Rule::new("rampup-range");
-pub(super) static RAMPUP_INCREMENT: Rule = Rule::new("rampup-increment");
-pub(super) static RAMPUP_DIVISIBLE: Rule = Rule::new("rampup-divisible");
-pub(super) static STEP_EXCLUSIVE: Rule = Rule::new("step-exclusive");
-pub(super) static STEP_FORMAT: Rule = Rule::new("step-format");
-pub(super) static STEP_DIVISIBLE: Rule = Rule::new("megatron-step-divisible");
-pub(super) static BATCH_GROWS: Rule = Rule::new("batch-grows");
+static RAMPUP_IGNORED: Rule = Rule::new("rampup-ignored");
+static RAMPUP_SAMPLES: Rule = Rule::new("rampup-needs-samples");
+static RAMPUP_RANGE: Rule = Rule::new("rampup-range");
+static RAMPUP_INCREMENT: Rule = Rule::new("rampup-increment");
+static RAMPUP_DIVISIBLE: Rule = Rule::new("rampup-divisible");
+static STEP_EXCLUSIVE: Rule = Rule::new("step-exclusive");
+static STEP_FORMAT: Rule = Rule::new("step-format");
+static STEP_DIVISIBLE: Rule = Rule::new("megatron-step-divisible");
+static BATCH_GROWS: Rule = Rule::new("batch-grows");
 
 /// Divisibility repeats with a period far below this, so later sizes of a longer ramp tell nothing new.
 const MOST_SIZES: usize = 4096;
@@ -32,8 +31,7 @@ pub(super) fn batches(
     round: &Result<u64, Missing>,
 ) -> Sizes {
     // Arguments that are not known are taken to hold neither flag, so that the plain batch is still checked.
-    let written = |flag: &Flag| review.docs.entry(Role::Args, flag.name).is_some();
-    let sizes = match (written(STEP_SCHEDULE), written(RAMPUP)) {
+    let sizes = match (args.is_written(STEP_SCHEDULE), args.is_written(RAMPUP)) {
         (true, _) => steps(review, args, round)?,
         (_, true) if args.release < 18 => rampup(review, args, global, round)?,
         (_, true) => {
@@ -84,7 +82,7 @@ fn rampup(
         }
         Ok(())
     });
-    let (start, increment) = settle(review, &RAMPUP_RANGE, |report| {
+    let (start, increment) = review.check_value(&RAMPUP_RANGE, |report| {
         let (ramp, global) = (ramp.clone()?, global.clone()?);
         let message = match ramp.value[..] {
             [start @ (1..), increment @ (1..), (0..)] if start.unsigned_abs() < global.value => {
@@ -99,7 +97,7 @@ fn rampup(
         Err(Missing::after_error())
     })?;
     let (ramp, global) = (ramp?, global.clone()?);
-    settle(review, &RAMPUP_INCREMENT, |report| {
+    review.check_value(&RAMPUP_INCREMENT, |report| {
         let distance = global.value - start;
         if distance.is_multiple_of(increment) {
             return Ok(());
@@ -110,7 +108,7 @@ fn rampup(
         propose(finding.at(&ramp.origin, "").at(&global.origin, ""), args, round.clone().unwrap_or(1));
         Err(Missing::after_error())
     })?;
-    settle(review, &RAMPUP_DIVISIBLE, |report| {
+    review.check_value(&RAMPUP_DIVISIBLE, |report| {
         let round = round.clone()?;
         let rising = (start..global.value).step_by(usize::try_from(increment).unwrap_or(usize::MAX));
         let sizes: Vec<u64> = rising.take(MOST_SIZES).chain([global.value]).collect();
@@ -161,6 +159,15 @@ fn number(text: &str) -> Option<i64> {
     digits.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| (number * scale) as i64)
 }
 
+/// The edits that take a batch that grows straight to its last size.
+pub(super) fn at_full_batch(docs: &Documents) -> Vec<Edit> {
+    let schedule = docs.entry(Role::Args, STEP_SCHEDULE.name).map(|entry| entry.value.to_string());
+    match schedule.and_then(|schedule| parse_steps(&schedule, 1).ok()?.pop()) {
+        Some(last) => vec![STEP_SCHEDULE.remove(), GLOBAL_BATCH.set(last)],
+        None => docs.entry(Role::Args, RAMPUP.name).map(|_| RAMPUP.remove()).into_iter().collect(),
+    }
+}
+
 /// The batches in order, or what is wrong with the text.
 fn parse_steps(schedule: &str, seq: u64) -> Result<Vec<u64>, String> {
     let mut steps = vec![];
@@ -205,7 +212,7 @@ fn steps(
         }
         Ok(())
     });
-    let sizes = settle(review, &STEP_FORMAT, |report| {
+    let sizes = review.check_value(&STEP_FORMAT, |report| {
         let schedule = schedule.clone()?;
         parse_steps(&schedule.value, report.job.seq.need()?.value).map_err(|fault| {
             let finding = report.error(format!("{} {fault}", STEP_SCHEDULE.name));
@@ -213,7 +220,7 @@ fn steps(
             Missing::after_error()
         })
     });
-    settle(review, &STEP_DIVISIBLE, |report| {
+    review.check_value(&STEP_DIVISIBLE, |report| {
         let (sizes, round) = (sizes?, round.clone()?);
         runnable(report, args, &schedule?.with(sizes), round)
     })

@@ -5,8 +5,8 @@ use pipeplan_job::numbers::product;
 use pipeplan_job::{Change, Edit, Key};
 
 use super::flags::*;
-use super::layout::MTP_IN_LAYOUT;
-use super::pattern::write_layout;
+use super::pattern::{MTP_IN_LAYOUT, write_layout};
+use super::release::{is_fork, release};
 use super::split::{Form, form};
 use crate::Review;
 use crate::deepspeed::about::DEEPSPEED_JSON;
@@ -21,8 +21,7 @@ struct Speller<'a> {
 }
 
 pub(super) fn edits(review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {
-    let speller =
-        Speller { review, all, release: super::release(review), fork: super::fork::is_meant(review) };
+    let speller = Speller { review, all, release: release(review), fork: is_fork(review.docs) };
     let mut edits = speller.edits(key, value)?;
     let held = |edit: &Edit| review.docs.entry(edit.role, &edit.key).map(|entry| entry.value.to_string());
     edits.retain(|edit| held(edit) != edit.value.as_ref().map(Value::to_string));
@@ -36,7 +35,7 @@ pub(super) fn full_recompute() -> [Edit; 3] {
 /// The layout string of a split, with the job's prediction layers.
 pub(super) fn layout(review: &Review<'_>, split: &[u64]) -> String {
     let mtp_layers = review.docs.entry(Role::Args, MTP_LAYERS.name).and_then(|entry| entry.value.to());
-    write_layout(split, mtp_layers.filter(|_| super::release(review) >= MTP_IN_LAYOUT).unwrap_or(0))
+    write_layout(split, mtp_layers.filter(|_| release(review) >= MTP_IN_LAYOUT).unwrap_or(0))
 }
 
 fn switch(flag: &Flag, on: bool) -> Edit {
@@ -45,10 +44,7 @@ fn switch(flag: &Flag, on: bool) -> Edit {
 
 impl Speller<'_> {
     fn changed<T: FromValue>(&self, key: Key) -> Option<T> {
-        self.all.iter().rev().find_map(|change| match change {
-            Change::Set(changed, value) if *changed == key => value.to(),
-            _ => None,
-        })
+        Change::find(self.all, key)
     }
 
     /// A setting's value after the fix.
@@ -64,7 +60,7 @@ impl Speller<'_> {
         let (on, word) = (value.to() == Some(true), value.to_string());
         let set = |flag: &Flag| vec![flag.set(value.clone())];
         Some(match key {
-            Key::Tp => [set(TP), self.without_tp(value)].concat(),
+            Key::Tp => set(TP),
             Key::Pp
                 if self.changed::<u64>(Key::Chunks).is_some()
                     || self.changed::<Value>(Key::LayersPerStage).is_some() =>
@@ -74,7 +70,7 @@ impl Speller<'_> {
             Key::Pp => set(PP),
             Key::Cp => set(if self.fork { ULYSSES } else { CP }),
             Key::Ep => set(if self.fork { FORK_EP } else { EP }),
-            Key::ExpertTp if ETP.releases.contains(&self.release) => set(ETP),
+            Key::ExpertTp if ETP.is_in(self.release) => set(ETP),
             Key::Dp | Key::ExpertTp => vec![],
             Key::MicroBatch => [set(MICRO_BATCH), self.mirrored(MICRO, value)].concat(),
             Key::GlobalBatch => self.first_batch(value.to()?),
@@ -90,8 +86,7 @@ impl Speller<'_> {
             Key::Seq => self.sequence(value.to()?),
             Key::Dtype => self.precision(&word),
             Key::Recompute => self.recompute(&word),
-            Key::SequenceParallel if on => vec![SEQUENCE_PARALLEL.set(true), DISTRIBUTE_ACTIVATIONS.remove()],
-            Key::SequenceParallel => vec![SEQUENCE_PARALLEL.remove(), TP_OVERLAP.remove()],
+            Key::SequenceParallel => vec![switch(SEQUENCE_PARALLEL, on)],
             Key::FlashAttention => self.attention(on),
             Key::Fp8Params if !self.fork => vec![switch(FP8_PARAMS, on)],
             Key::FusedLoss | Key::CompiledLoss if !self.fork => self.loss(),
@@ -105,11 +100,7 @@ impl Speller<'_> {
                 let gathers = on && self.after(Key::ZeroStage) > Some(0_u64);
                 vec![switch(GRAD_OVERLAP, on), switch(GATHER_OVERLAP, gathers)]
             }
-            Key::OffloadOptimizer if !self.fork => {
-                let precise = Edit::set(Role::Args, "--use-precision-aware-optimizer", true);
-                let needs = [DISTRIBUTED_OPTIMIZER.set(true), precise].into_iter().filter(|_| on);
-                [switch(OFFLOAD_OPTIMIZER, on)].into_iter().chain(needs).collect()
-            }
+            Key::OffloadOptimizer if !self.fork => vec![switch(OFFLOAD_OPTIMIZER, on)],
             Key::OffloadFraction if !self.fork => set(OFFLOAD_FRACTION),
             _ => return None,
         })
@@ -119,12 +110,6 @@ impl Speller<'_> {
     fn mirrored(&self, key: &str, value: &Value) -> Vec<Edit> {
         let entry = self.review.docs.entry(DEEPSPEED_JSON, key);
         entry.map(|_| Edit::set(DEEPSPEED_JSON, key, value.clone())).into_iter().collect()
-    }
-
-    /// Without tensor parallelism, the features that need it go too.
-    fn without_tp(&self, tp: &Value) -> Vec<Edit> {
-        let features = [TP_OVERLAP, DISTRIBUTE_ACTIVATIONS].into_iter();
-        features.filter(|_| tp.to() == Some(1_u64)).map(Flag::remove).collect()
     }
 
     /// The batch of the first step, which is where a ramp-up starts.
@@ -178,8 +163,8 @@ impl Speller<'_> {
         let new = match kind {
             "full" if self.fork || self.release == 0 => vec![CHECKPOINT_ACTIVATIONS.set(true)],
             "full" => full_recompute().to_vec(),
-            "selective" => vec![RECOMPUTE.set(kind), DISTRIBUTE_ACTIVATIONS.remove()],
-            _ => vec![DISTRIBUTE_ACTIVATIONS.remove()],
+            "selective" => vec![RECOMPUTE.set(kind)],
+            _ => vec![],
         };
         replace(&old, new)
     }
@@ -205,8 +190,7 @@ impl Speller<'_> {
 
     fn sharding(&self, stage: u64) -> Vec<Edit> {
         let fsdp = |strategy: &str| {
-            let format = CHECKPOINT_FORMAT.set("fsdp_dtensor");
-            vec![DISTRIBUTED_OPTIMIZER.set(true), MEGATRON_FSDP.set(true), SHARDING.set(strategy), format]
+            vec![DISTRIBUTED_OPTIMIZER.set(true), MEGATRON_FSDP.set(true), SHARDING.set(strategy)]
         };
         let new = match stage {
             0 => vec![GATHER_OVERLAP.remove()],
@@ -259,7 +243,7 @@ impl Speller<'_> {
     fn chunks(&self, pp: u64, chunks: u64) -> Vec<Edit> {
         match self.review.job.layers.get() {
             _ if chunks == 1 => vec![],
-            _ if CHUNKS.releases.contains(&self.release) => vec![CHUNKS.set(chunks)],
+            _ if CHUNKS.is_in(self.release) => vec![CHUNKS.set(chunks)],
             layers => vec![CHUNK_LAYERS.set((layers.unwrap_or(0) / product([pp, chunks])).max(1))],
         }
     }

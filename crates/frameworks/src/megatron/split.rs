@@ -2,7 +2,7 @@
 
 use pipeplan_diagnostics::Missing;
 use pipeplan_job::numbers::nearest_divisors;
-use pipeplan_job::{Change, Finding, Job, Key, Proposal};
+use pipeplan_job::{Change, Finding, Job, Key, Known, Proposal};
 
 use super::flags::{CHUNKS, EMBEDDING_SLOT, FIRST, LAYOUT};
 use crate::rules::shape::with_degree;
@@ -15,6 +15,18 @@ pub(super) fn stage_count(pp: u64, chunks: u64) -> Result<usize, Missing> {
     match pp.saturating_mul(chunks) {
         stages @ 1..=MOST_STAGES => Ok(stages as usize),
         _ => Err(Missing::new(format!("a pipeline of at most {MOST_STAGES} stages"), Key::Pp.flag())),
+    }
+}
+
+/// The chunks of a rank, and the transformer layers of each stage.
+pub(super) struct Stages {
+    pub(super) chunks: Known<u64>,
+    pub(super) split: Result<Vec<u64>, Missing>,
+}
+
+impl Stages {
+    pub(super) fn unknown(missing: Missing) -> Self {
+        Self { chunks: Err(missing.clone()), split: Err(missing) }
     }
 }
 
@@ -41,7 +53,7 @@ pub(super) fn form(split: &[u64], pp: u64, release: u32) -> Option<Form> {
         return Some(if split.windows(2).all(|pair| pair[0] == pair[1]) { Form::Even } else { Form::Layout });
     };
     let (most, chunks) = (*split.iter().max()?, (split.len() / pp) as u64);
-    let has = |flag: &super::flags::Flag| flag.releases.contains(&release);
+    let has = |flag: &super::flags::Flag| flag.is_in(release);
     let rank_is_level = |(stage, layers): (usize, &u64)| match stage % pp {
         0 => layers == first,
         rank if rank == pp - 1 => layers == last,
@@ -51,7 +63,8 @@ pub(super) fn form(split: &[u64], pp: u64, release: u32) -> Option<Form> {
         Some(Form::Even)
     } else if *first.min(last) > 0
         && split.iter().enumerate().all(rank_is_level)
-        && (pp == 2 || split[1] > 0)
+        // On two ranks, Megatron divides by the number of middle ranks as it interleaves.
+        && (if pp == 2 { chunks == 1 } else { split[1] > 0 })
         && has(if chunks > 1 { CHUNKS } else { FIRST })
     {
         Some(Form::Ends { first: first * chunks, last: last * chunks })

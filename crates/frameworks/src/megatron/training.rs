@@ -32,7 +32,7 @@ pub(super) fn fill(review: &mut Review<'_>, args: &Args) {
 
 /// Gives a job in pipeplan's own settings what Megatron does unasked, where that is not pipeplan's default.
 pub(super) fn fill_defaults(review: &mut Review<'_>) {
-    let (release, job) = (super::release(review), &mut review.job);
+    let (release, job) = (super::release::release(review), &mut review.job);
     job.fused_loss.assume(false);
     job.fp8_params.assume(false);
     if release < FUSED_ATTENTION || job.dtype.get() == Some(Dtype::Fp32) {

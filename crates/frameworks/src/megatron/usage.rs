@@ -1,4 +1,4 @@
-//! Flags that are missing, removed, or of another release.
+//! Flags that are missing, that Megatron parses only to refuse them, or that disagree with a preset.
 
 use pipeplan_diagnostics::words::list;
 use pipeplan_diagnostics::{GIVE_FLAGS, Missing, Refusal, Role, Rule, Severity};
@@ -6,19 +6,12 @@ use pipeplan_job::{Edit, Key, Known, Lookup, Origin};
 
 use super::args::Args;
 use super::flags::*;
+use super::{options, parser};
 use crate::Review;
 
-pub(super) static REQUIRED_FLAG: Rule = Rule::new("required-flag");
-pub(super) static REMOVED_FLAG: Rule = Rule::new("removed-flag");
-pub(super) static MODEL_DIFFERS: Rule = Rule::new("model-differs");
-pub(super) static FLAG_SPELLING: Rule = Rule::new("flag-spelling");
-pub(super) static FLAG_RELEASE: Rule = Rule::new("flag-release");
-
-const RENAMED: [(&str, &str); 3] = [
-    ("--batch-size", MICRO_BATCH.name),
-    ("--model-parallel-size", TP.name),
-    ("--warmup", "--lr-warmup-fraction"),
-];
+static REQUIRED_FLAG: Rule = Rule::new("required-flag");
+static REMOVED_FLAG: Rule = Rule::new("removed-flag");
+static MODEL_DIFFERS: Rule = Rule::new("model-differs");
 
 pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal> {
     if let Some(entry) = review.docs.entry(Role::Args, YAML.name) {
@@ -28,19 +21,8 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal>
     }
     check_required(review, args);
     check_removed(review, args);
-    check_spelling(review);
     check_preset(review, args);
-    if !args.fork {
-        check_releases(review, args);
-    }
     Ok(())
-}
-
-/// The program that a script starts, unless it is one of Megatron's own trainers.
-pub(super) fn own_program(review: &Review<'_>) -> Option<String> {
-    let path = review.docs.entry(Role::Launcher, "program")?.value.to_string();
-    let is_stock = path.rsplit('/').next().is_some_and(|name| name.starts_with("pretrain_"));
-    (!is_stock).then_some(path)
 }
 
 /// Why a required flag that is left out may reach Megatron all the same.
@@ -48,8 +30,11 @@ fn elsewhere(review: &Review<'_>, args: &Args) -> Option<String> {
     if args.has(CHECKPOINT_ARGS) != Ok(false) {
         return Some("the checkpoint".into());
     }
+    if args.is_translated {
+        return Some("the model's configuration".into());
+    }
     let not_given = review.docs.document(Role::Args).and_then(|args| args.not_given.as_ref());
-    not_given.map(|missing| missing.what.clone()).or_else(|| own_program(review))
+    not_given.map(|missing| missing.what.clone()).or_else(|| args.program.clone())
 }
 
 /// The value of a flag without a default. Its absence is either reported or excused.
@@ -97,16 +82,19 @@ fn check_required(review: &mut Review<'_>, args: &Args) {
 
 fn check_removed(review: &mut Review<'_>, args: &Args) {
     let docs = review.docs;
-    for (old, new) in RENAMED {
-        let Some(entry) = docs.entry(Role::Args, old) else { continue };
-        let mut edits = vec![Edit::remove(Role::Args, old)];
-        if docs.entry(Role::Args, new).is_none() {
-            edits.push(Edit::set(Role::Args, new, entry.value.clone()));
-        }
+    for entry in ["--batch-size", "--model-parallel-size", "--warmup"]
+        .iter()
+        .filter_map(|old| docs.entry(Role::Args, old))
+    {
+        let new = options::rows(&entry.key)[0].successor;
         review
-            .report(&REMOVED_FLAG, Severity::Error, format!("Megatron refuses {old}, which is now {new}"))
+            .report(
+                &REMOVED_FLAG,
+                Severity::Error,
+                format!("Megatron refuses {}, which is now {new}", entry.key),
+            )
             .at(&Origin::given(Role::Args, entry), "")
-            .fix(edits, "");
+            .fix(parser::replacement(docs, entry, new), "");
     }
     if let (Ok(Some(origin)), false) = (args.on(CHECKPOINT_ACTIVATIONS), args.fork || args.release == 0) {
         let mut edits = vec![CHECKPOINT_ACTIVATIONS.remove()];
@@ -142,58 +130,5 @@ fn check_preset(review: &mut Review<'_>, args: &Args) {
             finding.at(&given.origin, format!("{} has {implied}", model.value));
         }
         finding.fix(found.iter().map(|(given, implied)| Edit::at(&given.origin, *implied)), "");
-    }
-}
-
-fn check_spelling(review: &mut Review<'_>) {
-    let entries = review.docs.document(Role::Args).into_iter().flat_map(|args| &args.entries);
-    for entry in entries.filter(|entry| ALL.iter().all(|flag| flag.name != entry.key)) {
-        let typed = entry.key.replace('_', "-");
-        let is_near = |flag: &&&Flag| {
-            flag.own.is_some()
-                && typed.len().abs_diff(flag.name.len()) <= 1
-                && strsim::osa_distance(&typed, flag.name) <= 1
-        };
-        let Some(meant) = ALL.iter().find(is_near) else { continue };
-        review
-            .report(
-                &FLAG_SPELLING,
-                Severity::Warning,
-                format!("Megatron has no {}; did you mean {}?", entry.key, meant.name),
-            )
-            .at(&Origin::given(Role::Args, entry), "this verdict leaves it out")
-            .fix([Edit::remove(Role::Args, &entry.key), meant.set(entry.value.clone())], "");
-    }
-}
-
-fn check_releases(review: &mut Review<'_>, args: &Args) {
-    let named = review.docs.target.is_some_and(|target| target.version.is_some());
-    let severity = if named { Severity::Error } else { Severity::Warning };
-    let release = review.release();
-    for flag in ALL.iter().filter(|flag| !flag.releases.contains(&args.release)) {
-        let Some(entry) = review.docs.entry(Role::Args, flag.name) else { continue };
-        let history = match flag.releases.clone() {
-            releases if args.release < releases.start => format!("it arrives in 0.{}", releases.start),
-            releases if releases.end == 1 => {
-                "only the v2 tags have it; check with --framework megatron@2.6".into()
-            }
-            releases => {
-                format!(
-                    "it is gone from 0.{}; check with --framework megatron@0.{}",
-                    releases.end,
-                    releases.end - 1
-                )
-            }
-        };
-        review
-            .report(&FLAG_RELEASE, severity, format!("Megatron {release} has no {}", flag.name))
-            .at(&Origin::given(Role::Args, entry), "")
-            .note(history);
-    }
-    if let Some(entry) = review.docs.entry(Role::Args, "--virtual-pipeline-model-parallel-size") {
-        review
-            .report(&FLAG_RELEASE, Severity::Warning, format!("only forks of Megatron have {}", entry.key))
-            .at(&Origin::given(Role::Args, entry), "this verdict leaves it out")
-            .fix([Edit::remove(Role::Args, &entry.key), CHUNKS.set(entry.value.clone())], "");
     }
 }

@@ -1,5 +1,7 @@
 //! A candidate's job as text to paste, and as changes to the user's own files.
 
+use std::collections::BTreeMap;
+
 use pipeplan_diagnostics::{Rewrite, Role, Value};
 use pipeplan_evaluate::differences;
 use pipeplan_evaluate::layouts::native_changes;
@@ -13,6 +15,8 @@ use serde::Serialize;
 pub struct Words {
     /// The training program's arguments. Where pipeplan writes none for the framework, its own flags.
     pub args: Vec<String>,
+    /// The variables that the layout needs in the environment, beyond those that the user's script exports.
+    pub env: BTreeMap<String, String>,
     /// DeepSpeed's JSON or torchtitan's TOML, unless the plan starts from the user's files.
     pub config: Option<String>,
     /// The Python that goes with them, on the same terms.
@@ -48,17 +52,19 @@ impl Words {
             differences(written, docs, Role::Flags).into_iter().filter(|edit| edit.key != Key::Gpus.name());
         let flags: Vec<String> =
             own.filter_map(|edit| Some(own_flag(Key::named(&edit.key)?, &edit.value?))).flatten().collect();
+        let exported = differences(written, docs, Role::Env).into_iter();
+        let env = exported.filter_map(|edit| Some((edit.key, edit.value?.to_string()))).collect();
         if written.has_native() {
             let edits = native_changes(written, docs).into_iter();
             let mut changes: Vec<_> = edits.map(|edit| LineChange::of(edit, written, &rewrite)).collect();
             changes.sort_by_key(|change| (change.file.is_none(), change.file.clone(), change.line));
-            return Self { args: docs.arguments(), flags, changes, rewrite, ..Self::default() };
+            return Self { args: docs.arguments(), env, flags, changes, rewrite, ..Self::default() };
         }
         if !docs.has_native() {
             return Self { args: flags, rewrite, ..Self::default() };
         }
         let Pasted { args, config, code } = pasted(docs);
-        Self { args, config, code, flags, changes: vec![], rewrite }
+        Self { args, env, config, code, flags, changes: vec![], rewrite }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A plan as text, tables and a chart.
 
 use pipeplan_diagnostics::words::{count, list, percent};
-use pipeplan_diagnostics::{Obstacle, Rewrite, Severity};
+use pipeplan_diagnostics::{Obstacle, Rewrite, Role, Severity};
 use pipeplan_evaluate::{in_gib, is_about_memory};
 use pipeplan_job::Finding;
 use pipeplan_render::{Axis, Chart, Point, Series};
@@ -154,7 +154,12 @@ pub(crate) fn settings(words: &Words, plan: &Plan) -> String {
     let is_in_files =
         words.config.is_some() || words.code.as_ref().is_some_and(|code| code.starts_with("config."));
     let args = (!is_in_files).then(|| command(&words.args).join(" \\\n"));
-    [&words.config, &words.code, &args, &flags].into_iter().flatten().map(|part| indented(part)).collect()
+    let exports: String = words.env.iter().map(|(name, value)| format!("export {name}={value}\n")).collect();
+    [&Some(exports), &words.config, &words.code, &args, &flags]
+        .into_iter()
+        .flatten()
+        .map(|part| indented(part))
+        .collect()
 }
 
 fn change(change: &LineChange) -> String {
@@ -166,6 +171,7 @@ fn change(change: &LineChange) -> String {
         .unwrap_or_default();
     match (&change.was, &change.edit.value) {
         (Some(was), Some(_)) => format!("{place}{} (was {was})", change.edit),
+        (None, Some(_)) if change.edit.role == Role::Env => format!("{place}export {}", change.edit),
         (None, Some(_)) if !change.edit.to_string().starts_with("add ") => format!("add {}", change.edit),
         _ => format!("{place}{}", change.edit),
     }
