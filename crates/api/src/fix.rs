@@ -17,7 +17,8 @@ pub fn fix(inputs: &Inputs) -> Result<Fixed, Refusal> {
     let first = check(inputs)?;
     let mut inputs = inputs.clone();
     inputs.storage = first.sources.files.as_read();
-    let mut search = Search { fixed: vec![], dead_ends: vec![] };
+    let shown = first.findings.iter().map(|finding| finding.message.clone()).collect();
+    let mut search = Search { shown, fixed: vec![], dead_ends: vec![] };
     let Some(check) = search.follow(&inputs, first.clone()) else {
         let unfixed = search.dead_ends.into_iter().next();
         return Ok(Fixed { patch: first.sources.patch(vec![]), check: first, fixed: vec![], unfixed });
@@ -33,6 +34,8 @@ pub fn fix(inputs: &Inputs) -> Result<Fixed, Refusal> {
 }
 
 struct Search {
+    /// The messages of the unedited job, which its report has already.
+    shown: Vec<String>,
     /// The errors that have been fixed so far, each with its one fix.
     fixed: Vec<Finding>,
     /// Why each way that was tried leads to no job without errors.
@@ -82,7 +85,7 @@ impl Search {
             Some(obstacle) => format!("has no fix that pipeplan can write, as {obstacle}"),
             None => "has no fix that pipeplan can write".to_owned(),
         };
-        match self.fixed.is_empty() {
+        match self.shown.contains(&error.message) {
             true => format!("[{}] {why}", error.rule),
             false => format!("after the other fixes, [{}] {why} ({})", error.rule, error.message),
         }

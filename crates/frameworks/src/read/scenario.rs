@@ -21,19 +21,26 @@ pub(crate) fn document(entries: Vec<Entry>) -> Result<Document, Refusal> {
             Refusal::new(format!("this pipeplan reads scenarios of format {FORMAT}, not `{}`", entry.value));
         return Err(refusal.at(&entry.span).help("a later format needs a later pipeplan".to_owned()));
     }
+    let is_foreign = !entries.iter().any(resembles_scenario);
     let mut settings = Vec::new();
     for mut entry in entries {
         if entry.key == "format" || (entry.value == Value::Table && tables().contains(&entry.key.as_str())) {
             continue;
         }
-        let key =
-            Key::ALL.iter().find(|&&key| key.scenario_path() == entry.key).ok_or_else(|| unknown(&entry))?;
+        let key = Key::ALL.iter().find(|&&key| key.scenario_path() == entry.key);
+        let key = key.ok_or_else(|| unknown(&entry).for_no_job(is_foreign))?;
         let refuse = |complaint| Refusal::new(format!("{} {complaint}", entry.key)).at(&entry.span);
         entry.value = key.domain().parse(&entry.value).map_err(refuse)?;
         entry.key = key.name().to_owned();
         settings.push(entry);
     }
     Ok(Document::new(Role::Scenario, settings))
+}
+
+/// Whether an entry may be meant for a scenario, however it is misspelt. None of a `pyproject.toml` is.
+fn resembles_scenario(entry: &Entry) -> bool {
+    let names = Key::ALL.iter().map(|key| key.name()).chain(tables()).chain(["format"]);
+    nearest(entry.key.split('.').next().unwrap_or_default(), names).is_some()
 }
 
 fn unknown(entry: &Entry) -> Refusal {
