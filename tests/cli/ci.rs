@@ -26,7 +26,7 @@ fn allow_and_deny_move_a_rules_severity() {
 #[test]
 fn a_job_with_an_allowed_error_is_not_said_to_run() {
     let outcome = run_in(folder(&[("train.sh", SCRIPT)]), "check train.sh --allow batch-divisible -- 100");
-    assert!(outcome.stdout.contains("no error but 1 allowed finding"), "{outcome:?}");
+    assert!(outcome.stdout.contains("no error but 1 warning and 1 allowed finding"), "{outcome:?}");
 }
 
 #[test]

@@ -60,7 +60,9 @@ fn every_kind_of_file_is_fixed_where_the_value_is_set() {
 fn a_variable_is_edited_unless_something_else_uses_it() {
     let alone = format!("B=100  # samples\n{LAUNCH} --global-batch-size \"$B\"\n");
     assert_eq!(fixed("train.sh", &alone, "").0, alone.replace("B=100", "B=96"));
-    for other_use in ["--save out/$B --save-interval 9", "; rm -r old/$B"] {
+    for other_use in
+        ["--save out/$B --save-interval 9", "; rm -r old/$B", "> $B.log", "; python report.py $B"]
+    {
         let shared = format!("B=100\n{LAUNCH} --global-batch-size \"$B\" {other_use}\n");
         assert_eq!(fixed("train.sh", &shared, "").0, shared.replace("\"$B\"", "\"96\""));
     }

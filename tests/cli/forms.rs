@@ -125,17 +125,18 @@ fn megatrons_arguments_agree() {
             }
             _ => {}
         }
-        match job.pick(Key::ZeroStage, if pp == 1 { &[0, 1, 2, 3] } else { &[0, 1] }) {
+        let stage = job.pick(Key::ZeroStage, if pp == 1 { &[0, 1, 2, 3] } else { &[0, 1] });
+        let fsdp = "--use-megatron-fsdp --ckpt-format fsdp_dtensor --data-parallel-sharding-strategy";
+        match stage {
             0 => {}
             1 if job.maybe(Key::OffloadOptimizer) => words.push(format!(
-                "--use-distributed-optimizer --optimizer-cpu-offload --optimizer-offload-fraction {}",
+                "--use-distributed-optimizer --use-precision-aware-optimizer --optimizer-cpu-offload \
+                 --optimizer-offload-fraction {}",
                 job.pick(Key::OffloadFraction, &[0.25, 1.0])
             )),
             1 => words.push("--use-distributed-optimizer".into()),
-            2 => words.push("--use-megatron-fsdp --data-parallel-sharding-strategy optim_grads".into()),
-            _ => {
-                words.push("--use-megatron-fsdp --data-parallel-sharding-strategy optim_grads_params".into())
-            }
+            2 => words.push(format!("{fsdp} optim_grads")),
+            _ => words.push(format!("{fsdp} optim_grads_params")),
         }
         let switches = [
             (Key::SequenceParallel, "--sequence-parallel"),
@@ -148,9 +149,13 @@ fn megatrons_arguments_agree() {
             if is_needed {
                 job.set(key, true);
             }
-            words.extend((is_needed || job.maybe(key)).then(|| flag.into()));
+            let is_allowed = key != Key::Fp8Params || (dtype == "fp8" && stage > 0);
+            words.extend((is_needed || (is_allowed && job.maybe(key))).then(|| flag.into()));
         }
-        job.assert_one_answer(&words.join(" "), &[], &[]);
+        // The precision-aware optimizer may lower the peak, which leaves open the verdict on a job that is too large.
+        let offloads = job.settings.iter().any(|(key, _)| *key == Key::OffloadOptimizer);
+        job.pick(Key::GpuMemoryGib, &[if offloads { 1000 } else { 80 }]);
+        job.assert_one_answer(&words.join(" "), &[], &[Key::GpuMemoryGib]);
     }
 }
 

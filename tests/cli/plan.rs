@@ -160,7 +160,7 @@ fn a_script_that_fails_is_still_planned() {
 
 #[test]
 fn an_error_that_no_layout_cures_is_reported_beside_the_plan() {
-    let files = script_with("--bf16", "--bf16 --warmup 0.1");
+    let files = script_with("--bf16", "--bf16 --warmup 1");
     let plan = json_in(&files, "plan train.sh --gpu h100 --chunks 1");
     assert_eq!((errors(&plan), candidates(&plan).is_empty()), (vec!["removed-flag"], false));
 }

@@ -86,7 +86,7 @@ fn megatrons_flags_are_listed_with_their_direction() {
 fn values_that_do_nothing_and_ordinary_flags_are_not_listed() {
     assert_megatron(
         "--optimizer sgd --optimizer adam --mtp-num-layers 0 --recompute-granularity selective --recompute-modules core_attn \
-         --tensor-parallel-num-weight-shards 2 --lr 1e-4 --clip-grad 1 --data-path d --split 9,1 --save s --log-interval 1 \
+         --tensor-parallel-num-weight-shards 2 --lr 1e-4 --clip-grad 1 --data-path d --split 9,1 --save s --save-interval 9 --log-interval 1 \
          --normalization RMSNorm --use-distributed-optimizer --overlap-grad-reduce --overlap-param-gather --use-flash-attn",
         &[],
     );

@@ -13,12 +13,19 @@ const EDITORS: [(&str, &str); 16] = [
     ("awk", "i"), ("gawk", "i"), ("perl", "i"), ("yq", "i"), ("curl", "o"), ("shuf", "o"), ("sort", "o"), ("wget", "O"),
 ];
 
+/// Programs that act on the paths that they are given, and are not listed as launches.
+const TOUCH_PATHS: [&str; 13] =
+    ["cp", "curl", "find", "git", "mkdir", "mv", "rm", "rsync", "scp", "tar", "tee", "touch", "wget"];
+
 impl Shell<'_> {
     pub(crate) fn file_tool(&mut self, name: &str, arguments: &[Text]) -> Result<Option<Text>> {
         let (options, paths): (Vec<&Text>, Vec<&Text>) =
             arguments.iter().partition(|word| word.len() > 1 && word.as_str().starts_with('-'));
         let letters: String = options.iter().map(|option| &option.as_str()[1..]).collect();
         let takes = |modelled: &str| letters.chars().all(|letter| modelled.contains(letter));
+        if TOUCH_PATHS.contains(&name) {
+            self.evaluation.touched.extend(paths.iter().map(|path| path.as_str().to_owned()));
+        }
         match (name, paths.as_slice()) {
             ("cat", paths) if takes("-") => return self.input(paths).map(Some),
             ("tee", paths) if takes("a") => {

@@ -57,7 +57,7 @@ mod variable;
 mod variables;
 mod wrappers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 pub use files::{File, Files, NoFiles};
@@ -102,6 +102,8 @@ pub struct Evaluation {
     pub launches: Vec<Launch>,
     /// The files that it leaves behind, by absolute path.
     pub written: BTreeMap<String, Text>,
+    /// The paths that it writes, makes, copies or removes, as it spells them.
+    pub touched: BTreeSet<String>,
     /// The paths of sourced files and scripts that could not be read.
     pub unread: Vec<Text>,
     /// Where a check or an error would end the script. Evaluation goes on past a check for a missing value.

@@ -151,6 +151,7 @@ impl Shell<'_> {
         append: bool,
         streams: &mut Streams,
     ) -> Result<()> {
+        self.evaluation.touched.insert(path.as_str().to_owned());
         let cause = || self.unsupported(&format!("> {}", path.as_str()));
         match (descriptor == Some(1), path.as_str()) {
             (true, "/dev/stdout" | "/dev/fd/1") => {}

@@ -42,11 +42,11 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
         Some(entry) => Edit::set(edit.role, &edit.key, entry.value.clone()),
         None => Edit::remove(edit.role, &edit.key),
     };
-    let (written, ramp) = (growing.edited(&to_full_batch), to_full_batch.iter().map(undo).collect());
+    let (written, ramp) = (growing.edited(&to_full_batch), Vec::from_iter(to_full_batch.iter().map(undo)));
     let Start { blank, mut space, freedom } = Start::of(asked, &written)?;
     space.exhaustive = exhaustive;
     let writer = Writer { review: apply_rules(&blank)?, freedom, group_size: space.group_size };
-    let rules = Rules::new(&writer, [asked, &written], ramp, &space);
+    let rules = Rules::new(&writer, [asked, &written], ramp.clone(), &space);
     let places = writer.review.job.candidates.get().unwrap_or(USUAL_CANDIDATES);
     if places > MAX_CANDIDATES {
         return Err(Refusal::new(format!("a plan lists at most {MAX_CANDIDATES} candidates, not {places}")));
@@ -65,7 +65,12 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
     let tighter = outcome.frontier.first().filter(|fastest| Some(fastest.step_time) < first);
     let describe = |trial: &Trial| {
         let planned = writer.write(&trial.workload, &trial.cut);
-        Candidate::of(&planned, &written, rewrite(asked, &written, &planned))
+        let mut candidate = Candidate::of(&planned, &written, rewrite(asked, &written, &planned))?;
+        // It is timed at its full batch, but starts as the job does.
+        if !ramp.is_empty() {
+            candidate.words.args = planned.edited(&ramp).arguments();
+        }
+        Ok::<_, Refusal>(candidate)
     };
     let current = written.has_native().then(|| as_written(&written)).transpose();
     let rejection = |(broken, layouts): &(pipeplan_search::plan::BrokenRule, u64)| Rejection {

@@ -120,7 +120,7 @@ fn disturbs_commands(old: &ScriptRun, new: &ScriptRun) -> bool {
             .chain(is.difference(was).map(|come| (true, come)))
             .collect()
     };
-    if (old.commands.len(), old.own) != (new.commands.len(), new.own) {
+    if (old.commands.len(), old.own, &old.touched) != (new.commands.len(), new.own, &new.touched) {
         return true;
     }
     let own = changes(old.own);

@@ -57,11 +57,11 @@ fn verdict(check: &Check) -> String {
             format!("{known}{ASIDE}cannot tell{ASIDE:#}{under}:\n{open}{counts}")
         }
         // A warning may be of something that stops the job, such as a misspelt flag.
-        None if warnings > 0 => {
-            format!("no error but {}{under}: {}\n", count(warnings as u64, "warning"), describe(check))
-        }
-        None if allowed > 0 => {
-            format!("no error but {}{under}: {}\n", count(allowed as u64, "allowed finding"), describe(check))
+        None if warnings + allowed > 0 => {
+            let kinds = [(warnings, "warning"), (allowed, "allowed finding")].into_iter();
+            let found =
+                Vec::from_iter(kinds.filter(|kind| kind.0 > 0).map(|(n, kind)| count(n as u64, kind)));
+            format!("no error but {}{under}: {}\n", found.join(" and "), describe(check))
         }
         None if check.skipped.is_empty() => format!("{GOOD}runs{GOOD:#}{under}: {}\n", describe(check)),
         None => format!("{GOOD}no error{GOOD:#}{under} in the checks that ran: {}\n", describe(check)),

@@ -93,6 +93,7 @@ impl Evaluated {
         Some(ScriptRun {
             commands: self.evaluation.launches.iter().map(command).collect(),
             own: self.jobs.get(job.checked_sub(1)?)?.0,
+            touched: self.evaluation.touched.clone(),
             sources: self.sources().to_vec(),
         })
     }
@@ -105,6 +106,8 @@ pub struct ScriptRun {
     pub commands: Vec<BTreeSet<String>>,
     /// Which of them the job is.
     pub own: usize,
+    /// The paths that it writes or removes.
+    pub touched: BTreeSet<String>,
     /// The script, and the files that it reads.
     pub sources: Vec<Arc<Source>>,
 }
