@@ -21,10 +21,18 @@ fn peak(report: &Value) -> u64 {
     report["memory"]["peak_bytes"].as_u64().unwrap_or_else(|| panic!("{report}"))
 }
 
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+fn weights(report: &Value) -> f64 {
+    number(&report["memory"]["parts"]["weights"])
+}
+
 #[test]
 fn fsdp_shards_as_zero_does() {
     for (strategy, stage) in [("full_shard", 3), ("shard_grad_op", 2), ("hybrid_shard", 3), ("no_shard", 0)] {
-        let report = check(TORCHRUN, &format!("--fsdp '{strategy} auto_wrap'"), "");
+        let report = check(TORCHRUN, &format!("--fsdp '{strategy} auto_wrap' --torch_dtype float32"), "");
         assert_eq!(peak(&report), peak(&check(TORCHRUN, "", &format!("--zero-stage {stage}"))), "{strategy}");
         assert_eq!(report["valid"], stage > 0);
         assert_eq!(report["zero_estimate"], Value::Null);
@@ -39,7 +47,7 @@ fn fsdp_shards_as_zero_does() {
 
 #[test]
 fn a_job_without_sharding_is_offered_fsdp() {
-    let report = check(TORCHRUN, "--fsdp ''", "");
+    let report = check(TORCHRUN, "--fsdp '' --torch_dtype float32", "");
     assert_eq!(errors(&report), ["out-of-memory"]);
     assert!(report["findings"][0]["fixes"].to_string().contains("--fsdp"), "{report}");
 }
@@ -58,10 +66,35 @@ fn what_is_not_known_leaves_the_fit_open_and_is_named() {
 }
 
 #[test]
-fn flags_that_are_off_change_nothing_and_a_rank_gives_a_bound() {
+fn only_flags_that_are_on_quantise_the_weights() {
     let off =
         "--lora_enable False --lora_r 8 --load_in_4bit False --bnb_4bit_compute_dtype bfloat16 --bits 16";
     assert_eq!(peak(&check(TORCHRUN, off, "")), peak(&check(TORCHRUN, "", "")));
-    let bound = check(TORCHRUN, "--load_in_4bit", "--lora-rank 16");
-    assert_eq!(peak(&bound), peak(&check(TORCHRUN, "--use_peft --lora_r 16", "")));
+    let [quantised, plain] = ["--load_in_4bit", "--torch_dtype bfloat16"]
+        .map(|weights| check(TORCHRUN, &format!("--use_peft --lora_r 16 {weights}"), ""));
+    assert!(weights(&quantised) < 0.4 * weights(&plain));
+}
+
+#[test]
+fn the_trainer_keeps_16_bytes_a_parameter_in_fp32_and_8_in_bf16() {
+    for (dtype, each) in [("float32", 16.0), ("bfloat16", 8.0)] {
+        let arguments = format!("--torch_dtype {dtype} --gradient_accumulation_steps 2");
+        let report = check("torchrun --nproc_per_node 1", &arguments, "");
+        let parts =
+            ["weights", "gradients", "optimizer"].map(|part| number(&report["memory"]["parts"][part]));
+        assert_eq!(parts.iter().sum::<f64>() / number(&report["parameters"]), each, "{dtype}");
+    }
+}
+
+/// TRL and Transformers 4 load fp32 weights unless they are told otherwise, and PEFT leaves the frozen ones so.
+#[test]
+fn frozen_weights_of_no_stated_type_are_not_taken_for_16_bit_ones() {
+    let fits = |arguments: &str, flags: &str| {
+        let (arguments, flags) =
+            (format!("--use_peft --lora_r 16 {arguments}"), format!("--gpu-memory-gib 24 {flags}"));
+        check(TORCHRUN, &arguments, &flags)["fits"].as_bool()
+    };
+    assert_eq!(fits("", ""), None);
+    assert_eq!([fits("--dtype float32", ""), fits("", "--master-weights model")], [Some(false); 2]);
+    assert_eq!([fits("--dtype bfloat16", ""), fits("", "--master-weights none")], [Some(true); 2]);
 }

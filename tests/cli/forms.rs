@@ -152,10 +152,7 @@ fn megatrons_arguments_agree() {
             let is_allowed = key != Key::Fp8Params || (dtype == "fp8" && stage > 0);
             words.extend((is_needed || (is_allowed && job.maybe(key))).then(|| flag.into()));
         }
-        // The precision-aware optimizer may lower the peak, which leaves open the verdict on a job that is too large.
-        let offloads = job.settings.iter().any(|(key, _)| *key == Key::OffloadOptimizer);
-        job.pick(Key::GpuMemoryGib, &[if offloads { 1000 } else { 80 }]);
-        job.assert_one_answer(&words.join(" "), &[], &[Key::GpuMemoryGib]);
+        job.assert_one_answer(&words.join(" "), &[], &[]);
     }
 }
 
@@ -202,7 +199,7 @@ fn the_trainers_arguments_agree() {
         let recomputes = job.pick(Key::Recompute, &["none", "full"]) == "full";
         words.extend(recomputes.then(|| "--activation_checkpointing".into()));
         let stage = job.pick(Key::ZeroStage, &[0, 2, 3]);
-        if job.random.bool() {
+        if job.pick(Key::GradientStorage, &["buckets", "tensors"]) == "buckets" {
             words.push("--deepspeed ds.json".into());
         } else {
             words.push(format!("--fsdp {}", ["no_shard", "", "shard_grad_op", "full_shard"][stage]));
@@ -233,7 +230,7 @@ fn torchtitans_configuration_agrees() {
         let batch = job.spread(4, tp * pp, microbatches);
         let (is_sharded, mode) =
             (job.random.bool(), job.pick(Key::Recompute, &["none", "selective", "full"]));
-        job.set(Key::ZeroStage, [0, if pp > 1 { 1 } else { 3 }][usize::from(is_sharded)]);
+        job.set(Key::ZeroStage, [0, if pp > 1 { 1 + seed % 2 } else { 3 }][usize::from(is_sharded)]);
         let (replicas, shards) = if is_sharded { (1, 4) } else { (4, 1) };
         let config = format!(
             "[model]\nname = 'llama3'\nflavor = '8B'\n\

@@ -131,7 +131,7 @@ fn merak_and_deepspeeds_pipeline_recompute_less_than_they_are_told_to() {
 #[test]
 fn a_partial_offload_leaves_the_rest_on_the_gpu() {
     let offload = "--optimizer-cpu-offload --use-precision-aware-optimizer";
-    let (none, all) = (megatron(""), megatron(offload));
+    let (none, all) = (megatron("--use-precision-aware-optimizer"), megatron(offload));
     let tenth = megatron(&format!("{offload} --optimizer-offload-fraction 0.1"));
     assert_eq!(part(&all, "optimizer"), 0.0);
     assert!((part(&tenth, "optimizer") / part(&none, "optimizer") - 0.9).abs() < 1e-6);
@@ -139,7 +139,7 @@ fn a_partial_offload_leaves_the_rest_on_the_gpu() {
         (number(&tenth["memory"]["host_bytes"]) / number(&all["memory"]["host_bytes"]) - 0.1).abs() < 1e-6
     );
     assert_eq!(part(&all, "gradients"), part(&none, "gradients"), "Megatron's gradient buffer stays");
-    assert_eq!(peak(&megatron("--optimizer-offload-fraction 0.1")), peak(&none));
+    assert_eq!(peak(&megatron("--optimizer-offload-fraction 0.1")), peak(&megatron("")));
 
     let deepspeed = |offload: Value| {
         let config = json!({"train_micro_batch_size_per_gpu": 1, "bf16": {"enabled": true},

@@ -178,7 +178,7 @@ fn a_ramp_up_is_timed_at_its_end_and_limits_dp() {
 fn many_refusals_do_not_end_a_search_that_has_a_layout() {
     // With one micro-batch for each replica, every interleaved layout looks best and is refused.
     let plan = json(
-        "plan --framework megatron --model gpt2 --layers 128 --gpu h100 --gpus 128 --global-batch 4 --pp 8,16,32,64",
+        "plan --framework megatron --model gpt2 --layers 256 --gpu h100 --gpus 128 --global-batch 4 --pp 8,16,32,64",
     );
     assert_eq!(candidates(&plan)[0]["schedule"], "1f1b");
     let refused =
@@ -187,10 +187,23 @@ fn many_refusals_do_not_end_a_search_that_has_a_layout() {
 }
 
 #[test]
+fn offload_is_offered_only_where_nothing_else_fits() {
+    let best = |gpus: u64| {
+        let job = "--framework megatron --model llama3-70b --gpu h100 --global-batch 32 --chunks 1 --cp 1";
+        candidates(&json(&format!("plan {job} --gpus {gpus} --candidates 1")))[0].clone()
+    };
+    let (few, many) = (best(8), best(32));
+    assert_eq!([&few["offload"], &many["offload"]], ["optimizer", "none"]);
+    assert!(few["args"].to_string().contains("--optimizer-cpu-offload"), "{few}");
+    assert!(few["host_memory_bytes"].as_u64() > Some(600 << 30) && many["host_memory_bytes"] == 0);
+}
+
+#[test]
 fn when_nothing_fits_it_names_the_fewest_gpus() {
     let line = |gpus: u64| {
         format!(
-            "plan --framework megatron --model llama3-70b --gpu h100 --gpus {gpus} --global-batch 48 --chunks 1"
+            "plan --framework megatron --model llama3-70b --gpu h100 --gpus {gpus} --global-batch 48 --chunks 1 \
+             --offload-optimizer=false"
         )
     };
     let plan = json(&line(8));

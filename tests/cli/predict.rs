@@ -21,7 +21,13 @@ fn a_prediction_adds_up() {
     assert!((number(&performance["tokens_per_second"]) * step / (1024.0 * 8192e3) - 1.0).abs() < 1e-6);
     assert!(number(&performance["pipeline_time_ms"]) < step);
     assert!(number(&performance["uncertainty"]) > 0.01);
-    assert_eq!(performance["unmeasured"], value!(["16-bit products on Hopper"]));
+    assert_eq!(performance["unmeasured"], value!([]));
+    for (range, predicted) in
+        [("step_time_range_ms", step), ("peak_memory_range_bytes", number(&report["memory"]["peak_bytes"]))]
+    {
+        assert!(number(&report[range][0]) < predicted && predicted < number(&report[range][1]), "{range}");
+    }
+    assert!((number(&performance["tflops_per_gpu"]) / number(&performance["mfu"]) - 989.0).abs() < 1.0);
     assert_eq!(report["fits"], true);
     for rank in report["ranks"].as_array().unwrap() {
         let parts: f64 = rank["memory"].as_object().unwrap().values().map(number).sum();
@@ -80,7 +86,7 @@ fn lora_under_zero_3() {
     let memory = &report["memory"];
     assert_eq!((&memory["largest_micro_batch"], &memory["fewest_gpus"]), (&value!(4), &value!(4)));
     assert_eq!(errors(&check("--micro-batch 5 --global-batch 20")), ["out-of-memory"]);
-    assert_eq!(check("--gpus 2")["findings"][0]["rule"], "memory-margin");
+    assert_eq!(report["findings"][0]["rule"], "memory-margin");
     assert_eq!(errors(&check("--gpus 1")), ["out-of-memory"]);
     assert_eq!(errors(&check("--lora-rank 0")), ["out-of-memory"]);
     let offloaded = "--lora-rank 0 --offload-optimizer --offload-params --host-memory-gib";
@@ -183,13 +189,12 @@ fn the_presets_are_listed() {
 }
 
 #[test]
-fn a_miss_within_the_mean_error_leaves_the_fit_open() {
-    let memory = &json(&format!("check {LLAMA}"))["memory"];
-    let over_by = |errors: f64| {
-        let usable = number(&memory["peak_bytes"]) / (1.0 + errors * number(&memory["uncertainty"]));
+fn a_miss_within_the_range_leaves_the_fit_open() {
+    let low = number(&json(&format!("check {LLAMA}"))["peak_memory_range_bytes"][0]);
+    let with_usable = |usable: f64| {
         json(&format!("check {LLAMA} --gpu-memory-gib {}", usable * 1.03 / f64::from(1 << 30) + 0.7))
     };
-    let (near, far) = (over_by(0.9), over_by(1.1));
+    let (near, far) = (with_usable(1.002 * low), with_usable(0.998 * low));
     assert_eq!((&near["valid"], &near["fits"]), (&value!(null), &value!(null)));
     assert!(near["findings"][0]["message"].as_str().unwrap().contains("over by"), "{near}");
     assert_eq!((errors(&far), &far["fits"]), (vec!["out-of-memory"], &value!(false)));

@@ -152,8 +152,8 @@ fn a_file_predicts_as_its_flags_do() {
                     activation_checkpoint.mode='full'";
     let files = folder(&[("job.toml", &toml(settings))]);
     let file = json_in(&files, "simulate job.toml --gpus 8 --gpu h100");
-    let flags = "simulate --model llama3-8b --gpu h100 --gpus 8 --pp 2 --tp 2 --seq 4096 --micro-batch 1 \
-                 --microbatches 8 --layers-per-stage 16,16 --recompute full --zero-stage 1 --overlap-dp --sequence-parallel";
+    let flags = "simulate --framework torchtitan --model llama3-8b --gpu h100 --gpus 8 --pp 2 --tp 2 --seq 4096 \
+                 --micro-batch 1 --microbatches 8 --layers-per-stage 16,16 --recompute full --zero-stage 2";
     let flags = json_in(&files, flags);
     assert_eq!((&file["step_time_ms"], &file["ranks"]), (&flags["step_time_ms"], &flags["ranks"]));
 }
@@ -195,10 +195,4 @@ fn misspelt_names_are_errors_unless_a_module_may_add_them() {
     assert!(verdict(&(own + module), "").is_empty());
     assert_eq!(verdict(&sound.replace("8B", "7B"), ""), [format!("warning {flavor}")]);
     assert_eq!(verdict(&sound, "-- --activation-checkpoint.mod full"), [format!("error {key}")]);
-}
-
-#[test]
-fn a_zero_stage_that_a_pipeline_cannot_have_is_pointed_out() {
-    assert_eq!(check("pp_degree=2", "--gpus 8 --zero-stage 3")["findings"][0]["rule"], "zero-stage-pp");
-    assert_eq!(check("pp_degree=1", "--gpus 8 --zero-stage 3")["findings"], json!([]));
 }

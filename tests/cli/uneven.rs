@@ -134,7 +134,8 @@ fn a_chosen_order_is_simulated_as_it_is_reported() {
 
 #[test]
 fn a_plan_for_several_sizes_gives_days_and_gpu_hours() {
-    let job = "plan --model llama3-8b --gpu h100 --global-batch 16 --seq 2048 --schedule 1f1b --tokens 1.5T";
+    let job = "plan --model llama3-8b --gpu h100 --global-batch 16 --seq 2048 --schedule 1f1b --tokens 1.5T \
+               --offload-optimizer=false";
     let document = json(&format!("{job} --gpus 8,1,4"));
     let sizes = document["sizes"].as_array().unwrap();
     assert_eq!(

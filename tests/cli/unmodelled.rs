@@ -50,35 +50,16 @@ fn assert_trainer(arguments: &str, expected: &[(&str, &str)]) {
 #[test]
 fn megatrons_flags_are_listed_with_their_direction() {
     for (arguments, setting, memory) in [
-        (
-            "--recompute-granularity selective --recompute-modules mlp layernorm",
-            "--recompute-modules",
-            "lowers",
-        ),
-        (
-            "--mtp-num-layers 1 --mtp-loss-scaling-factor 0.1 --position-embedding-type rope",
-            "--mtp-num-layers",
-            "raises",
-        ),
-        (
-            "--pipeline-model-parallel-size 1 --cpu-offloading-num-layers 8",
-            "--cpu-offloading-num-layers",
-            "lowers",
-        ),
-        ("--optimizer sgd", "--optimizer", "lowers"),
-        ("--optimizer muon --muon-momentum 0.9", "--optimizer", "lowers"),
-        ("--optimizer muon --use-distributed-optimizer", "--optimizer", "either"),
+        ("--optimizer soap", "--optimizer", "either"),
         ("--fp4-format e2m1 --fp4-recipe nvfp4", "--fp4-format", "either"),
-        ("--window-size 128,0 --window-attn-skip-freq 2", "--window-size", ""),
         ("--tensor-parallel-num-weight-shards 4", "--tensor-parallel-num-weight-shards", "lowers"),
-        ("--hybrid-layer-pattern 'M*M*M*M*M*M*M*M*|M*M*M*M*M*M*M*M*'", "--hybrid-layer-pattern", "either"),
         ("--deepspeed --zero-stage 1 --enable-zbh1-pipeline", "--enable-zbh1-pipeline", "raises"),
     ] {
         assert_megatron(arguments, &[(setting, memory)]);
     }
     assert_megatron(
         "--use-distributed-optimizer --use-precision-aware-optimizer --exp-avg-dtype bf16 --exp-avg-sq-dtype fp32",
-        &[("--use-precision-aware-optimizer", "lowers"), ("--exp-avg-dtype", "lowers")],
+        &[("--exp-avg-dtype", "lowers")],
     );
 }
 
@@ -111,25 +92,40 @@ fn an_unknown_flag_is_judged_by_its_name_and_can_be_waived() {
 
 #[test]
 fn a_value_that_the_script_works_out_may_be_any() {
-    let script =
-        format!("torchrun --nproc_per_node 8 pretrain_gpt.py {MEGATRON} --mtp-num-layers $(cat depth)");
+    let script = format!("torchrun --nproc_per_node 8 pretrain_gpt.py {MEGATRON} --fp4-format $(cat format)");
     let report = json_in(folder(&[("train.sh", &script)]), "check train.sh --gpu h100");
-    assert_eq!((listed(&report), &report["fits"]), (vec![("--mtp-num-layers", "raises")], &Value::Null));
+    assert_eq!((listed(&report), &report["fits"]), (vec![("--fp4-format", "either")], &Value::Null));
+    let script = script.replace("--fp4-format", "--mtp-num-layers");
+    let report = json_in(folder(&[("train.sh", &script)]), "check train.sh --gpu h100");
+    assert_eq!((&report["undecided"][0]["flag"], &report["fits"]), (&json!("--mtp-layers"), &Value::Null));
 }
 
 #[test]
-fn zero_beyond_the_first_stage_is_a_bound_in_a_pipeline() {
-    for stage in [2, 3] {
-        let line = format!(
-            "--model llama2-7b --gpus 8 --pp 2 --micro-batch 1 --microbatches 4 --zero-stage {stage}"
-        );
-        assert_listed(&[], &line, &[("--zero-stage", "lowers")]);
+fn megatrons_modelled_flags_move_the_peak_and_are_not_listed() {
+    let peak = |arguments: &str| {
+        let job = "simulate --framework megatron --gpus 8 --gpu h100";
+        let report = json_in(".", &format!("{job} -- {MEGATRON} --use-distributed-optimizer {arguments}"));
+        assert_eq!(listed(&report), [], "{arguments}");
+        report["ranks"][1]["peak_memory_bytes"].as_u64().unwrap_or_else(|| panic!("{report}"))
+    };
+    let plain = peak("");
+    for arguments in [
+        "--recompute-granularity selective --recompute-modules mlp layernorm",
+        "--optimizer sgd",
+        "--use-precision-aware-optimizer --exp-avg-dtype bf16 --exp-avg-sq-dtype bf16",
+    ] {
+        assert!(peak(arguments) < plain, "{arguments}");
+    }
+    for arguments in
+        ["--mtp-num-layers 1 --position-embedding-type rope", "--num-distributed-optimizer-instances 2"]
+    {
+        assert!(peak(arguments) > plain, "{arguments}");
     }
 }
 
 /// The flags that bear on memory in Megatron-LM's recipe for 1,024 H100s.
 #[test]
-fn nvidias_deepseek_v3_recipe_is_not_called_out_of_memory() {
+fn nvidias_deepseek_v3_recipe_fits_with_its_lean_settings() {
     let line = |lean: &str| {
         format!(
             "check --framework megatron --model deepseek-v3 --gpu h100 --gpus 1024 -- --tensor-model-parallel-size 2 \
@@ -143,27 +139,21 @@ fn nvidias_deepseek_v3_recipe_is_not_called_out_of_memory() {
     let lean = "--recompute-granularity selective --recompute-modules mla_up_proj mlp \
                 --use-precision-aware-optimizer --exp-avg-dtype bf16 --exp-avg-sq-dtype bf16";
     let report = json_in(".", &line(lean));
-    assert_eq!((errors(&report).len(), &report["fits"], &report["valid"]), (0, &Value::Null, &Value::Null));
+    assert_eq!((errors(&report).len(), &report["fits"], &report["valid"]), (0, &json!(true), &json!(true)));
 }
 
 #[test]
 fn the_trainers_flags_are_listed_with_their_direction() {
     for (arguments, setting, memory) in [
-        ("--torch_dtype bfloat16", "--torch_dtype", "lowers"),
-        ("--torch_dtype float32 --use_peft --lora_r 16", "--torch_dtype", "raises"),
-        ("--optim adafactor", "--optim", "lowers"),
-        ("--optim paged_adamw_8bit", "--optim", "lowers"),
-        ("--use-liger-kernel", "--use-liger-kernel", "lowers"),
+        ("--optim galore_adamw", "--optim", "lowers"),
+        ("--use-unsloth", "--use-unsloth", "lowers"),
         ("--packing", "--packing", ""),
-        ("--use_peft --lora_r 16 --load_in_4bit --bnb_4bit_quant_type nf4", "--load_in_4bit", "lowers"),
-        ("--attn_implementation eager", "--attn_implementation", "raises"),
+        ("--use_peft --lora_r 16 --lora_target_modules lm_head", "--lora_target_modules", "lowers"),
         ("--vision_tower openai/clip --mm_projector_type linear", "--vision_tower", "raises"),
         ("--fsdp 'full_shard auto_wrap' --fsdp_config fsdp.json", "--fsdp_config", "either"),
     ] {
         assert_trainer(arguments, &[(setting, memory)]);
     }
-    let hybrid = TRAINER.replace("torchrun", "torchrun --nnodes 2") + " --fsdp 'hybrid_shard auto_wrap'";
-    assert_script(&hybrid, ("unused", ""), &[("--fsdp", "raises")]);
 }
 
 #[test]
@@ -187,7 +177,7 @@ fn deepspeeds_keys_are_listed_and_it_casts_the_model_itself() {
     };
     let usual = json!({"stage": 3, "stage3_max_live_parameters": 1e9, "reduce_bucket_size": "auto", "reduce_scatter": true});
     assert_script(&script, ("ds.json", &config(usual.clone(), "AdamW")), &[]);
-    assert_script(&script, ("ds.json", &config(usual, "Lion")), &[("optimizer.type", "lowers")]);
+    assert_script(&script, ("ds.json", &config(usual, "Adafactor")), &[("optimizer.type", "lowers")]);
     let secondary = config(json!({"stage": 3, "zero_hpz_partition_size": 4}), "AdamW");
     assert_script(
         &script,
@@ -234,7 +224,6 @@ fn a_models_configuration_lists_what_its_shape_leaves_out() {
         (r#""sliding_window": 512, "use_sliding_window": false, "layer_types": ["full_attention"]"#, &[]),
         (r#""sliding_window": 512, "sliding_window_pattern": 6"#, &[("sliding_window", "")]),
         (r#""vision_config": {"hidden_size": 1024}"#, &[("vision_config", "raises")]),
-        (r#""num_nextn_predict_layers": 1"#, &[("num_nextn_predict_layers", "raises")]),
         (r#""quantization_config": {"bits": 4}"#, &[("quantization_config", "lowers")]),
         (r#""num_local_experts": 0, "index_topk": 2048"#, &[("index_topk", "either")]),
     ] {
@@ -248,11 +237,9 @@ fn a_models_configuration_lists_what_its_shape_leaves_out() {
 #[test]
 fn torchtitan_lists_keys_flags_and_classes() {
     let toml = "[model]\nname = 'llama3'\nflavor = '8B'\n[optimizer]\nname = 'AdamW'\nlr = 3e-4\n\
-                [training]\nlocal_batch_size = 1\ndtype = 'bfloat16'\n[parallelism]\ndata_parallel_replicate_degree = 2\n";
-    let (dtype, replicas) =
-        (("training.dtype", "lowers"), ("parallelism.data_parallel_replicate_degree", "raises"));
-    assert_listed(&[("a.toml", toml)], "a.toml --gpus 8", &[dtype, replicas]);
-    assert_listed(&[("a.toml", toml)], "a.toml --gpus 8 -- --training.dtype float32", &[replicas]);
+                [training]\nlocal_batch_size = 1\n[parallelism]\ntensor_parallel_degree = 2\ndisable_loss_parallel = true\n";
+    assert_listed(&[("a.toml", toml)], "a.toml --gpus 8", &[("parallelism.disable_loss_parallel", "raises")]);
+    assert_listed(&[("a.toml", toml)], "a.toml --gpus 8 -- --parallelism.tensor_parallel_degree 1", &[]);
     let recipe = "from torchtitan.config.transform import LoRATransform\nfrom torchtitan.trainer import Trainer\n\
                   from torchtitan.models.llama3 import build_model_config\n\
                   def tune():\n    adapters = LoRATransform(rank=8)\n    \

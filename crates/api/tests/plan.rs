@@ -44,8 +44,9 @@ fn pruning_gives_the_same_candidates_as_trying_everything() {
 
 #[test]
 fn the_nearest_miss_is_the_smallest_of_all() {
-    let [pruned, whole] =
-        both("framework=megatron model=llama3-70b gpu=h100 gpus=8 global_batch=8 chunks=1,2 cp=1");
+    let [pruned, whole] = both(
+        "framework=megatron model=llama3-70b gpu=h100 gpus=8 global_batch=8 chunks=1,2 cp=1 offload_optimizer=false",
+    );
     let peak = |plan: &Plan| plan.nearest_miss.as_ref().unwrap().peak_memory_bytes;
     assert_eq!((peak(&pruned), pruned.fewest_gpus), (peak(&whole), whole.fewest_gpus));
 }

@@ -25,6 +25,7 @@ fn flag(key: Key) -> Arg {
             arg.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL")
         }
         Domain::Choice(words) => arg.value_name(words.join("|")),
+        Domain::Choices(words) => arg.value_name(words.join("|") + ",..."),
         Domain::Name | Domain::Word => arg.value_name("NAME"),
         domain => arg.allow_hyphen_values(true).value_name(if domain.is_list() { "N[,N...]" } else { "N" }),
     }

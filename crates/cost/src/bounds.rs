@@ -26,7 +26,7 @@ impl Pipeline<'_> {
             } else {
                 stored.max().unwrap_or_default()
             };
-            rank.fixed.total() + at_once
+            rank.update.total().max(rank.fixed.total() + at_once)
         };
         self.ranks.iter().map(least).max().unwrap_or_default()
     }

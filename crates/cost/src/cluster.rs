@@ -3,7 +3,7 @@
 use pipeplan_diagnostics::Missing;
 use pipeplan_job::{Job, Key, Preset};
 
-use crate::settings::size;
+use crate::settings::{size, size_or};
 use crate::{Dtype, Error, Generation};
 
 /// A GPU's data sheet. Link speeds are per GPU and one way.
@@ -28,6 +28,8 @@ pub struct Gpu {
     pub peer_gbs: f64,
     /// To the host's memory, in GB/s.
     pub host_link_gbs: f64,
+    /// The power that it may draw for each TFLOP/s of its peak, if known.
+    pub watts_per_tflop: Option<f64>,
 }
 
 /// Identical nodes of identical GPUs.
@@ -38,6 +40,8 @@ pub struct Cluster {
     pub gpu: Gpu,
     /// GPUs that share fast links.
     pub gpus_per_node: u32,
+    /// GPUs that fast links join, where they reach beyond a node; else 0.
+    pub nvlink_domain: u32,
     /// Network between nodes, in Gb/s for each GPU.
     pub network_gbps: f64,
     /// Memory of a node's host in GiB, if known.
@@ -56,6 +60,16 @@ impl Gpu {
 }
 
 impl Cluster {
+    /// The GPUs of a job of this size that share fast links. A job takes the same count of nodes from each rack.
+    pub(crate) fn domain_for(&self, gpus: f64) -> f64 {
+        let (node, rack) = (f64::from(self.gpus_per_node), f64::from(self.nvlink_domain));
+        if gpus <= rack.max(node) {
+            return gpus;
+        }
+        let mut sizes = (1..=(rack / node).min(1024.0) as u32).rev().map(|nodes| f64::from(nodes) * node);
+        sizes.find(|size| gpus % size == 0.0).unwrap_or(node)
+    }
+
     /// The vendor's reference node for a GPU preset.
     pub fn preset(name: &str) -> Result<Cluster, Error> {
         Self::of(&Preset::gpu(name)?.job())
@@ -73,6 +87,13 @@ impl Cluster {
             |key| Ok::<_, Missing>(source(key).field(key).value()?.and_then(|value| value.to::<f64>()));
         let needed = |key: Key| optional(key)?.ok_or_else(|| key.missing());
         let (tflops, link_gbs) = (needed(Key::GpuTflops)?, needed(Key::LinkGbs)?);
+        // A peak that the job overrides comes with the power that it needs.
+        let rated = optional(Key::GpuWatts)?
+            .map(|watts| (watts, source(Key::GpuWatts).gpu_tflops.get().unwrap_or(tflops)));
+        let cap = match (optional(Key::PowerWatts)?, rated) {
+            (Some(_), None) => return Err(Key::GpuWatts.missing().into()),
+            (cap, _) => cap.unwrap_or(f64::INFINITY),
+        };
         let gpu = Gpu {
             generation: source(Key::GpuGeneration).gpu_generation.need()?.value,
             tflops,
@@ -83,10 +104,12 @@ impl Cluster {
             link_gbs,
             peer_gbs: optional(Key::PeerGbs)?.unwrap_or(link_gbs),
             host_link_gbs: needed(Key::HostLinkGbs)?,
+            watts_per_tflop: rated.map(|(watts, tflops)| watts.min(cap) / tflops),
         };
         Ok(Cluster {
             gpu,
             gpus_per_node: size(&source(Key::GpusPerNode).gpus_per_node)?,
+            nvlink_domain: size_or(&source(Key::NvlinkDomain).nvlink_domain, 0)?,
             network_gbps: needed(Key::NetworkGbps)?,
             host_memory_gib: optional(Key::HostMemoryGib)?,
         })

@@ -1,24 +1,30 @@
 //! Seconds for one kernel or one collective.
 
-use crate::constants::{Constants, Kernels};
-use crate::{Cluster, Dtype, Workload};
+use crate::constants::Constants;
+use crate::{AttentionKernel, Cluster, Dtype, Fp8Recipe, Layout, Workload};
 
 const MICRO: f64 = 1e-6;
 const GIGA: f64 = 1e9;
 const TERA: f64 = 1e12;
 /// A deeper product with few outputs is split along its depth, which fills the GPU again.
 const SPLIT_DEPTH: f64 = 16384.0;
-/// Fused attention reaches half its rate at this sequence length, where its tiles are few and mostly masked.
-const ATTENTION_HALF_RATE_SEQ: f64 = 384.0;
 /// Fused attention is tuned for heads this wide, and is slower on narrower ones.
 const ATTENTION_HEAD_DIM: f64 = 128.0;
+
+/// No kernel sustains more than this share of the peak, however much power it may draw.
+const MOST_SHARE: f64 = 0.92;
 
 /// A cluster's data sheet scaled to what software achieves.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Device<'a> {
     pub(crate) cluster: &'a Cluster,
     pub(crate) constants: &'a Constants,
-    kernels: Kernels,
+    /// The shares of the peak that 16-bit products, fp8 products and fused attention reach.
+    matmul: f64,
+    fp8: f64,
+    attention: f64,
+    /// GPUs of this job that one set of fast links joins.
+    domain: f64,
     /// GPUs in the whole job.
     gpus: f64,
     /// Whether fp32 products use the tensor cores.
@@ -30,6 +36,19 @@ pub(crate) struct Device<'a> {
 pub(crate) struct Group {
     pub(crate) size: f64,
     pub(crate) stride: f64,
+}
+
+/// Matrix products that are launched together.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Product {
+    pub(crate) dtype: Dtype,
+    pub(crate) flops: f64,
+    /// The length of the sums.
+    pub(crate) depth: f64,
+    pub(crate) bytes: f64,
+    pub(crate) kernels: f64,
+    /// Whether it has several matrices, with sizes that only the routing decides.
+    pub(crate) is_grouped: bool,
 }
 
 /// A group's slowest path.
@@ -64,11 +83,32 @@ impl<'a> Device<'a> {
         let Workload { cluster, training, layout, .. } = workload;
         // TF32 came with bf16, in Ampere.
         let tf32 = training.tf32 && cluster.gpu.supports(Dtype::Bf16);
+        let (kernels, gpus) = (constants.kernels(cluster.gpu.generation), layout.gpus());
+        // Under load a GPU lowers its clock until it meets its power limit.
+        let power = cluster
+            .gpu
+            .watts_per_tflop
+            .map_or(1.0, |watts| (watts / kernels.watts_per_tflop).powf(constants.power));
+        let sustained = |share: f64| (share * power).min(MOST_SHARE);
+        let recipe = match training.fp8_recipe {
+            Fp8Recipe::Tensorwise => 1.0,
+            Fp8Recipe::Rowwise => constants.fp8_rowwise,
+            Fp8Recipe::Blockwise => constants.fp8_blockwise,
+            Fp8Recipe::Mxfp8 => constants.fp8_mx,
+        };
+        let attention = match training.attention_kernel {
+            AttentionKernel::Flash1 => kernels.flash2 * constants.flash1,
+            AttentionKernel::Flash2 => kernels.flash2,
+            AttentionKernel::Flash3 | AttentionKernel::Cudnn => kernels.attention,
+        };
         Device {
             cluster,
             constants,
-            kernels: constants.kernels(cluster.gpu.generation),
-            gpus: layout.gpus(),
+            matmul: sustained(kernels.matmul),
+            fp8: sustained(kernels.fp8.unwrap_or(kernels.matmul)) * recipe,
+            attention: sustained(attention),
+            domain: cluster.domain_for(gpus),
+            gpus,
             tf32,
         }
     }
@@ -86,23 +126,29 @@ impl<'a> Device<'a> {
 
     /// A matrix product that sums over `depth`. A thin one moves more bytes for each FLOP, and one with few
     /// outputs leaves more of the GPU idle in its last wave of tiles.
-    pub(crate) fn matmul(&self, dtype: Dtype, flops: f64, depth: f64, bytes: f64) -> f64 {
-        let flops = flops + 2.0 * depth.min(SPLIT_DEPTH) * self.constants.idle_outputs;
-        let share = self.kernels.fp8.filter(|_| dtype == Dtype::Fp8).unwrap_or(self.kernels.matmul);
+    pub(crate) fn matmul(&self, Product { dtype, flops, depth, bytes, kernels, is_grouped }: Product) -> f64 {
+        let flops = flops + kernels * 2.0 * depth.min(SPLIT_DEPTH) * self.constants.idle_outputs;
+        let share = if dtype == Dtype::Fp8 { self.fp8 } else { self.matmul };
+        let share = share * if is_grouped { self.constants.grouped } else { 1.0 };
         let (arithmetic, traffic) = (flops / (self.peak(dtype) * share), bytes / self.bandwidth());
-        (arithmetic + self.constants.matmul_traffic * traffic).max(traffic) + self.launches(1.0)
+        (arithmetic + self.constants.matmul_traffic * traffic).max(traffic) + self.launches(kernels)
     }
 
     pub(crate) fn fused_attention(&self, dtype: Dtype, flops: f64, seq: f64, head_dim: f64) -> f64 {
         let narrow = (head_dim / ATTENTION_HEAD_DIM).min(1.0).sqrt().sqrt();
-        let share = self.kernels.attention * narrow * seq / (seq + ATTENTION_HALF_RATE_SEQ);
+        let share = self.attention * narrow * seq / (seq + self.constants.attention_half_seq);
         flops / (self.peak(dtype) * share) + self.launches(1.0)
+    }
+
+    /// Products whose shapes are not known.
+    pub(crate) fn plain_products(&self, dtype: Dtype, flops: f64) -> f64 {
+        flops / (self.peak(dtype) * self.matmul)
     }
 
     /// Unfused attention's batched products, and the kernels that pass over its scores.
     pub(crate) fn unfused_attention(&self, dtype: Dtype, flops: f64, bytes: f64) -> f64 {
         let traffic = bytes / (self.bandwidth() * self.constants.scores);
-        flops / (self.peak(dtype) * self.kernels.matmul) + traffic + self.launches(4.0)
+        self.plain_products(dtype, flops) + traffic + self.launches(4.0)
     }
 
     /// Element-wise kernels that together read and write this many bytes.
@@ -138,18 +184,30 @@ impl<'a> Device<'a> {
         let (local, each) = (self.members_in_node(group), bytes / group.size);
         let (near, far) =
             (each * (local - 1.0) / self.link(local), each * (group.size - local) / self.network());
-        self.constants.link_us * MICRO + near.max(far)
+        self.constants.link_us * MICRO + near.max(far) / self.constants.all_to_all
+    }
+
+    /// An exchange that sends a token once to each node that holds some of its `topk` experts, and from there once to
+    /// each such GPU. The tokens of a GPU have this many bytes.
+    pub(crate) fn dispatch(&self, group: Group, bytes: f64, topk: f64) -> f64 {
+        let local = self.members_in_node(group);
+        let reached = |places: f64| (places - 1.0) * (1.0 - (1.0 - 1.0 / places).powf(topk));
+        let (near, far) =
+            (reached(group.size) / self.link(local), reached(group.size / local) / self.network());
+        self.constants.dispatch_us * MICRO + bytes * near.max(far) / self.constants.dispatch
     }
 
     /// Bytes from one GPU to another, inside a node or across the network.
     pub(crate) fn transfer(&self, bytes: f64, crosses_nodes: bool) -> f64 {
         self.constants.transfer_us * MICRO
-            + bytes / if crosses_nodes { self.network() } else { self.link(2.0) }
+            + bytes / self.constants.transfer / if crosses_nodes { self.network() } else { self.link(2.0) }
     }
 
-    /// The factor by which waiting for the slowest node stretches all work.
-    pub(crate) fn stragglers(&self) -> f64 {
-        1.0 + self.constants.straggler * self.nodes().log2()
+    /// The factor by which waiting for the slowest replica stretches all work. A replica whose GPUs wait for each
+    /// other in every block is as slow as the worst of them, so tensor parallelism widens the spread.
+    pub(crate) fn stragglers(&self, layout: &Layout) -> f64 {
+        let spread = self.constants.straggler + self.constants.straggler_tp * f64::from(layout.tp).log2();
+        1.0 + spread * f64::from(layout.dp).log2()
     }
 
     pub(crate) fn nodes(&self) -> f64 {
@@ -160,8 +218,12 @@ impl<'a> Device<'a> {
         f64::from(self.cluster.gpus_per_node).min(self.gpus)
     }
 
+    pub(crate) fn domain(&self) -> f64 {
+        self.domain
+    }
+
     fn members_in_node(&self, group: Group) -> f64 {
-        let (node, span) = (self.gpus_per_node(), group.size * group.stride);
+        let (node, span) = (self.domain, group.size * group.stride);
         if span > node || self.gpus <= node || node % span == 0.0 {
             return (node / group.stride).floor().clamp(1.0, group.size.max(1.0));
         }

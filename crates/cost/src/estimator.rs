@@ -4,18 +4,12 @@ use std::ops::Range;
 
 use pipeplan_core::{HeldBytes, StageCosts, Time};
 
-use crate::activations::{HeadBytes, LayerBytes};
+use crate::blocks::{Cost, Logits, Tally};
 use crate::constants::Constants;
-use crate::footprint::bytes;
+use crate::footprint::{Moment, bytes};
 use crate::shard::{Parameters, Shard};
-use crate::state::total;
 use crate::work::{Activity, Passes, Work};
 use crate::{Recompute, Workload};
-
-/// cuBLAS's and attention's workspaces.
-const WORKSPACE_BYTES: f64 = 64.0 * 1024.0 * 1024.0;
-/// DeepSpeed's default `reduce_bucket_size`, in elements.
-const REDUCE_BUCKET: f64 = 5e8;
 
 /// A slice of the model.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,20 +32,20 @@ impl Slice {
     }
 }
 
-/// A part that a model repeats or has once.
-#[derive(Clone, Copy, Debug)]
-struct Part {
-    passes: Passes,
-    parameters: Parameters,
-}
-
 /// The costs of a workload's layers, embedding and head. Any stage is a sum of those.
 #[derive(Clone, Debug)]
 pub struct Estimator<'a> {
+    pub(crate) workload: &'a Workload,
     pub(crate) shard: Shard<'a>,
-    layers: [(Part, LayerBytes); 2],
-    embedding: Part,
-    head: (Part, HeadBytes),
+    /// One of each kind in the model's stack.
+    pub(crate) layers: Vec<Cost>,
+    /// One multi-token layer, without its pass through the head.
+    multi_token: Cost,
+    embedding: Cost,
+    pub(crate) head: Cost,
+    pub(crate) logits: Logits,
+    /// The head's weight gradient for one micro-batch, where that waits for the end of the step.
+    pub(crate) deferred_seconds: f64,
 }
 
 /// What a stage takes for one micro-batch.
@@ -63,8 +57,8 @@ pub(crate) struct StageEstimate {
     pub(crate) parameters: Parameters,
     /// The logits in `stored`.
     pub(crate) stored_logits: f64,
-    /// The logits and the buffers in `transient`.
-    pub(crate) transient_parts: [f64; 2],
+    /// The parts of `transient`.
+    pub(crate) peak: Moment,
 }
 
 impl StageEstimate {
@@ -80,29 +74,37 @@ impl StageEstimate {
 }
 
 impl<'a> Estimator<'a> {
-    /// Works out one layer of each kind. Allocates nothing.
+    /// Works out one layer of each kind.
     pub fn new(workload: &'a Workload) -> Self {
         Self::with_constants(workload, Constants::fitted())
     }
 
-    /// The same under other constants, for the `fit` example.
-    #[doc(hidden)]
+    /// The same under other constants.
     pub fn with_constants(workload: &'a Workload, constants: &'a Constants) -> Self {
-        let shard = Shard::new(workload, constants);
-        let part = |mut passes: Passes, parameters: Parameters| {
-            shard.add_zero_traffic(&mut passes, &parameters);
-            Part { passes, parameters }
+        let (shard, model) = (Shard::new(workload, constants), &workload.model);
+        let sharded = |mut cost: Cost| {
+            shard.add_zero_traffic(&mut cost.passes, &cost.parameters);
+            cost
         };
-        let layer =
-            |kind| (part(shard.layer_passes(kind), shard.layer_parameters(kind)), shard.layer_bytes(kind));
-        let [first_kind, second_kind] = workload.model.layer_kinds();
-        let first = layer(first_kind);
-        let end = shard.local_table() + workload.model.projection_parameters();
-        let table = |rows: f64| shard.table_parameters(end + rows * shard.hidden);
+        let layer = |layer| {
+            let tally = Tally::new(&shard, model.seq_of(layer));
+            tally.layer(|tally| model.blocks(layer).for_each(|block| block.add_to(tally)))
+        };
+        let (mut head, logits) = shard.head();
+        let deferred = shard.deferred_heads() / f64::from(workload.layout.microbatches.max(1));
+        let deferred_seconds = head.passes.weight.seconds();
+        head.passes.weight = head.passes.weight * (1.0 - deferred);
         Estimator {
-            layers: [first, if second_kind == first_kind { first } else { layer(second_kind) }],
-            embedding: part(shard.embedding_passes(), table(workload.model.positions.into())),
-            head: (part(shard.head_passes(), table(1.0)), shard.head_bytes()),
+            layers: model.stack.kinds().map(|kind| sharded(layer(kind))).collect(),
+            multi_token: match model.mtp_layers {
+                0 => Cost::default(),
+                _ => sharded(layer(model.multi_token_layer()).plus(&shard.multi_token_join(), 1.0)),
+            },
+            embedding: sharded(shard.embedding()),
+            head: sharded(head),
+            logits,
+            deferred_seconds,
+            workload,
             shard,
         }
     }
@@ -113,27 +115,43 @@ impl<'a> Estimator<'a> {
     }
 
     pub(crate) fn estimate(&self, slice: &Slice, trains: bool) -> StageEstimate {
-        let counts = self.shard.model.count_kinds(&slice.layers);
-        let ends = [(&self.embedding, slice.embedding), (&self.head.0, slice.head)];
-        let layers = self.layers.iter().map(|(part, _)| part).zip(counts);
-        let (mut passes, mut parameters) = (Passes::default(), Parameters::default());
-        for (part, count) in layers.chain(ends.map(|(part, held)| (part, f64::from(u8::from(held))))) {
-            if count > 0.0 {
-                passes = passes.plus(&part.passes, count);
-                parameters = parameters + part.parameters * count;
-            }
+        let model = self.shard.model;
+        let mut layers =
+            self.layers_in(slice).fold(Cost::default(), |sum, (layer, count)| sum.plus(layer, count));
+        if slice.head && model.mtp_shared && model.mtp_layers > 1 {
+            layers.parameters =
+                layers.parameters + self.multi_token.parameters * (1.0 - f64::from(model.mtp_layers));
         }
+        let ends = match (slice.embedding, slice.head) {
+            (true, true) => &self.embedding.plus(&self.head, 1.0),
+            (true, false) => &self.embedding,
+            (false, true) => &self.head,
+            (false, false) => &Cost::default(),
+        };
         let recomputes = trains && self.shard.training.recompute != Recompute::None;
         let recomputed = if recomputes { slice.recomputed.clamp(0.0, 1.0) } else { 0.0 };
-        let (mut costs, work) = self.times(&passes, recomputed);
-        let (held, transient_parts) = self.held(slice, counts, recomputed, trains);
-        costs.held = held;
-        let stored_logits = if slice.head { self.head.1.saved } else { 0.0 };
-        StageEstimate { costs, work, parameters, stored_logits, transient_parts }
+        let (mut costs, work) = self.times(&layers.passes.plus(&ends.passes, 1.0), recomputed);
+        let mut peak = Moment::default();
+        if trains {
+            (costs.held, peak) = self.held(slice, &layers, ends, recomputed);
+        } else {
+            let most = self.layers_in(slice).map(|(layer, _)| layer.needed).fold(ends.saved, f64::max);
+            costs.held = HeldBytes { stored: bytes(most), ..HeldBytes::default() };
+        }
+        let stored_logits = if slice.head { self.logits.saved } else { 0.0 };
+        StageEstimate { costs, work, parameters: layers.parameters + ends.parameters, stored_logits, peak }
+    }
+
+    /// Each kind of layer that a slice has, and how many. Multi-token layers go with the head.
+    pub(crate) fn layers_in(&self, slice: &Slice) -> impl Iterator<Item = (&Cost, f64)> {
+        let model = self.shard.model;
+        let multi_token = (&self.multi_token, if slice.head { model.mtp_layers.into() } else { 0.0 });
+        let layers = self.layers.iter().zip(model.stack.counts(&slice.layers));
+        layers.chain([multi_token]).filter(|&(_, count)| count > 0.0)
     }
 
     fn times(&self, passes: &Passes, recomputed: f64) -> (StageCosts, [Work; 2]) {
-        let pace = self.shard.device.stragglers();
+        let pace = self.shard.device.stragglers(self.shard.layout);
         let gradients = passes.input + passes.weight;
         let (forward, mut backward) = (passes.forward.launched() * pace, gradients.launched() * pace);
         let weight_share = passes.weight.seconds() / gradients.seconds().max(f64::MIN_POSITIVE);
@@ -161,73 +179,14 @@ impl<'a> Estimator<'a> {
         (costs, [forward, backward])
     }
 
-    fn held(&self, slice: &Slice, counts: [f64; 2], recomputed: f64, trains: bool) -> (HeldBytes, [f64; 2]) {
-        let layers =
-            || self.layers.iter().map(|(_, layer)| layer).zip(counts).filter(|&(_, count)| count > 0.0);
-        let sum = |of: fn(&LayerBytes) -> f64| layers().map(|(layer, count)| count * of(layer)).sum::<f64>();
-        let most = |of: fn(&LayerBytes) -> f64| layers().map(|(layer, _)| of(layer)).fold(0.0, f64::max);
-        let head = if slice.head { self.head.1 } else { HeadBytes::default() };
-        if !trains {
-            let stored = bytes(most(|layer| layer.saved).max(head.saved));
-            return (HeldBytes { stored, ..HeldBytes::default() }, [0.0; 2]);
-        }
-        // Layers that are rebuilt together keep only the first one's input.
-        let redone = recomputed * counts.iter().sum::<f64>();
-        let is_full = self.shard.training.recompute == Recompute::Full;
-        let together = if is_full { redone.min(self.shard.training.recompute_interval.into()) } else { 1.0 };
-        let kept = if together > 1.0 { (redone / together).ceil() / redone } else { 1.0 };
-        let dropped = recomputed * (sum(|layer| layer.saved) - kept * sum(|layer| layer.checkpoint));
-        let stored = sum(|layer| layer.saved) - dropped + head.saved;
-        let first_rebuilt = if recomputed > 0.0 { most(|layer| layer.saved - layer.checkpoint) } else { 0.0 };
-        let rebuilt = first_rebuilt + (together - 1.0).max(0.0) * most(|layer| layer.saved);
-        // A table's gradient is whole in 16 bits for a moment. The embedding's comes when all else is freed.
-        let table = |part: &Part, held: bool| {
-            if held { self.shard.element * total(part.parameters.trained) } else { 0.0 }
-        };
-        let (head_table, embedding_table) =
-            (table(&self.head.0, slice.head), table(&self.embedding, slice.embedding));
-        let moments = [
-            (rebuilt + most(|layer| layer.working) - head.saved, [0.0, 0.0]),
-            (head.working + head_table, [head.working, head_table]),
-            (embedding_table - stored, [0.0, embedding_table - stored]),
-        ];
-        let (transient, parts) =
-            moments.into_iter().fold((0.0, [0.0; 2]), |a, b| if b.0 > a.0 { b } else { a });
-        let held = HeldBytes {
-            stored: bytes(stored),
-            rebuilt: bytes(transient.max(dropped + most(|layer| layer.working))),
-            transient: bytes(transient),
-            until_weight: bytes(sum(|layer| layer.for_weights) + head.for_weights),
-        };
-        (held, parts)
-    }
-
     /// The one table that a rank saves by holding both a tied embedding and its head.
     pub(crate) fn shared_table(&self) -> Parameters {
         let tied = f64::from(u8::from(self.shard.model.tied_embeddings));
-        self.shard.table_parameters(tied * self.shard.local_table())
+        self.shard.plain_parameters(tied * self.shard.local_table())
     }
 
-    /// Bytes that a training rank keeps besides its state and its activations.
-    pub(crate) fn buffers(&self) -> f64 {
-        let shard = &self.shard;
-        let largest = |of: fn(&Parameters, f64) -> f64| {
-            let each =
-                self.layers.iter().map(|(part, _)| of(&part.parameters, shard.local_experts().max(1.0)));
-            each.fold(0.0, f64::max)
-        };
-        // One 16-bit weight gradient of each shape stays allocated; the experts have one shape between them.
-        let gradients = largest(|layer, experts| layer.trained[0] + layer.trained[1] / experts);
-        let zero = match shard.zero_stage() {
-            0 | 1 => 0.0,
-            2 => REDUCE_BUCKET.min(largest(|layer, _| total(layer.trained)) * f64::from(shard.model.layers)),
-            // DeepSpeed's term for the largest module, and two layers gathered: the running one and the next.
-            _ => {
-                2.0 * shard.model.largest_module() as f64 / shard.tp.size
-                    + 2.0 * largest(|layer, _| total(layer.all))
-            }
-        };
-        WORKSPACE_BYTES + shard.element * (gradients + zero)
+    pub(crate) fn shared_table_size(&self) -> Parameters {
+        self.shard.plain_parameters(self.shard.local_table())
     }
 }
 

@@ -2,16 +2,13 @@
 
 use pipeplan_core::Bytes;
 
-use crate::{Gpu, Workload};
+use crate::Gpu;
 
 pub(crate) const GIB: f64 = (1u64 << 30) as f64;
 /// What a process holds outside PyTorch's allocator. The driver's own part is not in a GPU's memory to begin with.
 const CONTEXT_GIB: f64 = 0.7;
 /// The least that the caching allocator reserves beyond what it has handed out.
 const ALLOCATOR_SHARE: f64 = 0.03;
-/// A margin below this share of the usable memory is within the allocator's spread and the model's error.
-const CLOSE_SHARE: f64 = 0.08;
-
 /// The bytes allocated on one GPU at its peak.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -20,7 +17,7 @@ pub struct Footprint {
     pub weights: Bytes,
     /// Gradients.
     pub gradients: Bytes,
-    /// Adam's moments and the fp32 master weights.
+    /// The optimizer's moments and the fp32 master weights.
     pub optimizer: Bytes,
     /// What forwards save, and the gradients of one layer's backward.
     pub activations: Bytes,
@@ -56,7 +53,7 @@ pub enum Fit {
     Comfortable,
     /// It fits, but by so little that a real run may fail.
     Close,
-    /// It is over the limit by less than the prediction's mean error, so a real run may well fit.
+    /// It is over the limit but the low end of its range is not, so a real run may well fit.
     Borderline,
     /// It does not fit.
     TooLarge,
@@ -72,27 +69,23 @@ impl Gpu {
     pub fn usable_bytes(&self) -> Bytes {
         bytes((self.memory_gib - CONTEXT_GIB) * GIB / (1.0 + ALLOCATOR_SHARE))
     }
-
-    /// The most that a job can allocate and still have room to spare.
-    pub fn comfortable_bytes(&self) -> Bytes {
-        self.usable_bytes().scaled(1.0 - CLOSE_SHARE)
-    }
-
-    /// Whether a job that allocates this much at its peak fits.
-    pub fn fit(&self, peak: Bytes) -> Fit {
-        let usable = self.usable_bytes();
-        if peak > usable.scaled(1.0 + Workload::memory_uncertainty()) {
-            Fit::TooLarge
-        } else if peak > usable {
-            Fit::Borderline
-        } else if peak > self.comfortable_bytes() {
-            Fit::Close
-        } else {
-            Fit::Comfortable
-        }
-    }
 }
 
 pub(crate) fn bytes(amount: f64) -> Bytes {
     Bytes(amount as u64)
+}
+
+/// The bytes at one moment beyond those that the forward stored. What was freed since counts as negative.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Moment {
+    pub(crate) activations: f64,
+    pub(crate) logits: f64,
+    pub(crate) gradients: f64,
+    pub(crate) buffers: f64,
+}
+
+impl Moment {
+    pub(crate) fn total(&self) -> f64 {
+        self.activations + self.logits + self.gradients + self.buffers
+    }
 }

@@ -19,14 +19,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod activations;
+mod blocks;
 mod bounds;
 mod cluster;
 mod constants;
+mod counts;
 mod device;
 mod estimator;
+pub mod fit;
 mod footprint;
-mod layer;
+mod held;
 mod layout;
 mod lengths;
 mod model;
@@ -34,19 +36,19 @@ mod partition;
 mod pipeline;
 mod prediction;
 mod room;
+mod set;
 mod settings;
 mod shard;
 mod state;
+mod traffic;
 mod training;
 mod uncertainty;
-mod weights;
 mod work;
 mod workload;
 mod zero;
 
 pub use bounds::Backwards;
 pub use cluster::{Cluster, Gpu};
-#[doc(hidden)]
 pub use constants::Constants;
 pub use estimator::{Estimator, Slice};
 pub use footprint::{Fit, Footprint};
@@ -55,10 +57,15 @@ pub use lengths::{LengthCosts, Load};
 pub use model::Model;
 pub use partition::Partition;
 pub use pipeline::Pipeline;
-pub use pipeplan_job::{Dtype, Generation, RankOrder, Recompute};
+pub use pipeplan_job::{
+    Activation, AttentionKernel, Dispatcher, Dtype, Fp8Recipe, Generation, GradientStorage, LoraTarget,
+    MasterWeights, Offloaded, Optimizer, RankOrder, Recompute, Recomputed,
+};
 pub use prediction::Prediction;
+pub use set::Set;
 pub use settings::Error;
 pub use training::{Loss, Training};
+pub use uncertainty::{Accuracy, Kind};
 pub use work::Activity;
 pub use workload::Workload;
 pub use zero::{ZeroEstimate, ZeroJob};

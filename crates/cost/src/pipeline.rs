@@ -4,8 +4,7 @@ use pipeplan_core::{Bytes, Costs, Stage, Time};
 
 use crate::estimator::{StageEstimate, time};
 use crate::footprint::bytes;
-use crate::shard::Parameters;
-use crate::state::total;
+use crate::shard::{Parameters, total};
 use crate::work::{Activity, Work};
 use crate::{Estimator, Footprint, Partition};
 
@@ -14,6 +13,8 @@ pub(crate) struct RankEstimate {
     pub(crate) stages: Vec<Stage>,
     /// Bytes held throughout.
     pub(crate) fixed: Footprint,
+    /// Bytes held during the optimizer's step.
+    pub(crate) update: Footprint,
     /// The work that follows its last action.
     pub(crate) tail: Work,
 }
@@ -38,8 +39,14 @@ impl Estimator<'_> {
         for (rank, held) in stages_by_rank.iter().enumerate().rev() {
             held.iter().for_each(|stage| home[stage.index()] = rank);
         }
-        let (delays, sender) =
-            ([false, true].map(|crosses| self.delay(crosses)), self.shard.constants.sender);
+        let (delays, sender) = (
+            [false, true].map(|crosses| self.delay(crosses)),
+            if slices.len() > stages_by_rank.len() {
+                self.shard.constants.sender_looped
+            } else {
+                self.shard.constants.sender
+            },
+        );
         for (index, pair) in home.windows(2).enumerate().filter(|(_, pair)| pair[0] != pair[1]) {
             let delay = delays[usize::from(self.crosses_nodes(pair[0], pair[1]))];
             stages[index].costs.comm = time((1.0 - sender) * delay);
@@ -54,7 +61,7 @@ impl Estimator<'_> {
 
     /// Whether any GPU of one pipeline rank is on another node than its peer in the other.
     fn crosses_nodes(&self, one: usize, other: usize) -> bool {
-        let (width, node) = (self.shard.layout.pipeline_stride(), self.shard.device.gpus_per_node());
+        let (width, node) = (self.shard.layout.pipeline_stride(), self.shard.device.domain());
         let (first, last) = (one.min(other) as f64 * width, (one.max(other) + 1) as f64 * width - 1.0);
         // Where pipelines lie side by side and do not tile a node, some straddle two.
         let (whole, gpus) = (width * f64::from(self.shard.layout.pp), self.shard.layout.gpus());
@@ -101,18 +108,35 @@ impl Pipeline<'_> {
         let ends =
             [0, self.stages.len().saturating_sub(1)].map(|end| held.iter().any(|stage| stage.index() == end));
         let mut parameters = stages().fold(Parameters::default(), |sum, stage| sum + stage.parameters);
-        if ends == [true, true] && self.copies == 1.0 {
+        let is_shared = ends == [true, true] && self.copies == 1.0;
+        if is_shared {
             parameters = parameters + estimator.shared_table() * -1.0;
+        }
+        // Multi-token layers embed the next tokens, so the last rank needs the embedding too.
+        let model = shard.model;
+        let embeds_again = ends == [false, true] && model.mtp_layers > 0 && !model.tied_embeddings;
+        if embeds_again {
+            parameters = parameters + estimator.shared_table_size();
         }
         let mut fixed = shard.state_bytes(&parameters);
         if !self.trains {
             let fixed = Footprint { weights: fixed.weights, ..Footprint::default() };
-            return RankEstimate { stages: held.to_vec(), fixed, tail: Work::default() };
+            return RankEstimate { stages: held.to_vec(), fixed, update: fixed, tail: Work::default() };
         }
-        fixed.buffers = bytes(estimator.buffers());
+        let tables = [ends[0], ends[1] && !(is_shared && model.tied_embeddings), embeds_again];
+        let [lasting, gathered] =
+            estimator.buffers(&parameters, tables.into_iter().filter(|&has| has).count() as f64);
+        let update = Footprint { buffers: bytes(lasting), ..shard.update_bytes(&parameters) };
+        let deferred = if ends[1] { shard.deferred_heads() } else { 0.0 };
+        (fixed.buffers, fixed.logits) =
+            (bytes(lasting + gathered), bytes(deferred * estimator.head.for_weights));
+        if shard.starts_without_gradients() && self.stages.len() == 1 {
+            fixed.gradients = Bytes(0);
+        }
         let [forward, backward] =
             [0, 1].map(|pass| stages().map(|stage| stage.work[pass].seconds()).sum::<f64>());
         let mut tail = shard.step_tail(&parameters, forward, backward);
+        tail[Activity::Matmul] = deferred * estimator.deferred_seconds;
         // Two ranks that hold the same weights swap their gradients: a tied table, or a mirrored stage.
         let twinned = match (self.copies > 1.0, ends[0] != ends[1]) {
             (true, _) => total(parameters.trained),
@@ -121,9 +145,9 @@ impl Pipeline<'_> {
         };
         if twinned > 0.0 {
             let crosses = estimator.crosses_nodes(0, shard.layout.pp.saturating_sub(1) as usize);
-            let swap = shard.device.transfer(twinned * shard.gradient_bytes(), crosses);
+            let swap = shard.device.transfer(twinned * shard.wire_element(), crosses);
             tail[Activity::DataParallel] += swap;
         }
-        RankEstimate { stages: held.to_vec(), fixed, tail }
+        RankEstimate { stages: held.to_vec(), fixed, update, tail }
     }
 }

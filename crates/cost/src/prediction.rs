@@ -20,6 +20,8 @@ pub struct Prediction {
     pub tokens_per_second: f64,
     /// Model FLOPs, without recomputation, over the data sheet's peak in the job's dtype.
     pub mfu: f64,
+    /// Model FLOPs a second on each GPU, in TFLOP/s, as Megatron logs them: three forwards, even with frozen weights.
+    pub tflops_per_gpu: f64,
     /// Where the average rank's step goes, largest part first.
     pub time: Vec<(Activity, Time)>,
     /// Each rank's memory at its peak.
@@ -75,8 +77,9 @@ impl Pipeline<'_> {
             step_time: time(step),
             tokens_per_second: samples * f64::from(shard.model.seq) / step,
             mfu: flops / (step * shard.layout.gpus() * shard.device.peak(shard.training.dtype)),
+            tflops_per_gpu: 3.0 * flops / passes / (step * shard.layout.gpus()) / 1e12,
             time: self.breakdown(summary, step, size, rank_scale),
-            fit: shard.device.cluster.gpu.fit(ranks.iter().map(Footprint::total).max().unwrap_or_default()),
+            fit: self.estimator.workload.fit(ranks.iter().map(Footprint::total).max().unwrap_or_default()),
             ranks,
         }
     }
@@ -127,14 +130,16 @@ impl Pipeline<'_> {
         let Some(last) = self.on(rank).last() else { return rank.fixed };
         let stored = self.on(rank).map(|stage| stage.costs.held.stored.0 as f64).sum::<f64>().max(1.0);
         let in_flight = (ran.peak_bytes - last.costs.held.transient).0 as f64 / stored;
-        let [working_logits, buffers] = last.transient_parts;
-        let logits = bytes(in_flight * last.stored_logits + working_logits).min(ran.peak_bytes);
-        let buffers = bytes(buffers).min(ran.peak_bytes - logits);
-        Footprint {
-            activations: ran.peak_bytes - logits - buffers,
-            logits,
+        let logits = bytes(in_flight * last.stored_logits + last.peak.logits).min(ran.peak_bytes);
+        let gradients = bytes(last.peak.gradients).min(ran.peak_bytes - logits);
+        let buffers = bytes(last.peak.buffers).min(ran.peak_bytes - logits - gradients);
+        let running = Footprint {
+            activations: ran.peak_bytes - logits - gradients - buffers,
+            logits: rank.fixed.logits + logits,
+            gradients: rank.fixed.gradients + gradients,
             buffers: rank.fixed.buffers + buffers,
             ..rank.fixed
-        }
+        };
+        std::cmp::max_by_key(rank.update, running, Footprint::total)
     }
 }

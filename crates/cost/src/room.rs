@@ -3,7 +3,7 @@
 use pipeplan_core::{Bytes, Placement};
 use pipeplan_job::numbers::divisors;
 
-use crate::{Estimator, Fit, Layout, Partition, Workload};
+use crate::{Dtype, Estimator, Fit, Layout, MasterWeights, Partition, Workload};
 
 /// Neither a micro-batch nor dp is searched beyond this.
 const MOST: u32 = 1 << 20;
@@ -19,7 +19,17 @@ impl Workload {
     /// changes. `None` in a pipeline, or if no count does.
     pub fn fewest_gpus(&self, global_batch: Option<u64>) -> Option<u64> {
         let Layout { tp, cp, ep, pp: 1, micro_batch, .. } = self.layout else { return None };
-        let least = first(|dp| self.fits_with(Layout { dp, ..self.layout }))?;
+        // On fewer GPUs the batch takes more micro-batches, whose gradients add up.
+        let count = |dp: u32| {
+            global_batch.map(|batch| (batch / u64::from(micro_batch)).div_ceil(dp.into()).clamp(1, 2) as u32)
+        };
+        let with = |dp| Layout {
+            dp,
+            microbatches: count(dp).unwrap_or(self.layout.microbatches),
+            repeats: 1,
+            ..self.layout
+        };
+        let least = first(|dp| self.fits_with(with(dp)))?;
         let replica = u64::from(tp) * u64::from(cp);
         let candidates = match global_batch {
             Some(batch) => divisors(batch / u64::from(micro_batch)),
@@ -28,6 +38,15 @@ impl Workload {
         let enough =
             candidates.into_iter().filter(|&dp| dp >= least.into()).map(|dp| dp.saturating_mul(replica));
         enough.filter(|gpus| gpus.is_multiple_of(ep.into())).min()
+    }
+
+    /// Whether a job without a pipeline might fit if it had only 16-bit weights.
+    pub fn may_fit_in_16_bits(&self) -> bool {
+        let mut narrow = self.clone();
+        let training = &mut narrow.training;
+        (training.master_weights, training.dtype) =
+            (Some(MasterWeights::None), training.dtype.max(Dtype::Fp16));
+        narrow.fit_with(self.layout) < Fit::TooLarge
     }
 
     /// No layout over the limit is advised, unless the job's own is just as near.
@@ -42,8 +61,10 @@ impl Workload {
         let workload = Workload { layout, ..self.clone() };
         let estimator = Estimator::new(&workload);
         let pipeline = estimator.pipeline(&Partition::new(&[self.model.layers], Placement::Linear, 1));
-        let backward: Bytes = pipeline.stages.iter().map(|stage| stage.costs.held.transient).sum();
-        self.cluster.gpu.fit(pipeline.least_peak_bytes() + backward)
+        let held: Bytes =
+            pipeline.stages.iter().map(|stage| stage.costs.held.stored + stage.costs.held.transient).sum();
+        let running = pipeline.fixed_bytes().sum::<Bytes>() + held;
+        self.fit(running.max(pipeline.least_peak_bytes()))
     }
 }
 

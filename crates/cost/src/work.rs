@@ -144,6 +144,11 @@ impl Passes {
         self.input[activity] += backward;
     }
 
+    /// The whole backward, with its recomputation.
+    pub(crate) fn backward_seconds(&self) -> f64 {
+        self.input.seconds() + self.weight.seconds() + self.redo.seconds()
+    }
+
     /// These passes and `count` times the others.
     pub(crate) fn plus(&self, other: &Passes, count: f64) -> Passes {
         Passes {

@@ -4,12 +4,14 @@ use pipeplan_core::Bytes;
 use pipeplan_job::Job;
 
 use crate::constants::Constants;
-use crate::footprint::bytes;
+use crate::footprint::{GIB, bytes};
 use crate::shard::Shard;
 use crate::{Cluster, Model, Workload};
 
 /// DeepSpeed's default `additional_buffer_factor`.
 const BUFFER_FACTOR: f64 = 1.5;
+/// A node's host memory over that of its GPUs, where it is not given. Eight GPUs of 80 GB usually come with 2 TB.
+const HOST_SHARE: f64 = 3.2;
 /// GPUs in a node where nothing says.
 const USUAL_NODE: f64 = 8.0;
 
@@ -127,16 +129,24 @@ impl ZeroJob {
 }
 
 impl Workload {
+    /// Whether a node can hold what is offloaded. One whose memory is not known is taken for a usual one.
+    pub fn suits_its_host(&self) -> bool {
+        let gpus = f64::from(self.cluster.gpus_per_node).min(self.layout.gpus());
+        let usual = HOST_SHARE * gpus * self.cluster.gpu.memory_gib;
+        self.offloaded_bytes() <= bytes(self.cluster.host_memory_gib.unwrap_or(usual) * GIB)
+    }
+
     /// What offload keeps in each node's host memory, with DeepSpeed's safety factor. Unlike its estimators,
     /// this knows that frozen weights have no gradients or optimizer state.
     pub fn offloaded_bytes(&self) -> Bytes {
         let (model, training) = (&self.model, &self.training);
         let shard = Shard::new(self, Constants::fitted());
         let all = model.parameters() as f64;
-        let trained = if shard.is_frozen() { model.adapter_parameters(training.lora_rank) } else { all };
+        let adapters = model.adapter_parameters(training.lora_rank, training.lora_targets);
+        let trained = if shard.is_frozen() { adapters as f64 } else { all };
         let optimizer = 16.0 * trained * training.offloaded();
         let weights = if shard.offloads_params() { shard.element * all } else { 0.0 };
-        let replicas = if shard.zero_stage() == 0 { f64::from(self.layout.dp) } else { 1.0 };
+        let replicas = if shard.zero_stage == 0 { f64::from(self.layout.dp) } else { 1.0 };
         bytes(BUFFER_FACTOR * replicas * (optimizer + weights) / shard.device.nodes())
     }
 }

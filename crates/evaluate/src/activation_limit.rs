@@ -24,7 +24,7 @@ fn lower_limit(docs: &Documents, search: &Search) -> Option<f64> {
     let transient = forecast.prediction.peak_bytes() - pipeline.least_peak_bytes_holding(|_| least);
     let fits = |&limit: &f64| {
         let peak = pipeline.least_peak_bytes_holding(|_| limit) + transient;
-        forecast.workload.cluster.gpu.fit(peak) == Fit::Comfortable
+        forecast.workload.fit(peak) == Fit::Comfortable
     };
     let own = Some(search.limits.last()?.min(sizes.iter().sum())).filter(|own| !fits(own))?;
     // Halves and quarters are exact in a flag's value; thirds are not.

@@ -29,6 +29,13 @@ pub struct Forecast {
     pub assumed: Vec<Key>,
 }
 
+impl Forecast {
+    /// The bytes between which four in five real runs of this kind would peak.
+    pub fn peak_range(&self) -> [u64; 2] {
+        self.workload.memory_accuracy().range(self.prediction.peak_bytes().0 as f64).map(|bytes| bytes as u64)
+    }
+}
+
 /// The model's costs, under whatever times the job states; none if the model or the GPU is not known.
 pub(crate) fn costs(review: &Review<'_>, schedule: &Schedule) -> Result<Option<Costs>, Refusal> {
     let Ok((workload, partition)) = describe(review, schedule)? else { return Ok(None) };
@@ -68,7 +75,7 @@ pub(crate) fn forecast_of(
         (Some(Run { schedule, costs, summary: Some(summary), real_steps, .. }), _) => {
             forecast(review, schedule, costs, summary, real_steps.as_deref())?
         }
-        (None, Err(_)) if review.job.pp.get() == Some(1_u64) => one_microbatch(review)?,
+        (None, Err(_)) if review.job.pp.get() == Some(1_u64) => uncounted(review)?,
         (None, Err(missing)) => Err(missing.clone()),
         _ => Err(Missing::after_error()),
     };
@@ -78,9 +85,10 @@ pub(crate) fn forecast_of(
     Ok(forecast)
 }
 
-fn one_microbatch(review: &Review<'_>) -> Result<Result<Forecast, Missing>, Refusal> {
+fn uncounted(review: &Review<'_>) -> Result<Result<Forecast, Missing>, Refusal> {
     let plain = Builtin::find("1f1b").ok_or_else(|| Refusal::new("1f1b is missing"))?;
-    let schedule = plain.generate(Shape::new(1, 1)).map_err(refuse)?;
+    // Gradients that add up take more room than those of a single micro-batch.
+    let schedule = plain.generate(Shape::new(1, 2)).map_err(refuse)?;
     let costs = match describe(review, &schedule)? {
         Ok((workload, partition)) => Estimator::new(&workload).pipeline(&partition).costs(),
         Err(missing) => return Ok(Err(missing)),

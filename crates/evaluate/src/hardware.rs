@@ -1,7 +1,7 @@
 //! The rules that need a GPU: memory on it and on its host, and the types that it has.
 
 use pipeplan_core::Bytes;
-use pipeplan_cost::{Cluster, Dtype, Fit, Gpu, Workload};
+use pipeplan_cost::{Cluster, Dtype, Fit, Gpu};
 use pipeplan_diagnostics::words::{list, percent};
 use pipeplan_diagnostics::{Missing, Role, Rule, Severity, Topic};
 use pipeplan_frameworks::{Reporter, Review};
@@ -32,9 +32,14 @@ pub fn fits(review: &Review<'_>, forecast: Result<&Forecast, &Missing>) -> Resul
     let fit = forecast.prediction.fit;
     unmodelled_memory(&review.unmodelled, fit <= Fit::Close).map_or(Ok(()), Err)?;
     match fit {
+        Fit::TooLarge if review.job.engine.may_load_narrow && forecast.workload.may_fit_in_16_bits() => {
+            let reason = "it does not fit with fp32 weights, but may if the program loads them in 16 bits";
+            let flag = "--master-weights model for fp32, or none for 16 bits";
+            Err(Undecided::new(Question::Fits, reason, Some(flag.to_owned())))
+        }
         Fit::TooLarge => Ok(Some(false)),
         Fit::Borderline => {
-            let reason = "the peak is above the usable memory, but by less than the prediction's error";
+            let reason = "the peak is above the usable memory, but the low end of its range is not";
             Err(Undecided::new(Question::Fits, reason, None))
         }
         // A program has a micro-batch size of its own, and fitting at one sample says nothing about more.
@@ -132,10 +137,10 @@ fn close(report: &mut Reporter<'_>, forecast: &Forecast) {
     let limit = usable_of(gpu, report.job);
     let finding = report.warning(format!("rank {rank} {call}: it needs {}, and {limit}", gib(peak)));
     finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
-    if peak > usable {
-        let error = percent(Workload::memory_uncertainty());
-        finding.note(format!("a close call: the miss is within the prediction's mean error of {error}"));
-    }
+    let [low, high] = forecast.peak_range().map(in_gib);
+    finding.note(format!(
+        "a close call: four in five real runs of this kind would peak at {low:.1} to {high:.1} GiB"
+    ));
 }
 
 fn check_host(review: &mut Review<'_>, forecast: &Forecast) {

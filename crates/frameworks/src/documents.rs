@@ -42,6 +42,8 @@ pub struct Documents {
     pub lengths: Option<Arc<[u32]>>,
     /// The settings that the readers met and that no prediction follows, such as a model's.
     pub unmodelled: Vec<Unmodelled>,
+    /// The requirements that a script installs before it starts the job, such as `transformers==4.28.1`.
+    pub(crate) requirements: Vec<String>,
     documents: Vec<Document>,
 }
 
@@ -116,6 +118,14 @@ impl Documents {
     /// The entries of a document that count, in the order written.
     pub fn settings(&self, role: Role) -> impl Iterator<Item = &Entry> {
         self.document(role).into_iter().flat_map(Document::settings)
+    }
+
+    /// The release of a Python package that the script installs, if it names one.
+    pub(crate) fn installed(&self, package: &str) -> Option<Version> {
+        let pins = self.requirements.iter().rev().filter_map(|requirement| requirement.split_once("=="));
+        pins.into_iter()
+            .find(|(name, _)| name.split('[').next() == Some(package))
+            .and_then(|(_, release)| Version::parse(release))
     }
 
     /// Every document.

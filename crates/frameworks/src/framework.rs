@@ -35,6 +35,8 @@ pub struct Framework {
     pub(crate) checks_expert_groups: bool,
     /// The switches whose default differs from pipeplan's.
     pub(crate) defaults: &'static [(Key, bool)],
+    /// The same for its other settings, each with the word that a flag would take.
+    pub(crate) default_words: &'static [(Key, &'static str)],
     pub(crate) traits: EngineTraits,
     /// How the names of the environment variables that it reads begin.
     pub(crate) variables: &'static [&'static str],
@@ -67,7 +69,13 @@ impl Framework {
         schedule_files: None,
         checks_expert_groups: false,
         defaults: &[(Key::FusedKernels, false)],
+        default_words: &[
+            (Key::GradientStorage, "tensors"),
+            (Key::AttentionKernel, "flash2"),
+            (Key::VocabMultiple, "1"),
+        ],
         traits: EngineTraits {
+            may_load_narrow: false,
             shards_bf16_pipelines: false,
             schedules_recomputation: false,
             zero_estimator: None,

@@ -23,10 +23,12 @@ pub fn apply_rules(docs: &Documents) -> Result<Review<'_>, Refusal> {
     let (engine, framework) = (engine_of(docs), docs.target.map(|target| target.framework));
     review.job.engine = framework.map_or(EngineTraits::PLAIN, |framework| framework.traits);
     engine.review(&mut review)?;
-    for &(key, is_on) in framework.into_iter().flat_map(|framework| framework.defaults) {
+    let switches = framework.iter().flat_map(|it| it.defaults).map(|&(key, is_on)| (key, Value::from(is_on)));
+    let words = framework.iter().flat_map(|it| it.default_words).map(|&(key, word)| (key, word.into()));
+    for (key, value) in switches.chain(words) {
         if !review.job.field(key).is_mentioned() {
             let origin = Origin::default_of(Role::Flags, key.name());
-            review.job.field_mut(key).set_value(Ok(Setting { value: is_on.into(), origin }));
+            review.job.field_mut(key).set_value(Ok(Setting { value, origin }));
         }
     }
     rules::layout::derive(&mut review.job);

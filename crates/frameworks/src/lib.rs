@@ -22,6 +22,7 @@ mod rules;
 mod what_if;
 
 mod accelerate;
+mod adopted;
 mod deepspeed;
 mod fairseq;
 mod megatron;

@@ -14,6 +14,8 @@ pub struct Freedom {
     pub zero_stages: &'static [u32],
     /// Whether it has a ZeRO stage on a grid, where that differs from the usual.
     pub has_zero_stage: fn(&Grid, u32) -> Option<bool>,
+    /// Further settings that it has words for, and that are searched.
+    pub levers: &'static [Key],
     /// Whether it can recompute attention's scores alone.
     pub recomputes_attention: bool,
     /// The splits of the layers that its settings can say.
@@ -39,6 +41,7 @@ impl Freedom {
         splits_layers: true,
         zero_stages: &[0, 1, 2, 3],
         has_zero_stage: |_, _| None,
+        levers: &[Key::ShardSize, Key::OffloadOptimizer, Key::OffloadParams],
         recomputes_attention: true,
         splits: Splits::Any,
         sets_overlaps: true,
@@ -53,11 +56,16 @@ impl Freedom {
     pub(crate) const DATA_PARALLEL: Self = Self {
         degrees: &[],
         splits_layers: false,
+        levers: &[],
         recomputes_attention: false,
         splits: Splits::Fixed,
         sets_overlaps: false,
         ..Self::ALL
     };
+
+    /// The same with offload.
+    pub(crate) const OFFLOADING: Self =
+        Self { levers: &[Key::OffloadOptimizer, Key::OffloadParams], ..Self::DATA_PARALLEL };
 }
 
 /// The splits of the layers that a framework's settings can say.

@@ -51,7 +51,7 @@ fn torchtitan_in_every_release() {
         "dp=16 tp=1 pp=1 micro_batch=2 microbatches=1 global_batch=128 zero_stage=3 recompute=full",
         "dp=8 tp=2 pp=1 micro_batch=8 microbatches=1 global_batch=64 zero_stage=0 recompute=none",
         "dp=8 tp=2 pp=1 micro_batch=1 microbatches=1 global_batch=8 zero_stage=2 seq=8192",
-        "dp=2 tp=2 pp=4 micro_batch=1 microbatches=16 global_batch=64 zero_stage=1 schedule=1f1b chunks=1",
+        "dp=2 tp=2 pp=4 micro_batch=1 microbatches=16 global_batch=64 zero_stage=2 schedule=1f1b chunks=1",
         "dp=4 tp=1 pp=4 micro_batch=2 microbatches=8 global_batch=64 schedule=interleaved chunks=3 recompute=selective",
         "dp=4 tp=1 pp=4 micro_batch=2 microbatches=8 global_batch=128 schedule=dualpipev chunks=2",
         "dp=4 tp=1 pp=4 micro_batch=1 microbatches=4 global_batch=16 schedule=gpipe layers_per_stage=9,9,9,5",

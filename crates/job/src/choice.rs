@@ -49,6 +49,12 @@ macro_rules! choices {
             }
         }
 
+        impl From<$name> for u32 {
+            fn from(choice: $name) -> Self {
+                choice as Self
+            }
+        }
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.write_str(self.word())
@@ -122,12 +128,174 @@ choices! {
         Turing "turing",
         /// A100, RTX 3090.
         Ampere "ampere",
+        /// L40S, L4, RTX 4090.
+        Ada "ada",
         /// H100, H200.
         Hopper "hopper",
-        /// B200.
+        /// B200, GB200.
         Blackwell "blackwell",
-        /// MI300X.
+        /// B300, GB300.
+        BlackwellUltra "blackwell-ultra",
+        /// MI300X, MI325X.
         Cdna3 "cdna3",
+        /// MI355X.
+        Cdna4 "cdna4",
+    }
+
+    /// How a layer mixes the tokens of a sample.
+    Mixer {
+        /// Not at all.
+        None "none",
+        /// Attention to all earlier tokens.
+        Attention "attention",
+        /// Attention within the sliding window.
+        Window "window",
+        /// Mamba-2.
+        Mamba "mamba",
+        /// Gated DeltaNet.
+        DeltaNet "deltanet",
+    }
+
+    /// What a layer does to each token alone.
+    FeedForward {
+        /// Nothing.
+        None "none",
+        /// One MLP.
+        Dense "dense",
+        /// A mixture of experts.
+        Experts "experts",
+    }
+
+    /// An MLP's activation, by what eager code saves for it.
+    Activation {
+        /// One kernel that saves its input, as GELU and SiLU are.
+        Gelu "gelu",
+        /// One that saves its output.
+        Relu "relu",
+        /// GELU written out in elementary operations, as in GPT-2.
+        GeluNew "gelu-new",
+    }
+
+    /// The kernel of fused attention.
+    AttentionKernel {
+        /// The first FlashAttention, or its port to Triton.
+        Flash1 "flash1",
+        /// FlashAttention-2, which PyTorch also ships.
+        Flash2 "flash2",
+        /// FlashAttention-3 or later.
+        Flash3 "flash3",
+        /// The vendor's.
+        Cudnn "cudnn",
+    }
+
+    /// An optimizer, by the state that it keeps.
+    Optimizer {
+        /// Two moments.
+        Adam "adam",
+        /// Two moments of 16 bits.
+        AdamBf16 "adam-bf16",
+        /// Two moments of 8 bits.
+        Adam8bit "adam-8bit",
+        /// One momentum for the layers' matrices, and Adam for the rest.
+        Muon "muon",
+        /// One momentum, as Lion and RMSprop have too.
+        Sgd "sgd",
+        /// Next to nothing.
+        Adafactor "adafactor",
+    }
+
+    /// Where the fp32 weights are.
+    MasterWeights {
+        /// The optimizer has a copy of the 16-bit weights.
+        Optimizer "optimizer",
+        /// The model's own weights are fp32, and are cast when they are used.
+        Model "model",
+        /// There are only the 16-bit weights.
+        None "none",
+    }
+
+    /// How gradients are held and reduced.
+    GradientStorage {
+        /// In one buffer that is there throughout.
+        Buffer "buffer",
+        /// Made by the backward, and reduced through buckets of a fixed size.
+        Buckets "buckets",
+        /// One tensor beside each weight, under PyTorch's DDP or FSDP.
+        Tensors "tensors",
+    }
+
+    /// What shares one scale in fp8.
+    Fp8Recipe {
+        /// A tensor.
+        Tensorwise "tensorwise",
+        /// A row.
+        Rowwise "rowwise",
+        /// A block of 128 elements.
+        Blockwise "blockwise",
+        /// A block of 32, which the hardware scales.
+        Mxfp8 "mxfp8",
+    }
+
+    /// How tokens reach their experts.
+    Dispatcher {
+        /// A copy for each expert, in an all-to-all.
+        AllToAll "alltoall",
+        /// Every GPU gathers all tokens.
+        AllGather "allgather",
+        /// One copy for each node, and from there for each GPU.
+        DeepEp "deepep",
+        /// The same without the host, sorted on the way.
+        HybridEp "hybridep",
+    }
+
+    /// A projection that can have an adapter.
+    LoraTarget {
+        /// The queries'.
+        Q "q",
+        /// The keys'.
+        K "k",
+        /// The values'.
+        V "v",
+        /// Attention's output.
+        O "o",
+        /// Those of the MLP.
+        Mlp "mlp",
+    }
+
+    /// A module that selective recomputation can repeat.
+    Recomputed {
+        /// Attention between its projections.
+        CoreAttn "core_attn",
+        /// The experts' activation.
+        MoeAct "moe_act",
+        /// The norms before attention and the MLP.
+        Layernorm "layernorm",
+        /// Latent attention's expansions.
+        MlaUpProj "mla_up_proj",
+        /// A dense MLP.
+        Mlp "mlp",
+        /// The router and all experts.
+        Moe "moe",
+        /// The shared experts.
+        SharedExperts "shared_experts",
+    }
+
+    /// A module whose saved input can wait on the host.
+    Offloaded {
+        /// The norm before attention.
+        AttnNorm "attn_norm",
+        /// The projection to queries, keys and values.
+        QkvLinear "qkv_linear",
+        /// Attention between its projections.
+        CoreAttn "core_attn",
+        /// The projection of its output.
+        AttnProj "attn_proj",
+        /// The norm before the MLP.
+        MlpNorm "mlp_norm",
+        /// The experts' first product.
+        ExpertFc1 "expert_fc1",
+        /// Their activation.
+        MoeAct "moe_act",
     }
 }
 

@@ -38,6 +38,8 @@ pub enum Domain {
     Switch,
     /// One of these words.
     Choice(&'static [&'static str]),
+    /// A list of these words.
+    Choices(&'static [&'static str]),
     /// A name without commas.
     Name,
     /// Any text.
@@ -45,9 +47,17 @@ pub enum Domain {
 }
 
 impl Domain {
-    /// Whether a list is one value, with an item for each stage.
+    /// Whether a list is one value, such as one with an item for each stage.
     pub fn is_list(self) -> bool {
-        matches!(self, Self::Wholes | Self::Amounts | Self::AmountsOrZero | Self::Delays | Self::Shares)
+        matches!(
+            self,
+            Self::Wholes
+                | Self::Amounts
+                | Self::AmountsOrZero
+                | Self::Delays
+                | Self::Shares
+                | Self::Choices(_)
+        )
     }
 
     /// Whether `compare` takes a list without repeats as alternatives, though other verbs take it as one value.
@@ -116,7 +126,7 @@ impl Domain {
                     .map(Value::from)
             }
             Self::Switch => item.to::<bool>().map(Value::from),
-            Self::Choice(words) => {
+            Self::Choice(words) | Self::Choices(words) => {
                 let text = item.to::<String>()?;
                 words.iter().find(|word| word.eq_ignore_ascii_case(&text)).map(|&word| word.into())
             }
@@ -135,7 +145,7 @@ impl Domain {
             Self::Share | Self::Shares => "a number from 0 to 1".into(),
             Self::Magnitude => "a count such as 5e9, 300B or 2T".into(),
             Self::Switch => "true or false".into(),
-            Self::Choice(words) => list(words.iter(), "or"),
+            Self::Choice(words) | Self::Choices(words) => list(words.iter(), "or"),
             Self::Name | Self::Word => "a name".into(),
         }
     }
@@ -143,8 +153,11 @@ impl Domain {
     fn complaint(self, item: &Value) -> String {
         let text = item.to_string();
         let found = if text.is_empty() { "an empty value".into() } else { format!("`{text}`") };
-        let near =
-            if let Self::Choice(words) = self { did_you_mean(&text, words.iter().copied()) } else { None };
+        let near = if let Self::Choice(words) | Self::Choices(words) = self {
+            did_you_mean(&text, words.iter().copied())
+        } else {
+            None
+        };
         let hint = near.map(|hint| format!("; {hint}")).unwrap_or_default();
         format!("must be {}, not {found}{hint}", self.expected())
     }

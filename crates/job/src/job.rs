@@ -4,9 +4,8 @@ use pipeplan_core::{CostError, CostSpec, Schedule, Sends, tapered_recompute_shar
 use pipeplan_diagnostics::Refusal;
 use std::any::Any;
 
-use crate::choice::{Dtype, Generation, Packing, Placement, RankOrder, Recompute};
 use crate::settings::with_settings;
-use crate::{AnyField, Field, Key};
+use crate::{AnyField, Field, Key, Packing, Recompute};
 
 macro_rules! value_type {
     (Count) => { u64 };
@@ -22,7 +21,8 @@ macro_rules! value_type {
     (AmountsOrZero) => { Vec<f64> };
     (Shares) => { Vec<f64> };
     (Switch) => { bool };
-    (Choice $words:ident) => { $words };
+    (Choice $words:ident) => { crate::choice::$words };
+    (Choices $words:ident) => { Vec<crate::choice::$words> };
     (Name) => { String };
     (Word) => { String };
 }
@@ -122,6 +122,8 @@ impl Job {
 pub struct EngineTraits {
     /// Whether a bf16 pipeline shards its optimizer's state unasked.
     pub shards_bf16_pipelines: bool,
+    /// Whether the weights are only taken to be fp32, and the program may as well load them in 16 bits.
+    pub may_load_narrow: bool,
     /// Whether it can run a schedule that moves recomputation around.
     pub schedules_recomputation: bool,
     /// The formula of ZeRO's own estimator, where ZeRO is what shards the job.
@@ -134,6 +136,7 @@ impl EngineTraits {
     /// Those of a job that names no framework.
     pub const PLAIN: Self = Self {
         shards_bf16_pipelines: false,
+        may_load_narrow: false,
         schedules_recomputation: true,
         zero_estimator: Some(ZeroEstimator::Current),
         packing: Packing::Pack,

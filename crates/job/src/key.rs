@@ -43,6 +43,7 @@ impl Table {
 
 macro_rules! domain {
     (Choice $words:ident) => { Domain::Choice(<crate::choice::$words as Choice>::WORDS) };
+    (Choices $words:ident) => { Domain::Choices(<crate::choice::$words as Choice>::WORDS) };
     ($domain:ident $($most:literal)?) => { Domain::$domain$(($most))? };
 }
 

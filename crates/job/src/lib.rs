@@ -19,7 +19,11 @@ mod settings;
 mod unmodelled;
 mod version;
 
-pub use choice::{Dtype, Generation, Packing, Placement, RankOrder, Recompute};
+pub use choice::{
+    Activation, AttentionKernel, Dispatcher, Dtype, FeedForward, Fp8Recipe, Generation, GradientStorage,
+    LoraTarget, MasterWeights, Mixer, Offloaded, Optimizer, Packing, Placement, RankOrder, Recompute,
+    Recomputed,
+};
 pub use domain::{Domain, MAX_COUNT};
 pub use edit::{Change, Edit, shell_word};
 pub use field::{AnyField, Field};

@@ -147,6 +147,7 @@ impl Shell<'_> {
             name if is_python(name) => self.python(arguments),
             name if CONTAINERS.contains(&name) => self.unknown_wrapper(first, arguments),
             name if WRAPPERS.contains(&name) => self.plain_wrapper(arguments),
+            "pip" | "pip3" | "uv" if self.installs(arguments) => Ok(()),
             name if INERT.contains(&name) => Ok(()),
             name if !name.ends_with(".py")
                 && !name.starts_with("fairseq")
@@ -159,10 +160,22 @@ impl Shell<'_> {
         }
     }
 
+    /// Records what a command of pip's installs, and says whether it installs anything.
+    fn installs(&mut self, arguments: &[Text]) -> bool {
+        let Some(verb) = arguments.iter().take(2).position(|word| word.as_str() == "install") else {
+            return false;
+        };
+        self.evaluation
+            .requirements
+            .extend(arguments[verb + 1..].iter().map(|word| word.as_str().to_owned()));
+        true
+    }
+
     pub(crate) fn python(&mut self, words: &[Text]) -> Result<()> {
         let [program, arguments @ ..] = python_program(words) else { return Ok(()) };
         match self.script.launchers.started(file_name(program.as_str()), arguments) {
             Some(started) => self.launcher(program, arguments, started),
+            None if program.as_str() == "pip" && self.installs(arguments) => Ok(()),
             None if matches!(program.as_str(), "pip" | "venv") => Ok(()),
             None => self.record(program, arguments),
         }

@@ -100,6 +100,8 @@ impl Script {
 pub struct Evaluation {
     /// The programs that it starts, in order.
     pub launches: Vec<Launch>,
+    /// The words after each `pip install`, in order.
+    pub requirements: Vec<String>,
     /// The files that it leaves behind, by absolute path.
     pub written: BTreeMap<String, Text>,
     /// The paths that it writes, makes, copies or removes, as it spells them.

@@ -1,9 +1,11 @@
 //! The errors of a fit, as Markdown tables.
 
-use pipeplan_cost::{Constants, Fit, Layout};
+use pipeplan_cost::{Constants, Fit, Kind, Layout};
 
 use crate::run::{Run, grouped};
 
+/// The share of real runs that a range is to hold.
+const COVERED: f64 = 0.8;
 /// A sweep has at least this many layouts.
 const SWEEP: usize = 6;
 
@@ -48,28 +50,24 @@ pub(crate) fn times(scored: &[Scored<'_>]) {
     }
 }
 
-/// Memory has no fitted constant. Returns the mean over the groups.
-pub(crate) fn memory(runs: &[Run], constants: &Constants) -> f64 {
-    println!("\n| Group | Runs | Mean error of the peak |\n|---|--:|--:|");
-    let ratios = runs
-        .iter()
-        .filter_map(|run| Some((&run.row.group, run.peak_gib(constants) / run.row.peak_memory_gib?)));
-    let error = mean(grouped(ratios, |&(group, _)| group).into_iter().map(|(group, ratios)| {
-        let error = mean_error(ratios.iter().map(|&(_, ratio)| ratio));
-        println!("| {group} | {} | {} |", ratios.len(), percent(error));
-        error
-    }));
-    for (failed, runs) in grouped(runs, |run| run.row.out_of_memory) {
-        let wrong = runs.iter().filter(|run| (run.predict(constants).fit == Fit::TooLarge) != failed);
-        let wrong: Vec<_> = wrong.map(|run| &run.row.id).collect();
-        let outcome = if failed { "ran out of memory" } else { "fitted" };
-        println!(
-            "\nOf {} runs that {outcome}, {} are predicted otherwise: {wrong:?}",
-            runs.len(),
-            wrong.len()
-        );
+/// Memory has no fitted constant.
+pub(crate) fn memory(peaks: &[(&Run, f64)], runs: &[Run]) {
+    println!("\n| Group | Runs | Mean error of the peak | Worst |\n|---|--:|--:|--:|");
+    for (group, peaks) in grouped(peaks, |(run, _)| &run.row.group) {
+        let worst = peaks.iter().map(|(_, ratio)| (ratio - 1.0).abs()).fold(0.0, f64::max);
+        let error = mean_error(peaks.iter().map(|(_, ratio)| *ratio));
+        println!("| {group} | {} | {} | {} |", peaks.len(), percent(error), percent(worst));
     }
-    error
+    println!("\n| The run | Runs | Said to fit | Left open | Said not to |\n|---|--:|--:|--:|--:|");
+    let judged = runs.iter().filter(|run| run.row.scenario.is_some() && run.row.complete != Some(false));
+    for (failed, runs) in grouped(judged, |run| run.row.out_of_memory) {
+        let fits: Vec<_> =
+            runs.iter().map(|run| run.predict(Constants::fitted()).fit.max(Fit::Close)).collect();
+        let [fit, open, not] = [Fit::Close, Fit::Borderline, Fit::TooLarge]
+            .map(|said| fits.iter().filter(|&&fit| fit == said).count());
+        let outcome = if failed { "ran out of memory" } else { "finished" };
+        println!("| {outcome} | {} | {fit} | {open} | {not} |", runs.len());
+    }
 }
 
 /// In each sweep over one model, batch and cluster: how much slower the predicted best really ran than the best.
@@ -109,18 +107,36 @@ pub(crate) fn choices(scored: &[Scored<'_>]) {
     row("Source left out", |run| run.left_out);
 }
 
-/// The `errors` table of the constants: what users see beside a prediction. Each group counts once.
-pub(crate) fn uncertainty(scored: &[Scored<'_>], memory: f64) {
-    let by_group = |runs: Vec<&Scored<'_>>| -> Vec<f64> {
-        let groups = grouped(runs, |scored| &scored.run.row.group).into_iter();
-        groups.map(|(_, runs)| mean_error(runs.iter().map(|run| run.left_out))).collect()
+/// The lines of `errors.toml` for one figure, from each run's predicted over measured value. Within a kind of job each
+/// source counts once. What no run has gets the errors of the worst kind.
+pub(crate) fn errors(figure: &str, ratios: &[(&Run, f64)]) -> String {
+    let of_kind = |ratios: Vec<&(&Run, f64)>| {
+        let sources = grouped(ratios, |(run, _)| run.source());
+        let mut misses: Vec<(f64, f64)> = Vec::new();
+        for (_, runs) in &sources {
+            let weight = 1.0 / (sources.len() * runs.len()) as f64;
+            misses.extend(runs.iter().map(|(_, ratio)| (ratio.max(ratio.recip()), weight)));
+        }
+        misses.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let mut covered = 0.0;
+        let last = misses.iter().find(|(_, weight)| {
+            covered += weight;
+            covered >= COVERED
+        });
+        let error = mean(sources.iter().map(|(_, runs)| mean_error(runs.iter().map(|(_, ratio)| *ratio))));
+        [error, last.map_or(f64::NAN, |&(factor, _)| factor)]
     };
-    for (generation, runs) in grouped(scored, |scored| scored.run.workload.cluster.gpu.generation) {
-        println!("errors.{} = {:.3}", format!("{generation:?}").to_lowercase(), mean(by_group(runs)));
-    }
-    println!(
-        "errors.worst_source = {:.3}",
-        by_group(scored.iter().collect()).into_iter().fold(0.0, f64::max)
-    );
-    println!("errors.memory = {memory:.3}");
+    let kinds = grouped(ratios, |(run, _)| run.workload.kind());
+    let mut kinds: Vec<_> = kinds.into_iter().map(|(kind, ratios)| (kind, of_kind(ratios))).collect();
+    let worst =
+        kinds.iter().fold([0.0_f64; 2], |worst, (_, own)| [worst[0].max(own[0]), worst[1].max(own[1])]);
+    kinds.push((Kind::Unmeasured, worst));
+    kinds.sort_by_key(|&(kind, _)| kind);
+    let line = |(kind, [mean, factor]): (Kind, [f64; 2])| {
+        format!(
+            "{figure}.{} = {{ mean = {mean:.3}, factor = {factor:.3} }}\n",
+            format!("{kind:?}").to_lowercase()
+        )
+    };
+    kinds.into_iter().map(line).collect()
 }

@@ -3,16 +3,15 @@
 mod shortfall;
 mod sizes;
 
-use pipeplan_cost::Gpu;
 use pipeplan_diagnostics::{Refusal, Rewrite, Severity};
 use pipeplan_evaluate::layouts::{Rules, Start, Writer, opened, rewrite};
 use pipeplan_evaluate::{Question, Undecided, Verdict, unmodelled_memory};
 use pipeplan_frameworks::{Documents, Inputs, apply_rules, at_full_batch, read};
 use pipeplan_job::{Edit, FORMAT, Finding, Key};
 use pipeplan_report::Sources;
-use pipeplan_search::plan::{Goal, Trial};
+use pipeplan_search::plan::{Goal, Margin, OFFLOADS, Trial};
 
-use self::shortfall::{search, within_error};
+use self::shortfall::{search, search_margins};
 use crate::asked::answer;
 use crate::{Candidate, Options, Plan, Rejection};
 
@@ -52,15 +51,15 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
         return Err(Refusal::new(format!("a plan lists at most {MAX_CANDIDATES} candidates, not {places}")));
     }
     let goal = Goal::Fastest(places as usize);
-    let mut outcome = search(&space, &rules, goal, options)?;
-    let gpu = &space.base.cluster.gpu;
-    for ranked_bytes in [within_error(gpu), gpu.usable_bytes()] {
-        if outcome.best.is_empty() && !outcome.frontier.is_empty() {
-            let mut tighter = space.clone();
-            tighter.ranked_bytes = ranked_bytes;
-            outcome = search(&tighter, &rules, goal, options)?;
-        }
+    // Offload is slow, and no measured run has it, so it is tried only where nothing else fits.
+    let mut on_gpus = space.clone();
+    on_gpus.levers.retain(|lever| !OFFLOADS.contains(lever));
+    let mut outcome = search_margins(&on_gpus, &rules, goal, &[Margin::Range], options)?;
+    if outcome.best.is_empty() && !outcome.unfinished && outcome.too_large + outcome.fitting.len() as u64 > 0
+    {
+        outcome = search_margins(&space, &rules, goal, &[Margin::Range, Margin::None], options)?;
     }
+    let gpu = &space.base.cluster.gpu;
     let first = outcome.best.first().map(|first| first.step_time);
     let tighter = outcome.frontier.first().filter(|fastest| Some(fastest.step_time) < first);
     let describe = |trial: &Trial| {
@@ -100,7 +99,7 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
         pruned: outcome.pruned,
         fitting: outcome.fitting.len() as u64,
         usable_bytes: gpu.usable_bytes().0,
-        uncertainty: space.base.time_uncertainty(),
+        uncertainty: outcome.best.first().map_or(&space.base, |best| &best.workload).time_accuracy().mean,
         unmeasured: outcome.best.first().map(|best| best.workload.unmeasured()).unwrap_or_default(),
         interrupted: outcome.unfinished && options.is_cancelled(),
         cloud: outcome.fitting.iter().map(|trial| (trial.peak_bytes.0, trial.step_time.as_ms())).collect(),
@@ -121,20 +120,20 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
             plan.findings.push(shortfall::finding(&plan, &space, outcome.unfinished));
         }
     }
-    decide(&mut plan, gpu);
+    decide(&mut plan, outcome.best.first());
     plan.findings.extend(crate::jobs::only_one(asked));
     relate(&mut plan);
     Ok(plan)
 }
 
 /// The verdict is that on the first candidate, or without one on the nearest miss.
-fn decide(plan: &mut Plan, gpu: &Gpu) {
+fn decide(plan: &mut Plan, best: Option<&Trial>) {
     if let Some(judged) = plan.candidates.first().or(plan.nearest_miss.as_ref()) {
         plan.unmodelled.clone_from(&judged.unmodelled);
         plan.undecided.extend(unmodelled_memory(&plan.unmodelled, !plan.candidates.is_empty()));
     }
-    if plan.candidates.first().is_some_and(|first| first.peak_memory_bytes > within_error(gpu).0) {
-        let reason = "every layout leaves less memory free than the prediction's error";
+    if best.is_some_and(|best| best.peak_bytes > Margin::Range.limit(&best.workload)) {
+        let reason = "no layout fits at the top of its range of memory";
         plan.undecided.push(Undecided::new(Question::Fits, reason, None));
     }
     if plan.candidates.is_empty() && !plan.undecided.is_empty() {

@@ -1,13 +1,12 @@
 //! A plan without a candidate: why, and how many GPUs would have one.
 
 use pipeplan_core::Bytes;
-use pipeplan_cost::{Gpu, Workload};
 use pipeplan_diagnostics::words::count;
 use pipeplan_diagnostics::{Refusal, Rule, Severity, refuse};
 use pipeplan_evaluate::gib;
 use pipeplan_evaluate::layouts::{MAX_GPUS, Rules};
 use pipeplan_job::{Edit, Finding, Fix, Key};
-use pipeplan_search::plan::{Goal, Outcome, Space, TooMany};
+use pipeplan_search::plan::{Goal, Margin, Outcome, Space, TooMany};
 
 use crate::{Options, Plan};
 
@@ -19,7 +18,7 @@ const COUNTED_NODES: u32 = 256;
 /// After this many counts at which a search gives up, the count is not what is wrong.
 const MOST_GIVEN_UP: u32 = 8;
 
-/// The fewest GPUs with a layout that fits with the prediction's error to spare: a part of a node, or whole nodes.
+/// The fewest GPUs with a layout that fits at the top of its range: a part of a node, or whole nodes.
 pub(super) fn fewest_gpus(space: &Space, rules: &Rules<'_>, options: &Options) -> Option<u32> {
     let node = space.base.cluster.gpus_per_node.min(MAX_GPUS);
     let next = |&gpus: &u32| match gpus / node {
@@ -28,7 +27,7 @@ pub(super) fn fewest_gpus(space: &Space, rules: &Rules<'_>, options: &Options) -
         nodes => Some(gpus + node * (1 << (nodes.ilog2() - 2))),
     };
     let mut space = space.clone();
-    space.ranked_bytes = within_error(&space.base.cluster.gpu);
+    space.margin = Margin::Range;
     let counts =
         std::iter::successors(Some(1), next).take_while(|&gpus| gpus <= MAX_GPUS && !options.is_cancelled());
     let quiet = Options { progress: None, ..options.clone() };
@@ -82,9 +81,22 @@ pub(super) fn finding(plan: &Plan, space: &Space, gave_up: bool) -> Finding {
     finding
 }
 
-/// The highest peak that fits even if the prediction is too low by its error.
-pub(super) fn within_error(gpu: &Gpu) -> Bytes {
-    gpu.usable_bytes().scaled(1.0 / (1.0 + Workload::memory_uncertainty()))
+/// Searches again with each of these margins, while only a tighter fit is to be had.
+pub(super) fn search_margins(
+    space: &Space,
+    rules: &Rules<'_>,
+    goal: Goal,
+    tighter: &[Margin],
+    options: &Options,
+) -> Result<Outcome, Refusal> {
+    let (mut outcome, mut space) = (search(space, rules, goal, options)?, space.clone());
+    for &margin in tighter {
+        if outcome.best.is_empty() && !outcome.frontier.is_empty() {
+            space.margin = margin;
+            outcome = search(&space, rules, goal, options)?;
+        }
+    }
+    Ok(outcome)
 }
 
 pub(super) fn search(

@@ -1,4 +1,6 @@
-use pipeplan_cost::{Dtype, Estimator, Fit, Partition, Recompute, Slice, Workload};
+use pipeplan_cost::{
+    Dtype, Estimator, Fit, GradientStorage, Optimizer, Partition, Recompute, Slice, Workload,
+};
 
 use crate::{assert_near, changed, predict, workload};
 
@@ -44,9 +46,10 @@ fn layers_that_are_recomputed_together_save_one_input_and_are_rebuilt_at_once() 
 #[test]
 fn each_zero_stage_shards_one_more_part() {
     let mut llama = workload("llama2-7b", "h100");
-    llama.layout.dp = 8;
+    (llama.layout.dp, llama.layout.microbatches) = (8, 2);
+    llama.training.gradient_storage = Some(GradientStorage::Buckets);
     let all = llama.model.parameters() as f64;
-    let bytes_each = [[2.0, 4.0, 12.0], [2.0, 4.0, 1.5], [2.0, 0.75, 1.5], [0.25, 0.5, 1.5]];
+    let bytes_each = [[2.0, 4.0, 12.0], [2.0, 4.0, 1.5], [2.0, 0.5, 1.5], [0.25, 0.5, 1.5]];
     for (stage, wanted) in (0..).zip(bytes_each) {
         let rank = predict(&changed(&llama, |docs| docs.training.zero_stage = stage)).ranks[0];
         for (part, each) in [rank.weights, rank.gradients, rank.optimizer].into_iter().zip(wanted) {
@@ -59,7 +62,8 @@ fn each_zero_stage_shards_one_more_part() {
 #[test]
 fn narrow_gradients_and_fp8_copies_change_the_bytes_of_a_parameter() {
     let mut llama = workload("llama2-7b", "h100");
-    llama.layout.dp = 8;
+    // With few activations, the peak is in the optimizer's step.
+    (llama.layout.dp, llama.model.seq) = (8, 16);
     let each = |change: fn(&mut Workload)| {
         let rank = predict(&changed(&llama, change)).ranks[0];
         (rank.weights + rank.gradients + rank.optimizer).0 as f64 / llama.model.parameters() as f64
@@ -76,6 +80,35 @@ fn narrow_gradients_and_fp8_copies_change_the_bytes_of_a_parameter() {
         20.0,
         0.01,
     );
+}
+
+#[test]
+fn each_optimizer_has_its_own_state() {
+    let llama = changed(&workload("llama2-7b", "h100"), |docs| docs.layout.microbatches = 2);
+    let each = |optimizer| {
+        let rank = predict(&changed(&llama, |docs| docs.training.optimizer = optimizer)).ranks[0];
+        rank.optimizer.0 as f64 / llama.model.parameters() as f64
+    };
+    // Each has 4 bytes of master weights. Muon leaves the embedding and the head to Adam.
+    for (optimizer, bytes) in [
+        (Optimizer::Adam, 12.0),
+        (Optimizer::AdamBf16, 8.0),
+        (Optimizer::Adam8bit, 6.0),
+        (Optimizer::Sgd, 8.0),
+        (Optimizer::Muon, 8.0 + 4.0 * 2.0 * 32000.0 * 4096.0 / 6.738e9),
+        (Optimizer::Adafactor, 4.0),
+    ] {
+        assert_near(each(optimizer), bytes, 1e-3);
+    }
+}
+
+#[test]
+fn hybrid_sharding_holds_what_one_group_would() {
+    let node =
+        changed(&workload("llama2-7b", "h100"), |docs| (docs.layout.dp, docs.training.zero_stage) = (8, 3));
+    let hybrid = changed(&node, |docs| (docs.layout.dp, docs.training.shard_size) = (32, Some(8)));
+    assert_eq!(predict(&hybrid).ranks, predict(&node).ranks);
+    assert!(predict(&hybrid).step_time > predict(&node).step_time);
 }
 
 #[test]

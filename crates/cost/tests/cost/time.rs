@@ -1,4 +1,4 @@
-use pipeplan_cost::{Activity, Dtype, RankOrder, Recompute, Workload};
+use pipeplan_cost::{Activity, Dispatcher, Dtype, RankOrder, Recompute, Workload};
 
 use crate::{assert_near, changed, predict, workload};
 
@@ -33,7 +33,7 @@ fn each_feature_moves_the_step_the_way_it_should() {
         |docs| docs.training.dtype = Dtype::Fp8,
         |docs| docs.training.overlap_dp = true,
         |docs| docs.training.overlap_tp = true,
-        |docs| docs.model.window = 1024,
+        |docs| docs.training.cuda_graphs = true,
         |docs| docs.cluster.gpu.memory_gbs *= 2.0,
     ];
     let slower: [fn(&mut Workload); 7] = [
@@ -58,6 +58,18 @@ fn each_feature_moves_the_step_the_way_it_should() {
 fn full_recomputation_costs_about_a_third() {
     let full = changed(&llama(), |docs| docs.training.recompute = Recompute::Full);
     assert_near(step(&full) / step(&llama()), 4.0 / 3.0, 0.05);
+}
+
+#[test]
+fn deepep_and_a_wide_nvlink_domain_shorten_the_exchange() {
+    let exchange = |gpu, dispatcher| {
+        let mut docs = workload("qwen3-235b-a22b", gpu);
+        (docs.layout.dp, docs.layout.ep, docs.training.moe_dispatcher) = (32, 32, dispatcher);
+        spent(&docs, Activity::ExpertParallel)
+    };
+    let plain = exchange("b200", Dispatcher::AllToAll);
+    assert!(exchange("b200", Dispatcher::DeepEp) < 0.7 * plain);
+    assert!(exchange("gb200", Dispatcher::AllToAll) < 0.3 * plain);
 }
 
 #[test]

@@ -142,7 +142,7 @@ impl Search<'_> {
             Some(&held) if !reshaped => held.min(microbatches),
             _ => f64::from(pp - rank.0).min(microbatches),
         };
-        let fit = after.cluster.gpu.fit(pipeline.least_peak_bytes_holding(holding));
+        let fit = after.fit(pipeline.least_peak_bytes_holding(holding));
         let cost = self.cost(adjustments, &after, pipeline.least_step_time(Backwards::Any).as_ms(), fit);
         self.is_better(fit).then(|| (cost, adjustments.to_vec(), after.clone()))
     }
@@ -195,8 +195,10 @@ impl Search<'_> {
         let after = evaluate(docs, executor).ok()?;
         let Forecast { workload, prediction, timed, .. } = after.forecast.as_deref().ok()?;
         let is_open = fits(&after.review, after.forecast.as_deref()).is_err();
+        let (on_host, before) = (workload.offloaded_bytes(), self.forecast.workload.offloaded_bytes());
         if !self.is_better(prediction.fit)
             || is_open
+            || (on_host > before && !workload.suits_its_host())
             || raised_errors(self.review, &after.review).next().is_some()
         {
             return None;
@@ -206,6 +208,9 @@ impl Search<'_> {
         let (total, step_ms) = (gpus(&workload.layout), prediction.step_time.as_ms());
         if total != gpus(&self.forecast.workload.layout) {
             reason += &format!(" on {}", count(total, "GPU"));
+        }
+        if on_host > before {
+            reason += &format!(" and takes {} on each host", gib(on_host));
         }
         if *timed && after.run.is_some() {
             let change = step_ms / self.forecast.prediction.step_time.as_ms() - 1.0;

@@ -152,12 +152,20 @@ pub(super) fn space(
         (Some(stated), _) => stated.contains(&(*recompute).into()),
         // Fused attention stores no scores to drop.
         (None, Recompute::Selective) => {
-            training.selective_ops || (freedom.recomputes_attention && !training.flash_attention)
+            training.selective_ops
+                || job.recompute_modules.is_mentioned()
+                || (freedom.recomputes_attention && !training.flash_attention)
         }
         (None, _) => true,
     };
     space.recompute = Recompute::ALL.iter().copied().filter(is_wanted).collect();
     space.zero_stage = given(docs, Key::ZeroStage).unwrap_or_else(|| freedom.zero_stages.to_vec());
+    let is_pinned =
+        |key: &Key| docs.stated(*key).is_some() || (*key == Key::RecomputeModules && stated.is_some());
+    space.levers = freedom.levers.iter().copied().filter(|key| !is_pinned(key)).collect();
+    if job.offload_optimizer.get() == Some(false) && is_pinned(&Key::OffloadOptimizer) {
+        space.levers.retain(|&key| key != Key::OffloadParams);
+    }
     Ok(space)
 }
 

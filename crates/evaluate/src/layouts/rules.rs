@@ -87,7 +87,8 @@ impl<'a> Rules<'a> {
         findings.iter().find(is_own).map_or(Ok(()), |error| Err(broken(error)))
     }
 
-    /// A stage that changes nothing at these degrees is left to the one that it equals.
+    /// A stage that changes nothing at these degrees is left to the one that it equals. Few engines go beyond stage 1
+    /// in a pipeline.
     fn offers(&self, layout: &Layout, stage: u32) -> bool {
         let is_lowest = self.zero_stages.first() == Some(&stage);
         let peers = layout.dp > 1 || layout.cp > 1 || (layout.ep > 1 && layout.tp > 1);
@@ -207,7 +208,7 @@ impl LayoutRules for Rules<'_> {
             let Layout { dp, tp, pp, cp, ep, micro_batch, microbatches, repeats, .. } = *layout;
             (
                 [dp, tp, pp, cp, ep, micro_batch, microbatches.saturating_mul(repeats), training.zero_stage],
-                training.recompute,
+                (training.recompute, training.offload_optimizer, training.offload_params),
             )
         };
         let is_same_order =

@@ -10,7 +10,7 @@ use super::request::{self, refusal, without};
 use super::writer::Writer;
 
 /// The settings that every layout shares, and that a framework may have words for.
-const SHARED: [Key; 12] = [
+const SHARED: [Key; 13] = [
     Key::RankOrder,
     Key::FlashAttention,
     Key::FusedLoss,
@@ -23,6 +23,7 @@ const SHARED: [Key; 12] = [
     Key::OffloadOptimizer,
     Key::OffloadFraction,
     Key::OffloadParams,
+    Key::RecomputeModules,
 ];
 
 const SWITCHES: [Key; 3] = [Key::SequenceParallel, Key::OverlapDp, Key::OverlapTp];

@@ -1,7 +1,7 @@
 //! Writes a layout into a job, in the words that the job is in.
 
 use pipeplan_core::{Builtin, Shape};
-use pipeplan_cost::{Layout, Recompute, Workload};
+use pipeplan_cost::{Layout, Recompute, Recomputed, Set, Workload};
 use pipeplan_diagnostics::Value;
 use pipeplan_frameworks::{
     Documents, Freedom, Grid, Review, Splits, Target, companions, complete_plan, spell,
@@ -101,6 +101,31 @@ impl Writer<'_> {
             self.freedom.sets_overlaps && is_on != (job.field(key).value() == Ok(Some(true.into())))
         };
         settings.extend(switches.into_iter().filter(differs).map(|(key, is_on)| (key, is_on.into())));
+        settings.extend(self.levers(workload));
+        settings
+    }
+
+    /// The further settings that the search has changed.
+    fn levers(&self, Workload { layout, training, .. }: &Workload) -> Vec<(Key, Value)> {
+        let (job, mut settings) = (&self.review.job, Vec::new());
+        let modules: Vec<_> =
+            Recomputed::ALL.iter().copied().filter(|&it| training.recompute_modules.has(it)).collect();
+        let held = job.recompute_modules.get().unwrap_or(vec![Recomputed::CoreAttn]);
+        if training.recompute == Recompute::Selective && Set::of(held) != training.recompute_modules {
+            settings.push((Key::RecomputeModules, modules.into()));
+        }
+        let is_searched = self.freedom.levers.contains(&Key::ShardSize)
+            && self.review.docs.stated(Key::ShardSize).is_none();
+        if is_searched && (training.shard_size.is_some() || job.shard_size.is_mentioned()) {
+            let size = training.shard_size.unwrap_or(layout.dp * layout.cp);
+            settings.push((Key::ShardSize, u64::from(size).into()));
+        }
+        let offloads = [
+            (Key::OffloadOptimizer, training.offload_optimizer, &job.offload_optimizer),
+            (Key::OffloadParams, training.offload_params, &job.offload_params),
+        ];
+        let added = offloads.into_iter().filter(|(_, is_on, held)| *is_on && held.get() != Some(true));
+        settings.extend(added.map(|(key, ..)| (key, true.into())));
         settings
     }
 

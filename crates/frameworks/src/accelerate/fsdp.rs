@@ -1,7 +1,7 @@
 //! FSDP as the cost model's sharding, from the Trainer's `--fsdp` or from the launcher's options.
 
 use pipeplan_diagnostics::{Missing, Role, Value};
-use pipeplan_job::{Affects, Direction, Edit, RawSetting, Recompute, Setting};
+use pipeplan_job::{Change, Edit, Key, RawSetting, Recompute, Setting};
 
 use super::options::{Backend, Options};
 use crate::Review;
@@ -41,6 +41,10 @@ pub(super) fn fill(review: &mut Review<'_>, options: Options<'_>) {
     if let Some(on) = options.switch("fsdp_activation_checkpointing").filter(|on| on.value) {
         review.job.recompute.fill(&Ok(on.with(Recompute::Full)));
     }
+    let version = options.get("fsdp_version").ok().flatten();
+    if let Some(second) = version.filter(|version| version.value.to() == Some(2_u64)) {
+        review.job.fsdp_version.fill(&Ok(second.with(2)));
+    }
     let offload = own.filter(|own| words(&own.value).contains(&"offload".into())).map(|own| own.with(true));
     if let Some(on) = offload.or_else(|| options.switch("fsdp_offload_params")) {
         review.job.offload_params.fill(&Ok(on.clone()));
@@ -62,20 +66,19 @@ fn stage(review: &mut Review<'_>, written: &RawSetting) -> Result<u64, Missing> 
     let node = review.job.gpus_per_node.get().unwrap_or(USUAL_NODE);
     // FSDP2 has a switch in place of a strategy.
     let Some((_, (name, stage))) = named else { return Ok(if strategy.to() == Some(false) { 2 } else { 3 }) };
-    // It shards within each node, and the prediction over all of them.
-    if name.starts_with("hybrid") && review.job.gpus.get() > Some(node) {
-        review.not_modelled(
-            &written.origin,
-            Affects { time: Some(Direction::Either), memory: Some(Direction::Raises) },
-        );
+    if name.starts_with("hybrid") {
+        review.job.shard_size.fill(&Ok(written.with(node)));
     }
     Ok(stage)
 }
 
-/// The Trainer's flag for a ZeRO stage, with the other words that it has.
-pub(super) fn spell(options: Options<'_>, stage: u64) -> Option<Edit> {
+/// The Trainer's flag for the ZeRO stage and the offload that a job has after these changes.
+pub(super) fn spell(review: &Review<'_>, changes: &[Change]) -> Option<Edit> {
+    let stage = Change::find(changes, Key::ZeroStage).or(review.job.zero_stage.get())?;
     let (strategy, _) = STRATEGIES.into_iter().find(|&(_, its_stage)| its_stage == stage)?;
-    let offloads = of_trainer(options).is_some_and(|own| words(&own.value).contains(&"offload".into()));
+    let changed =
+        [Key::OffloadParams, Key::OffloadOptimizer].into_iter().find_map(|key| Change::find(changes, key));
+    let offloads = changed.or(review.job.offload_params.get()) == Some(true);
     let offload = if offloads { " offload" } else { "" };
     Some(Edit::set(Role::Args, "--fsdp", format!("{strategy} auto_wrap{offload}")))
 }

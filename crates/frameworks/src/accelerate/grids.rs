@@ -138,6 +138,9 @@ pub(super) fn parallelism(review: &mut Review<'_>, options: Options<'_>) {
             .filter_map(|size| size.as_ref().err())
             .for_each(|missing| review.skip(&PRODUCT, missing));
     };
+    if replicate.value > 1 {
+        review.job.shard_size.fill(&Ok(shard.with(shard.value.saturating_mul(cp.value))));
+    }
     let before = review.findings.len();
     review.check(&PRODUCT, |report| check_product(report, [replicate, shard, tp, cp], sp));
     if cp.value > 1 && sp.value > 1 {

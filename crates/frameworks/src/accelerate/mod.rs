@@ -2,6 +2,7 @@
 
 pub(crate) mod about;
 mod command;
+mod costs;
 mod effects;
 mod fsdp;
 mod grids;
@@ -14,7 +15,7 @@ mod read;
 mod trainer;
 
 use pipeplan_diagnostics::{Missing, Refusal, Role, Value};
-use pipeplan_job::{Change, Dtype, Edit, Key, Provenance, Setting};
+use pipeplan_job::{Change, Dtype, Edit, GradientStorage, Key, Provenance, Setting};
 use pipeplan_syntax::Text;
 
 use self::about::ACCELERATE_YAML;
@@ -67,6 +68,16 @@ impl Engine for Accelerate {
     fn review(&self, review: &mut Review<'_>) -> Result<(), Refusal> {
         if !review.docs.has_native() {
             rules::check_neutral(review);
+            // With no file to tell, a ZeRO stage means DeepSpeed's.
+            if review.job.zero_stage.get() > Some(0) {
+                review.job.gradient_storage.assume(GradientStorage::Buckets);
+            }
+            if review.job.gradient_storage.get().is_none_or(|storage| storage == GradientStorage::Tensors) {
+                review.job.fused_optimizer.assume(true);
+                costs::fill(review);
+            } else {
+                review.job.fp32_gradients.assume(false);
+            }
             return Ok(());
         }
         let options = Options::of(review.docs);
@@ -124,8 +135,13 @@ impl Engine for Accelerate {
             _ if review.docs.document(DEEPSPEED_JSON).is_some() => {
                 deepspeed::spell::spell(review, key, value, all).filter(|_| is_json)
             }
-            Key::ZeroStage if stands_alone(options) && options.backend() == Ok(None) => {
-                Some(fsdp::spell(options, value.to()?).into_iter().collect())
+            Key::ZeroStage | Key::OffloadOptimizer | Key::OffloadParams
+                if stands_alone(options) && options.backend() == Ok(None) =>
+            {
+                Some(fsdp::spell(review, all).into_iter().collect())
+            }
+            Key::OffloadOptimizer | Key::OffloadParams if options.backend() == Ok(Some(Backend::Fsdp)) => {
+                Some(vec![options.edit("fsdp_config", "fsdp_offload_params", value.clone())])
             }
             Key::Dtype => {
                 Some(vec![options.edit("", "mixed_precision", value.to_string().replace("fp32", "no"))])
@@ -138,8 +154,15 @@ impl Engine for Accelerate {
         }
     }
 
-    fn freedom(&self, _review: &Review<'_>) -> Freedom {
-        Freedom::DATA_PARALLEL
+    fn freedom(&self, review: &Review<'_>) -> Freedom {
+        let has_deepspeed = review.docs.document(DEEPSPEED_JSON).is_some()
+            || Options::of(review.docs).backend() == Ok(Some(Backend::DeepSpeed));
+        // FSDP offloads everything or nothing.
+        if has_deepspeed {
+            Freedom::OFFLOADING
+        } else {
+            Freedom { levers: &[Key::OffloadParams], ..Freedom::DATA_PARALLEL }
+        }
     }
 }
 
@@ -192,10 +215,15 @@ fn without_deepspeed(review: &mut Review<'_>, options: Options<'_>, trainer: Opt
         _ => Ok(Setting { value: Dtype::Fp32, origin: options.place("", "mixed_precision") }),
     });
     review.job.dtype.fill(&dtype);
-    if let Err(missing) = backend {
+    if let Err(missing) = backend.clone() {
         review.job.zero_stage.fill(&Err(missing));
     }
     fsdp::fill(review, options);
+    if backend == Ok(Some(Backend::Megatron)) {
+        review.job.gradient_storage.assume(GradientStorage::Buffer);
+    } else {
+        costs::fill(review);
+    }
 }
 
 /// Whether the Trainer's flags say all there is to say on how the job is spread.

@@ -14,7 +14,13 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     schedules: &SCHEDULES,
     limits: &LIMITS,
     defaults: &[(Key::FusedKernels, false), (Key::Fp32Gradients, false)],
+    default_words: &[
+        (Key::GradientStorage, "buckets"),
+        (Key::AttentionKernel, "flash2"),
+        (Key::VocabMultiple, "1"),
+    ],
     traits: EngineTraits {
+        may_load_narrow: false,
         shards_bf16_pipelines: true,
         schedules_recomputation: false,
         zero_estimator: Some(ZeroEstimator::Current),

@@ -1,7 +1,7 @@
 //! The rules that `deepspeed.initialize` applies, alone or under a trainer that has settled the layout by its own flags.
 
-use pipeplan_diagnostics::Rule;
-use pipeplan_job::{Dtype, Edit, Key};
+use pipeplan_diagnostics::{Rule, Value};
+use pipeplan_job::{Dtype, Edit, GradientStorage, Key, Optimizer, Setting};
 
 use super::about::DEEPSPEED_JSON;
 use super::config::{Config, STAGE};
@@ -44,6 +44,7 @@ pub(crate) fn initialize(review: &mut Review<'_>, config: &mut Config, host: &Ho
     sections::check(review, config);
     let (stage, dtype) = (zero::stage(review, config), precision::dtype(review, config));
     review.job.zero_stage.fill(&stage);
+    fill_state(review);
     // A trainer's own flag may cast the model where the configuration does not.
     if dtype.as_ref().is_ok_and(|dtype| dtype.origin.role != DEEPSPEED_JSON || dtype.value != Dtype::Fp32)
         || !review.job.dtype.is_mentioned()
@@ -57,4 +58,24 @@ pub(crate) fn initialize(review: &mut Review<'_>, config: &mut Config, host: &Ho
     quantize::check(review, &engine);
     pipeline::check_zero(review, host, config.release);
     pipeline::check_keys(review, config, host.pipeline.is_some());
+}
+
+/// How the engine holds its state, under whichever program.
+fn fill_state(review: &mut Review<'_>) {
+    let docs = review.docs;
+    let entry = |key| docs.entry(DEEPSPEED_JSON, key);
+    review.job.gradient_storage.assume(GradientStorage::Buckets);
+    review.job.engine.shards_bf16_pipelines = true;
+    review.job.fp32_gradients.fill(&Ok(Setting::derived("DeepSpeed's gradients", false)));
+    let is_wide = |dtype: &Value| Some(dtype.to_string() == "fp32");
+    review.adopt_as(Key::Fp32Gradients, DEEPSPEED_JSON, entry("data_types.grad_accum_dtype"), is_wide);
+    review.adopt(Key::ShardSize, DEEPSPEED_JSON, entry("zero_optimization.mics_shard_size"));
+    review.adopt_as(Key::Optimizer, DEEPSPEED_JSON, entry("optimizer.type"), |name| {
+        match name.to_string().to_lowercase() {
+            name if name.ends_with("lion") || name.ends_with("sgd") || name == "adagrad" => {
+                Some(Optimizer::Sgd)
+            }
+            name => Optimizer::named(&name).filter(|&known| known == Optimizer::Muon),
+        }
+    });
 }

@@ -118,7 +118,7 @@ impl Engine for DeepSpeed {
     fn freedom(&self, review: &Review<'_>) -> Freedom {
         // No setting turns a model into a pipeline module.
         let is_piped = !review.docs.has_native() || review.job.pp.get() > Some(1);
-        Freedom { degrees: if is_piped { &[Key::Pp] } else { &[] }, ..Freedom::DATA_PARALLEL }
+        Freedom { degrees: if is_piped { &[Key::Pp] } else { &[] }, ..Freedom::OFFLOADING }
     }
 
     fn blank(&self, _release: Version) -> Vec<Document> {

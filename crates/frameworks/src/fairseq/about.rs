@@ -13,6 +13,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     schedules: &SCHEDULES,
     traits: EngineTraits { packing: Packing::Longest, ..Framework::PLAIN.traits },
     rules: include_str!("rules.toml"),
+    default_words: crate::deepspeed::about::FRAMEWORK.default_words,
     ..Framework::PLAIN
 };
 

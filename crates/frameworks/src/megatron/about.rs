@@ -1,6 +1,6 @@
 //! Megatron's names, releases and schedules.
 
-use pipeplan_job::{EngineTraits, Packing, Version};
+use pipeplan_job::{EngineTraits, Key, Packing, Version};
 
 use super::release::series;
 use super::{flags, limits};
@@ -19,6 +19,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     checks_expert_groups: true,
     defaults: &[],
     traits: EngineTraits { packing: Packing::Concatenate, ..Framework::PLAIN.traits },
+    default_words: &[(Key::GradientStorage, "buffer")],
     rules: include_str!("rules.toml"),
     ..Framework::PLAIN
 };

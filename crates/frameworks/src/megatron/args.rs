@@ -96,6 +96,15 @@ impl Args {
         self.own.get(name).or(self.values.get(name)).cloned().unwrap_or_else(absent)
     }
 
+    /// A flag that is written and not turned off, by its name.
+    pub(super) fn written(&self, name: &str) -> Option<Setting<Value>> {
+        match self.values.get(name)? {
+            Lookup::Found(found) => (found.value != Value::Bool(false)).then(|| found.clone()),
+            Lookup::Unknown(missing) => Some(Setting::derived(name, Value::Unknown(missing.clone()))),
+            Lookup::Absent(_) => None,
+        }
+    }
+
     /// Whether the flag is among the arguments that are known, whatever its value.
     pub(super) fn is_written(&self, flag: &Flag) -> bool {
         self.values.get(flag.name).is_some_and(|found| !matches!(found, Lookup::Absent(_)))

@@ -2,7 +2,7 @@
 
 use pipeplan_diagnostics::{Missing, Rule};
 use pipeplan_job::numbers::{nearest_divisors, product};
-use pipeplan_job::{Change, Job, Key, Known, Proposal, Setting};
+use pipeplan_job::{Change, FeedForward, Job, Key, Known, Proposal, Setting};
 
 use super::args::Args;
 use super::flags::*;
@@ -21,7 +21,8 @@ fn is_sparse(job: &Job) -> Result<bool, Missing> {
 
 pub(super) fn has_dense_layers(job: &Job) -> bool {
     let exceeds = |key, bound: u64| job.count(key).get() > Some(bound);
-    !exceeds(Key::Experts, 0) || exceeds(Key::DenseLayers, 0) || exceeds(Key::MoeEvery, 1)
+    let listed = job.layer_mlps.get().map(|mlps| mlps.contains(&FeedForward::Dense));
+    !exceeds(Key::Experts, 0) || listed.unwrap_or(exceeds(Key::DenseLayers, 0) || exceeds(Key::MoeEvery, 1))
 }
 
 /// The rules that pipeplan's own settings can show, where they ask for expert parallelism.

@@ -130,6 +130,7 @@ flags! {
     BF16 "--bf16";
     FP8 "--fp8-format";
     FP8_PARAMS "--fp8-param-gather";
+    FP32_GRADIENTS "--accumulate-allreduce-grads-in-fp32";
     BF16_GRADIENTS "--grad-reduce-in-bf16";
     FLASH "--use-flash-attn";
     ATTENTION_BACKEND "--attention-backend";
@@ -183,7 +184,9 @@ mod tests {
         {
             let option = options::rows(name)[0];
             let mut names = option.aliases.split(' ').chain([name]);
-            assert!(names.any(|name| ALL.iter().any(|flag| flag.name == name)), "nothing reads {name}");
+            let is_cost = |name| include_str!("costs.rs").contains(&format!("\"{name}\""));
+            let is_read = |name| is_cost(name) || ALL.iter().any(|flag| flag.name == name);
+            assert!(names.any(is_read), "nothing reads {name}");
         }
     }
 }

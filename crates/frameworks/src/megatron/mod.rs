@@ -5,6 +5,7 @@ mod args;
 mod batch;
 mod checkout;
 mod checks;
+mod costs;
 mod experts;
 mod flags;
 mod fork;
@@ -42,6 +43,8 @@ use crate::{Documents, Framework, Freedom, Grid, Review};
 
 pub(crate) struct Megatron;
 
+/// Pai-Megatron-Patch pads its tokenizer's vocabulary to that of the model, which a prediction needs anyway.
+static FORKS: Effects = Effects::new("names\teffect\n--extra-vocab-size --max-padding-length\tmodelled");
 static OPTIONS: Effects = Effects::new(options::TABLE);
 
 impl FrontEnd for Megatron {
@@ -105,7 +108,7 @@ impl Engine for Megatron {
     }
 
     fn account(&self, review: &mut Review<'_>) {
-        review.account_for(Role::Args, &[&OPTIONS], as_written);
+        review.account_for(Role::Args, &[&OPTIONS, &FORKS], as_written);
         review.account_for(DEEPSPEED_JSON, &[&crate::deepspeed::EFFECTS], as_written);
     }
 
@@ -159,6 +162,7 @@ fn fill_and_check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal> {
         known.map_or_else(Lookup::Unknown, |known| Lookup::Found(known.with(known.value.into())))
     };
     checks::check(review, args, figure(shards), figure(expert_dp));
+    costs::fill(review, args);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! The model that the arguments describe.
 
 use pipeplan_diagnostics::Value;
-use pipeplan_job::{Field, Job, Key, Known, Lookup, Origin, Setting};
+use pipeplan_job::{FeedForward, Field, Job, Key, Known, Lookup, Origin, Setting};
 
 use super::args::Args;
 use super::flags::*;
@@ -57,7 +57,8 @@ pub(super) fn fill(review: &mut Review<'_>, args: &Args) {
     model.put(|job| &mut job.bias, negated(args.any(&[NO_BIAS])));
     model.put(|job| &mut job.qkv_bias, args.any(&[QKV_BIAS]));
     model.put(|job| &mut job.qk_norm, args.any(&[QK_NORM]));
-    model.put(|job| &mut job.dropout, dropout(args));
+    model.put(|job| &mut job.dropout, drops(args, HIDDEN_DROPOUT));
+    model.put(|job| &mut job.attention_dropout, drops(args, ATTENTION_DROPOUT));
     model.put(|job| &mut job.positions, positions(args));
     model.put_given(|job| &mut job.decoder_layers, args.lookup(DECODER_LAYERS));
     model.put_given(|job| &mut job.decoder_seq, args.lookup(DECODER_SEQ));
@@ -101,9 +102,8 @@ fn vocab(args: &Args) -> Known<u64> {
     if is_gpt2 { args.or(VOCAB, GPT2_VOCAB) } else { Err(Key::Vocab.missing()) }
 }
 
-fn dropout(args: &Args) -> Known<bool> {
-    let (attention, hidden) = (args.or(ATTENTION_DROPOUT, 0.1_f64)?, args.or(HIDDEN_DROPOUT, 0.1_f64)?);
-    Ok(hidden.with(attention.value > 0.0 || hidden.value > 0.0))
+fn drops(args: &Args, flag: &Flag) -> Known<bool> {
+    args.or(flag, 0.1_f64).map(|rate| rate.with(rate.value > 0.0))
 }
 
 fn positions(args: &Args) -> Known<u64> {
@@ -153,20 +153,19 @@ fn experts(model: &mut Filler<'_>, args: &Args) {
     model.put(|job| &mut job.topk, args.or(TOPK, 2_u64));
     match args.given::<String>(MOE_LAYERS) {
         Ok(None) => {}
-        Ok(Some(text)) => {
-            let (dense, every) = match expert_layers(&text.value) {
-                Some(layers) => rhythm(&layers),
-                None => (0, text.value.parse().unwrap_or(1)),
-            };
-            model.put(|job| &mut job.dense_layers, Ok(text.with(dense)));
-            model.put(|job| &mut job.moe_every, Ok(text.with(every)));
-        }
+        Ok(Some(text)) => match expert_layers(&text.value) {
+            Some(layers) => {
+                let mlp = |has_experts| if has_experts { FeedForward::Experts } else { FeedForward::Dense };
+                model.put(|job| &mut job.layer_mlps, Ok(text.with(layers.into_iter().map(mlp).collect())));
+            }
+            None => {
+                // Megatron starts each period with its layer of experts.
+                let period = text.value.parse::<usize>().unwrap_or(1).clamp(1, 1 << 16);
+                let mut layers = vec![FeedForward::Dense; period];
+                layers[0] = FeedForward::Experts;
+                model.put(|job| &mut job.layer_mlps, Ok(text.with(layers)));
+            }
+        },
         Err(missing) => model.put(|job| &mut job.moe_every, Err(missing)),
     }
-}
-
-/// The leading dense layers and the period that come nearest to a list of layers with experts.
-fn rhythm(layers: &[bool]) -> (u64, u64) {
-    let (all, sparse) = (layers.len() as u64, layers.iter().filter(|&&has| has).count() as u64);
-    if sparse > 0 && all.is_multiple_of(sparse) { (0, all / sparse) } else { (all - sparse, 1) }
 }

@@ -1,7 +1,7 @@
 //! What a plan may change under Megatron, and the flags that a layout needs beside its own.
 
 use pipeplan_diagnostics::{Document, Role, Value};
-use pipeplan_job::{Edit, Version};
+use pipeplan_job::{Edit, Key, Version};
 
 use super::flags::*;
 use crate::planning::document_of;
@@ -9,6 +9,8 @@ use crate::{ExpertTp, Freedom, Grid, Review, Splits};
 
 /// The release that gave the experts a tensor-parallel size of their own, and let a job size its groups of micro-batches.
 const FLEXIBLE_GROUPS: Version = Version(0, 10, 0);
+/// The release that brought `--recompute-modules` and `--optimizer-cpu-offload`.
+const MORE_LEVERS: Version = Version(0, 12, 0);
 /// The release that brought `--pipeline-model-parallel-layout`.
 const ANY_SPLIT: Version = Version(0, 13, 0);
 
@@ -20,6 +22,10 @@ pub(super) fn freedom(review: &Review<'_>) -> Freedom {
     let (release, is_under_deepspeed) = (review.release(), has(review, DEEPSPEED));
     Freedom {
         zero_stages: &[0, 1],
+        levers: match release >= MORE_LEVERS && !is_under_deepspeed {
+            true => &[Key::RecomputeModules, Key::OffloadOptimizer],
+            false => &[],
+        },
         // Not every fork has these two.
         recomputes_attention: !is_under_deepspeed,
         sequence_parallel: !is_under_deepspeed || has(review, SEQUENCE_PARALLEL),

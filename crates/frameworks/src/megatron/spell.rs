@@ -101,6 +101,9 @@ impl Speller<'_> {
                 vec![switch(GRAD_OVERLAP, on), switch(GATHER_OVERLAP, gathers)]
             }
             Key::OffloadOptimizer if !self.fork => vec![switch(OFFLOAD_OPTIMIZER, on)],
+            Key::RecomputeModules if !self.fork => {
+                vec![Edit::set(Role::Args, "--recompute-modules", value.clone())]
+            }
             Key::OffloadFraction if !self.fork => set(OFFLOAD_FRACTION),
             _ => return None,
         })

@@ -1,6 +1,6 @@
 //! Precision, recomputation, kernels and sharding, as the arguments set them.
 
-use pipeplan_job::{Dtype, Job, Key, Known, RankOrder, Recompute, Setting, typed};
+use pipeplan_job::{Dispatcher, Dtype, Job, Key, Known, RankOrder, Recompute, Setting, typed};
 
 use super::args::Args;
 use super::flags::*;
@@ -23,7 +23,11 @@ pub(super) fn fill(review: &mut Review<'_>, args: &Args) {
     job.fused_loss.fill(&fuses_loss(args, "te"));
     job.compiled_loss.fill(&fuses_loss(args, "native"));
     job.fp8_params.fill(&args.any(&[FP8_PARAMS]));
-    job.fp32_gradients.fill(&args.any(&[BF16_GRADIENTS]).map(|narrow| narrow.with(!narrow.value)));
+    // Only bf16 gradients add up in fp32 unasked.
+    job.fp32_gradients.fill(&match args.has(FP16) {
+        Ok(true) => args.any(&[FP32_GRADIENTS]),
+        _ => args.any(&[BF16_GRADIENTS]).map(|narrow| narrow.with(!narrow.value)),
+    });
     let order =
         args.any(&[TP_PP_DP]).map(|on| on.with(if on.value { RankOrder::TpPpDp } else { RankOrder::TpDpPp }));
     job.rank_order.fill(&order);
@@ -35,6 +39,11 @@ pub(super) fn fill_defaults(review: &mut Review<'_>) {
     let (release, job) = (super::release::release(review), &mut review.job);
     job.fused_loss.assume(false);
     job.fp8_params.assume(false);
+    job.fp32_gradients.assume(job.dtype.get() != Some(Dtype::Fp16));
+    // Megatron offloads no other optimizer.
+    job.precision_aware_optimizer.assume(job.offload_optimizer.get() == Some(true));
+    job.grouped_gemm.assume(false);
+    job.moe_dispatcher.assume(Dispatcher::AllGather);
     if release < FUSED_ATTENTION || job.dtype.get() == Some(Dtype::Fp32) {
         job.flash_attention.assume(false);
     }

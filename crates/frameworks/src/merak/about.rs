@@ -20,6 +20,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     limits: &LIMITS,
     traits: EngineTraits { schedules_recomputation: true, packing: Packing::Pad, ..Framework::PLAIN.traits },
     rules: include_str!("rules.toml"),
+    default_words: crate::deepspeed::about::FRAMEWORK.default_words,
     ..Framework::PLAIN
 };
 

@@ -79,6 +79,7 @@ impl Engine for Merak {
 
     fn freedom(&self, _review: &Review<'_>) -> Freedom {
         Freedom {
+            levers: &[],
             degrees: &[Key::Tp, Key::Pp],
             splits_layers: true,
             zero_stages: &[0, 1],

@@ -3,6 +3,7 @@
 
 mod adapters;
 pub(crate) mod checkpointing;
+mod kernels;
 
 use pipeplan_diagnostics::Role;
 use pipeplan_job::Setting;
@@ -16,12 +17,13 @@ pub(crate) static ARGUMENTS: Effects = Effects::new(include_str!("arguments.tsv"
 const LENGTHS: &str =
     "model_max_length max_seq_length max_length block_size cutoff_len max_seq_len seq_length seq_len";
 
-/// Records the sequence length, the adapters and the recomputation that a program's flags give.
+/// Records the sequence length, the adapters, the recomputation and the kernels that a program's flags give.
 pub(crate) fn fill(review: &mut Review<'_>) {
-    let length = LENGTHS.split(' ').find_map(|name| review.docs.flag(Role::Args, name));
+    let length = review.docs.first_argument(LENGTHS);
     if let Some(Ok(length)) = length.map(|entry| Setting::given(Role::Args, entry).to()) {
         review.job.seq.fill(&Ok(length));
     }
     adapters::fill(review);
     checkpointing::fill(review);
+    kernels::fill(review);
 }

@@ -2,6 +2,8 @@
 
 pub(crate) mod about;
 
+use pipeplan_job::Key;
+
 use crate::engine::Engine;
 use crate::front_end::FrontEnd;
 use crate::{Framework, Freedom, Review};
@@ -20,6 +22,6 @@ impl FrontEnd for PyTorch {
 
 impl Engine for PyTorch {
     fn freedom(&self, _review: &Review<'_>) -> Freedom {
-        Freedom { recomputes_attention: false, ..Freedom::ALL }
+        Freedom { recomputes_attention: false, levers: &[Key::ShardSize, Key::OffloadParams], ..Freedom::ALL }
     }
 }

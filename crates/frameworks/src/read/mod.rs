@@ -6,7 +6,7 @@ pub(crate) mod configuration;
 mod foreign;
 pub(crate) mod inputs;
 mod lengths;
-mod model;
+pub(crate) mod model;
 pub(crate) mod reading;
 pub(crate) mod scenario;
 pub(crate) mod schedule_csv;

@@ -104,7 +104,7 @@ fn domain_schema(domain: Domain) -> serde_json::Value {
         }
         Domain::Share | Domain::Shares => json!({ "type": "number", "minimum": 0, "maximum": 1 }),
         Domain::Switch => json!({ "type": "boolean" }),
-        Domain::Choice(words) => json!({ "enum": words }),
+        Domain::Choice(words) | Domain::Choices(words) => json!({ "enum": words }),
         _ => json!({ "type": "string" }),
     };
     if domain.is_list() || domain.is_sweepable() {

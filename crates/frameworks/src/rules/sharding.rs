@@ -1,20 +1,18 @@
-//! Experts and ZeRO, which spread over the GPUs of one pipeline rank.
+//! Experts, which spread over the GPUs of one pipeline rank.
 
 use pipeplan_diagnostics::words::count;
-use pipeplan_diagnostics::{Missing, Rule, Topic};
+use pipeplan_diagnostics::{Missing, Rule};
 use pipeplan_job::numbers::{nearest_divisors, nearest_multiples, product};
-use pipeplan_job::{Affects, Change, Direction, Edit, Key, Proposal};
+use pipeplan_job::{Change, Edit, Key, Proposal};
 
 use crate::Review;
 
 static EP_GPUS: Rule = Rule::new("ep-gpus");
-static ZERO_STAGE_PP: Rule = Rule::new("zero-stage-pp");
 
 pub(crate) fn check(review: &mut Review<'_>) {
     if review.docs.target.is_none_or(|target| !target.framework.checks_expert_groups) {
         check_experts(review);
     }
-    check_zero(review);
 }
 
 fn check_experts(review: &mut Review<'_>) {
@@ -41,25 +39,5 @@ fn check_experts(review: &mut Review<'_>) {
     // A layout that cannot exist gets no prediction.
     if review.findings.len() > before {
         review.job.ep.set(&Err(Missing::after_error()));
-    }
-}
-
-fn check_zero(review: &mut Review<'_>) {
-    let Ok(stage) = review.job.zero_stage.need() else { return };
-    let Ok(pp) = review.job.pp.need() else { return };
-    if stage.value > 1 && pp.value > 1 {
-        review.not_modelled(
-            &stage.origin,
-            Affects { time: Some(Direction::Either), memory: Some(Direction::Lowers) },
-        );
-    }
-    // DeepSpeed refuses the pair, and has said so.
-    let is_reported = review.findings.iter().any(|finding| finding.topic == Topic::PipelineSharding);
-    if stage.value > 1 && pp.value > 1 && review.docs.stated(Key::ZeroStage).is_some() && !is_reported {
-        review
-            .warning(&ZERO_STAGE_PP, format!("{stage} counts as stage 1, since the job has {pp}"))
-            .at(&stage.origin, "")
-            .at(&pp.origin, "")
-            .note("in a pipeline, weights and gradients stay whole from one micro-batch to the next");
     }
 }

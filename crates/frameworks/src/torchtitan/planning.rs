@@ -12,12 +12,13 @@ pub(super) fn freedom(review: &Review<'_>) -> Freedom {
     let has_cp = review.release() < Version(0, 4, 0) || review.job.cp.get() > Some(1);
     Freedom {
         degrees: if has_cp { Freedom::ALL.degrees } else { &[Key::Tp, Key::Pp, Key::Ep] },
-        // FSDP shards over cp, and experts are spread over its group. It has no stage 1 but under a pipeline.
+        // FSDP shards over cp, and experts are spread over its group. It has no stage 1.
         has_zero_stage: |grid, stage| match stage {
             0 => Some(grid.cp == 1 && grid.tp.is_multiple_of(grid.ep)),
-            1 if grid.pp == 1 => Some(false),
-            _ => (grid.dp == 1 && grid.cp == 1).then_some(false),
+            1 => Some(false),
+            _ => Some(grid.dp > 1 || grid.cp > 1).filter(|&shards| !shards || stage == 2 || grid.pp == 1),
         },
+        levers: &[Key::ShardSize, Key::OffloadParams],
         recomputes_attention: false,
         sets_overlaps: false,
         repeats_schedule: true,

@@ -31,7 +31,7 @@ pub(super) fn spell(review: &Review<'_>, key: Key, value: &Value, changes: &[Cha
     let text = value.to_string();
     Some(match key {
         _ if BATCH.contains(&key) => wish.batch(),
-        Key::Dp | Key::ZeroStage => [wish.sharding(), wish.batch()].concat(),
+        Key::Dp | Key::ZeroStage | Key::ShardSize => [wish.sharding(), wish.batch()].concat(),
         // The keys of the batch, the split and the sharding mean something else on another number of ranks.
         Key::Pp => {
             let stages = wish.stages().unwrap_or_default();
@@ -114,8 +114,12 @@ impl Wish<'_> {
         let Some(dp) = self.after::<u64>(Key::Dp) else { return vec![] };
         let held = |name| config.peek::<u64>(name).map(|degree| degree.value.max(1));
         let now = held(REPLICATE).unwrap_or(1);
+        let peers = dp.saturating_mul(self.after(Key::Cp).unwrap_or(1));
         let replicate = match stage {
             Some(0) => dp,
+            _ if self.changed::<u64>(Key::ShardSize).is_some() => {
+                peers / self.after(Key::ShardSize).unwrap_or(peers).max(1)
+            }
             None if now > 1 && held(SHARD) == Some(1) => dp,
             Some(_) if now == dp || held(SHARD) == Some(1) => 1,
             _ if dp.is_multiple_of(now) => now,
@@ -126,7 +130,7 @@ impl Wish<'_> {
         let policy = match (stage, self.after::<u64>(Key::Pp)) {
             (Some(2), Some(1)) => "never",
             (Some(3), Some(2..)) => "always",
-            (Some(1), Some(2..)) | (Some(3), _) => "default",
+            (Some(2), Some(2..)) | (Some(3), _) => "default",
             _ => return edits,
         };
         let is_held = config.peek::<String>(RESHARD).map_or(policy == "default", |held| held.value == policy);

@@ -1,7 +1,7 @@
 //! Precision, kernels, sharding and recomputation, as the cost model wants them.
 
 use pipeplan_diagnostics::{Missing, Value};
-use pipeplan_job::{Dtype, Key, Known, Recompute, Setting};
+use pipeplan_job::{Dtype, Field, Fp8Recipe, Key, Known, MasterWeights, Optimizer, Recompute, Setting};
 
 use super::about::TITAN_RECIPE;
 use super::config::{Config, supplied_by};
@@ -45,6 +45,7 @@ pub(super) fn fill(review: &mut Review<'_>, config: Config<'_>, shard: &Known<u6
     fill_kernels(review, config);
     fill_sharding(review, config, shard);
     fill_recomputation(review, config);
+    fill_state(review, config);
 }
 
 /// Gives a job in pipeplan's own settings what torchtitan does unasked, where that is not pipeplan's default.
@@ -52,6 +53,7 @@ pub(super) fn fill_defaults(review: &mut Review<'_>, config: Config<'_>) {
     review.job.sequence_parallel.assume(true);
     review.job.fused_kernels.assume(config.release >= V0_4);
     review.job.overlap_dp.assume(true);
+    fill_usual_state(review);
 }
 
 fn fill_kernels(review: &mut Review<'_>, config: Config<'_>) {
@@ -71,8 +73,53 @@ fn fill_kernels(review: &mut Review<'_>, config: Config<'_>) {
     review.job.overlap_tp.derive(is_on(async_tp_key(config)).is_some());
     review.job.flash_attention.derive(true);
     if is_on("loss.chunked").is_some() {
-        review.job.fused_loss.derive(true);
+        review.job.chunked_loss.derive(true);
     }
+}
+
+fn fill_usual_state(review: &mut Review<'_>) {
+    review.job.master_weights.assume(MasterWeights::Model);
+    review.job.fused_optimizer.assume(true);
+    review.job.fsdp_version.assume(2);
+}
+
+/// The types of the weights, the gradients and the moments, and the experts' and fp8's kernels.
+fn fill_state(review: &mut Review<'_>, config: Config<'_>) {
+    let (job, word) = (&mut review.job, |key| config.peek::<String>(key));
+    let is_narrow = |key| word(key).filter(|dtype| dtype.value == "bfloat16");
+    if let Some(dtype) = is_narrow("training.dtype") {
+        job.master_weights.fill(&Ok(dtype.with(MasterWeights::None)));
+    }
+    if let Some(dtype) = is_narrow("training.mixed_precision_reduce") {
+        job.fp32_gradients.fill(&Ok(dtype.with(false)));
+    }
+    if let Some(kernel) = word("optimizer.implementation") {
+        job.fused_optimizer.fill(&Ok(kernel.with(kernel.value != "foreach")));
+        job.optimizer.fill(&Ok(kernel.with(if kernel.value.contains("bf16") {
+            Optimizer::AdamBf16
+        } else {
+            Optimizer::Adam
+        })));
+    }
+    fill_if(&mut job.fused_optimizer, config.peek("optimizer.fused"));
+    fill_if(
+        &mut job.defer_gradient_reduction,
+        config.peek::<bool>("parallelism.fsdp_defer_gradient_reduction").filter(|on| on.value),
+    );
+    fill_if(&mut job.moe_dispatcher, config.peek("parallelism.expert_parallel_comm_backend"));
+    fill_if(&mut job.mtp_layers, config.peek("model.mtp_layers"));
+    let recipes = ["float8.recipe_name", "quantize.linear.float8.recipe_name"].into_iter().find_map(word);
+    fill_if(
+        &mut job.fp8_recipe,
+        recipes.filter(|name| name.value.starts_with("rowwise")).map(|name| name.with(Fp8Recipe::Rowwise)),
+    );
+    let converters = config.peek::<Value>(CONVERTERS).filter(|names| names.value.to_string().contains("mx"));
+    fill_if(&mut job.fp8_recipe, converters.map(|names| names.with(Fp8Recipe::Mxfp8)));
+    fill_usual_state(review);
+}
+
+fn fill_if<T: Clone + Into<Value>>(field: &mut Field<T>, setting: Option<Setting<T>>) {
+    setting.into_iter().for_each(|setting| field.fill(&Ok(setting)));
 }
 
 fn fill_sharding(review: &mut Review<'_>, config: Config<'_>, shard: &Known<u64>) {
@@ -84,11 +131,16 @@ fn fill_sharding(review: &mut Review<'_>, config: Config<'_>, shard: &Known<u64>
     let stage = |shard: Setting<u64>| match (policy.as_deref(), review.job.pp.get()) {
         _ if shard.value == 1 && review.job.cp.get() == Some(1) => 0_u64,
         (Some("always"), _) | (None | Some("default"), Some(1)) => 3,
-        (_, Some(1)) => 2,
-        _ => 1,
+        _ => 2,
     };
     let stage = shard.clone().map(|shard| Setting::derived("FSDP's sharding stage", stage(shard)));
     review.job.zero_stage.fill(&stage);
+    review.job.reshard_after_forward.derive(true);
+    if let (Ok(shard), Some(cp)) = (shard, review.job.cp.get())
+        && review.job.dp.get() > Some(shard.value)
+    {
+        review.job.shard_size.fill(&Ok(shard.with(shard.value.saturating_mul(cp))));
+    }
     review.job.offload_params.fill(&offload);
 }
 

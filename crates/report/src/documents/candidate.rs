@@ -1,7 +1,7 @@
 //! A layout's figures, from the same evaluation that `simulate` makes.
 
 use pipeplan_core::Executor;
-use pipeplan_cost::Fit;
+use pipeplan_cost::{Fit, Recompute, Recomputed};
 use pipeplan_diagnostics::{Refusal, Rewrite};
 use pipeplan_evaluate::evaluate;
 use pipeplan_evaluate::layouts::refusal;
@@ -21,8 +21,16 @@ pub struct Candidate {
     pub schedule: String,
     /// `none`, `selective` or `full`.
     pub recompute: &'static str,
+    /// What selective recomputation repeats.
+    pub recompute_modules: Vec<&'static str>,
     /// Its ZeRO stage.
     pub zero_stage: u32,
+    /// The GPUs that share one copy of the state, if not all peers do.
+    pub shard_size: Option<u32>,
+    /// What it keeps on the host: `none`, `optimizer`, or `all` with the weights.
+    pub offload: &'static str,
+    /// The host memory that this takes on each node.
+    pub host_memory_bytes: u64,
     /// One optimizer step.
     pub step_time_ms: f64,
     /// Of the whole job.
@@ -69,11 +77,24 @@ impl Candidate {
         let hours = review.job.tokens.get().map(|tokens| tokens / prediction.tokens_per_second / 3600.0);
         let mut findings = review.findings;
         findings.sort_by_key(|finding| finding.severity);
+        let is_selective = training.recompute == Recompute::Selective && !training.selective_ops;
         Ok(Self {
             layout: Layout { chunks: Some(run.schedule.chunks().into()), ..Layout::of(&review.job) },
             schedule: review.order.as_ref().map_or("", |order| order.name()).to_owned(),
             recompute: training.recompute.word(),
+            recompute_modules: Recomputed::ALL
+                .iter()
+                .filter(|&&it| is_selective && training.recompute_modules.has(it))
+                .map(|it| it.word())
+                .collect(),
             zero_stage: training.zero_stage,
+            shard_size: training.shard_size,
+            offload: match (training.offload_optimizer, training.offload_params) {
+                (_, true) => "all",
+                (true, false) => "optimizer",
+                (false, false) => "none",
+            },
+            host_memory_bytes: forecast.workload.offloaded_bytes().0,
             step_time_ms: prediction.step_time.as_ms(),
             tokens_per_second: prediction.tokens_per_second,
             days: hours.map(|hours| hours / 24.0),
@@ -114,6 +135,8 @@ impl Candidate {
             micro_batch.map(|size| format!("micro-batch {size}")),
             (self.recompute != "none").then(|| format!("{} recomputation", self.recompute)),
             (self.zero_stage > 0).then(|| format!("ZeRO-{}", self.zero_stage)),
+            self.shard_size.map(|size| format!("sharded over {size} GPUs")),
+            (self.offload != "none").then(|| format!("{} state on the host", self.offload)),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }

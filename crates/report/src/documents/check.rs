@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pipeplan_cost::Model;
 use pipeplan_diagnostics::{EditedFile, Secrets};
 use pipeplan_evaluate::{Evaluation, Forecast, GpuCounts, Run, Undecided, Verdict, fits, open_start};
 use pipeplan_frameworks::rules_applied;
@@ -46,6 +47,15 @@ pub struct Check {
     pub unmodelled: Vec<Unmodelled>,
     /// Whether every rank's peak fits in the GPU's memory; none without a GPU, or if that is not established.
     pub fits: Option<bool>,
+    /// With a model, all of its weights, tied ones once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parameters: Option<u64>,
+    /// With LoRA, the weights of the adapters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trainable_parameters: Option<u64>,
+    /// With a model and a GPU, the range in which four in five real runs of this kind would peak.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_memory_range_bytes: Option<[u64; 2]>,
     /// With a model and a GPU, the fullest rank's memory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Memory>,
@@ -119,6 +129,9 @@ impl Check {
             would_run_on: None,
             unmodelled: vec![],
             fits: None,
+            parameters: None,
+            trainable_parameters: None,
+            peak_memory_range_bytes: None,
             memory: None,
             zero_estimate: None,
             sources: Sources::default(),
@@ -151,7 +164,7 @@ impl Check {
         );
         undecided.retain(|_| review.passes());
         let verdict = Verdict::of(!review.passes(), &undecided);
-        let forecast = forecast.ok();
+        let (forecast, model) = (forecast.ok(), Model::shape(&review.job).ok());
         let mut layout = Layout::of(&review.job);
         layout.chunks = run.as_ref().map(|run| run.schedule.chunks().into()).or(layout.chunks);
         if let Some(run) = run.as_ref().filter(|run| run.real_steps.is_some()) {
@@ -178,6 +191,9 @@ impl Check {
                 .or(review.job.schedule.get()),
             findings,
             fits: fits.unwrap_or_default(),
+            parameters: model.as_ref().map(Model::parameters),
+            trainable_parameters: model.and_then(|model| model.trainable_parameters(&review.job)),
+            peak_memory_range_bytes: forecast.as_deref().map(Forecast::peak_range),
             memory: forecast.as_deref().map(|forecast| Memory::of(forecast, &review)),
             zero_estimate: ZeroEstimate::of(&review),
             forecast,

@@ -1,6 +1,6 @@
 //! What a prediction adds to the result documents.
 
-use pipeplan_cost::{Footprint, Workload, ZeroJob};
+use pipeplan_cost::{Footprint, ZeroJob};
 use pipeplan_evaluate::Forecast;
 use pipeplan_frameworks::Review;
 use pipeplan_job::ZeroEstimator;
@@ -43,7 +43,7 @@ pub struct Memory {
     pub usable_bytes: u64,
     /// What offload keeps on each node's host.
     pub host_bytes: u64,
-    /// The mean relative error of peaks against measured runs.
+    /// The mean relative error of peaks on measured runs of this kind.
     pub uncertainty: f64,
     /// What this job has and no run with a measured peak had, so that the error may be larger.
     pub unmeasured: Vec<&'static str>,
@@ -66,7 +66,7 @@ impl Memory {
             capacity_bytes: workload.cluster.gpu.capacity().0,
             usable_bytes: workload.cluster.gpu.usable_bytes().0,
             host_bytes: workload.offloaded_bytes().0,
-            uncertainty: Workload::memory_uncertainty(),
+            uncertainty: workload.memory_accuracy().mean,
             unmeasured: workload.unmeasured_memory(),
             largest_micro_batch: forecast.is_even.then(|| workload.largest_micro_batch()).flatten(),
             fewest_gpus: forecast.is_even.then(|| workload.fewest_gpus(global_batch)).flatten(),
@@ -84,11 +84,13 @@ pub struct Performance {
     pub tokens_per_second: f64,
     /// Model FLOPs, without recomputation, over the data sheet's peak in the job's dtype.
     pub mfu: f64,
+    /// Model FLOPs on each GPU in TFLOP/s, as Megatron logs them.
+    pub tflops_per_gpu: f64,
     /// The model's parameters.
     pub parameters: u64,
     /// Where the average rank's step goes, largest part first.
     pub breakdown: Vec<Spent>,
-    /// The mean relative error of step times on measured runs whose source was left out of the fit.
+    /// The mean relative error of step times on measured runs of this kind whose source was left out of the fit.
     pub uncertainty: f64,
     /// What this job does that no measured run did, so that the error may be larger.
     pub unmeasured: Vec<&'static str>,
@@ -113,13 +115,14 @@ impl Performance {
             pipeline_time_ms,
             tokens_per_second: prediction.tokens_per_second,
             mfu: prediction.mfu,
+            tflops_per_gpu: prediction.tflops_per_gpu,
             parameters: workload.model.parameters(),
             breakdown: prediction
                 .time
                 .iter()
                 .map(|&(activity, time)| Spent { activity, time_ms: time.as_ms() })
                 .collect(),
-            uncertainty: workload.time_uncertainty(),
+            uncertainty: workload.time_accuracy().mean,
             unmeasured: workload.unmeasured(),
             assumed: assumed.iter().map(|key| format!("{} 1", key.flag())).collect(),
         }

@@ -36,6 +36,9 @@ pub struct Simulation {
 pub struct Step {
     /// When the last action ends. With a model and a GPU, the whole optimizer step.
     pub step_time_ms: f64,
+    /// With a model and a GPU, the range in which four in five real runs of this kind would lie.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step_time_range_ms: Option<[f64; 2]>,
     /// Idle time / (pp x step time).
     pub bubble_ratio: f64,
     /// Idle time / busy time, the bubble of Megatron's and Merak's papers.
@@ -177,6 +180,8 @@ impl Step {
         };
         Ok(Self {
             step_time_ms: timed.map_or(summary.step_time, |forecast| forecast.prediction.step_time).as_ms(),
+            step_time_range_ms: timed
+                .map(|it| it.workload.time_accuracy().range(it.prediction.step_time.as_ms())),
             performance: timed.map(|forecast| Performance::of(forecast, summary.step_time.as_ms())),
             bubble_ratio: summary.bubble_ratio(),
             idle_over_busy: summary.idle_over_busy(),

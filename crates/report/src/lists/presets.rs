@@ -45,8 +45,14 @@ impl Entry {
             [("name", &preset.name), ("about", &preset.about)].map(|(name, text)| (name, json!(text)));
         let figures = figures.iter().map(|&(name, figure)| (name, json!(figure)));
         let settings = preset.settings.iter().map(|(key, value)| (key.name(), json!(value)));
-        let fields =
-            texts.into_iter().chain(figures).chain(settings).map(|(name, value)| (name.to_owned(), value));
+        let assumed: Vec<_> = preset.assumed.iter().map(|key| key.name()).collect();
+        let assumed = (!assumed.is_empty()).then(|| ("assumed", json!(assumed)));
+        let fields = texts
+            .into_iter()
+            .chain(figures)
+            .chain(settings)
+            .chain(assumed)
+            .map(|(name, value)| (name.to_owned(), value));
         let keys = keys.iter().map(|&(header, key)| (header, preset.get(key).unwrap_or_default()));
         let row = [("name", preset.name.clone())]
             .into_iter()
@@ -96,12 +102,12 @@ pub fn gpus() -> Result<GpuList, Refusal> {
     ];
     let entry = |preset: &Preset| {
         let usable = Cluster::preset(&preset.name)?.gpu.usable_bytes().0;
-        Ok(Entry::new(
-            preset,
-            &[("usable_bytes", usable)],
-            vec![("usable (GiB)", format!("{:.1}", in_gib(usable)))],
-            &keys,
-        ))
+        let shown = vec![("usable (GiB)", format!("{:.1}", in_gib(usable)))];
+        let mut entry = Entry::new(preset, &[("usable_bytes", usable)], shown, &keys);
+        let assumed = keys.iter().filter(|(_, key)| preset.assumed.contains(key));
+        let assumed: Vec<_> = assumed.map(|(header, _)| header.trim_end_matches(" (Gb/s)")).collect();
+        entry.row.push(("assumed", assumed.join(", ")));
+        Ok(entry)
     };
     Ok(GpuList { format: FORMAT, gpus: Preset::gpus().iter().map(entry).collect::<Result<_, Refusal>>()? })
 }

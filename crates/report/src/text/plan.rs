@@ -85,6 +85,12 @@ pub(crate) fn remarks(plan: &Plan, fastest: &Candidate) -> String {
             &format!("the error may be more here: no measured run has {}", list(&plan.unmeasured, "or")),
         );
     }
+    if fastest.host_memory_bytes > 0 {
+        text += &line(
+            "offload",
+            &format!("1 takes {:.0} GiB of host memory on each node", in_gib(fastest.host_memory_bytes)),
+        );
+    }
     let close = places(|candidate| candidate.close_fit);
     if !close.is_empty() {
         let why = if fastest.close_fit {
@@ -224,7 +230,7 @@ fn tabulate(plan: &Plan, columns: &[Column]) -> Table {
 }
 
 pub(crate) fn table(plan: &Plan) -> Table {
-    let columns: [Column; 18] = [
+    let columns: [Column; 20] = [
         ("dp", |it| number(it.layout.dp)),
         ("tp", |it| number(it.layout.tp)),
         ("pp", |it| number(it.layout.pp)),
@@ -235,6 +241,8 @@ pub(crate) fn table(plan: &Plan) -> Table {
         ("chunks", |it| number(it.layout.chunks.filter(|&chunks| chunks > 1))),
         ("recompute", |it| it.recompute.replace("none", "")),
         ("ZeRO", |it| it.zero_stage.to_string()),
+        ("shards", |it| number(it.shard_size.map(u64::from))),
+        ("offload", |it| it.offload.replace("none", "")),
         ("step (ms)", |it| format!("{:.*}", usize::from(it.step_time_ms < 1000.0), it.step_time_ms)),
         ("tokens/s", |it| format!("{:.0}", it.tokens_per_second)),
         ("MFU", |it| percent(it.mfu)),
@@ -251,7 +259,7 @@ pub(crate) fn table(plan: &Plan) -> Table {
 }
 
 /// Unrounded figures under the names of the JSON fields.
-pub(crate) const FLAT_COLUMNS: [Column; 20] = [
+pub(crate) const FLAT_COLUMNS: [Column; 22] = [
     ("dp", |it| number(it.layout.dp)),
     ("tp", |it| number(it.layout.tp)),
     ("pp", |it| number(it.layout.pp)),
@@ -274,6 +282,8 @@ pub(crate) const FLAT_COLUMNS: [Column; 20] = [
     ("memory_margin_bytes", |it| it.memory_margin_bytes.to_string()),
     ("days", |it| it.days.map(|days| days.to_string()).unwrap_or_default()),
     ("gpu_hours", |it| it.gpu_hours.map(|hours| hours.to_string()).unwrap_or_default()),
+    ("shard_size", |it| number(it.shard_size.map(u64::from))),
+    ("offload", |it| it.offload.to_owned()),
 ];
 
 pub(crate) fn flat_table(plan: &Plan) -> Table {

@@ -15,29 +15,33 @@ pub(crate) fn line(label: &str, text: &str) -> String {
 }
 
 fn caveat(unmeasured: &[&str]) -> Option<String> {
-    let text = || format!("the error may be larger here: no measured run has {}", list(unmeasured, "or"));
+    let text = || format!("the range is a guess here: no measured run has {}", list(unmeasured, "or"));
     (!unmeasured.is_empty()).then(|| line("", &text()))
 }
 
-pub(crate) fn performance(performance: &Performance, step_ms: f64, gpus: Option<u64>) -> String {
-    let Performance { tokens_per_second, mfu, breakdown, uncertainty, unmeasured, .. } = performance;
+pub(crate) fn performance(
+    performance: &Performance,
+    step_ms: f64,
+    [low, high]: [f64; 2],
+    gpus: Option<u64>,
+) -> String {
+    let Performance { tokens_per_second, mfu, tflops_per_gpu, breakdown, unmeasured, .. } = performance;
     let each =
         gpus.filter(|&gpus| gpus > 1).map(|gpus| format!(" ({:.0} a GPU)", tokens_per_second / gpus as f64));
     let shares = breakdown.iter().filter(|spent| spent.time_ms >= 0.0005 * step_ms);
     let shares: Vec<_> = shares
         .map(|spent| format!("{} {}", spent.activity.label(), percent(spent.time_ms / step_ms)))
         .collect();
-    let mut text = line(
-        "uncertainty",
-        &format!(
-            "{:.0}%, the mean error on measured runs that were left out of the fit",
-            100.0 * uncertainty
-        ),
-    );
+    let mut text =
+        line("likely range", &format!("{low:.0} to {high:.0} ms, for four in five real runs of this kind"));
     text.extend(caveat(unmeasured));
     text += &line(
         "throughput",
-        &format!("{tokens_per_second:.0} tokens/s{}, MFU {}", each.unwrap_or_default(), percent(*mfu)),
+        &format!(
+            "{tokens_per_second:.0} tokens/s{}, {tflops_per_gpu:.0} TFLOP/s a GPU, MFU {}",
+            each.unwrap_or_default(),
+            percent(*mfu)
+        ),
     );
     for (row, shares) in shares.chunks(4).enumerate() {
         text += &line(if row == 0 { "time goes to" } else { "" }, &shares.join(", "));
@@ -49,10 +53,13 @@ pub(crate) fn performance(performance: &Performance, step_ms: f64, gpus: Option<
 pub(crate) fn memory(check: &Check) -> String {
     let mut text = String::new();
     if let (Some(memory), Some(forecast)) = (&check.memory, &check.forecast) {
-        let Memory { rank, peak_bytes, usable_bytes, host_bytes, uncertainty, .. } = *memory;
+        let Memory { rank, peak_bytes, usable_bytes, host_bytes, .. } = *memory;
         let (peak, usable) = (gib(Bytes(peak_bytes)), gib(Bytes(usable_bytes)));
-        let error = percent(uncertainty);
-        text += &line("memory", &format!("{peak} on rank {rank}, of {usable} usable (mean error {error})"));
+        let [low, high] = forecast.peak_range().map(in_gib);
+        text += &line(
+            "memory",
+            &format!("{peak} on rank {rank}, of {usable} usable (likely range {low:.1} to {high:.1})"),
+        );
         text += &line("", &parts(&forecast.prediction.fullest().1.parts()));
         text.extend(caveat(&memory.unmeasured));
         if !forecast.assumed.is_empty() {

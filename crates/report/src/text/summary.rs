@@ -165,8 +165,8 @@ pub(crate) fn figures(simulation: &Simulation, step: &Step, timeline: Option<&Ti
     text.extend(step.lengths.as_ref().map(variation::lengths));
     text.extend(step.gains.as_ref().map(variation::gains));
     let (mut whole, mut pipeline_ms) = ("the step", step.step_time_ms);
-    if let Some(performance) = &step.performance {
-        text += &predicted::performance(performance, step.step_time_ms, check.layout.gpus);
+    if let (Some(performance), Some(range)) = (&step.performance, step.step_time_range_ms) {
+        text += &predicted::performance(performance, step.step_time_ms, range, check.layout.gpus);
         (whole, pipeline_ms) = ("the schedule", performance.pipeline_time_ms);
     }
     text += &predicted::memory(check);

@@ -25,16 +25,16 @@ impl Bounds {
             [costs.forward, costs.backward + costs.forward.scaled(if spares { 0.0 } else { costs.recompute })]
         };
         let mut busy: Time = passes(&estimator.stage(&Slice::new(0..layers, true, true))).into_iter().sum();
-        let experts = estimator.stage(&Slice::new(model.dense_layers.min(layers)..layers, false, false));
-        if let Some(pair) = experts.overlap.filter(|_| layout.pp > 1 || schedules.len() == 1)
+        let layers_alone = estimator.stage(&Slice::new(0..layers, false, false));
+        if let Some(pair) = layers_alone.overlap.filter(|_| layout.pp > 1 || schedules.len() == 1)
             && schedules.iter().any(|schedule| backwards(schedule) == Backwards::Any)
         {
-            // A pass takes its own time or half a pair's. Where dense layers lie between, only the sum is sure.
+            // A pass takes its own time or half a pair's. Where layers differ, only the sum is sure.
             let half = pair.scaled(0.5);
-            busy = if model.moe_every > 1 {
-                half
+            busy = if model.is_uniform() {
+                passes(&layers_alone).map(|pass| pass.min(half)).into_iter().sum()
             } else {
-                passes(&experts).map(|pass| pass.min(half)).into_iter().sum()
+                half
             };
         }
         let share = ROUNDING / f64::from(layout.pp);

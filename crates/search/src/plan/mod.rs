@@ -1,10 +1,11 @@
 //! Finds the fastest layouts of a model on a number of GPUs.
 //!
 //! A [`Space`] lists the values to combine, and a [`LayoutRules`] applies a framework's rules. The search is branch and
-//! bound on three levels: a grid of degrees; a workload, which adds the micro-batch, recomputation and ZeRO; and a
+//! bound on three levels: a grid of degrees; a workload, which adds the micro-batch, recomputation, ZeRO and offload; and a
 //! layout, which adds a [`Staging`]. Only layouts whose lower bounds leave them a chance are reviewed and simulated.
 
 mod bounds;
+mod levers;
 mod ranking;
 mod space;
 mod split;
@@ -15,7 +16,8 @@ use std::sync::Arc;
 use pipeplan_core::{Builtin, Bytes, Schedule, Time};
 use pipeplan_cost::{Layout, Partition, Recompute, Workload};
 
-pub use space::Space;
+pub use levers::OFFLOADS;
+pub use space::{Margin, Space};
 
 use crate::optimize::Watcher;
 

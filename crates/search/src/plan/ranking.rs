@@ -1,32 +1,34 @@
 //! The best layouts so far, and whether another could still join them.
 
 use pipeplan_core::{Bytes, Time};
-use pipeplan_cost::Layout;
+use pipeplan_cost::{Layout, Workload};
 
 use super::bounds::Bounds;
-use super::{FRONTIER_REACH, Goal, Trial};
+use super::{FRONTIER_REACH, Goal, Margin, Trial};
 
 /// A layout is tried for the frontier only if it could improve on it by more than this factor.
 const FRONTIER_GRAIN: f64 = 1.02;
 
 pub(super) struct Ranking {
     goal: Goal,
-    /// The most that a layout may take.
-    pub(super) limit: Bytes,
-    /// The most that one of the best may take. A tighter layout can only join the frontier.
-    ranked: Bytes,
+    /// What one of the best leaves free. A tighter layout can only join the frontier.
+    margin: Margin,
     pub(super) best: Vec<Trial>,
     pub(super) frontier: Vec<Trial>,
 }
 
 impl Ranking {
-    pub(super) fn new(goal: Goal, usable: Bytes, ranked: Bytes) -> Self {
-        let limit = match goal {
-            Goal::Fastest(_) => usable,
+    pub(super) fn new(goal: Goal, margin: Margin) -> Self {
+        Self { goal, margin, best: Vec::new(), frontier: Vec::new() }
+    }
+
+    /// The most that a layout of this workload may take.
+    pub(super) fn limit(&self, workload: &Workload) -> Bytes {
+        match self.goal {
+            Goal::Fastest(_) => Margin::None.limit(workload),
             Goal::Smallest => Bytes(u64::MAX),
-            Goal::Any => ranked,
-        };
-        Self { goal, limit, ranked, best: Vec::new(), frontier: Vec::new() }
+            Goal::Any => self.margin.limit(workload),
+        }
     }
 
     /// What the goal minimises first.
@@ -35,15 +37,15 @@ impl Ranking {
     }
 
     /// Whether a layout of this grid with these bounds could change the outcome.
-    pub(super) fn has_chance(&self, layout: &Layout, bounds: Bounds) -> bool {
+    pub(super) fn has_chance(&self, workload: &Workload, bounds: Bounds) -> bool {
         let Some(leader) = self.best.first() else { return true };
         let places = match self.goal {
             Goal::Fastest(places) => places,
             Goal::Smallest => return bounds.bytes <= leader.peak_bytes,
             Goal::Any => return false,
         };
-        let rival = self.best.iter().find(|trial| grid(&trial.workload.layout) == grid(layout));
-        let placed = bounds.bytes <= self.ranked
+        let rival = self.best.iter().find(|trial| grid(&trial.workload.layout) == grid(&workload.layout));
+        let placed = bounds.bytes <= self.margin.limit(workload)
             && rival.or(self.best.get(places - 1)).is_none_or(|rival| bounds.time <= rival.step_time);
         let (time, bytes) = (bounds.time.scaled(FRONTIER_GRAIN), bounds.bytes.scaled(FRONTIER_GRAIN));
         placed || (bounds.time <= self.reach() && !self.beats(time, bytes))
@@ -64,7 +66,7 @@ impl Ranking {
             return self.best.truncate(1);
         };
         let speed = |trial: &Trial| (trial.step_time, trial.peak_bytes, trial.place);
-        self.best.retain(|trial| trial.peak_bytes <= self.ranked);
+        self.best.retain(|trial| trial.peak_bytes <= self.margin.limit(&trial.workload));
         self.best.sort_by_key(speed);
         let mut seen = Vec::new();
         self.best.retain(|trial| {

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use pipeplan_core::{Builtin, Bytes, Chunks, Placement};
 use pipeplan_cost::{Layout, Recompute, Workload};
+use pipeplan_job::Key;
 use pipeplan_job::numbers::divisors;
 
+use super::levers::variants;
 use super::split::Weights;
 use super::{LayoutRules, Staging, TooMany};
 
@@ -13,6 +15,29 @@ pub(super) const MAX_WORKLOADS: usize = 1_000_000;
 /// Unless they are asked for, no rank has more chunks, and no context-parallel rank fewer tokens.
 const MOST_CHUNKS: u32 = 32;
 const FEWEST_TOKENS: u32 = 1024;
+
+/// How much of the usable memory a layout leaves free.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Margin {
+    /// Enough for the top of its range, and for fragmentation.
+    Comfortable,
+    /// Enough for the top of its range.
+    Range,
+    /// Its predicted peak fits.
+    None,
+}
+
+impl Margin {
+    /// The highest predicted peak that leaves this margin.
+    pub fn limit(self, workload: &Workload) -> Bytes {
+        let usable = workload.cluster.gpu.usable_bytes();
+        match self {
+            Self::Comfortable => workload.comfortable_bytes(),
+            Self::Range => usable.scaled(1.0 / workload.memory_accuracy().factor),
+            Self::None => usable,
+        }
+    }
+}
 
 /// The values of each setting. `None` leaves a setting to the search.
 #[derive(Clone, Debug)]
@@ -36,8 +61,10 @@ pub struct Space {
     pub schedules: Vec<&'static Builtin>,
     pub recompute: Vec<Recompute>,
     pub zero_stage: Vec<u32>,
-    /// The highest peak of a layout that is ranked. By default it leaves room for the error of the prediction.
-    pub ranked_bytes: Bytes,
+    /// Further settings that are searched.
+    pub levers: Vec<Key>,
+    /// The memory that a layout must leave free to be ranked.
+    pub margin: Margin,
     /// Whether to review and simulate every layout, whatever its bounds.
     pub exhaustive: bool,
 }
@@ -46,7 +73,7 @@ impl Space {
     /// Every degree and micro-batch under 1F1B, trained as `base` is.
     pub fn new(base: Workload, gpus: u32, global_batch: u32) -> Self {
         Self {
-            ranked_bytes: base.cluster.gpu.comfortable_bytes(),
+            margin: Margin::Comfortable,
             gpus,
             global_batch,
             dp: None,
@@ -61,6 +88,7 @@ impl Space {
             schedules: Builtin::find("1f1b").into_iter().collect(),
             recompute: vec![base.training.recompute],
             zero_stage: vec![base.training.zero_stage],
+            levers: vec![],
             exhaustive: false,
             base,
         }
@@ -111,12 +139,20 @@ impl Space {
             (layout.micro_batch, layout.repeats) = (micro_batch, 1);
             layout.microbatches = self.global_batch.div_ceil(grid.dp.saturating_mul(micro_batch));
             for &recompute in &self.recompute {
-                workloads.extend(
-                    self.zero_stage.iter().filter_map(|&zero| rules.workload(layout, recompute, zero)),
-                );
+                let plain =
+                    self.zero_stage.iter().filter_map(|&zero| rules.workload(layout, recompute, zero));
+                workloads.extend(plain.flat_map(|workload| variants(workload, &self.levers)));
             }
         }
+        workloads.retain(|workload| self.suits_the_host(workload));
         workloads
+    }
+
+    /// Offload that the job has already is left to the rule on host memory.
+    fn suits_the_host(&self, workload: &Workload) -> bool {
+        let offloads = |it: &Workload| (it.training.offload_optimizer, it.training.offload_params);
+        offloads(workload) == offloads(&self.base)
+            || (workload.suits_its_host() && self.zero_stage.contains(&workload.training.zero_stage))
     }
 
     /// The schedules, chunk counts and splits for `pp` ranks.

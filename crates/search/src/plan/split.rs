@@ -1,4 +1,4 @@
-//! Splits of the layers that offset the embedding and the head.
+//! Splits of the layers that offset the embedding, the head, and layers that differ.
 
 use pipeplan_core::{Placement, Rank};
 use pipeplan_cost::{Estimator, Layout, Partition, Slice, Workload};
@@ -7,6 +7,8 @@ use pipeplan_cost::{Estimator, Layout, Partition, Slice, Workload};
 pub(super) struct Weights {
     layers: u32,
     ends: [f64; 2],
+    /// The time of each layer, if they differ.
+    each: Option<Vec<f64>>,
 }
 
 impl Weights {
@@ -20,11 +22,14 @@ impl Weights {
         };
         let layer = time(Slice::new(0..layers, false, false)) / f64::from(layers);
         let ends = [Slice::new(0..0, true, false), Slice::new(0..0, false, true)];
-        Self { layers, ends: ends.map(|end| time(end) / layer.max(f64::MIN_POSITIVE)) }
+        let weigh = |slice| time(slice) / layer.max(f64::MIN_POSITIVE);
+        let each = || (0..layers).map(|index| weigh(Slice::new(index..index + 1, false, false))).collect();
+        Self { layers, ends: ends.map(weigh), each: (!base.model.is_uniform()).then(each) }
     }
 
     /// The even split if there is one, the split that balances time, and one in which each end takes at least a
-    /// layer's place, which also spares the first rank's memory.
+    /// layer's place, which also spares the first rank's memory. Where layers differ, one more goes by the time
+    /// of each.
     pub(super) fn splits(&self, placement: Placement, pp: u32, chunks: u32) -> Vec<Vec<u32>> {
         let (placement, chunks) =
             if placement == Placement::Bidirectional { (Placement::Linear, 1) } else { (placement, chunks) };
@@ -33,13 +38,31 @@ impl Weights {
             .is_multiple_of(pp * chunks)
             .then(|| Partition::even_layers(self.layers, pp * chunks, false));
         let mut splits = Vec::from_iter(even);
-        for ends in [self.ends, self.ends.map(|end| end.max(1.0))] {
-            let split = self.balanced(placement, pp, chunks, ends);
+        let balanced = [self.ends, self.ends.map(|end| end.max(1.0))]
+            .map(|ends| self.balanced(placement, pp, chunks, ends));
+        for split in balanced.into_iter().chain(self.by_time(pp * chunks)) {
             if !splits.contains(&split) {
                 splits.push(split);
             }
         }
         splits
+    }
+
+    /// Ends each stage at the layer that is nearest to its share of the time that is left.
+    fn by_time(&self, stages: u32) -> Option<Vec<u32>> {
+        let mut rest = self.each.as_deref().filter(|_| stages <= self.layers)?;
+        let (mut split, mut load) = (Vec::new(), self.ends[0]);
+        for after in (1..stages as usize).rev() {
+            let share = (load + rest.iter().sum::<f64>() + self.ends[1]) / (after + 1) as f64;
+            let mut count = 0;
+            while count == 0 || (count + after < rest.len() && load + rest[count] / 2.0 < share) {
+                (load, count) = (load + rest[count], count + 1);
+            }
+            split.push(count as u32);
+            (rest, load) = (&rest[count..], 0.0);
+        }
+        split.push(rest.len() as u32);
+        Some(split)
     }
 
     /// Deals each layer to the lightest stage of the lightest rank. Ties go to the later one, which holds its
@@ -74,13 +97,20 @@ mod tests {
 
     #[test]
     fn a_heavy_head_displaces_layers() {
-        let weights = Weights { layers: 32, ends: [0.1, 2.9] };
+        let weights = Weights { layers: 32, ends: [0.1, 2.9], each: None };
         assert_eq!(weights.splits(Placement::Linear, 4, 1), [[8, 8, 8, 8], [8, 9, 9, 6]]);
     }
 
     #[test]
+    fn light_layers_share_a_stage() {
+        let weights =
+            Weights { layers: 8, ends: [0.0; 2], each: Some([[0.4; 5].as_slice(), &[2.0; 3]].concat()) };
+        assert_eq!(weights.splits(Placement::Linear, 4, 1), [[2, 2, 2, 2], [1, 2, 3, 2], [5, 1, 1, 1]]);
+    }
+
+    #[test]
     fn a_prime_count_of_layers_is_dealt_whole() {
-        let weights = Weights { layers: 61, ends: [0.0, 0.7] };
+        let weights = Weights { layers: 61, ends: [0.0, 0.7], each: None };
         for (pp, chunks) in [(15, 1), (8, 4), (21, 3)] {
             for split in weights.splits(Placement::Looped, pp, chunks) {
                 assert_eq!((split.len() as u32, split.iter().sum()), (pp * chunks, 61));

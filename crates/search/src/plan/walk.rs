@@ -67,7 +67,7 @@ pub(super) fn run(
     let mut walk = Walk {
         tree: Tree { space, rules, workloads: Vec::new(), cuts },
         queue: BinaryHeap::new(),
-        ranking: Ranking::new(goal, space.base.cluster.gpu.usable_bytes(), space.ranked_bytes),
+        ranking: Ranking::new(goal, space.margin),
         outcome: Outcome::default(),
         refused: 0,
     };
@@ -103,7 +103,7 @@ impl Tree<'_> {
             }
             let bounds = Bounds::of_workload(workload, &self.space.schedules);
             // Where no tally is wanted, memory is the cheaper test.
-            let is_lost = goal == Goal::Any && bounds.bytes > self.space.ranked_bytes;
+            let is_lost = goal == Goal::Any && bounds.bytes > self.space.margin.limit(workload);
             if !self.space.exhaustive && !is_lost {
                 screened.get_or_insert_with(|| self.rules.screen(workload)).clone()?;
             }
@@ -198,8 +198,8 @@ impl Walk<'_> {
         let workload = &self.tree.workloads[node.workload];
         let tally = match node.bounds {
             _ if self.tree.space.exhaustive => return true,
-            bounds if bounds.bytes > self.ranking.limit => &mut self.outcome.too_large,
-            bounds if !self.ranking.has_chance(&workload.layout, bounds) => &mut self.outcome.pruned,
+            bounds if bounds.bytes > self.ranking.limit(workload) => &mut self.outcome.too_large,
+            bounds if !self.ranking.has_chance(workload, bounds) => &mut self.outcome.pruned,
             _ => return true,
         };
         *tally += if node.cut.is_some() { 1 } else { self.tree.cuts(workload).count() as u64 };
@@ -233,7 +233,7 @@ impl Walk<'_> {
 
     fn record(&mut self, trial: Trial) {
         self.outcome.simulated += 1;
-        if trial.peak_bytes > self.ranking.limit {
+        if trial.peak_bytes > self.ranking.limit(&trial.workload) {
             self.outcome.too_large += 1;
         } else {
             self.ranking.enter(&trial);

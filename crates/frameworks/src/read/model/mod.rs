@@ -2,6 +2,9 @@
 
 mod architecture;
 mod config;
+mod keys;
+pub(crate) mod layers;
+mod tower;
 
 use std::path::{Path, PathBuf};
 
@@ -36,9 +39,14 @@ impl Reading<'_> {
         };
         let blame =
             |refusal: Refusal| if refusal.labels.is_empty() { refusal.at(&entry.span) } else { refusal };
-        let (document, mut unmodelled) = document.map_err(blame)?;
+        let (mut document, mut unmodelled) = document.map_err(blame)?;
         // Transformers builds no multi-token layers, and the other frameworks have a setting of their own for them.
-        unmodelled.retain(|key| !self.docs.has_native() || !key.setting.contains("nextn"));
+        if self.docs.has_native() {
+            document.remove(Key::MtpLayers.name());
+        }
+        if self.docs.stated(Key::VisionTokens).is_some() {
+            unmodelled.retain(|key| !["vision_config", "audio_config"].contains(&key.setting.as_str()));
+        }
         self.docs.unmodelled.extend(unmodelled);
         self.docs.add(document);
         Ok(())

@@ -22,6 +22,7 @@ pub(super) fn add(reading: &mut Reading<'_>, launch: &Launch, evaluation: &Evalu
     for document in [arguments, options, Document::new(Role::Env, exported.collect())] {
         reading.docs.add(document);
     }
+    reading.docs.requirements.clone_from(&evaluation.requirements);
     reading.program = Some(program);
     let mut files = files.clone();
     let start = Start::read(launch, &mut files);
