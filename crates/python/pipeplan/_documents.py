@@ -112,6 +112,8 @@ class Verdict(Document):
 
     valid: bool | None
     fits: bool | None
+    parameters: int | None
+    peak_memory_range_bytes: list[int] | None
     undecided: list[Undecided]
     unmodelled: list[Unmodelled]
     framework: str | None
@@ -151,6 +153,7 @@ class Step(Verdict):
     """A verdict with the figures of one step, which are None if the job has no order that runs."""
 
     step_time_ms: float | None
+    step_time_range_ms: list[float] | None
     bubble_ratio: float | None
     idle_over_busy: float | None
     longest_span_ms: float | None
