@@ -21,6 +21,7 @@ mod manual;
 mod megatron;
 mod megatron_flags;
 mod merak;
+mod models;
 mod numbers;
 mod optimize;
 mod pictures;
