@@ -100,6 +100,15 @@ fn messages_and_fixes_follow_from_the_conditions() {
 }
 
 #[test]
+fn no_fix_passes_by_abridging_the_line() {
+    let report = of_args("megatron", "--lr 1e-4 --train-iters 1000 --lr-decay-style WSD");
+    assert_eq!(
+        fixes(finding(&report, "lr-schedule")),
+        ["remove --lr-decay-style, which changes what is trained"]
+    );
+}
+
+#[test]
 fn an_unknown_flag_is_an_error_only_where_the_program_is_megatrons() {
     let own = "--use-my-kernel";
     assert_eq!(errors(&of_args("megatron@0.20", own)), ["unknown-flag"]);

@@ -81,6 +81,10 @@ impl Settings for Arguments<'_> {
     fn changes_result(&self, name: &str) -> bool {
         options::rows(name).first().is_some_and(|option| !option.decides.is_empty())
     }
+
+    fn is_essential(&self, name: &str) -> bool {
+        ["--train-iters", "--train-samples", "--lr", "--data-path", "--tokenizer-type"].contains(&name)
+    }
 }
 
 #[cfg(test)]

@@ -60,6 +60,7 @@ impl State<'_> {
                 self.set(condition.name(), Some(Value::Int(1)))
             }
             (_, Some(_)) | (Test::Set(false), _) => None,
+            _ if self.settings.is_essential(condition.name()) => None,
             _ => self.reworded(condition, false),
         }
     }

@@ -18,6 +18,11 @@ pub(crate) trait Settings {
     fn changes_result(&self, _name: &str) -> bool {
         false
     }
+
+    /// Whether a real job cannot do without it, though an abridged one passes. No fix takes such a setting back.
+    fn is_essential(&self, _name: &str) -> bool {
+        false
+    }
 }
 
 /// What one name stands for.
