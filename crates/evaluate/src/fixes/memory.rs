@@ -165,7 +165,7 @@ impl Search<'_> {
     fn spell(&self, adjustments: &[Adjustment], after: &Workload) -> Option<Vec<Edit>> {
         let (docs, edits) = (
             self.review.docs,
-            spell_fully(&self.review, &changes(&self.review.job, adjustments, &after.layout)),
+            spell_fully(self.review, &changes(&self.review.job, adjustments, &after.layout)),
         );
         let is_foreign = |edit: &Edit| {
             let splits = [

@@ -204,8 +204,11 @@ pub(super) fn add(document: &Document, key: &str, value: &Value, replaces: Optio
     flags.flat_map(|flag| spellings.iter().map(move |words| flag.followed_by(words))).collect()
 }
 
+/// Where a branch opens and closes.
+type Extent = (usize, usize);
+
 /// Where each `if` and `case` of some scripts opens and closes, going by the first word of each line.
-struct Branches<'s>(Vec<(&'s Arc<Source>, Vec<(usize, usize)>)>);
+struct Branches<'s>(Vec<(&'s Arc<Source>, Vec<Extent>)>);
 
 impl<'s> Branches<'s> {
     fn of(sources: impl Iterator<Item = &'s Arc<Source>>) -> Self {

@@ -71,7 +71,7 @@ fn refuses_past_its_limits() {
         (format!("x = {}1", "lambda a=".repeat(50_000)), "deeper than the limit"),
         (format!("x = {}1", "1 if a else ".repeat(40_000)), "deeper than the limit"),
         (format!("x = {}", "f(".repeat(100_000)), "deeper than the limit"),
-        (format!("x = {}", "f'{".repeat(100_000)), "deeper than the limit"),
+        (format!("x = {}", "f'{".repeat(100_000)), "f-string"),
         (format!("x = 1{}", "+1".repeat(200_000)), "deeper than the limit"),
         (format!("x = a{}", ".b()[0]".repeat(50_000)), "deeper than the limit"),
         (format!("x = {}1{}", "(".repeat(90), ("+1".repeat(200) + ")").repeat(90)), "deeper than the limit"),

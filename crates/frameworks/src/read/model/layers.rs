@@ -34,7 +34,8 @@ pub(super) fn read(config: &mut Config<'_>, recurrent: Option<Mixer>) -> Result<
     if let Some(pattern) = blocks.or_else(|| config.peek::<String>("hybrid_override_pattern")) {
         let layers: Option<(Vec<_>, Vec<_>)> = pattern.chars().map(hybrid_layer).collect();
         let Some((mixers, mlps)) = layers.filter(|_| !pattern.is_empty()) else {
-            return Ok(unknown_kind(config));
+            unknown_kind(config);
+            return Ok(());
         };
         config.set(Key::Layers, mixers.len() as u64);
         config.set(Key::LayerMixers, mixers);
@@ -58,7 +59,8 @@ fn read_mixers(config: &mut Config<'_>, recurrent: Option<Mixer>) -> Result<(), 
     let period = config.size(&["full_attention_interval"])?.unwrap_or(4).clamp(1, MOST_LAYERS);
     if let Some(kinds) = config.peek::<Vec<String>>("layer_types").filter(|kinds| !kinds.is_empty()) {
         let Some(mixers) = kinds.iter().map(mixer).collect::<Option<Vec<_>>>() else {
-            return Ok(unknown_kind(config));
+            unknown_kind(config);
+            return Ok(());
         };
         if mixers.contains(&Mixer::Window) && !config.has(Key::Window) {
             config.copy(Key::Window, &["sliding_window"])?;
