@@ -8,6 +8,7 @@ mod cost;
 mod executor;
 mod floor;
 mod graph;
+mod logs;
 mod optimize;
 mod plan;
 mod process;
@@ -30,6 +31,7 @@ fn main() {
     schedules::bench(&mut suite);
     plan::bench(&mut suite);
     cost::bench(&mut suite);
+    logs::bench(&mut suite);
     optimize::bench(&mut suite);
     print!("{suite}");
 }

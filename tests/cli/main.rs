@@ -17,6 +17,7 @@ mod gpu_traces;
 mod help;
 mod launchers;
 mod lengths;
+mod logs;
 mod manual;
 mod megatron;
 mod megatron_flags;

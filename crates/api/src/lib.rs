@@ -33,7 +33,7 @@ pub use pipeplan_diagnostics::{
     EditedFile, Label, Obstacle, Refusal, Rewrite, Role, Severity, TextEdit, Value,
 };
 pub use pipeplan_evaluate::{GpuCounts, Question, Undecided, Verdict};
-pub use pipeplan_frameworks::{Inputs, scenario_schema};
+pub use pipeplan_frameworks::{Inputs, PeakKind, scenario_schema};
 pub use pipeplan_job::{
     Affects, Direction, Domain, Edit, Finding, Fix, Key, Levels, Skipped, Table, Unmodelled,
 };
@@ -41,10 +41,10 @@ pub use pipeplan_render::{Ranks, View, Window};
 pub use pipeplan_report::{
     Annotations, Answer, Baseline, Candidate, Cause, Check, Comparison, Explanation, Export, Fixed,
     FrontierPoint, Gain, Gains, GpuList, JobVerdict, Layout, Lengths, LineChange, Measured, MeasuredFix,
-    Memory, MemoryParts, ModelList, Optimization, OutputFile, Patch, Performance, Plan, RankFigures,
-    Rejection, Report, RuleBook, ScheduleList, SearchFigures, Simulation, Size, Span, Spent, Spread,
-    StageTimes, Step, Words, ZeroEstimate, github_annotations, gpus, models, refusal_answer, refusal_json,
-    refusal_text, schedules,
+    Measurement, Memory, MemoryParts, ModelList, Optimization, OutputFile, Patch, Performance, Plan,
+    RankFigures, Rejection, Report, RuleBook, ScheduleList, SearchFigures, Simulation, Size, Span, Spent,
+    Spread, StageTimes, Step, Words, ZeroEstimate, github_annotations, gpus, models, refusal_answer,
+    refusal_json, refusal_text, schedules,
 };
 pub use pipeplan_syntax::Files;
 pub use plan::plan;

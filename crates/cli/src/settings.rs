@@ -15,6 +15,7 @@ fn flag(key: Key) -> Arg {
         Table::Model => "Model",
         Table::Cluster => "Cluster",
         Table::Training => "Training",
+        Table::Measured => "Measured run",
         _ => "Framework",
     };
     let name = key.name().replace('_', "-");

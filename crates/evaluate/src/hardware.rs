@@ -7,7 +7,7 @@ use pipeplan_diagnostics::{Missing, Role, Rule, Severity, Topic};
 use pipeplan_frameworks::{Reporter, Review};
 use pipeplan_job::{Change, Direction, Edit, Finding, Job, Key, Unmodelled, shell_word};
 
-use crate::{Forecast, Question, Undecided, gib, in_gib, parts};
+use crate::{Forecast, Question, Undecided, gib, in_gib, logged, parts};
 
 static OUT_OF_MEMORY: Rule = Rule::new("out-of-memory").about(Topic::GpuMemory);
 static MEMORY_MARGIN: Rule = Rule::new("memory-margin").about(Topic::GpuMemory);
@@ -22,6 +22,7 @@ pub fn is_about_memory(finding: &Finding) -> bool {
 /// Whether the job fits, or why that is open. `None` where no GPU is named, so that nobody asked.
 pub fn fits(review: &Review<'_>, forecast: Result<&Forecast, &Missing>) -> Result<Option<bool>, Undecided> {
     let forecast = match forecast {
+        _ if logged::ran_out(review).is_some() => return Ok(Some(false)),
         Ok(forecast) => forecast,
         Err(_) if !names_gpu(review) => return Ok(None),
         Err(_) if review.findings.iter().any(|found| is_about_memory(found) && found.is_error()) => {
@@ -30,8 +31,15 @@ pub fn fits(review: &Review<'_>, forecast: Result<&Forecast, &Missing>) -> Resul
         Err(missing) => return Err(Undecided::needing(Question::Fits, missing)),
     };
     let fit = forecast.prediction.fit;
-    unmodelled_memory(&review.unmodelled, fit <= Fit::Close).map_or(Ok(()), Err)?;
+    if !logged::ran_here(review) {
+        unmodelled_memory(&review.unmodelled, fit <= Fit::Close).map_or(Ok(()), Err)?;
+    }
     match fit {
+        Fit::TooLarge if logged::ran_within(review, forecast.workload.cluster.gpu.usable_bytes()) => {
+            let reason =
+                "the predicted peak is above the usable memory, but the logged run trained within it";
+            Err(Undecided::new(Question::Fits, reason, None))
+        }
         Fit::TooLarge if review.job.engine.may_load_narrow && forecast.workload.may_fit_in_16_bits() => {
             let reason = "it does not fit with fp32 weights, but may if the program loads them in 16 bits";
             let flag = "--master-weights model for fp32, or none for 16 bits";
@@ -68,6 +76,7 @@ fn names_gpu(review: &Review<'_>) -> bool {
 
 pub(super) fn check(review: &mut Review<'_>, forecast: &Result<Forecast, Missing>) {
     check_dtype(review);
+    logged::check(review);
     let forecast = match forecast {
         Ok(forecast) => forecast,
         // A job that speaks of neither a model nor a GPU is a bare schedule.
@@ -76,12 +85,12 @@ pub(super) fn check(review: &mut Review<'_>, forecast: &Result<Forecast, Missing
     };
     let (fit, fits) = (forecast.prediction.fit, fits(review, Ok(forecast)));
     review.check(&OUT_OF_MEMORY, |report| {
-        if fits == Ok(Some(false)) {
+        if fits == Ok(Some(false)) && fit > Fit::Close {
             too_large(report, forecast);
         }
         Ok(())
     });
-    if fit == Fit::Borderline || (fit == Fit::Close && fits.is_ok()) {
+    if fits != Ok(Some(false)) && (fit == Fit::Borderline || (fit == Fit::Close && fits.is_ok())) {
         review.check(&MEMORY_MARGIN, |report| {
             close(report, forecast);
             Ok(())

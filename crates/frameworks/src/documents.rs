@@ -8,7 +8,7 @@ use pipeplan_diagnostics::{Document, Entry, Missing, Role, Span, Value};
 use pipeplan_job::{Edit, Finding, Key, RawSetting, Setting, Unmodelled, Version};
 
 use crate::planning::flag_words;
-use crate::{Framework, GivenOrder, Inputs, Target};
+use crate::{Framework, GivenOrder, Inputs, LoggedRun, Target};
 
 /// The launchers that start a job from a script.
 #[derive(Debug)]
@@ -40,6 +40,10 @@ pub struct Documents {
     pub measured: Option<Arc<MeasuredRun>>,
     /// The length of each sample, if `--seq-lengths` gives them.
     pub lengths: Option<Arc<[u32]>>,
+    /// The run that logs show.
+    pub log: Option<Arc<LoggedRun>>,
+    /// Whether that run's description is the job, since no other file has one.
+    pub(crate) is_from_log: bool,
     /// The settings that the readers met and that no prediction follows, such as a model's.
     pub unmodelled: Vec<Unmodelled>,
     /// The requirements that a script installs before it starts the job, such as `transformers==4.28.1`.

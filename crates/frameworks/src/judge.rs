@@ -19,6 +19,7 @@ pub fn apply_rules(docs: &Documents) -> Result<Review<'_>, Refusal> {
         checked: 0,
         order: Err(Key::Pp.missing()),
         search: None,
+        log: None,
     };
     let (engine, framework) = (engine_of(docs), docs.target.map(|target| target.framework));
     review.job.engine = framework.map_or(EngineTraits::PLAIN, |framework| framework.traits);
@@ -39,6 +40,7 @@ pub fn apply_rules(docs: &Documents) -> Result<Review<'_>, Refusal> {
     review.account_for(Role::Env, &[&ENVIRONMENT, &NOTHING_ELSE], as_written);
     let ignored = review.job.ignore_settings.get().unwrap_or_default();
     review.unmodelled.retain(|setting| !ignored.split(',').any(|name| setting.is_named(name)));
+    crate::log::rules::check(&mut review);
     review.apply_levels();
     Ok(review)
 }

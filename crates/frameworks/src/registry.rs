@@ -5,6 +5,7 @@ use pipeplan_diagnostics::{GIVE_FLAGS, Refusal};
 
 use crate::engine::Engine;
 use crate::front_end::FrontEnd;
+use crate::log::format::LogFormat;
 use crate::{Documents, Framework, Target};
 
 /// Where two could take a command or a file for their own, the earlier does.
@@ -16,6 +17,15 @@ pub(crate) static FRONT_ENDS: &[&dyn FrontEnd] = &[
     &crate::megatron::Megatron,
     &crate::accelerate::Accelerate,
     &crate::deepspeed::DeepSpeed,
+];
+
+/// Where two time the same steps, the earlier counts.
+pub(crate) static LOG_FORMATS: &[&LogFormat] = &[
+    &crate::megatron::log::FORMAT,
+    &crate::nemo::LOG,
+    &crate::torchtitan::log::FORMAT,
+    &crate::deepspeed::log::PIPELINE,
+    &crate::deepspeed::log::PLAIN,
 ];
 
 /// Every framework.

@@ -29,6 +29,8 @@ pub struct Review<'j> {
     pub order: Result<Order, Missing>,
     /// The search that is to give the order, which needs the costs. Until then `order` is blocked.
     pub search: Option<Search>,
+    /// The log that came with the job, if it is this job's.
+    pub log: Option<&'j crate::LoggedRun>,
 }
 
 impl<'j> Review<'j> {

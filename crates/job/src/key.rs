@@ -24,6 +24,8 @@ pub enum Table {
     Cluster,
     /// Precision, recomputation and sharding.
     Training,
+    /// What a real run of the job took.
+    Measured,
 }
 
 impl Table {
@@ -37,6 +39,7 @@ impl Table {
             Self::Model => "model",
             Self::Cluster => "cluster",
             Self::Training => "training",
+            Self::Measured => "measured",
         }
     }
 }
@@ -110,6 +113,7 @@ impl Key {
             Self::Schedule => "name",
             Self::Model => "preset",
             Self::ModelConfig => "config",
+            _ if self.table() == Table::Measured => self.name().split_once('_').map_or("", |(_, name)| name),
             _ => self.name(),
         }
     }

@@ -192,6 +192,10 @@ macro_rules! with_settings {
         OverlapTp overlap_tp: Switch, "Whether tensor-parallel collectives overlap matrix products";
         OptimizerSync optimizer_sync: Switch, "Whether all ranks end a step before any starts the next (default true)";
     }
+    Measured {
+        MeasuredStepTimeMs measured_step_time_ms: Amount, "The time that a step of this job really took, in ms";
+        MeasuredPeakMemoryGib measured_peak_memory_gib: Amount, "The most that any of its GPUs really had allocated, in GiB";
+    }
     } };
 }
 

@@ -10,6 +10,7 @@ mod costs;
 mod dependencies;
 mod diagnose;
 mod files;
+pub mod log;
 mod read;
 mod recording;
 mod recover;

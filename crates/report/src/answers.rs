@@ -107,9 +107,13 @@ pub(crate) fn check(check: &Check) -> Answer {
     Answer {
         verdict: job_verdict(check),
         figures: peak_memory(check).into_iter().collect(),
-        details: lines(&(text::prediction::memory(check) + &skipped.collect::<String>()))
-            .into_iter()
-            .collect(),
+        details: lines(
+            &(text::prediction::memory(check)
+                + &text::measurement::measurement(check)
+                + &skipped.collect::<String>()),
+        )
+        .into_iter()
+        .collect(),
         ..of_findings(&check.findings)
     }
 }

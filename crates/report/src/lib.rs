@@ -19,6 +19,7 @@ pub use documents::check::{Check, JobVerdict, Layout, Sources};
 pub use documents::comparison::{Comparison, Point};
 pub use documents::fixed::Fixed;
 pub use documents::measured::{Cause, Measured, MeasuredFix, StageTimes};
+pub use documents::measurement::Measurement;
 pub use documents::optimization::Optimization;
 pub use documents::patch::Patch;
 pub use documents::plan::{Plan, Rejection, Size};

@@ -9,6 +9,7 @@ pub(crate) mod file;
 pub(crate) mod initialize;
 pub(crate) mod keys;
 pub(crate) mod layout;
+pub(crate) mod log;
 mod optimizer;
 pub(crate) mod partition;
 mod paste;

@@ -6,7 +6,7 @@ use pipeplan_job::{Key, Version};
 use crate::{Documents, Review};
 
 /// The fork left Megatron-LM shortly before Core 0.4.
-const FORKED_FROM: u32 = 3;
+pub(super) const FORKED_FROM: u32 = 3;
 
 /// The flags that show the fork, beside those that start with `--deepspeed`. It has others, which other forks have too.
 #[rustfmt::skip]

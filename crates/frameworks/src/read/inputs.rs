@@ -1,11 +1,14 @@
 //! Everything that a user gives to a verb.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use pipeplan_diagnostics::words::did_you_mean;
 use pipeplan_diagnostics::{Refusal, Value};
 use pipeplan_job::{Key, Levels};
 use pipeplan_syntax::Files;
+
+use crate::LoggedRun;
 
 /// Files, then settings that override them, then a framework's own arguments.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +30,8 @@ pub struct Inputs {
     pub levels: Levels,
     /// Where the files are read from; the disk by default.
     pub storage: Files,
+    /// The run in their logs, once those have been read.
+    pub(crate) log: Option<Arc<LoggedRun>>,
     /// Whether they have been read before. They then have the flags of their comments, and an edit may have mended
     /// the one error that could be told of them.
     pub(crate) is_reread: bool,

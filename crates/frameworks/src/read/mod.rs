@@ -6,6 +6,7 @@ pub(crate) mod configuration;
 mod foreign;
 pub(crate) mod inputs;
 mod lengths;
+mod log;
 pub(crate) mod model;
 pub(crate) mod reading;
 pub(crate) mod scenario;
@@ -15,7 +16,7 @@ pub(crate) mod trace;
 mod written;
 
 use std::cell::OnceCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Secrets, Value};
@@ -26,7 +27,7 @@ use self::reading::Reading;
 use self::script::ScriptRun;
 use crate::front_end::FileKind;
 use crate::registry::{FRONT_ENDS, engine_of, parse_target};
-use crate::{Documents, Inputs};
+use crate::{Documents, Inputs, LoggedRun};
 
 /// Reads the flags, the files, and the files that those name. Nothing is executed.
 pub fn read(inputs: &Inputs) -> Result<Documents, Refusal> {
@@ -40,17 +41,21 @@ pub struct Reader<'i> {
     commented: OnceCell<Inputs>,
     files: Files,
     script: OnceCell<script::Evaluated>,
+    /// The run in their logs, and their other files.
+    logs: OnceCell<Result<(Option<Arc<LoggedRun>>, Vec<PathBuf>), Refusal>>,
 }
 
 impl<'i> Reader<'i> {
     /// A reader that has read nothing yet.
     pub fn new(inputs: &'i Inputs) -> Self {
-        Self { inputs, commented: OnceCell::new(), files: inputs.storage.afresh(), script: OnceCell::new() }
+        let files = inputs.storage.afresh();
+        Self { inputs, commented: OnceCell::new(), files, script: OnceCell::new(), logs: OnceCell::new() }
     }
 
     /// The job of this number, from 1; by default the first.
     pub fn job(&self, launch: Option<usize>) -> Result<Documents, Refusal> {
-        let (traces, others) = pipeplan_measure::separate(&self.files, &self.inputs.files)?;
+        let (log, others) = self.logs.get_or_init(|| self.read_logs()).clone()?;
+        let (traces, others) = pipeplan_measure::separate(&self.files, &others)?;
         let inputs = match self.commented.get() {
             _ if self.inputs.is_reread => self.inputs,
             Some(inputs) => inputs,
@@ -72,6 +77,7 @@ impl<'i> Reader<'i> {
         };
         add_own(&mut reading, flags(inputs)?)?;
         others.iter().try_for_each(|path| file(&mut reading, path, &self.script))?;
+        log.iter().for_each(|log| log::add(&mut reading.docs, log));
         trace::add(&mut reading.docs, &self.files, &traces)?;
         for (name, ranks) in &inputs.schedules {
             reading.docs.add_order(schedule_csv::from_lists(name, ranks)?);
@@ -86,16 +92,33 @@ impl<'i> Reader<'i> {
         if let Some(start) = &reading.start {
             start.judge(&mut reading.docs);
         }
+        log::complete(&mut reading.docs);
         reading.stated_model()?;
         reading.stated_lengths()?;
         let inferred = engine_of(&reading.docs).infer_release(&reading.docs);
         if let Some(target) = &mut reading.docs.target {
             target.version = target.version.or(inferred);
         }
-        let (files, storage) = (others.into_iter().cloned().collect(), self.files.clone());
+        // A log is a record, so the job that it describes has no text to edit.
+        let files = others.into_iter().filter(|_| !reading.docs.is_from_log).cloned().collect();
+        let storage = self.files.clone();
         reading.docs.inputs =
-            Some(Arc::new(Inputs { files, storage, launch, is_reread: true, ..inputs.clone() }));
+            Some(Arc::new(Inputs { files, storage, launch, log, is_reread: true, ..inputs.clone() }));
         Ok(reading.docs)
+    }
+
+    fn read_logs(&self) -> Result<(Option<Arc<LoggedRun>>, Vec<PathBuf>), Refusal> {
+        let (Some(mut run), others) = log::separate(&self.files, &self.inputs.files)? else {
+            return Ok((self.inputs.log.clone(), self.inputs.files.clone()));
+        };
+        let alone =
+            Inputs { log: Some(Arc::new(run.clone())), storage: Files::in_memory(), ..Inputs::default() };
+        let mut docs = read(&alone)?;
+        docs.log = None;
+        let review = crate::apply_rules(&docs)?;
+        run.errors = review.findings.into_iter().filter(|finding| finding.is_error()).collect();
+        run.job = review.job;
+        Ok((Some(Arc::new(run)), others))
     }
 
     /// What the script does around the job of this number, if a script has been read.
@@ -121,6 +144,8 @@ impl<'i> Reader<'i> {
             .into_iter()
             .flat_map(script::Evaluated::sources)
             .for_each(|source| secrets.find_in(source.text()));
+        let excerpts = docs.and_then(|docs| docs.log.as_ref()).into_iter().flat_map(|log| &log.excerpts);
+        excerpts.for_each(|source| secrets.find_in(source.text()));
         let inputs = self.commented.get().unwrap_or(self.inputs);
         secrets.find_in(&inputs.args.join(" "));
         inputs.env.iter().for_each(|(name, value)| secrets.note(name, value));

@@ -7,6 +7,7 @@ mod effects;
 mod features;
 mod grid;
 mod keys;
+pub(crate) mod log;
 mod model;
 mod names;
 mod planning;

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use pipeplan_cost::Model;
 use pipeplan_diagnostics::{EditedFile, Secrets};
-use pipeplan_evaluate::{Evaluation, Forecast, GpuCounts, Run, Undecided, Verdict, fits, open_start};
+use pipeplan_evaluate::{
+    Evaluation, Forecast, GpuCounts, Run, Undecided, Verdict, fits, open_measurement, open_start,
+};
 use pipeplan_frameworks::rules_applied;
 use pipeplan_job::{FORMAT, Finding, Fix, Job, Skipped, Unmodelled};
 use pipeplan_syntax::Files;
 use serde::Serialize;
 
-use crate::{Memory, Patch, ZeroEstimate};
+use crate::{Measurement, Memory, Patch, ZeroEstimate};
 
 /// The verdict on a job.
 #[derive(Clone, Debug, Serialize)]
@@ -62,6 +64,9 @@ pub struct Check {
     /// With a model under ZeRO-2 or ZeRO-3, DeepSpeed's own estimate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zero_estimate: Option<ZeroEstimate>,
+    /// What a log or `[measured]` says that a real run took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured: Option<Measurement>,
     #[serde(skip)]
     #[doc(hidden)]
     pub sources: Sources,
@@ -134,6 +139,7 @@ impl Check {
             peak_memory_range_bytes: None,
             memory: None,
             zero_estimate: None,
+            measured: None,
             sources: Sources::default(),
             run: None,
             forecast: None,
@@ -162,6 +168,7 @@ impl Check {
                 open.flag.is_none() || undecided.iter().all(|listed| listed.flag != open.flag)
             }),
         );
+        undecided.extend(open_measurement(&review));
         undecided.retain(|_| review.passes());
         let verdict = Verdict::of(!review.passes(), &undecided);
         let (forecast, model) = (forecast.ok(), Model::shape(&review.job).ok());
@@ -196,6 +203,7 @@ impl Check {
             peak_memory_range_bytes: forecast.as_deref().map(Forecast::peak_range),
             memory: forecast.as_deref().map(|forecast| Memory::of(forecast, &review)),
             zero_estimate: ZeroEstimate::of(&review),
+            measured: Measurement::of(&review),
             forecast,
             skipped: review.skipped,
             unmodelled: review.unmodelled,

@@ -6,6 +6,7 @@ pub(crate) mod check;
 pub(crate) mod comparison;
 pub(crate) mod fixed;
 pub(crate) mod measured;
+pub(crate) mod measurement;
 pub(crate) mod optimization;
 pub(crate) mod patch;
 pub(crate) mod plan;

@@ -124,6 +124,8 @@ impl Simulation {
         let traced =
             finished.filter(|_| is_traced).and_then(|(run, _)| Some((run.measured.as_ref()?, &run.costs)));
         let measured = traced.map(|(run, costs)| Measured::new(run, costs, &known)).transpose()?;
+        // Both have the name `measured` in JSON, and a timeline says more.
+        check.measured.take_if(|_| measured.is_some());
         Ok(Self { check, step, measured, at: BTreeMap::new() })
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod comparison;
 mod excerpts;
 pub(crate) mod findings;
 pub(crate) mod measured;
+pub(crate) mod measurement;
 pub(crate) mod optimization;
 pub(crate) mod plan;
 pub(crate) mod prediction;

@@ -6,6 +6,7 @@ use pipeplan_diagnostics::{Severity, Value};
 use pipeplan_evaluate::{Question, Undecided, in_gib};
 use pipeplan_job::Finding;
 
+use super::measurement::measurement;
 use super::{prediction as predicted, variation};
 use crate::style::{ASIDE, BAD, BOLD, GOOD, printable};
 use crate::table::Table;
@@ -20,7 +21,7 @@ pub(crate) fn check(check: &Check) -> String {
     for (want, rules) in wants(&check.skipped) {
         text += &format!("{ASIDE}skipped:{ASIDE:#} {}: {}\n", rules.join(", "), printable(&want));
     }
-    text + &predicted::memory(check) + &verdict(check)
+    text + &predicted::memory(check) + &measurement(check) + &verdict(check)
 }
 
 /// The errors with the fix that each got, and then the verdict on the edited files.
@@ -136,7 +137,7 @@ pub(crate) fn simulation(simulation: &Simulation) -> String {
     let Some(step) = simulation.step.as_ref() else {
         // Without the times that were asked for, a picture is of use only to show where a schedule stalls.
         let stalled = if check.failure().is_some() { picture.as_str() } else { "" };
-        return findings(&check.findings) + stalled + &verdict(check);
+        return findings(&check.findings) + stalled + &measurement(check) + &verdict(check);
     };
     let picture = match run.and_then(|run| run.measured.as_ref()).filter(|_| simulation.measured.is_some()) {
         Some(measured) => pictures::terminal_beside(measured, timeline.as_ref()),
@@ -170,6 +171,7 @@ pub(crate) fn figures(simulation: &Simulation, step: &Step, timeline: Option<&Ti
         (whole, pipeline_ms) = ("the schedule", performance.pipeline_time_ms);
     }
     text += &predicted::memory(check);
+    text += &measurement(check);
     text += &format!(
         "bubble         {} of {whole}, {} of the busy time\n",
         percent(step.bubble_ratio),
