@@ -3,6 +3,7 @@
 //! To add one, write a module with `fn bench(suite: &mut Suite)` and call it below.
 
 mod batch;
+mod calibrate;
 mod check;
 mod cost;
 mod executor;
@@ -32,6 +33,7 @@ fn main() {
     plan::bench(&mut suite);
     cost::bench(&mut suite);
     logs::bench(&mut suite);
+    calibrate::bench(&mut suite);
     optimize::bench(&mut suite);
     print!("{suite}");
 }

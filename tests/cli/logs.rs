@@ -264,3 +264,20 @@ fn a_scenario_states_a_measurement_beside_its_prediction() {
     let below = 100.0 * (1.0 - document["step_time_ms"].as_f64().unwrap() / 500.0);
     assert!(run_in(&scratch, line).stdout.contains(&format!("ms is {below:.1}% below that")));
 }
+
+#[test]
+fn megatron_bridge_gives_its_summary_and_decimal_gigabytes() {
+    let summary = "=====================\nConfiguration Summary (Non-Default Values vs Megatron Core)\n=====================\n\n\
+        [model] Non-default values (vs Mcore TransformerConfig):\n  bf16: True  (Mcore default: False)\n  hidden_size: 4096  (Mcore default: 0)\n  \
+        num_attention_heads: 32  (Mcore default: 0)\n  num_layers: 32  (Mcore default: 0)\n  \
+        pipeline_model_parallel_size: 4  (Mcore default: 1)\n\n[train]:\n  global_batch_size: 128\n  micro_batch_size: 2\n\n\
+        [dataset]:\n  seq_length: 8192\n\n=====================\n  micro_batch_size: 7\n\
+        [Rank 0] (after 2 iterations) memory (GB) | mem-allocated-gigabytes: 20.5 | mem-max-allocated-gigabytes: 41.5 | x\n";
+    let document = checked(format!("{summary}{}", nodes().1), "--gpus 16");
+    assert_eq!(layout(&document), json!([16, 4, 1, 4, 2, 128]));
+    let measured = &document["measured"];
+    assert_eq!(
+        (&measured["step_time_ms"], &measured["peak_memory_bytes"]),
+        (&json!(STEADY_MS), &json!(41_500_000_000_u64))
+    );
+}

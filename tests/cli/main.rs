@@ -3,6 +3,7 @@
 mod accelerate;
 mod advice;
 mod bad_input;
+mod calibrate;
 mod check;
 mod ci;
 mod compare;

@@ -155,3 +155,11 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     assert len(examples) > 3
     (tmp_path / "examples.py").write_text("".join(examples))
     runpy.run_path("examples.py")
+
+
+def test_a_calibration_is_saved_and_used(tmp_path: Path) -> None:
+    *runs, other = sorted((ROOT / "scenarios/calibrate").glob("*.toml"), reverse=True)
+    result = pipeplan.calibrate(*runs)
+    assert [row["name"] for row in result.rows()] == list(map(str, runs))
+    result.save(tmp_path / "cluster.toml")
+    assert pipeplan.simulate(other, tmp_path / "cluster.toml").step_time_ms > 1.1 * pipeplan.simulate(other).step_time_ms

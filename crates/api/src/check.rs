@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use pipeplan_core::{Executor, Schedule};
-use pipeplan_cost::{Error, Partition, Workload};
+use pipeplan_core::Executor;
+use pipeplan_cost::Error;
+use pipeplan_cost::calibrate::Timed;
 use pipeplan_diagnostics::Refusal;
 use pipeplan_evaluate::{Evaluation, Forecast, evaluate, gains, with_fixes};
 use pipeplan_frameworks::{Inputs, read};
@@ -50,11 +51,11 @@ pub(crate) fn simulation(
 }
 
 /// What a job's prediction is made from, for the `fit` example.
-pub fn workload(inputs: &Inputs) -> Result<(Workload, Partition, Arc<Schedule>), Refusal> {
+pub fn workload(inputs: &Inputs) -> Result<Timed, Refusal> {
     let docs = read(inputs)?;
     let evaluation = evaluate(&docs, &mut Executor::new())?;
     let Forecast { workload, partition, .. } =
         Arc::unwrap_or_clone(evaluation.forecast.map_err(Error::from)?);
     let run = evaluation.run.ok_or_else(|| Error::from(Key::Microbatches.missing()))?;
-    Ok((workload, partition, run.schedule))
+    Ok(Timed { workload, partition, schedule: run.schedule, passes_only: false })
 }

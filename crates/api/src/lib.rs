@@ -13,6 +13,7 @@
 //! A [`Refusal`] means that the input could not be read or used.
 
 mod asked;
+mod calibrate;
 mod check;
 mod compare;
 mod fix;
@@ -22,6 +23,7 @@ mod options;
 mod plan;
 mod rules;
 
+pub use calibrate::calibrate;
 #[doc(hidden)]
 pub use check::workload;
 pub use check::{check, simulate};
@@ -39,12 +41,12 @@ pub use pipeplan_job::{
 };
 pub use pipeplan_render::{Ranks, View, Window};
 pub use pipeplan_report::{
-    Annotations, Answer, Baseline, Candidate, Cause, Check, Comparison, Explanation, Export, Fixed,
-    FrontierPoint, Gain, Gains, GpuList, JobVerdict, Layout, Lengths, LineChange, Measured, MeasuredFix,
-    Measurement, Memory, MemoryParts, ModelList, Optimization, OutputFile, Patch, Performance, Plan,
-    RankFigures, Rejection, Report, RuleBook, ScheduleList, SearchFigures, Simulation, Size, Span, Spent,
-    Spread, StageTimes, Step, Words, ZeroEstimate, github_annotations, gpus, models, refusal_answer,
-    refusal_json, refusal_text, schedules,
+    Annotations, Answer, Baseline, CalibratedRun, Calibration, Candidate, Cause, Check, Comparison, Evidence,
+    Explanation, Export, Fixed, FrontierPoint, Gain, Gains, GpuList, JobVerdict, Layout, LearntFactor,
+    Lengths, LineChange, Measured, MeasuredFix, Measurement, Memory, MemoryParts, ModelList, NextRun,
+    Optimization, OutputFile, Patch, Performance, Plan, RankFigures, Rejection, Report, RuleBook,
+    ScheduleList, SearchFigures, Simulation, Size, Span, Spent, Spread, StageTimes, Step, Words,
+    ZeroEstimate, github_annotations, gpus, models, refusal_answer, refusal_json, refusal_text, schedules,
 };
 pub use pipeplan_syntax::Files;
 pub use plan::plan;

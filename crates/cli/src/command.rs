@@ -61,6 +61,12 @@ pub(crate) enum Verb {
         #[command(flatten)]
         applying: Applying,
     },
+    /// Learn how your cluster differs from the defaults, from runs on it
+    #[command(
+        after_help = "Example:\n  pipeplan calibrate run1.log run2.log run3.log --gpu h100 -o cluster.toml\n\n\
+        Each file or folder is one run: a log, a trace, or a scenario with [measured]. The flags go for all of them."
+    )]
+    Calibrate(Job),
     /// List the schedules with their frameworks, limits and formulas
     #[command(after_help = "Example:\n  pipeplan schedules --format json")]
     Schedules(Output),
@@ -92,7 +98,7 @@ pub(crate) enum Verb {
 /// What every verb on a job takes.
 #[derive(Args, Clone)]
 pub(crate) struct Job {
-    /// Scenarios, launch scripts, configurations, schedules or traces; they are read and never run
+    /// Scenarios, launch scripts, configurations, schedules, logs or traces; they are read and never run
     #[arg(value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,
     /// A launch script's arguments, then the framework's own

@@ -63,6 +63,7 @@ impl Verb {
             Self::Compare(job) => Box::new(api::compare(&job.inputs(storage), &options)?),
             Self::Optimize(job) => Box::new(api::optimize(&job.inputs(storage), &options)?),
             Self::Plan { job, .. } => Box::new(api::plan(&job.inputs(storage), &options)?),
+            Self::Calibrate(job) => Box::new(api::calibrate(&job.inputs(storage))?),
             Self::Schedules(_) => Box::new(api::schedules()),
             Self::Models(_) => Box::new(api::models()?),
             Self::Gpus(_) => Box::new(api::gpus()?),
@@ -77,7 +78,9 @@ impl Verb {
     pub(crate) fn job(&self) -> Option<&Job> {
         match self {
             Self::Check { job, .. } | Self::Plan { job, .. } => Some(job),
-            Self::Simulate(job) | Self::Compare(job) | Self::Optimize(job) => Some(job),
+            Self::Simulate(job) | Self::Compare(job) | Self::Optimize(job) | Self::Calibrate(job) => {
+                Some(job)
+            }
             _ => None,
         }
     }

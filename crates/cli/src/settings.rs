@@ -34,7 +34,7 @@ fn flag(key: Key) -> Arg {
 
 impl Args for Settings {
     fn augment_args(command: Command) -> Command {
-        command.args(Key::ALL.iter().map(|&key| flag(key)))
+        command.args(Key::flags().map(flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -44,8 +44,8 @@ impl Args for Settings {
 
 impl FromArgMatches for Settings {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = |&key: &Key| Some((key, matches.get_one::<String>(key.name())?.as_str().into()));
-        Ok(Self(Key::ALL.iter().filter_map(given).collect()))
+        let given = |key: Key| Some((key, matches.get_one::<String>(key.name())?.as_str().into()));
+        Ok(Self(Key::flags().filter_map(given).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -1,8 +1,11 @@
 //! A GPU, and the nodes and network around it.
 
+use std::sync::Arc;
+
 use pipeplan_diagnostics::Missing;
 use pipeplan_job::{Job, Key, Preset};
 
+use crate::calibration::Calibration;
 use crate::settings::{size, size_or};
 use crate::{Dtype, Error, Generation};
 
@@ -30,6 +33,8 @@ pub struct Gpu {
     pub host_link_gbs: f64,
     /// The power that it may draw for each TFLOP/s of its peak, if known.
     pub watts_per_tflop: Option<f64>,
+    /// What jobs on this cluster hold beyond their prediction, in GiB.
+    pub extra_memory_gib: f64,
 }
 
 /// Identical nodes of identical GPUs.
@@ -46,6 +51,7 @@ pub struct Cluster {
     pub network_gbps: f64,
     /// Memory of a node's host in GiB, if known.
     pub host_memory_gib: Option<f64>,
+    pub(crate) calibration: Option<Arc<Calibration>>,
 }
 
 impl Gpu {
@@ -68,6 +74,11 @@ impl Cluster {
         }
         let mut sizes = (1..=(rack / node).min(1024.0) as u32).rev().map(|nodes| f64::from(nodes) * node);
         sizes.find(|size| gpus % size == 0.0).unwrap_or(node)
+    }
+
+    /// Goes back to the default constants.
+    pub fn forget_calibration(&mut self) {
+        self.calibration = None;
     }
 
     /// The vendor's reference node for a GPU preset.
@@ -105,6 +116,7 @@ impl Cluster {
             peer_gbs: optional(Key::PeerGbs)?.unwrap_or(link_gbs),
             host_link_gbs: needed(Key::HostLinkGbs)?,
             watts_per_tflop: rated.map(|(watts, tflops)| watts.min(cap) / tflops),
+            extra_memory_gib: job.calibration_extra_memory_gib.value_or(0.0)?,
         };
         Ok(Cluster {
             gpu,
@@ -112,6 +124,7 @@ impl Cluster {
             nvlink_domain: size_or(&source(Key::NvlinkDomain).nvlink_domain, 0)?,
             network_gbps: needed(Key::NetworkGbps)?,
             host_memory_gib: optional(Key::HostMemoryGib)?,
+            calibration: Calibration::of(job)?.map(Arc::new),
         })
     }
 }

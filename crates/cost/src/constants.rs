@@ -146,6 +146,11 @@ impl Constants {
         all.try_into().ok()
     }
 
+    pub(crate) fn all_kernels_mut(&mut self) -> [&mut Kernels; 9] {
+        let Self { volta, turing, ampere, ada, hopper, blackwell, blackwell_ultra, cdna3, cdna4, .. } = self;
+        [volta, turing, ampere, ada, hopper, blackwell, blackwell_ultra, cdna3, cdna4]
+    }
+
     /// What this generation's kernels reach.
     pub fn kernels(&self, generation: Generation) -> Kernels {
         match generation {

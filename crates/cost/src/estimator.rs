@@ -76,7 +76,7 @@ impl StageEstimate {
 impl<'a> Estimator<'a> {
     /// Works out one layer of each kind.
     pub fn new(workload: &'a Workload) -> Self {
-        Self::with_constants(workload, Constants::fitted())
+        Self::with_constants(workload, workload.constants())
     }
 
     /// The same under other constants.

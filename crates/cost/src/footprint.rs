@@ -67,7 +67,7 @@ impl Gpu {
 
     /// The most that a job can allocate, after headroom for the CUDA context and the allocator.
     pub fn usable_bytes(&self) -> Bytes {
-        bytes((self.memory_gib - CONTEXT_GIB) * GIB / (1.0 + ALLOCATOR_SHARE))
+        bytes((self.memory_gib - CONTEXT_GIB) * GIB / (1.0 + ALLOCATOR_SHARE) - self.extra_memory_gib * GIB)
     }
 }
 

@@ -21,6 +21,8 @@
 
 mod blocks;
 mod bounds;
+pub mod calibrate;
+mod calibration;
 mod cluster;
 mod constants;
 mod counts;
@@ -48,6 +50,7 @@ mod workload;
 mod zero;
 
 pub use bounds::Backwards;
+pub use calibration::{Factor, Factors, gpu_name};
 pub use cluster::{Cluster, Gpu};
 pub use constants::Constants;
 pub use estimator::{Estimator, Slice};

@@ -11,6 +11,9 @@ use crate::{Dtype, Fit, Generation, GradientStorage, Optimizer, Set, Workload};
 /// The allocator reserves up to this much more than the usable memory allows for.
 const FRAGMENTATION: f64 = 0.04;
 
+/// Four in five normal errors are smaller than this many times their mean size.
+const RANGE_IN_MEANS: f64 = 1.6;
+
 /// Jobs whose predictions err alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +28,19 @@ pub enum Kind {
     Sharded,
     /// A job that has something which no measured run has.
     Unmeasured,
+}
+
+impl Kind {
+    /// The word under which a calibration stores it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dense => "dense",
+            Self::Sparse => "sparse",
+            Self::Unsharded => "unsharded",
+            Self::Sharded => "sharded",
+            Self::Unmeasured => "unmeasured",
+        }
+    }
 }
 
 /// The errors of one kind of job, on measured runs whose source was left out of the fit.
@@ -67,7 +83,15 @@ impl Workload {
 
     /// How far its step time may be off.
     pub fn time_accuracy(&self) -> Accuracy {
-        ERRORS.time[&if self.unmeasured().is_empty() { self.kind() } else { Kind::Unmeasured }]
+        let calibration = self
+            .cluster
+            .calibration
+            .as_ref()
+            .filter(|it| it.kinds.iter().any(|kind| kind == self.kind().name()));
+        match calibration.and_then(|calibration| calibration.error) {
+            Some(mean) => Accuracy { mean, factor: (RANGE_IN_MEANS * mean).exp() },
+            None => ERRORS.time[&if self.unmeasured().is_empty() { self.kind() } else { Kind::Unmeasured }],
+        }
     }
 
     /// How far its peak memory may be off.

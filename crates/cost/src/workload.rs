@@ -4,7 +4,7 @@ use pipeplan_core::Schedule;
 use pipeplan_diagnostics::Missing;
 use pipeplan_job::Job;
 
-use crate::{Cluster, Error, Layout, Model, Partition, Recompute, Training};
+use crate::{Cluster, Constants, Error, Layout, Model, Partition, Recompute, Training};
 
 /// A model, trained in some way on a cluster.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +24,11 @@ impl Workload {
     /// One sample on one GPU, trained as [`Training::new`] says.
     pub fn new(model: Model, cluster: Cluster) -> Workload {
         Workload { training: Training::new(&model, &cluster.gpu), layout: Layout::default(), model, cluster }
+    }
+
+    /// The constants of its cluster: the defaults, or what a calibration makes of them.
+    pub fn constants(&self) -> &Constants {
+        self.cluster.calibration.as_ref().map_or(Constants::fitted(), |calibration| &calibration.constants)
     }
 
     /// The workload of a job.

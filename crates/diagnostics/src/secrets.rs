@@ -131,6 +131,11 @@ impl Secrets {
         self.find_in(value);
     }
 
+    /// Adds those of another input.
+    pub fn extend(&mut self, other: Secrets) {
+        self.0.extend(other.0);
+    }
+
     fn add(&mut self, value: &str) {
         if value.len() >= SHORTEST_SOUGHT && value.parse::<f64>().is_err() && self.0.len() < MOST_SOUGHT {
             let quoted = serde_json::Value::from(value).to_string();

@@ -12,7 +12,7 @@ pub(crate) fn states_times(job: &Job) -> bool {
 
 /// Whether the user asked for predicted times, so that unit costs would be a wrong answer.
 pub fn is_asked_for(review: &Review<'_>) -> bool {
-    [Key::Gpu, Key::GpuTflops].into_iter().any(|key| review.docs.stated(key).is_some())
+    [Key::Gpu, Key::GpuTflops, Key::CalibrationGpu].into_iter().any(|key| review.docs.stated(key).is_some())
         && !states_times(&review.job)
 }
 

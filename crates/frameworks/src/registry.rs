@@ -23,6 +23,7 @@ pub(crate) static FRONT_ENDS: &[&dyn FrontEnd] = &[
 pub(crate) static LOG_FORMATS: &[&LogFormat] = &[
     &crate::megatron::log::FORMAT,
     &crate::nemo::LOG,
+    &crate::nemo::bridge::FORMAT,
     &crate::torchtitan::log::FORMAT,
     &crate::deepspeed::log::PIPELINE,
     &crate::deepspeed::log::PLAIN,

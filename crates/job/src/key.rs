@@ -26,6 +26,8 @@ pub enum Table {
     Training,
     /// What a real run of the job took.
     Measured,
+    /// What `calibrate` has learnt of the cluster. Only a scenario gives these.
+    Calibration,
 }
 
 impl Table {
@@ -40,6 +42,7 @@ impl Table {
             Self::Cluster => "cluster",
             Self::Training => "training",
             Self::Measured => "measured",
+            Self::Calibration => "calibration",
         }
     }
 }
@@ -94,6 +97,11 @@ macro_rules! keys {
 with_settings!(keys);
 
 impl Key {
+    /// The keys that are flags too.
+    pub fn flags() -> impl Iterator<Item = Key> {
+        Self::ALL.iter().copied().filter(|key| key.table() != Table::Calibration)
+    }
+
     /// The command-line flag.
     pub fn flag(self) -> String {
         format!("--{}", self.name().replace('_', "-"))
@@ -113,7 +121,9 @@ impl Key {
             Self::Schedule => "name",
             Self::Model => "preset",
             Self::ModelConfig => "config",
-            _ if self.table() == Table::Measured => self.name().split_once('_').map_or("", |(_, name)| name),
+            _ if matches!(self.table(), Table::Measured | Table::Calibration) => {
+                self.name().split_once('_').map_or("", |(_, name)| name)
+            }
             _ => self.name(),
         }
     }

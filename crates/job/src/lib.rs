@@ -40,3 +40,6 @@ pub use version::Version;
 
 /// The version of scenario files and of the JSON documents.
 pub const FORMAT: u32 = 1;
+
+/// The version of a stored calibration, which rises when its factors change their meaning.
+pub const CALIBRATION_VERSION: u64 = 1;

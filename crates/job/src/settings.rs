@@ -196,6 +196,25 @@ macro_rules! with_settings {
         MeasuredStepTimeMs measured_step_time_ms: Amount, "The time that a step of this job really took, in ms";
         MeasuredPeakMemoryGib measured_peak_memory_gib: Amount, "The most that any of its GPUs really had allocated, in GiB";
     }
+    Calibration {
+        CalibrationVersion calibration_version: Whole, "The version of the calibration";
+        CalibrationGpu calibration_gpu: Word, "The GPU that it was learnt on, which is the only one that it holds for";
+        CalibrationGpusPerNode calibration_gpus_per_node: Count, "The number of GPUs in a node, for a job that does not state it";
+        CalibrationNetworkGbps calibration_network_gbps: Amount, "The network speed in Gb/s, for a job that does not state it";
+        CalibrationOverall calibration_overall: Amount, "The time of all work, as a multiple of its default";
+        CalibrationMatmul calibration_matmul: Amount, "The further multiple for matrix products";
+        CalibrationFp8 calibration_fp8: Amount, "The multiple for matrix products in fp8, on top of matmul";
+        CalibrationAttention calibration_attention: Amount, "The further multiple for attention";
+        CalibrationMemoryBound calibration_memory_bound: Amount, "The further multiple for memory-bound kernels";
+        CalibrationExperts calibration_experts: Amount, "The further multiple for the experts' grouped products and exchanges";
+        CalibrationLink calibration_link: Amount, "The further multiple for transfers inside a node";
+        CalibrationNetwork calibration_network: Amount, "The further multiple for transfers between nodes";
+        CalibrationHost calibration_host: Amount, "The further multiple for the host's work";
+        CalibrationExtraMemoryGib calibration_extra_memory_gib: AmountOrZero, "The memory in GiB that runs needed beyond their prediction, which is taken off the usable memory";
+        CalibrationError calibration_error: Share, "The mean relative error to expect of a step time";
+        CalibrationKinds calibration_kinds: Word, "The kinds of job that this error holds for, joined by commas";
+        CalibrationRuns calibration_runs: Word, "The runs that it was learnt on, one a line";
+    }
     } };
 }
 

@@ -10,10 +10,11 @@ Each function takes files, then the command line's flags as keyword arguments:
 from ._documents import Candidate, Document, Finding, Fix, Layout, Rank, Skipped, Step, Verdict
 from ._errors import Error, InputError, JobError, JobWarning
 from ._native import Patch, __version__
-from ._results import Check, Comparison, Fixed, Optimization, Plan, Result, Simulation
-from ._verbs import check, compare, fix, optimize, plan, simulate
+from ._results import Calibration, Check, Comparison, Fixed, Optimization, Plan, Result, Simulation
+from ._verbs import calibrate, check, compare, fix, optimize, plan, simulate
 
 __all__ = [
+    "Calibration",
     "Candidate",
     "Check",
     "Comparison",
@@ -36,6 +37,7 @@ __all__ = [
     "Step",
     "Verdict",
     "__version__",
+    "calibrate",
     "check",
     "compare",
     "fix",

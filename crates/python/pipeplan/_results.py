@@ -128,6 +128,19 @@ class Plan(Result):
         return list(self._fields["candidates"])
 
 
+class Calibration(Result):
+    """The result of `calibrate`. Its rows are the runs, and `save("cluster.toml")` stores it."""
+
+    gpu: str
+    error: float
+    runs: list[Document]
+    factors: list[Document]
+    next_run: Document | None
+
+    def _records(self) -> list[Row]:
+        return list(self._fields["runs"])
+
+
 def _flat(record: Mapping[str, Any], prefix: str = "") -> Row:
     """A record's plain values. A layout's keep their names, and other parts' get a prefix."""
     row: Row = {}

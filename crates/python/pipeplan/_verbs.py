@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _native
 from ._errors import InputError, JobError, JobWarning
 from ._request import Request, StrPath
-from ._results import Check, Comparison, Fixed, Optimization, Plan, Result, Simulation
+from ._results import Calibration, Check, Comparison, Fixed, Optimization, Plan, Result, Simulation
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -51,6 +51,11 @@ def optimize(*files: StrPath, raise_on_error: bool = True, **keywords: Unpack[Ke
 def plan(*files: StrPath, raise_on_error: bool = True, **keywords: Unpack[Keywords]) -> Plan:
     """Searches the layouts of a model on a cluster for the fastest that fit."""
     return _call("plan", Plan, files, keywords, raise_on_error)
+
+
+def calibrate(*runs: StrPath, **keywords: Unpack[Keywords]) -> Calibration:
+    """Learns how a cluster differs from the defaults. Each file or folder is one run on it."""
+    return _call("calibrate", Calibration, runs, keywords, raise_on_error=True)
 
 
 def _call(

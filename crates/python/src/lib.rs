@@ -36,6 +36,7 @@ fn call(py: Python<'_>, verb: &str, request: Request<'_>) -> PyResult<Report> {
         "compare" => |inputs, options| api::compare(inputs, options).map(Report::new),
         "optimize" => |inputs, options| api::optimize(inputs, options).map(Report::new),
         "plan" => |inputs, options| api::plan(inputs, options).map(Report::new),
+        "calibrate" => |inputs, _| api::calibrate(inputs).map(Report::new),
         _ => return Err(PyValueError::new_err(format!("there is no verb `{verb}`"))),
     };
     waiting::interruptible(py, options, |options| verb(&inputs, options))?.map_err(raise)
@@ -51,7 +52,7 @@ fn command_line(py: Python<'_>, args: Vec<OsString>) -> u8 {
 /// Each setting's name, the type of its keyword argument and its meaning, from which the stub is made.
 #[pyfunction]
 fn settings() -> Vec<(&'static str, String, &'static str)> {
-    Key::ALL.iter().map(|&key| (key.name(), inputs::annotation(key.domain()), key.help())).collect()
+    Key::flags().map(|key| (key.name(), inputs::annotation(key.domain()), key.help())).collect()
 }
 
 #[pymodule]

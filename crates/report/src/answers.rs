@@ -10,7 +10,7 @@ use pipeplan_render::answer::{self as shown, Answer, KeyFigure, Place, Tone};
 use crate::table::Table;
 use crate::text::findings::{clipped, wants};
 use crate::text::{self, summary};
-use crate::{Check, Comparison, Measured, Optimization, Plan, Simulation};
+use crate::{Calibration, Check, Comparison, Measured, Optimization, Plan, Simulation};
 
 /// The width of the labels in a report's lines of figures.
 const LABEL_WIDTH: usize = 15;
@@ -230,4 +230,14 @@ pub(crate) fn plan(plan: &Plan) -> Answer {
     }
     answer.details.extend(lines(&text::plan::tally(plan)));
     answer
+}
+
+pub(crate) fn calibration(calibration: &Calibration) -> Answer {
+    let tables =
+        [Some(text::calibration::runs(calibration).shown()), lines(&text::calibration::figures(calibration))];
+    Answer {
+        verdict: verdict(Tone::Good, &text::calibration::heading(calibration), ""),
+        tables: tables.into_iter().flatten().collect(),
+        ..Answer::default()
+    }
 }

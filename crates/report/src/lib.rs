@@ -14,6 +14,7 @@ mod text;
 
 pub use answers::refusal_answer;
 pub use documents::baseline::{Alternative, Baseline, Relation};
+pub use documents::calibration::{CalibratedRun, Calibration, Evidence, LearntFactor, NextRun};
 pub use documents::candidate::Candidate;
 pub use documents::check::{Check, JobVerdict, Layout, Sources};
 pub use documents::comparison::{Comparison, Point};

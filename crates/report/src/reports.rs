@@ -7,8 +7,8 @@ use pipeplan_job::Finding;
 use pipeplan_render::Chart;
 
 use crate::{
-    Answer, Check, Comparison, Export, Fixed, Optimization, Patch, Plan, Report, Simulation, Sources, View,
-    answers, charts, pictures, text,
+    Answer, Calibration, Check, Comparison, Export, Fixed, Optimization, Patch, Plan, Report, Simulation,
+    Sources, View, answers, charts, pictures, text,
 };
 
 impl Report for Check {
@@ -264,6 +264,28 @@ impl Report for Plan {
             Export::Csv => text::plan::flat_table(self).csv().map(Some),
             Export::Picture(format) => text::plan::chart(self, view).render(format).map(Some).map_err(refuse),
             _ => Err(export.refuse("a plan")),
+        }
+    }
+}
+
+impl Report for Calibration {
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.sources)
+    }
+
+    fn full_text(&self) -> String {
+        text::calibration::calibration(self)
+    }
+
+    fn full_answer(&self) -> Answer {
+        answers::calibration(self)
+    }
+
+    fn export(&self, export: Export, _view: &View) -> Result<Option<Vec<u8>>, Refusal> {
+        match export {
+            Export::Toml => Ok(Some(self.scenario().into_bytes())),
+            Export::Markdown => Ok(Some(text::calibration::runs(self).markdown().into_bytes())),
+            _ => Err(export.refuse("a calibration")),
         }
     }
 }

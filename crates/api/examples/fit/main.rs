@@ -95,7 +95,7 @@ fn charts(runs: &[Run], constants: &Constants) -> [Chart; 2] {
         |title: &str, axis: fn(String) -> Axis, unit: &str, point: &dyn Fn(&Run) -> Option<(f64, f64)>| {
             let chart =
                 Chart::new(title, axis(format!("measured ({unit})")), axis(format!("predicted ({unit})")));
-            let points = runs.iter().filter_map(|run| Some((run.workload.kind(), point(run)?)));
+            let points = runs.iter().filter_map(|run| Some((run.job.workload.kind(), point(run)?)));
             let mut groups = grouped(points, |&(group, _)| group);
             // The small groups are drawn over the large ones.
             groups.sort_by_key(|(_, points)| std::cmp::Reverse(points.len()));

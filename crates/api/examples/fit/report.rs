@@ -73,11 +73,11 @@ pub(crate) fn memory(peaks: &[(&Run, f64)], runs: &[Run]) {
 /// In each sweep over one model, batch and cluster: how much slower the predicted best really ran than the best.
 pub(crate) fn choices(scored: &[Scored<'_>]) {
     let mut sweeps = grouped(scored, |Scored { run, .. }| {
-        let Layout { dp, tp, pp, cp, micro_batch, microbatches, .. } = run.workload.layout;
+        let Layout { dp, tp, pp, cp, micro_batch, microbatches, .. } = run.job.workload.layout;
         (
             &run.row.group,
-            &run.workload.model,
-            &run.workload.cluster,
+            &run.job.workload.model,
+            &run.job.workload.cluster,
             dp * tp * pp * cp,
             dp * micro_batch * microbatches,
         )
@@ -126,7 +126,7 @@ pub(crate) fn errors(figure: &str, ratios: &[(&Run, f64)]) -> String {
         let error = mean(sources.iter().map(|(_, runs)| mean_error(runs.iter().map(|(_, ratio)| *ratio))));
         [error, last.map_or(f64::NAN, |&(factor, _)| factor)]
     };
-    let kinds = grouped(ratios, |(run, _)| run.workload.kind());
+    let kinds = grouped(ratios, |(run, _)| run.job.workload.kind());
     let mut kinds: Vec<_> = kinds.into_iter().map(|(kind, ratios)| (kind, of_kind(ratios))).collect();
     let worst =
         kinds.iter().fold([0.0_f64; 2], |worst, (_, own)| [worst[0].max(own[0]), worst[1].max(own[1])]);

@@ -1,11 +1,10 @@
 //! A measured run, and what the model makes of it.
 
 use std::error::Error;
-use std::sync::Arc;
 
 use pipeplan_api::Inputs;
-use pipeplan_core::{Executor, Schedule};
-use pipeplan_cost::{Constants, Estimator, Partition, Prediction, Workload};
+use pipeplan_cost::calibrate::Timed;
+use pipeplan_cost::{Constants, Prediction};
 use pipeplan_job::Key;
 use serde::Deserialize;
 use serde_json::Value;
@@ -47,9 +46,7 @@ struct Command {
 
 pub(crate) struct Run {
     pub(crate) row: Row,
-    pub(crate) workload: Workload,
-    pub(crate) partition: Partition,
-    pub(crate) schedule: Arc<Schedule>,
+    pub(crate) job: Timed,
 }
 
 impl Run {
@@ -74,8 +71,7 @@ impl Run {
         if row.group.is_empty() {
             row.group = group.to_owned();
         }
-        let (workload, partition, schedule) = pipeplan_api::workload(&inputs)?;
-        Ok(Run { row, workload, partition, schedule })
+        Ok(Run { row, job: pipeplan_api::workload(&inputs)? })
     }
 
     /// Who measured it: `vtrain_multi` and `vtrain_single` are one source.
@@ -84,10 +80,7 @@ impl Run {
     }
 
     pub(crate) fn predict(&self, constants: &Constants) -> Prediction {
-        let estimator = Estimator::with_constants(&self.workload, constants);
-        let pipeline = estimator.pipeline(&self.partition);
-        let summary = Executor::new().summary(&self.schedule, &pipeline.costs());
-        pipeline.predict(&summary.expect("the schedule ran when it was read"))
+        self.job.predict(constants).expect("the schedule ran when it was read").0
     }
 
     /// Predicted over measured step time.

@@ -53,7 +53,7 @@ fn read(flags: &str, inputs: &mut Inputs) -> Result<(), Refusal> {
             break;
         }
         let (flag, joined) = word.split_once('=').map_or((&*word, None), |(flag, value)| (flag, Some(value)));
-        let key = Key::ALL.iter().copied().find(|key| key.flag() == flag);
+        let key = Key::flags().find(|key| key.flag() == flag);
         if key.is_none() && !OTHERS.contains(&flag) {
             return Err(unknown(flag));
         }
@@ -81,7 +81,7 @@ fn read(flags: &str, inputs: &mut Inputs) -> Result<(), Refusal> {
 }
 
 fn unknown(word: &str) -> Refusal {
-    let flags: Vec<String> = Key::ALL.iter().map(|key| key.flag()).chain(OTHERS.map(String::from)).collect();
+    let flags: Vec<String> = Key::flags().map(Key::flag).chain(OTHERS.map(String::from)).collect();
     let what = if word.starts_with('-') { word } else { "words that are no flags" };
     Refusal::new(format!("a `# pipeplan:` comment cannot have {what}"))
         .help(did_you_mean(word, flags.iter().map(String::as_str)))

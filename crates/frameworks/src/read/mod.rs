@@ -34,6 +34,9 @@ pub fn read(inputs: &Inputs) -> Result<Documents, Refusal> {
     Reader::new(inputs).job(inputs.launch)
 }
 
+/// The run in the logs among some files, and the other files.
+type LogsAndOthers = (Option<Arc<LoggedRun>>, Vec<PathBuf>);
+
 /// Reads the jobs of one set of inputs, which are several if a script starts several.
 pub struct Reader<'i> {
     inputs: &'i Inputs,
@@ -41,8 +44,7 @@ pub struct Reader<'i> {
     commented: OnceCell<Inputs>,
     files: Files,
     script: OnceCell<script::Evaluated>,
-    /// The run in their logs, and their other files.
-    logs: OnceCell<Result<(Option<Arc<LoggedRun>>, Vec<PathBuf>), Refusal>>,
+    logs: OnceCell<Result<LogsAndOthers, Refusal>>,
 }
 
 impl<'i> Reader<'i> {
@@ -93,6 +95,7 @@ impl<'i> Reader<'i> {
             start.judge(&mut reading.docs);
         }
         log::complete(&mut reading.docs);
+        scenario::imply_cluster(&mut reading.docs);
         reading.stated_model()?;
         reading.stated_lengths()?;
         let inferred = engine_of(&reading.docs).infer_release(&reading.docs);
@@ -107,7 +110,7 @@ impl<'i> Reader<'i> {
         Ok(reading.docs)
     }
 
-    fn read_logs(&self) -> Result<(Option<Arc<LoggedRun>>, Vec<PathBuf>), Refusal> {
+    fn read_logs(&self) -> Result<LogsAndOthers, Refusal> {
         let (Some(mut run), others) = log::separate(&self.files, &self.inputs.files)? else {
             return Ok((self.inputs.log.clone(), self.inputs.files.clone()));
         };

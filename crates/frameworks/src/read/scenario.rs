@@ -2,8 +2,10 @@
 
 use pipeplan_diagnostics::words::{did_you_mean, list, nearest};
 use pipeplan_diagnostics::{Document, Entry, Refusal, Role, Value};
-use pipeplan_job::{Domain, FORMAT, Key, MAX_COUNT, Table};
+use pipeplan_job::{CALIBRATION_VERSION, Domain, FORMAT, Key, MAX_COUNT, Preset, Table};
 use serde_json::json;
+
+use crate::Documents;
 
 fn tables() -> Vec<&'static str> {
     let mut names: Vec<&str> =
@@ -22,6 +24,7 @@ pub(crate) fn document(entries: Vec<Entry>) -> Result<Document, Refusal> {
         return Err(refusal.at(&entry.span).help("a later format needs a later pipeplan".to_owned()));
     }
     let is_foreign = !entries.iter().any(resembles_scenario);
+    check_calibration(&entries)?;
     let mut settings = Vec::new();
     for mut entry in entries {
         if entry.key == "format" || (entry.value == Value::Table && tables().contains(&entry.key.as_str())) {
@@ -41,6 +44,46 @@ pub(crate) fn document(entries: Vec<Entry>) -> Result<Document, Refusal> {
 fn resembles_scenario(entry: &Entry) -> bool {
     let names = Key::ALL.iter().map(|key| key.name()).chain(tables()).chain(["format"]);
     nearest(entry.key.split('.').next().unwrap_or_default(), names).is_some()
+}
+
+/// A later version may have other keys, so it is refused before those are.
+fn check_calibration(entries: &[Entry]) -> Result<(), Refusal> {
+    let Some(table) = entries.iter().find(|entry| entry.key == Table::Calibration.name()) else {
+        return Ok(());
+    };
+    let needed = |key: Key| {
+        let lacks =
+            || Refusal::new(format!("this calibration has no `{}`", key.scenario_name())).at(&table.span);
+        entries.iter().find(|entry| entry.key == key.scenario_path()).ok_or_else(lacks)
+    };
+    let version = needed(Key::CalibrationVersion)?;
+    if version.value.to() != Some(CALIBRATION_VERSION) {
+        let message = format!(
+            "this pipeplan reads calibrations of version {CALIBRATION_VERSION}, not `{}`",
+            version.value
+        );
+        let help = "use a later pipeplan, or run `pipeplan calibrate` again";
+        return Err(Refusal::new(message).at(&version.span).help(help.to_owned()));
+    }
+    needed(Key::CalibrationGpu).map(drop)
+}
+
+/// Gives a job the cluster that its calibration was learnt on, as far as it has none of its own.
+pub(crate) fn imply_cluster(docs: &mut Documents) {
+    let learnt = [
+        (Key::CalibrationGpu, Key::Gpu),
+        (Key::CalibrationGpusPerNode, Key::GpusPerNode),
+        (Key::CalibrationNetworkGbps, Key::NetworkGbps),
+    ];
+    for (stored, key) in learnt {
+        let is_open = docs.entry(Role::Implied, key.name()).is_none() && docs.stated(key).is_none();
+        let Some((_, entry)) = docs.stated(stored).filter(|_| is_open) else { continue };
+        let is_own_gpu =
+            docs.stated(Key::GpuTflops).is_some() || Preset::gpu(&entry.value.to_string()).is_err();
+        if key != Key::Gpu || !is_own_gpu {
+            docs.add(Document::new(Role::Implied, vec![Entry { key: key.name().into(), ..entry.clone() }]));
+        }
+    }
 }
 
 fn unknown(entry: &Entry) -> Refusal {

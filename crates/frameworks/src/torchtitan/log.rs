@@ -52,7 +52,6 @@ pub(crate) static FORMAT: LogFormat = LogFormat {
     starts: &[MESH],
     per: Per::Token,
     describe,
-    ..LogFormat::PLAIN
 };
 
 /// `['pp', 'dp_shard'], [2, 4]`, or `parallelism: pp=2, dp_replicate=1, ...`

@@ -1,6 +1,7 @@
 //! The result documents. Each serialises to what `--format json` prints.
 
 pub(crate) mod baseline;
+pub(crate) mod calibration;
 pub(crate) mod candidate;
 pub(crate) mod check;
 pub(crate) mod comparison;

@@ -1,6 +1,7 @@
 //! Results as text for a terminal, and as tables.
 
 pub(crate) mod annotations;
+pub(crate) mod calibration;
 pub(crate) mod comparison;
 mod excerpts;
 pub(crate) mod findings;
