@@ -369,7 +369,7 @@ class Keywords(TypedDict, total=False):
     """Whether tensor-parallel collectives overlap matrix products."""
     optimizer_sync: bool | None
     """Whether all ranks end a step before any starts the next (default true)."""
-    measured_step_time_ms: float | None
+    measured_step_time_ms: float | Iterable[float] | None
     """The time that a step of this job really took, in ms."""
-    measured_peak_memory_gib: float | None
+    measured_peak_memory_gib: float | Iterable[float] | None
     """The most that any of its GPUs really had allocated, in GiB."""
