@@ -2,6 +2,7 @@
 //! each as a document of keys and values with their places. It knows no framework.
 
 pub mod args;
+pub mod compose;
 mod decode;
 pub mod edit;
 mod files;

@@ -27,6 +27,19 @@ fn as_written(word: &Text, files: &ScriptFiles) -> String {
     text
 }
 
+/// A command's words as they come. One that is not known keeps its text as written.
+pub fn words(arguments: &[Text], files: &ScriptFiles) -> Vec<Word> {
+    let word = |text: &Text| Word {
+        text: match text.doubt().or(text.unknown()) {
+            Some(unknown) => Err(missing("an argument", unknown).written_as(as_written(text, files))),
+            None => Ok(text.as_str().to_owned()),
+        },
+        span: files.span(text.span()),
+        assigned: files.span(text.assigned()),
+    };
+    arguments.iter().map(word).collect()
+}
+
 /// A variable as an entry.
 pub fn entry(name: &str, text: &Text, files: &ScriptFiles) -> Entry {
     let value =

@@ -26,6 +26,14 @@ pub fn yaml(source: &Arc<Source>, role: Role) -> Result<Document, Refusal> {
     builder.finish(role, root)
 }
 
+/// The same, where a section in a list has entries too, under its index: `stages.0.name`.
+pub fn yaml_with_items(source: &Arc<Source>, role: Role) -> Result<Document, Refusal> {
+    let mut builder = tree::Builder::new(source, MOST_VALUES);
+    builder.opens_lists = true;
+    let root = yaml::parse(&mut builder);
+    builder.finish(role, root)
+}
+
 /// Refuses a syntax error, for a file that only pipeplan reads.
 pub fn well_formed(document: Document) -> Result<Document, Refusal> {
     let broken = |kind| matches!(kind, FlawKind::Unreadable | FlawKind::Mended);

@@ -44,13 +44,14 @@ pub(super) enum Stop {
 pub(super) struct Builder<'s> {
     pub(super) source: &'s Arc<Source>,
     pub(super) flaws: Vec<Flaw>,
+    pub(super) opens_lists: bool,
     most_values: usize,
     values: usize,
 }
 
 impl<'s> Builder<'s> {
     pub(super) fn new(source: &'s Arc<Source>, most_values: usize) -> Self {
-        Self { source, flaws: vec![], most_values, values: 0 }
+        Self { source, flaws: vec![], opens_lists: false, most_values, values: 0 }
     }
 
     pub(super) fn flaw(&self, kind: FlawKind, what: &str, bytes: Range<usize>, text: &str) -> Flaw {
@@ -150,8 +151,16 @@ impl<'s> Builder<'s> {
                 && written.is_some_and(|text| !text.contains('\n'));
             let end = if whole { node.bytes.end } else { name_bytes.end };
             entries.push(Entry::new(&key, node.value()).at(self.source.span(name_bytes.start..end)));
-            if let Content::Section(inner) = &node.content {
-                self.flatten(&format!("{key}."), inner, entries)?;
+            match &node.content {
+                Content::Section(inner) => self.flatten(&format!("{key}."), inner, entries)?,
+                Content::List(items) if self.opens_lists => {
+                    for (index, item) in items.iter().enumerate() {
+                        if let Content::Section(inner) = &item.content {
+                            self.flatten(&format!("{key}.{index}."), inner, entries)?;
+                        }
+                    }
+                }
+                _ => {}
             }
         }
         Ok(())

@@ -1,0 +1,15 @@
+//! Configurations that are put together from several places, as Hydra, OmegaConf and their like do it: files that
+//! inherit from others, `key=value` overrides, and `${...}`. Every entry keeps the place where it is written.
+
+mod environment;
+mod inherit;
+mod overrides;
+mod references;
+
+pub use environment::{Variables, fill_variables};
+pub use inherit::{Layer, hydra_defaults, inherit, listed_bases, merge, nest};
+pub use overrides::{literal, overrides};
+pub use references::{Fault, resolve};
+
+#[cfg(test)]
+mod tests;
