@@ -229,7 +229,7 @@ fn torchtitans_configuration_agrees() {
         let microbatches = if pp > 1 { 8 } else { 1 };
         let batch = job.spread(4, tp * pp, microbatches);
         let (is_sharded, mode) =
-            (job.random.bool(), job.pick(Key::Recompute, &["none", "selective", "full"]));
+            (job.random.bool() || tp * pp > 1, job.pick(Key::Recompute, &["none", "selective", "full"]));
         job.set(Key::ZeroStage, [0, if pp > 1 { 1 + seed % 2 } else { 3 }][usize::from(is_sharded)]);
         let (replicas, shards) = if is_sharded { (1, 4) } else { (4, 1) };
         let config = format!(

@@ -13,6 +13,7 @@ mod editing;
 mod fairseq;
 mod fine_tuning;
 mod forms;
+mod front_ends;
 mod gallery;
 mod gpu_traces;
 mod help;

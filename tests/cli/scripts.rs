@@ -74,10 +74,9 @@ fn what_is_not_understood_is_never_valid() {
     for (name, text, words) in [
         ("t.sh", "python examples/megatron_gpt_pretraining.py trainer.devices=8", "NeMo"),
         ("t.yaml", "trainer:\n  devices: 8\nmodel:\n  pipeline_model_parallel_size: 2\n", "NeMo"),
-        ("t.yml", "{\"pipe-parallel-size\": 1, \"model-parallel-size\": 1}", "GPT-NeoX"),
-        ("t.yaml", "parallelism:\n  pp: 2\n  pp_engine: 1f1b\n", "nanotron"),
         ("t.sh", "colossalai run --nproc_per_node 8 train.py", "ColossalAI"),
-        ("t.sh", "megatron sft --tensor_model_parallel_size 2", "ms-swift"),
+        ("t.sh", "deepspeed --module openrlhf.cli.train_sft --micro_train_batch_size 2", "OpenRLHF"),
+        ("t.sh", "python run.py --config-path conf --config-name train action=run", "FlagScale"),
         ("t.sh", "torchrun --nproc_per_node 8 mine.py --lr 1", "cannot tell which framework"),
         ("t.sh", "echo hello", "no training command"),
         ("t.sh", "source conf.sh\npython pretrain_gpt.py $MODEL_ARGS", "cannot tell"),

@@ -36,6 +36,8 @@ pub enum Syntax {
     Yaml,
     Toml,
     Python,
+    /// Hydra's `key=value` words on a command line.
+    Overrides,
 }
 
 impl Role {

@@ -36,6 +36,19 @@ impl Value {
         }
     }
 
+    /// As Hydra reads it after `key=`.
+    pub fn as_override(&self) -> String {
+        match self {
+            Self::List(items) => {
+                format!("[{}]", Vec::from_iter(items.iter().map(Self::as_override)).join(","))
+            }
+            Self::Text(text) if !text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c)) => {
+                format!("'{text}'")
+            }
+            plain => plain.to_string(),
+        }
+    }
+
     /// The value as a `T`, if it is one.
     pub fn to<T: FromValue>(&self) -> Option<T> {
         T::from_value(self)

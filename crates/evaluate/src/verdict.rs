@@ -127,7 +127,9 @@ fn unknown_gpus(review: &Review<'_>) -> Option<Missing> {
     match (review.job.gpus.need(), launched) {
         (Err(missing), _) => Some(missing),
         (Ok(gpus), Some(Value::Unknown(missing)))
-            if gpus.origin.provenance == Provenance::Derived && review.docs.stated(Key::Dp).is_none() =>
+            if gpus.origin.provenance == Provenance::Derived
+                && gpus.origin.span.is_none()
+                && review.docs.stated(Key::Dp).is_none() =>
         {
             Some(missing.clone())
         }

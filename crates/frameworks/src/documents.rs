@@ -4,11 +4,40 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pipeplan_core::MeasuredRun;
-use pipeplan_diagnostics::{Document, Entry, Missing, Role, Span, Value};
+use pipeplan_diagnostics::{Document, Entry, Missing, Role, Span, Syntax, Value};
 use pipeplan_job::{Edit, Finding, Key, RawSetting, Setting, Unmodelled, Version};
 
 use crate::planning::flag_words;
 use crate::{Framework, GivenOrder, Inputs, LoggedRun, Target};
+
+/// The front end's file, with all that it inherits.
+pub(crate) const CONFIG: Role = Role::File { title: "configuration", syntax: Syntax::Yaml };
+/// The `key=value` words of its command.
+pub(crate) const OVERRIDES: Role = Role::File { title: "overrides", syntax: Syntax::Overrides };
+
+/// The front end that a job is written for, where that has a spelling of its own.
+#[derive(Clone, Debug)]
+pub(crate) struct FrontEndUse {
+    pub(crate) target: Target,
+    /// Which of its mappings the job is in.
+    pub(crate) mapping: usize,
+    /// The section of its file that has the job's keys, with the dot after it.
+    pub(crate) section: String,
+    /// The word of its command that says what kind of training it is, such as `sft`.
+    pub(crate) verb: Option<&'static str>,
+}
+
+/// How an engine comes by its settings.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Invocation {
+    /// Its own parser reads them.
+    #[default]
+    Directly,
+    /// A front end hands them to the engine's training program, which checks them.
+    AsProgram,
+    /// A front end builds the engine's objects itself.
+    AsLibrary,
+}
 
 /// The launchers that start a job from a script.
 #[derive(Debug)]
@@ -22,8 +51,10 @@ pub(crate) struct Launched {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Documents {
-    /// The framework, given or detected.
+    /// The framework, given or detected. Under a front end with a spelling of its own, it is the engine's.
     pub target: Option<Target>,
+    pub(crate) front_end: Option<FrontEndUse>,
+    pub(crate) invocation: Invocation,
     /// The command of a script that starts it.
     pub launch: Option<Launch>,
     /// What the readers found wrong on the way.
@@ -107,6 +138,24 @@ impl Documents {
             .first()
             .filter(|_| self.entry(Role::Flags, Key::Schedule.name()).is_none())
             .map(Arc::as_ref)
+    }
+
+    /// The framework that the user launches.
+    pub fn named_target(&self) -> Option<Target> {
+        self.front_end.as_ref().map(|front_end| front_end.target).or(self.target)
+    }
+
+    /// Makes the job one for this release of the framework that the user launches.
+    pub(crate) fn set_release(&mut self, release: Version) {
+        let named = self.front_end.as_mut().map(|front_end| &mut front_end.target).or(self.target.as_mut());
+        named.into_iter().for_each(|target| target.version = Some(release));
+    }
+
+    /// The same job without some of its documents.
+    pub(crate) fn without(&self, roles: &[Role]) -> Self {
+        let mut docs = self.clone();
+        docs.documents.retain(|document| !roles.contains(&document.role));
+        docs
     }
 
     /// Whether the job is this framework's.

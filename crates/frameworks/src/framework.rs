@@ -31,6 +31,10 @@ pub struct Framework {
     pub(crate) unchunked: &'static [(&'static str, &'static str)],
     /// How it runs a schedule from a file, if it can.
     pub(crate) schedule_files: Option<ScheduleFiles>,
+    /// The Python packages whose pinned version is its release.
+    pub(crate) packages: &'static [&'static str],
+    /// Whether it launches any program, which may then turn out to be a front end.
+    pub(crate) runs_any_program: bool,
     /// Whether it has a rule of its own for how experts are spread over GPUs.
     pub(crate) checks_expert_groups: bool,
     /// The switches whose default differs from pipeplan's.
@@ -67,6 +71,8 @@ impl Framework {
         takes_group_size: |_| false,
         unchunked: &[],
         schedule_files: None,
+        packages: &[],
+        runs_any_program: false,
         checks_expert_groups: false,
         defaults: &[(Key::FusedKernels, false)],
         default_words: &[
@@ -98,6 +104,16 @@ impl Framework {
     pub fn unchunked(&self, ours: &str) -> Option<&'static str> {
         self.unchunked.iter().find(|(chunked, _)| *chunked == ours).map(|(_, plain)| *plain)
     }
+}
+
+/// So many series of releases in a row, from this one on.
+pub(crate) const fn series<const COUNT: usize>(major: u32, minor: u32) -> [Version; COUNT] {
+    let (mut all, mut index) = ([Version(0, 0, 0); COUNT], 0);
+    while index < COUNT {
+        all[index] = Version(major, minor + index as u32, 0);
+        index += 1;
+    }
+    all
 }
 
 impl PartialEq for Framework {

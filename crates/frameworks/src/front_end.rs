@@ -11,7 +11,7 @@ use crate::{Documents, Framework};
 pub(crate) trait FrontEnd: Sync {
     fn framework(&self) -> &'static Framework;
 
-    fn engine(&self) -> &'static dyn Engine;
+    fn engine(&'static self) -> &'static dyn Engine;
 
     /// Whether these documents are for it to judge.
     fn judges(&self, docs: &Documents) -> bool {

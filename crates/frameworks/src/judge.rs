@@ -2,7 +2,7 @@
 
 use crate::effects::{ENVIRONMENT, NOTHING_ELSE, as_written};
 use pipeplan_diagnostics::{Entry, Refusal, Role, Value};
-use pipeplan_job::{Change, Edit, EngineTraits, Job, Key, Origin, Provenance, Setting};
+use pipeplan_job::{Change, Edit, Key, Origin, Provenance, Setting};
 
 use crate::planning::flag_words;
 use crate::registry::engine_of;
@@ -10,19 +10,8 @@ use crate::{Documents, Freedom, Grid, Pasted, Review, rules};
 
 /// Judges a job by its framework's rules and the shared ones. Runs no schedule.
 pub fn apply_rules(docs: &Documents) -> Result<Review<'_>, Refusal> {
-    let mut review = Review {
-        docs,
-        job: own_settings(docs)?,
-        findings: [&docs.findings, docs.launcher_findings()].concat(),
-        skipped: vec![],
-        unmodelled: docs.unmodelled.clone(),
-        checked: 0,
-        order: Err(Key::Pp.missing()),
-        search: None,
-        log: None,
-    };
+    let mut review = Review::begin(docs)?;
     let (engine, framework) = (engine_of(docs), docs.target.map(|target| target.framework));
-    review.job.engine = framework.map_or(EngineTraits::PLAIN, |framework| framework.traits);
     engine.review(&mut review)?;
     let switches = framework.iter().flat_map(|it| it.defaults).map(|&(key, is_on)| (key, Value::from(is_on)));
     let words = framework.iter().flat_map(|it| it.default_words).map(|&(key, word)| (key, word.into()));
@@ -33,6 +22,9 @@ pub fn apply_rules(docs: &Documents) -> Result<Review<'_>, Refusal> {
         }
     }
     rules::layout::derive(&mut review.job);
+    if docs.launch.is_some() {
+        review.job.ep.assume(1);
+    }
     rules::schedule::choose(&mut review)?;
     rules::sharding::check(&mut review);
     rules::precision::check(&mut review);
@@ -47,8 +39,12 @@ pub fn apply_rules(docs: &Documents) -> Result<Review<'_>, Refusal> {
 
 /// The rules that apply, as `--framework` would name them.
 pub fn rules_applied(review: &Review<'_>) -> Option<String> {
-    let name = review.docs.target?.framework.name;
-    Some(engine_of(review.docs).variant(review).unwrap_or_else(|| format!("{name}@{}", review.release())))
+    let target = review.docs.named_target()?;
+    Some(
+        engine_of(review.docs)
+            .variant(review)
+            .unwrap_or_else(|| format!("{}@{}", target.framework.name, target.release())),
+    )
 }
 
 /// What a plan or a fix may change.
@@ -138,28 +134,4 @@ pub fn pasted(docs: &Documents) -> Pasted {
         (LEADING.iter().position(|word| flag.key.contains(word)).unwrap_or(LEADING.len()), &flag.key)
     });
     engine_of(docs).paste(docs, flags.iter().flat_map(|flag| flag_words(&flag.key, &flag.value)).collect())
-}
-
-/// The job as far as pipeplan's own flags, scenarios and presets give it.
-fn own_settings(docs: &Documents) -> Result<Job, Refusal> {
-    let mut job = Job::default();
-    for role in [Role::Implied, Role::Scenario, Role::Flags] {
-        for entry in docs.document(role).into_iter().flat_map(|document| &document.entries) {
-            let Some(key) = Key::named(&entry.key) else { continue };
-            job.field_mut(key).set_value(match &entry.value {
-                Value::Unknown(missing) => Err(missing.clone()),
-                Value::List(only) if only.len() == 1 => {
-                    Ok(Setting { value: only[0].clone(), origin: Origin::given(role, entry) })
-                }
-                value => Ok(Setting { value: value.clone(), origin: Origin::given(role, entry) }),
-            });
-        }
-    }
-    let swept =
-        Key::ALL.iter().find(|&&key| job.field(key).is_mentioned() && docs.alternatives(key).is_some());
-    let Some((role, entry)) = swept.and_then(|&key| docs.stated(key)) else { return Ok(job) };
-    let list = Setting { value: &entry.value, origin: Origin::given(role, entry) };
-    Err(Refusal::new(format!("{list} is a list, and one value is needed here"))
-        .at(&entry.span)
-        .help("`pipeplan compare` tries each value of a list".to_owned()))
 }

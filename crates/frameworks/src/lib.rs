@@ -20,17 +20,30 @@ mod registry;
 mod requirements;
 mod review;
 mod rules;
+mod translate;
 mod what_if;
 
 mod accelerate;
 mod adopted;
+mod automodel;
+mod axolotl;
+mod bridge;
 mod deepspeed;
 mod fairseq;
+mod llama_factory;
 mod megatron;
 mod merak;
+mod nanotron;
 mod nemo;
+mod nemo_rl;
+mod neox;
+mod primus;
 mod pytorch;
+mod slime;
+mod swift;
 mod torchtitan;
+mod trl;
+mod verl;
 
 pub use documents::{Documents, Launch};
 pub use effects::Effects;
@@ -54,7 +67,8 @@ pub use rules::schedule::find_schedule;
 pub use what_if::{complete_plan, note_other_releases, spell_fully};
 
 /// The explanations of the rules that belong to no framework, each text under its heading.
-pub const SHARED_RULES: [(&str, &str); 2] = [
+pub const SHARED_RULES: [(&str, &str); 3] = [
     ("Any framework", include_str!("rules/rules.toml")),
     ("Launchers", include_str!("launchers/rules.toml")),
+    ("Front ends", include_str!("translate/rules.toml")),
 ];

@@ -10,6 +10,18 @@ use crate::{Documents, Framework, Target};
 
 /// Where two could take a command or a file for their own, the earlier does.
 pub(crate) static FRONT_ENDS: &[&dyn FrontEnd] = &[
+    &crate::swift::SWIFT,
+    &crate::verl::VERL,
+    &crate::slime::SLIME,
+    &crate::nemo_rl::NEMO_RL,
+    &crate::primus::PRIMUS,
+    &crate::automodel::AUTOMODEL,
+    &crate::bridge::BRIDGE,
+    &crate::nanotron::NANOTRON,
+    &crate::axolotl::AXOLOTL,
+    &crate::llama_factory::LLAMA_FACTORY,
+    &crate::trl::TRL,
+    &crate::neox::NEOX,
     &crate::fairseq::Fairseq,
     &crate::pytorch::PyTorch,
     &crate::torchtitan::Torchtitan,

@@ -1,8 +1,9 @@
 //! The state of judging one job: how rules read values and report what they find.
 
-use pipeplan_diagnostics::{Document, Entry, FromValue, Missing, Role, Rule, Severity, Value};
+use pipeplan_diagnostics::{Document, Entry, FromValue, Missing, Refusal, Role, Rule, Severity, Value};
 use pipeplan_job::{
-    Affects, Finding, Job, Key, Lookup, Order, Origin, Search, Setting, Skipped, Unmodelled, Version,
+    Affects, EngineTraits, Finding, Job, Key, Lookup, Order, Origin, Search, Setting, Skipped, Unmodelled,
+    Version,
 };
 
 use crate::effects::{self, Spelling};
@@ -34,6 +35,24 @@ pub struct Review<'j> {
 }
 
 impl<'j> Review<'j> {
+    /// A job as pipeplan's own settings give it, before any rule.
+    pub(crate) fn begin(docs: &'j Documents) -> Result<Self, Refusal> {
+        let mut review = Self {
+            docs,
+            job: own_settings(docs)?,
+            findings: [&docs.findings, docs.launcher_findings()].concat(),
+            skipped: vec![],
+            unmodelled: docs.unmodelled.clone(),
+            checked: 0,
+            order: Err(Key::Pp.missing()),
+            search: None,
+            log: None,
+        };
+        let framework = docs.target.map(|target| target.framework);
+        review.job.engine = framework.map_or(EngineTraits::PLAIN, |framework| framework.traits);
+        Ok(review)
+    }
+
     /// Whether no rule has found an error.
     pub fn passes(&self) -> bool {
         !self.findings.iter().any(Finding::is_error)
@@ -181,6 +200,30 @@ impl<'j> Review<'j> {
         }
         Lookup::Unknown(Missing::after_error())
     }
+}
+
+/// The job as far as pipeplan's own flags, scenarios and presets give it.
+fn own_settings(docs: &Documents) -> Result<Job, Refusal> {
+    let mut job = Job::default();
+    for role in [Role::Implied, Role::Scenario, Role::Flags] {
+        for entry in docs.document(role).into_iter().flat_map(|document| &document.entries) {
+            let Some(key) = Key::named(&entry.key) else { continue };
+            job.field_mut(key).set_value(match &entry.value {
+                Value::Unknown(missing) => Err(missing.clone()),
+                Value::List(only) if only.len() == 1 => {
+                    Ok(Setting { value: only[0].clone(), origin: Origin::given(role, entry) })
+                }
+                value => Ok(Setting { value: value.clone(), origin: Origin::given(role, entry) }),
+            });
+        }
+    }
+    let swept =
+        Key::ALL.iter().find(|&&key| job.field(key).is_mentioned() && docs.alternatives(key).is_some());
+    let Some((role, entry)) = swept.and_then(|&key| docs.stated(key)) else { return Ok(job) };
+    let list = Setting { value: &entry.value, origin: Origin::given(role, entry) };
+    Err(Refusal::new(format!("{list} is a list, and one value is needed here"))
+        .at(&entry.span)
+        .help("`pipeplan compare` tries each value of a list".to_owned()))
 }
 
 fn push(findings: &mut Vec<Finding>, finding: Finding) -> &mut Finding {

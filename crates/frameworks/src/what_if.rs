@@ -5,7 +5,7 @@ use pipeplan_job::{Change, Edit, Finding, Version};
 
 use crate::registry::engine_of;
 use crate::requirements::Releases;
-use crate::{Review, Target, apply_rules, spell};
+use crate::{Review, apply_rules, spell};
 
 /// The edits that make these changes, and those that then have to go with them: a setting that another needs, or the removal of one that
 /// no longer works. What the job has wrong already is left as it is.
@@ -45,8 +45,10 @@ fn complete(review: &Review<'_>, mut edits: Vec<Edit>, is_wanted: impl Fn(&Findi
 
 /// Notes on each error the other releases that do not have it, nor any new one.
 pub fn note_other_releases(review: &Review<'_>, findings: &mut [Finding]) {
-    let Some(target) =
-        review.docs.target.filter(|_| !review.passes() && engine_of(review.docs).variant(review).is_none())
+    let Some(target) = review
+        .docs
+        .named_target()
+        .filter(|_| !review.passes() && engine_of(review.docs).variant(review).is_none())
     else {
         return;
     };
@@ -55,7 +57,7 @@ pub fn note_other_releases(review: &Review<'_>, findings: &mut [Finding]) {
     };
     let under = |&version: &Version| {
         let mut docs = review.docs.clone();
-        docs.target = Some(Target { version: Some(version), ..target });
+        docs.set_release(version);
         let found = apply_rules(&docs).ok()?.findings;
         found
             .iter()

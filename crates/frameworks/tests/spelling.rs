@@ -49,7 +49,7 @@ fn round_trips(blank: &Documents, layouts: &[&str]) {
 fn torchtitan_in_every_release() {
     let layouts = [
         "dp=16 tp=1 pp=1 micro_batch=2 microbatches=1 global_batch=128 zero_stage=3 recompute=full",
-        "dp=8 tp=2 pp=1 micro_batch=8 microbatches=1 global_batch=64 zero_stage=0 recompute=none",
+        "dp=8 tp=2 pp=1 micro_batch=8 microbatches=1 global_batch=64 zero_stage=3 recompute=none",
         "dp=8 tp=2 pp=1 micro_batch=1 microbatches=1 global_batch=8 zero_stage=2 seq=8192",
         "dp=2 tp=2 pp=4 micro_batch=1 microbatches=16 global_batch=64 zero_stage=2 schedule=1f1b chunks=1",
         "dp=4 tp=1 pp=4 micro_batch=2 microbatches=8 global_batch=64 schedule=interleaved chunks=3 recompute=selective",
@@ -59,7 +59,10 @@ fn torchtitan_in_every_release() {
         "dp=8 tp=1 pp=2 micro_batch=1 microbatches=4 global_batch=32 schedule=looped-bfs chunks=8",
     ];
     for release in ["0.1", "0.2.2", "0.3", "0.4"] {
-        round_trips(&blank(&format!("torchtitan@{release}")), &layouts);
+        let blank = blank(&format!("torchtitan@{release}"));
+        round_trips(&blank, &layouts);
+        // Up to 0.2.2, DDP goes with no other degree.
+        apply(&blank, "dp=16 tp=1 pp=1 micro_batch=4 microbatches=1 global_batch=64 zero_stage=0");
     }
 }
 

@@ -75,6 +75,9 @@ impl fmt::Display for Edit {
                 write!(f, "{key} {}", value.items().iter().map(shell_word).collect::<Vec<_>>().join(" "))
             }
             (Role::Env, _) => write!(f, "{key}={}", shell_word(value)),
+            (Role::File { syntax: Syntax::Overrides, .. }, _) => {
+                write!(f, "{key}={}", shell_word(&value.as_override().into()))
+            }
             // Pasted as it is, a dotted path would be one unknown key.
             (Role::File { syntax: Syntax::Json, .. }, _) => match self.key.rsplit_once('.') {
                 Some((section, name)) => write!(f, "\"{name}\": {} in \"{section}\"", literal()),

@@ -37,11 +37,16 @@ pub(crate) const WRAPPERS: [&str; 19] = [
 /// Programs that run it with GPUs of their own choice.
 pub(crate) const CONTAINERS: [&str; 2] = ["docker", "podman"];
 
+/// Training commands that are installed under these names, and so may follow a wrapper.
+const COMMANDS: [&str; 7] =
+    ["swift", "megatron", "llamafactory-cli", "axolotl", "trl", "automodel", "primus-cli"];
+
 /// Whether a word looks like a command, and not like the value of an option.
 pub fn is_command(word: &str) -> bool {
     let name = file_name(word);
     let is_known = is_python(name)
-        || matches!(name, "bash" | "sh" | "swift")
+        || matches!(name, "bash" | "sh")
+        || COMMANDS.contains(&name)
         || WRAPPERS.contains(&name)
         || CONTAINERS.contains(&name)
         || name.starts_with("fairseq-")

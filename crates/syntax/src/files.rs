@@ -57,6 +57,11 @@ impl Files {
         on_disk.unwrap_or_else(|| "/".into())
     }
 
+    /// A variable of pipeplan's own environment, which says where on the disk a cache is.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok().filter(|value| !self.without_disk && !value.is_empty())
+    }
+
     /// The one path of a file, whichever links and dots lead to it.
     pub fn identity(&self, path: &Path) -> PathBuf {
         let on_disk = (!self.without_disk).then(|| path.canonicalize()).and_then(Result::ok);

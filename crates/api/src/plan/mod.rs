@@ -84,7 +84,9 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
         undecided: vec![],
         unmodelled: vec![],
         sources: Sources::default(),
-        framework: blank.target.map(|target| format!("{}@{}", target.framework.name, target.release())),
+        framework: blank
+            .named_target()
+            .map(|target| format!("{}@{}", target.framework.name, target.release())),
         findings: rules.incurable.clone(),
         candidates: outcome.best.iter().chain(tighter).map(describe).collect::<Result<_, _>>()?,
         sizes: vec![],

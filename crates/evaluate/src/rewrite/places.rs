@@ -82,7 +82,7 @@ pub(super) fn ways_to(read: &Read, edit: &Edit, all: &[Edit]) -> Vec<Splices> {
         command: read.docs.launch.as_ref().and_then(|launch| launch.span.as_ref()),
     });
     // A log repeats a job's arguments, and changing it would change nothing.
-    let is_configuration = matches!(document.role, Role::File { syntax, .. } if syntax != Syntax::Python);
+    let is_configuration = matches!(document.role, Role::File { syntax, .. } if ![Syntax::Python, Syntax::Overrides].contains(&syntax));
     ways.retain(|way| {
         is_configuration || way.source.name().ends_with(".py") || is_script(read, way.source.name())
     });

@@ -16,6 +16,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     traits: EngineTraits { packing: Packing::Longest, ..deepspeed::FRAMEWORK.traits },
     rules: include_str!("rules.toml"),
     variables: &["ACCELERATE_", "FSDP_"],
+    runs_any_program: true,
     ..Framework::PLAIN
 };
 

@@ -22,7 +22,7 @@ pub(super) fn of_trainer(options: Options<'_>) -> Option<RawSetting> {
     (!entry.value.is("") && entry.value.to() != Some(false)).then(|| Setting::given(Role::Args, entry))
 }
 
-fn words(value: &Value) -> Vec<String> {
+pub(super) fn words(value: &Value) -> Vec<String> {
     value.to_string().to_lowercase().split([' ', ',']).map(String::from).collect()
 }
 

@@ -1,6 +1,7 @@
 //! Accelerate, and the Transformers Trainer over it.
 
 pub(crate) mod about;
+pub(crate) mod backend;
 mod command;
 mod costs;
 mod effects;
@@ -12,6 +13,7 @@ mod options;
 mod plugin;
 mod prepare;
 mod read;
+mod sharding;
 mod trainer;
 
 use pipeplan_diagnostics::{Missing, Refusal, Role, Value};
@@ -103,6 +105,9 @@ impl Engine for Accelerate {
             prepare::review(review, options, trainer.as_ref(), is_launched);
         } else {
             without_deepspeed(review, options, trainer.as_ref());
+        }
+        if trainer.is_some() {
+            sharding::check(review, options);
         }
         shape::check(review);
         // A stage that the files do not state stands for FSDP.

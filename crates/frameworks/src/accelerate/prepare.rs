@@ -71,7 +71,7 @@ pub(super) fn review(
     initialize(
         review,
         &mut config,
-        &Host { title: "Accelerate", pipeline: None, without_pipeline: None },
+        &Host { title: "Accelerate", pipeline: None, without_pipeline: None, to_cpu_adam: None },
         true,
     );
     plugin::check_init(review, options);

@@ -1,6 +1,6 @@
 //! Accelerate's YAML, and the DeepSpeed JSON that it or the Trainer names.
 
-use pipeplan_diagnostics::{Document, GIVE_FLAGS, Refusal, Role, Value};
+use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Value};
 use pipeplan_job::Key;
 use pipeplan_syntax::Text;
 
@@ -65,6 +65,11 @@ pub(super) fn claim(reading: &mut Reading<'_>) {
 
 /// Reads the configurations that the command and the YAML name, unless the user gave them.
 pub(super) fn follow(reading: &mut Reading<'_>) -> Result<(), Refusal> {
+    follow_with(reading, trainers_file(&reading.docs).cloned())
+}
+
+/// The same for a program whose own setting may name DeepSpeed's.
+pub(super) fn follow_with(reading: &mut Reading<'_>, of_program: Option<Entry>) -> Result<(), Refusal> {
     // Without a script, the words after `--` are the launcher's.
     let launcher = if reading.program.is_some() { Role::Launcher } else { Role::Args };
     configuration::follow(
@@ -76,9 +81,6 @@ pub(super) fn follow(reading: &mut Reading<'_>) -> Result<(), Refusal> {
     reading.docs.document(ACCELERATE_YAML).map_or(Ok(()), refuse_sagemaker)?;
     let in_yaml = reading.docs.entry(ACCELERATE_YAML, "deepspeed_config.deepspeed_config_file");
     let in_yaml = in_yaml.filter(|entry| entry.value != Value::Null && !entry.value.is("none")).cloned();
-    let named = trainers_file(&reading.docs)
-        .or(reading.docs.flag(launcher, "deepspeed_config_file"))
-        .cloned()
-        .or(in_yaml);
+    let named = of_program.or(reading.docs.flag(launcher, "deepspeed_config_file").cloned()).or(in_yaml);
     deepspeed::read::follow(reading, named)
 }

@@ -27,6 +27,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
         packing: Packing::Pad,
     },
     rules: include_str!("rules.toml"),
+    runs_any_program: true,
     ..Framework::PLAIN
 };
 

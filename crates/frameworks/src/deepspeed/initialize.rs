@@ -54,7 +54,7 @@ pub(crate) fn initialize(review: &mut Review<'_>, config: &mut Config, host: &Ho
     let engine = Startup { config, stage, dtype, pipeline: host.pipeline.as_ref(), is_wrapped };
     zero::check(review, &engine);
     precision::check(review, &engine);
-    optimizer::check(review, &engine);
+    optimizer::check(review, &engine, host);
     quantize::check(review, &engine);
     pipeline::check_zero(review, host, config.release);
     pipeline::check_keys(review, config, host.pipeline.is_some());

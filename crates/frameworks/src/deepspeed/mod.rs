@@ -1,6 +1,7 @@
 //! DeepSpeed.
 
 pub(crate) mod about;
+pub(crate) mod backend;
 
 pub(crate) mod batch;
 
@@ -87,7 +88,7 @@ impl Engine for DeepSpeed {
         let pipeline = layout::settle(review);
         let is_one_stage = review.job.pp.get() == Some(1);
         let without_pipeline = pipeline.as_ref().filter(|_| is_one_stage).map(Edit::drop);
-        let host = Host { title: "DeepSpeed", pipeline, without_pipeline };
+        let host = Host { title: "DeepSpeed", pipeline, without_pipeline, to_cpu_adam: None };
         shared::check_accum(review);
         match file::open(review, Opener::DeepSpeed) {
             Ok(config) => alone(review, config, &host),

@@ -6,7 +6,7 @@ use pipeplan_job::{Dtype, Edit, Finding, RawSetting, Version};
 
 use super::about::TYPED_PRECISION;
 use super::config::json;
-use super::startup::Startup;
+use super::startup::{Host, Startup};
 use super::zero;
 use crate::rules::keys::among;
 use crate::{Reporter, Review};
@@ -50,13 +50,14 @@ fn unknown<'r>(
         .fix(meant.map(|name| Edit::at(&setting.origin, name)), "")
 }
 
-pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>) {
+pub(super) fn check(review: &mut Review<'_>, engine: &Startup<'_>, host: &Host) {
     let config = engine.config;
     match config.known("optimizer.type") {
         Ok(Some(setting)) => named(review, engine, setting),
-        Ok(None) => from_script(review, engine),
+        Ok(None) => {}
         Err(missing) => review.skip(&UNKNOWN, &missing),
     }
+    from_script(review, engine, host);
     review.check(&SCHEDULER_UNKNOWN, |report| {
         let Some(setting) = config.known("scheduler.type")? else { return Ok(()) };
         let name = setting.value.to_string();
@@ -144,7 +145,7 @@ fn lamb(report: &mut Reporter<'_>, engine: &Startup<'_>, optimizer: &RawSetting)
     Ok(())
 }
 
-fn from_script(review: &mut Review<'_>, engine: &Startup<'_>) {
+fn from_script(review: &mut Review<'_>, engine: &Startup<'_>, host: &Host) {
     let config = engine.config;
     let is_forced =
         config.get("zero_force_ds_cpu_optimizer").is_none_or(|setting| setting.value.to() != Some(false));
@@ -154,12 +155,26 @@ fn from_script(review: &mut Review<'_>, engine: &Startup<'_>) {
         && config.release >= Version(0, 8, 3)
         && review.job.offload_optimizer.get() == Some(true)
     {
-        let message =
-            "with optimizer offload, the script's optimizer must be DeepSpeedCPUAdam or DeepSpeedCPULion";
-        review
-            .note(&CLIENT_OPTIMIZER, message)
-            .at(&asked.origin, "and the file names no optimizer")
-            .note("for any other, set zero_force_ds_cpu_optimizer to false");
+        const WAY_OUT: &str = "for any other, set zero_force_ds_cpu_optimizer to false";
+        if let Some(edits) =
+            host.to_cpu_adam.clone().filter(|_| engine.stage.as_ref().is_ok_and(|stage| stage.value > 0))
+        {
+            let message =
+                format!("{asked} needs DeepSpeedCPUAdam, and {} builds another optimizer", host.title);
+            review
+                .error(&CLIENT_OPTIMIZER, message)
+                .at(&asked.origin, "")
+                .note("the program's optimizer takes the place of any that the file names")
+                .note(WAY_OUT)
+                .fix(edits, "");
+        } else if matches!(config.known("optimizer.type"), Ok(None)) {
+            let message =
+                "with optimizer offload, the script's optimizer must be DeepSpeedCPUAdam or DeepSpeedCPULion";
+            review
+                .note(&CLIENT_OPTIMIZER, message)
+                .at(&asked.origin, "and the file names no optimizer")
+                .note(WAY_OUT);
+        }
     }
 }
 

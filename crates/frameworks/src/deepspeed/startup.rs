@@ -11,6 +11,8 @@ pub(crate) struct Host {
     pub(crate) pipeline: Option<Origin>,
     /// The edit that makes it a plain module.
     pub(crate) without_pipeline: Option<Edit>,
+    /// If it hands DeepSpeed an optimizer that cannot be offloaded, the edits after which that is DeepSpeedCPUAdam.
+    pub(crate) to_cpu_adam: Option<Vec<Edit>>,
 }
 
 /// What the engine's rules share.

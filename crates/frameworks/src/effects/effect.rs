@@ -59,6 +59,13 @@ pub(super) fn of(effect: &str, value: &Value, context: Context<'_>) -> Option<Af
     (time.is_some() || memory.is_some()).then_some(Affects { time, memory })
 }
 
+/// What one outcome moves, if anything.
+pub(super) fn of_outcome(outcome: &str) -> Option<Affects> {
+    let [time, memory] =
+        ["time", "memory"].map(|figure| outcome.split(' ').find_map(|word| direction(word, figure)));
+    (time.is_some() || memory.is_some()).then_some(Affects { time, memory })
+}
+
 fn direction(word: &str, figure: &str) -> Option<Direction> {
     match word.strip_prefix(figure)? {
         "-" => Some(Direction::Lowers),
@@ -107,7 +114,7 @@ impl Context<'_> {
     }
 }
 
-fn matches(patterns: &str, value: &str) -> bool {
+pub(crate) fn matches(patterns: &str, value: &str) -> bool {
     let number = value.parse::<f64>().ok();
     let is_off = OFF.contains(&value) || number == Some(0.0);
     patterns.split('|').any(|pattern| match (pattern, pattern.strip_prefix("<=")) {

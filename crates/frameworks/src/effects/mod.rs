@@ -10,10 +10,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
 use pipeplan_diagnostics::{Document, Entry, Value};
-use pipeplan_job::{Job, Unmodelled};
+use pipeplan_job::{Affects, Job, Unmodelled};
 use wildmatch::WildMatch;
 
 use self::effect::Context;
+pub(crate) use self::effect::matches;
 
 /// For a name that no table has: the words that tell what it is about, the weightiest first.
 static WORDS: Effects = Effects::new(include_str!("words.tsv"));
@@ -125,6 +126,12 @@ fn list<'d>(
     found
 }
 
+/// What an outcome such as `time+ memory-` moves. Without one, the words of the name decide.
+pub(crate) fn affects(name: &str, outcome: Option<&str>) -> Option<Affects> {
+    let outcome = outcome.or_else(|| Some(by_words(name)?.1)).unwrap_or(effect::UNKNOWN);
+    effect::of_outcome(outcome)
+}
+
 fn by_words(name: &str) -> Option<Row> {
     let name = name.to_ascii_lowercase();
     name.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| WORDS.find(word)).min()
@@ -158,7 +165,7 @@ mod tests {
         assert!(tables.len() > crate::frameworks().count(), "{tables:?}");
         for path in tables {
             let text = std::fs::read_to_string(path).unwrap();
-            if text.contains("\teffect\n") {
+            if text.contains("\teffect\n") && !text.contains("\tsets\t") {
                 assert_well_formed(&Effects::new(text.leak()));
             }
         }

@@ -79,10 +79,12 @@ impl pipeplan_shell::Launchers for Launchers {
     fn started(&self, name: &str, words: &[Text]) -> Option<Started> {
         // The evaluator follows sbatch into its script by itself.
         let launcher = named(name).filter(|launcher| launcher.directives.is_none())?;
-        let own = match (launcher.verb.filter(|_| launcher.names.first() == Some(&name)), words) {
-            (None, _) => words,
-            (Some(verb), [first, rest @ ..]) if first.as_str() == verb => rest,
-            (Some(_), _) => &[],
+        let own = match launcher.verb.filter(|_| launcher.names.first() == Some(&name)) {
+            None => words,
+            Some(verb) => match words.split_at_checked(verb.split(' ').count()) {
+                Some((first, rest)) if first.iter().map(Text::as_str).eq(verb.split(' ')) => rest,
+                _ => &[],
+            },
         };
         let start = words.len() - reader(launcher, "").read(own).1.len();
         Some(if launcher.starts_commands { Started::Command(start) } else { Started::Program(start) })

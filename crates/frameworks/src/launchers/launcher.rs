@@ -16,7 +16,7 @@ use crate::Framework;
 pub(super) struct Launcher {
     /// Its commands and Python modules. Messages use the first.
     pub(super) names: &'static [&'static str],
-    /// The word that must follow the first of them, as in `accelerate launch`.
+    /// The words that must follow the first of them, as in `accelerate launch`.
     pub(super) verb: Option<&'static str>,
     pub(super) syntax: Syntax,
     /// Whether it starts any command, perhaps another launcher, and not a Python program.

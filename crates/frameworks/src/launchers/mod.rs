@@ -13,6 +13,7 @@ mod launcher;
 mod mpirun;
 mod options;
 mod other;
+mod ray;
 mod registry;
 mod report;
 mod request;

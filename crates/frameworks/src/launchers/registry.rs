@@ -4,9 +4,10 @@ use pipeplan_shell::Wrapper;
 
 use super::launcher::Launcher;
 
-use super::{accelerate, deepspeed, mpirun, other, slurm, torchrun, torchtitan};
+use super::{accelerate, deepspeed, mpirun, other, ray, slurm, torchrun, torchtitan};
 
-static ALL: [&Launcher; 9] = [
+static ALL: [&Launcher; 10] = [
+    &ray::RAY,
     &torchrun::TORCHRUN,
     &torchrun::LEGACY,
     &torchrun::DERIVED,

@@ -9,6 +9,7 @@ use super::flags::{self, Flag};
 use super::parser;
 use super::release::{is_fork, release};
 use crate::Review;
+use crate::documents::Invocation;
 
 pub(super) struct Args {
     values: HashMap<&'static str, Lookup<Value>>,
@@ -33,27 +34,17 @@ impl Args {
         let args = Self {
             unseen: docs.document(Role::Args).and_then(|args| args.unseen.clone()),
             fork: is_fork(docs),
-            is_translated: false,
+            is_translated: docs.invocation == Invocation::AsLibrary,
             program: parser::own_program(docs),
-            ..Self::translated(values, release(review))
+            release: release(review),
+            values,
+            own: HashMap::new(),
         };
         args.with_own_settings(review)
     }
 
-    pub(super) fn translated(values: HashMap<&'static str, Lookup<Value>>, release: u32) -> Self {
-        Self {
-            values,
-            own: HashMap::new(),
-            unseen: None,
-            release,
-            fork: false,
-            is_translated: true,
-            program: None,
-        }
-    }
-
     /// A flag or a scenario overrides an argument, and a preset stands in for one.
-    pub(super) fn with_own_settings(mut self, review: &Review<'_>) -> Result<Self, Refusal> {
+    fn with_own_settings(mut self, review: &Review<'_>) -> Result<Self, Refusal> {
         let docs = review.docs;
         for flag in flags::ALL.iter().filter(|flag| flag.own.is_some() || self.values.contains_key(flag.name))
         {

@@ -32,6 +32,29 @@ pub(super) fn is_whole(docs: &Documents) -> bool {
     docs.entry(SOURCE, IS_WHOLE).is_some()
 }
 
+/// Pai-Megatron-Patch keeps copies of Megatron-LM by date. These are the dates, and the series that each day had.
+const DATED_COPIES: [(&str, u32); 8] = [
+    ("240126", 4),
+    ("240405", 6),
+    ("240718", 9),
+    ("241113", 10),
+    ("250217", 12),
+    ("250328", 12),
+    ("250624", 14),
+    ("250908", 15),
+];
+
+/// The release of the dated copy that the script puts on Python's path.
+pub(super) fn dated_release(docs: &Documents) -> Option<Version> {
+    // Its value has parts that only the machine knows, so the script's text is searched.
+    let script = docs.entry(Role::Env, "PYTHONPATH")?.span.as_ref()?.source().text();
+    let sets_path = |line: &&str| line.split('#').next().is_some_and(|code| code.contains("PYTHONPATH="));
+    let dated =
+        |line: &str| DATED_COPIES.iter().find(|(date, _)| line.contains(&format!("Megatron-LM-{date}")));
+    let (_, series) = script.lines().filter(sets_path).find_map(dated)?;
+    Some(Version(0, *series, 0))
+}
+
 pub(super) fn read(reading: &mut Reading<'_>) -> Option<()> {
     let files = reading.files;
     let text = |path: &Path| {

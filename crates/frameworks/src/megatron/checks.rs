@@ -1,14 +1,14 @@
 //! Applies the tables of requirements, and gives them the arguments and the figures that they name.
 
-use pipeplan_diagnostics::{Missing, Value};
+use pipeplan_diagnostics::{Missing, Role, Value};
 use pipeplan_job::{Job, Key, Lookup, Origin, Preset, Setting, Version};
 
 use super::args::Args;
 use super::flags::*;
 use super::layout::hybrid_segments;
 use super::options;
-use crate::Review;
 use crate::requirements::{Requirements, Settings};
+use crate::{Documents, Review};
 
 static TRAINING: Requirements = Requirements::new(include_str!("training.tsv"));
 static CORE: Requirements = Requirements::new(include_str!("core.tsv"));
@@ -18,7 +18,7 @@ struct Arguments<'a> {
     /// Why the model's flags that are left out are not known, if the model comes from elsewhere.
     model_elsewhere: Option<Missing>,
     /// The names of the tables that are no flags.
-    figures: [(&'static str, Lookup<Value>); 7],
+    figures: [(&'static str, Lookup<Value>); 8],
 }
 
 /// `shards` is the most that any weights are cut into beyond tp.
@@ -38,15 +38,24 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args, shards: Lookup<Value>,
         ("expert-dp", expert_dp),
         ("segments", segments.map_or(derived("segments", None), Lookup::Found)),
         ("trains", derived("training", Some(trains.into()))),
+        ("own-loader", derived("a data loader of its own", Some(has_own_loader(review.docs).into()))),
         ("fork", derived("Megatron-DeepSpeed", Some(args.fork.into()))),
         ("dense-layers", derived("a dense layer", Some(super::experts::has_dense_layers(job).into()))),
         ("gpu-generation", derived("the GPU's generation", generation(job))),
     ];
     let has_preset = [Key::Model, Key::ModelConfig].iter().any(|&key| review.docs.stated(key).is_some());
-    let is_elsewhere = args.is_written(CHECKPOINT_ARGS) || (has_preset && !args.is_written(HIDDEN));
+    let is_elsewhere =
+        args.is_written(CHECKPOINT_ARGS) || ((has_preset || args.is_translated) && !args.is_written(HIDDEN));
     let model_elsewhere = is_elsewhere.then(|| Missing::new("the model's own flags", "those flags"));
     let tables: &[&Requirements] = if args.is_translated { &[&CORE] } else { &[&TRAINING, &CORE] };
     review.require(tables, Version(0, args.release, 0), &Arguments { args, model_elsewhere, figures });
+}
+
+/// Whether the program is none of those that are known to build Megatron's blended data sets.
+fn has_own_loader(docs: &Documents) -> bool {
+    let program = docs.entry(Role::Launcher, "program").map(|program| program.value.to_string());
+    let blending = ["gpt", "bert", "t5", "mamba", "hybrid"].map(|model| format!("pretrain_{model}.py"));
+    program.is_some_and(|path| !blending.iter().any(|name| path.ends_with(name)))
 }
 
 fn generation(job: &Job) -> Option<Value> {
@@ -93,8 +102,7 @@ mod tests {
 
     #[test]
     fn the_tables_name_only_rules_and_settings_that_exist() {
-        let figures =
-            "shards expert-dp segments trains fork dense-layers gpu-generation layer-wise ordered-kernels";
+        let figures = "shards expert-dp segments trains own-loader fork dense-layers gpu-generation layer-wise ordered-kernels";
         for (rules, names) in [&TRAINING, &CORE].map(Requirements::rules_and_names) {
             for rule in rules {
                 assert!(

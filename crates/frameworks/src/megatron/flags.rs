@@ -153,6 +153,8 @@ flags! {
 
     DEEPSPEED "--deepspeed";
     NO_PIPELINE "--no-pipeline-parallel";
+    CPU_OPTIMIZER "--cpu-optimizer";
+    CPU_TORCH_ADAM "--cpu_torch_adam";
     ZERO_STAGE "--zero-stage";
     PARTITION_METHOD "--pp-partition-method";
     ULYSSES "--ds-sequence-parallel-size";

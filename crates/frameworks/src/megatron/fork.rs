@@ -62,7 +62,16 @@ pub(super) fn check(review: &mut Review<'_>, args: &Args) {
         review.job.global_batch.set(&args.or(GLOBAL_BATCH, 0_u64));
     }
     let (is_pipeline, without_pipeline) = (pipeline.is_some(), Some(NO_PIPELINE.set(true)));
-    deepspeed::review_under(review, Host { title: "Megatron-DeepSpeed", pipeline, without_pipeline });
+    // A program of the user's own may build any optimizer, or none.
+    let to_cpu_adam = match (args.has(CPU_OPTIMIZER), args.has(CPU_TORCH_ADAM), &args.program) {
+        (Ok(false), Ok(false), None) => Some(vec![CPU_OPTIMIZER.set(true)]),
+        (Ok(_), Ok(true), None) => Some(vec![CPU_OPTIMIZER.set(true), CPU_TORCH_ADAM.remove()]),
+        _ => None,
+    };
+    deepspeed::review_under(
+        review,
+        Host { title: "Megatron-DeepSpeed", pipeline, without_pipeline, to_cpu_adam },
+    );
     if is_ramped {
         review.job.global_batch.set(&first);
     }

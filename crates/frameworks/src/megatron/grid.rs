@@ -143,7 +143,7 @@ pub(super) fn explain(finding: &mut Finding, gpus: &Setting<u64>, factors: &[Fac
         Proposal::new(
             [Change::set(Key::Gpus, count)],
             match gpus.origin.span {
-                Some(_) if gpus.origin.role == Role::Implied => {
+                Some(_) if gpus.origin.role == Role::Implied && gpus.origin.is_given() => {
                     "set in the launcher's options, which keeps the layout"
                 }
                 _ => "which keeps the layout",

@@ -2,6 +2,7 @@
 
 pub(crate) mod about;
 mod args;
+pub(crate) mod backend;
 mod batch;
 mod checkout;
 mod checks;
@@ -33,7 +34,7 @@ use pipeplan_diagnostics::{Document, Refusal, Role, Value};
 use pipeplan_job::{Change, Edit, Key, Known, Lookup, Version};
 
 use self::args::Args;
-use self::release::{is_fork, release, series};
+use self::release::{is_fork, release};
 use crate::deepspeed::about::DEEPSPEED_JSON;
 use crate::effects::{Effects, as_written};
 use crate::engine::Engine;
@@ -84,6 +85,10 @@ impl FrontEnd for Megatron {
 }
 
 impl Engine for Megatron {
+    fn infer_release(&self, docs: &Documents) -> Option<Version> {
+        checkout::dated_release(docs)
+    }
+
     fn variant(&self, review: &Review<'_>) -> Option<String> {
         is_fork(review.docs).then(|| format!("megatron-deepspeed@{}", fork::engine_release(review.docs)))
     }
@@ -135,18 +140,6 @@ impl Engine for Megatron {
     }
 }
 
-/// Fills a job from a front end's settings, given under the names of Megatron-LM's flags, and applies the rules of this
-/// release of Megatron Core alone. A setting that is not given has the default of that flag.
-#[cfg_attr(not(test), expect(dead_code, reason = "for front ends that build Megatron Core's configurations"))]
-pub(crate) fn review_core(
-    review: &mut Review<'_>,
-    settings: impl IntoIterator<Item = (&'static str, Lookup<Value>)>,
-    release: Version,
-) -> Result<(), Refusal> {
-    let args = Args::translated(settings.into_iter().collect(), series(release)).with_own_settings(review)?;
-    fill_and_check(review, &args)
-}
-
 fn fill_and_check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal> {
     model::fill(review, args);
     let shards = grid::check(review, args);
@@ -166,24 +159,4 @@ fn fill_and_check(review: &mut Review<'_>, args: &Args) -> Result<(), Refusal> {
     checks::check(review, args, figure(shards), figure(expert_dp));
     costs::fill(review, args);
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use pipeplan_job::Setting;
-
-    use super::*;
-
-    #[test]
-    fn a_front_end_meets_only_the_rules_of_core() {
-        let docs = Documents::default();
-        let mut review = crate::apply_rules(&docs).unwrap();
-        // Only the training program needs an interval to save, and a learning rate above the least.
-        let settings =
-            [("--save", "out"), ("--lr", "1"), ("--min-lr", "2"), ("--recompute-granularity", "full")];
-        let found = settings.map(|(flag, value)| (flag, Lookup::Found(Setting::derived(flag, value.into()))));
-        review_core(&mut review, found, Version(0, 20, 0)).unwrap();
-        let rules: Vec<_> = review.findings.iter().map(|finding| finding.rule).collect();
-        assert_eq!(rules, ["recompute-full"]);
-    }
 }

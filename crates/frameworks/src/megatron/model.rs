@@ -49,7 +49,7 @@ pub(super) fn fill(review: &mut Review<'_>, args: &Args) {
         review.job.count_mut(key).fill(&known);
     }
     let has_preset = [Key::Model, Key::ModelConfig].iter().any(|&key| review.docs.stated(key).is_some());
-    let mut model = Filler { job: &mut review.job, has_preset };
+    let mut model = Filler { job: &mut review.job, has_preset: has_preset || args.is_translated };
     model.put(|job| &mut job.gated_mlp, args.any(&[SWIGLU, QUICK_GEGLU, GLU]));
     model.put(|job| &mut job.ffn, ffn(model.job, args));
     model.put(|job| &mut job.vocab, vocab(args));

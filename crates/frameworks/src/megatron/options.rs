@@ -76,6 +76,18 @@ impl Opt {
         }
     }
 
+    /// A list as the one word that the option takes for it, if it takes one.
+    pub(super) fn joined(&self, value: &Value) -> Value {
+        let Value::List(items) = value else { return value.clone() };
+        let items = || Vec::from_iter(items.iter().map(Value::to_string)).join(",");
+        match self.kind {
+            _ if value.items().iter().any(|item| item.missing().is_some()) => value.clone(),
+            "layers" => format!("[{}]", items()).into(),
+            "tuple" => items().into(),
+            _ => value.clone(),
+        }
+    }
+
     /// A value as a list of layers, where it is a pattern of them.
     pub(super) fn expanded(&self, value: &Value) -> Option<Value> {
         let layers = expert_layers(&value.to::<String>().filter(|_| self.kind == "layers")?)?;

@@ -9,6 +9,7 @@ use pipeplan_job::{Edit, Key, Lookup, Origin, Setting, Version};
 use super::options::{self, Opt};
 use super::release::{is_fork, release, series};
 use super::{about, checkout};
+use crate::documents::Invocation;
 use crate::requirements::Releases;
 use crate::review::BAD_VALUE;
 use crate::{Documents, Review};
@@ -52,6 +53,10 @@ pub(super) fn parse(review: &mut Review<'_>) -> HashMap<&'static str, Lookup<Val
 
 fn typed(review: &mut Review<'_>, option: Opt, entry: &Entry, if_no_choice: Severity) -> Lookup<Value> {
     let origin = Origin::given(Role::Args, entry);
+    // A front end's key of unknown value may be one that leaves the flag out.
+    if let Some(missing) = entry.value.missing().filter(|_| review.docs.invocation != Invocation::Directly) {
+        return Lookup::Unknown(missing.clone());
+    }
     let items = if entry.value == Value::Bool(true) { &[] } else { entry.value.items() };
     // A word that is not known may as well be further flags, so it spoils only a flag that it could be a value of.
     let words: Vec<String> = items.iter().map_while(|item| item.to()).collect();
@@ -59,8 +64,12 @@ fn typed(review: &mut Review<'_>, option: Opt, entry: &Entry, if_no_choice: Seve
     if let Some(unknown) = items.get(words.len()).filter(|_| is_open) {
         return Lookup::Found(Setting { value: unknown.clone(), origin });
     }
-    let is_choice =
-        |item: &Value| option.is_choice(item) || checkout::defines(review.docs, &item.to_string());
+    // A front end may add choices, and Megatron Core's own classes list few.
+    let is_choice = |item: &Value| {
+        review.docs.invocation != Invocation::Directly
+            || option.is_choice(item)
+            || checkout::defines(review.docs, &item.to_string())
+    };
     let (parsed, set) = (option.parse(&words), |value: Value| [Edit::at(&origin, value)]);
     let severity = match &parsed {
         Ok(value) if value.items().iter().all(is_choice) => {

@@ -1,6 +1,7 @@
 //! `torch.distributed.pipelining`. It has no files of its own, so its jobs are given as flags.
 
 pub(crate) mod about;
+pub(crate) mod backend;
 
 use pipeplan_job::Key;
 

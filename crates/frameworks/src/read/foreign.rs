@@ -20,23 +20,7 @@ pub(crate) struct Foreign {
     flags: &'static str,
 }
 
-static FOREIGN: [Foreign; 5] = [
-    Foreign {
-        name: "ms-swift",
-        module: "swift",
-        programs: &[
-            "swift",
-            "megatron",
-            "swift/cli/sft.py",
-            "swift/cli/pt.py",
-            "swift.cli.sft",
-            "swift.cli.pt",
-        ],
-        arguments: &["--train_type", "--tuner_type", "--sft_type"],
-        keys: &[&["train_type", "dataset"], &["tuner_type", "dataset"]],
-        flags: "--gpus (NPROC_PER_NODE x NNODES), --tp (tensor_model_parallel_size), --pp (pipeline_model_parallel_size), \
-                --micro-batch (micro_batch_size) and --global-batch (global_batch_size)",
-    },
+static FOREIGN: [Foreign; 4] = [
     Foreign {
         name: "NeMo",
         module: "nemo",
@@ -49,35 +33,16 @@ static FOREIGN: [Foreign; 5] = [
         arguments: &[
             "trainer.devices",
             "trainer.num_nodes",
-            "model.tensor_model_parallel_size",
-            "model.pipeline_model_parallel_size",
+            "model.global_batch_size",
+            "exp_manager.exp_dir",
         ],
         keys: &[
             &["exp_manager"],
             &["trainer", "tensor_model_parallel_size"],
             &["trainer", "pipeline_model_parallel_size"],
-            &["model", "train", "global_batch_size"],
         ],
         flags: "--gpus (trainer.devices x trainer.num_nodes), --tp (tensor_model_parallel_size), \
                 --pp (pipeline_model_parallel_size), --micro-batch (micro_batch_size) and --global-batch (global_batch_size)",
-    },
-    Foreign {
-        name: "GPT-NeoX",
-        module: "megatron.neox_arguments",
-        programs: &["deepy.py"],
-        arguments: &["--conf_dir", "--megatron_config"],
-        keys: &[&["pipe_parallel_size", "model_parallel_size"], &["pipe_parallel_size", "num_layers"]],
-        flags: "--gpus, --tp (model_parallel_size), --pp (pipe_parallel_size), \
-                --micro-batch (train_micro_batch_size_per_gpu) and --accum (gradient_accumulation_steps)",
-    },
-    Foreign {
-        name: "nanotron",
-        module: "nanotron",
-        programs: &["run_train.py"],
-        arguments: &[],
-        keys: &[&["pp_engine"], &["batch_accumulation_per_replica"]],
-        flags: "--dp, --tp and --pp (under parallelism), --micro-batch (micro_batch_size), \
-                --accum (batch_accumulation_per_replica) and --schedule (pp_engine; afab is gpipe)",
     },
     Foreign {
         name: "ColossalAI",
@@ -86,6 +51,24 @@ static FOREIGN: [Foreign; 5] = [
         arguments: &[],
         keys: &[],
         flags: "--gpus, --tp (tp_size), --pp (pp_size), --micro-batch (microbatch_size) and --microbatches (num_microbatches)",
+    },
+    Foreign {
+        name: "FlagScale",
+        module: "flagscale",
+        programs: &["flagscale"],
+        arguments: &["action"],
+        keys: &[&["experiment", "task", "runner"], &["system", "model", "tensor_model_parallel_size"]],
+        flags: "--gpus (nnodes x nproc_per_node), --tp (tensor_model_parallel_size), --pp (pipeline_model_parallel_size), \
+                --micro-batch (micro_batch_size) and --global-batch (global_batch_size)",
+    },
+    Foreign {
+        name: "OpenRLHF",
+        module: "openrlhf",
+        programs: &[],
+        arguments: &["--micro_train_batch_size", "--actor_num_gpus_per_node"],
+        keys: &[],
+        flags: "--gpus (the actor's), --micro-batch (micro_train_batch_size), --global-batch (train_batch_size) \
+                and --zero-stage (zero_stage)",
     },
 ];
 
@@ -99,12 +82,11 @@ impl Foreign {
 /// The framework of a command, from its program, its arguments' keys and the program's code.
 pub(crate) fn of_command(program: &str, keys: &[&str], code: &str) -> Option<&'static Foreign> {
     let is_named = |name: &&str| {
-        // Many projects have a `run_train.py`.
-        (*name != "run_train.py" || keys.contains(&"--config-file"))
-            && program.strip_suffix(name).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
+        program.strip_suffix(name).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
     };
     FOREIGN.iter().find(|foreign| {
         foreign.programs.iter().any(is_named)
+            || program.strip_prefix(foreign.module).is_some_and(|rest| rest.starts_with('.'))
             || keys.iter().any(|key| foreign.arguments.contains(&key.trim_start_matches('+')))
             || imports(code, foreign.module)
     })

@@ -2,12 +2,14 @@
 
 pub(crate) mod command;
 mod comments;
+mod composed;
 pub(crate) mod configuration;
 mod foreign;
 pub(crate) mod inputs;
 mod lengths;
 mod log;
 pub(crate) mod model;
+mod pins;
 pub(crate) mod reading;
 pub(crate) mod scenario;
 pub(crate) mod schedule_csv;
@@ -76,6 +78,8 @@ impl<'i> Reader<'i> {
             start: None,
             python: None,
             args: &inputs.args,
+            words: vec![],
+            configurations: vec![],
         };
         add_own(&mut reading, flags(inputs)?)?;
         others.iter().try_for_each(|path| file(&mut reading, path, &self.script))?;
@@ -228,6 +232,8 @@ fn framework_args(reading: &mut Reading<'_>) -> Result<(), Refusal> {
         let refusal = Refusal::new("pipeplan cannot tell whose arguments follow `--`");
         return Err(refusal.help("name the framework, as in --framework megatron".to_owned()));
     }
-    reading.docs.add(args::document(Role::Args, &args::command_line(reading.args)));
+    let words = args::command_line(reading.args);
+    reading.docs.add(args::document(Role::Args, &words));
+    reading.words.extend(words);
     Ok(())
 }

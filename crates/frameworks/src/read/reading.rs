@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use pipeplan_diagnostics::{Entry, Missing, Refusal, Value};
 use pipeplan_job::Key;
+use pipeplan_syntax::args::Word;
 use pipeplan_syntax::{Expanded, Files, MAX_FILE_BYTES, Text, load};
 
 use super::written::Written;
@@ -27,12 +28,29 @@ pub(crate) struct Reading<'i> {
     pub(crate) python: Option<Text>,
     /// The words after `--` that no script has taken.
     pub(crate) args: &'i [String],
+    /// The words of the training command, and those after `--`.
+    pub(crate) words: Vec<Word>,
+    /// A front end's files, which are composed once the environment is known.
+    pub(crate) configurations: Vec<Text>,
 }
 
 impl Reading<'_> {
     /// Notes the framework that a file is for, unless one is named or detected already.
     pub(crate) fn detect(&mut self, framework: &'static Framework) {
         self.docs.target.get_or_insert(framework.into());
+    }
+
+    /// Whether nothing but a launcher or a guess from flags speaks for any framework so far.
+    pub(crate) fn is_undecided(&self) -> bool {
+        self.docs.stated(Key::Framework).is_none()
+            && self.docs.target.is_none_or(|target| target.framework.runs_any_program)
+    }
+
+    /// Makes the job a front end's, whatever was guessed before.
+    pub(crate) fn decide(&mut self, framework: &'static Framework) {
+        if !self.docs.is_for(framework) {
+            self.docs.target = Some(framework.into());
+        }
     }
 
     /// Whether a flag or a scenario names this framework.
@@ -68,7 +86,8 @@ impl Reading<'_> {
         let mut candidates = found
             .into_iter()
             .chain([PathBuf::from(&word)])
-            .chain(beside.map(|file| file.with_file_name(&word)));
+            .chain(beside.map(|file| file.with_file_name(&word)))
+            .chain(std::iter::once_with(|| self.in_project(&word)).flatten());
         match candidates.find(|path| self.files.is_file(path)) {
             Some(path) => load(self.files, &path, MAX_FILE_BYTES).map(Ok),
             None => Ok(Err(Missing::new(

@@ -41,9 +41,10 @@ impl State<'_> {
         let mut named: Vec<String> = causes.iter().filter(|cause| !is_at_fault(cause)).map(shown).collect();
         named.dedup();
         let (subject, excludes) = match named.split_first() {
-            None => {
-                (self.docs.target.map_or("the job", |target| target.framework.title).to_owned(), "refuses")
-            }
+            None => (
+                self.docs.named_target().map_or("the job", |target| target.framework.title).to_owned(),
+                "refuses",
+            ),
             Some((first, [])) => (first.clone(), "cannot go with"),
             Some((first, others)) => (format!("{first} with {}", list(others, "and")), "cannot go with"),
         };

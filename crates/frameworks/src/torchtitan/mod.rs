@@ -1,8 +1,10 @@
 //! torchtitan: a TOML file up to 0.2, a Python recipe from 0.3.
 
 pub(crate) mod about;
+pub(crate) mod backend;
 mod batch;
 mod config;
+mod conflicts;
 mod effects;
 mod features;
 mod grid;
@@ -97,6 +99,7 @@ impl Engine for Torchtitan {
         grid::check_experts(review, config, &shard);
         model::check(review, config);
         features::check(review, config);
+        conflicts::check(review, config, &shard);
         training::fill(review, config, &shard);
         names::check(review, config);
         Ok(())

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pipeplan_diagnostics::{Document, Entry, Flaw, FlawKind, Missing, Refusal, Role, Value};
-use pipeplan_job::{Key, Preset};
+use pipeplan_job::{Key, Preset, Setting};
 use pipeplan_syntax::python::module_file;
 use pipeplan_syntax::{Encoding, Files, MAX_FILE_BYTES, Text, load, toml_file};
 
@@ -168,14 +168,20 @@ fn recipe_file(files: &Files, module: &Entry) -> Result<PathBuf, Missing> {
 
 /// Takes the model's sizes from the preset of its name and flavour, unless `--model` gives them.
 fn imply_model(reading: &mut Reading<'_>) {
-    let stated = [Key::Model, Key::ModelConfig].into_iter().any(|key| reading.docs.stated(key).is_some());
-    let Some(flavor) = setting(reading, "model.flavor").filter(|_| !stated) else { return };
+    let Some(flavor) = setting(reading, "model.flavor") else { return };
     let name = setting(reading, "model.name").map_or("llama3".into(), |name| name.value.to_string());
-    let size = flavor.value.to_string();
+    imply_flavor(reading, &name, &Setting::given(TITAN_TOML, flavor).with(flavor.value.to_string()));
+}
+
+pub(crate) fn imply_flavor(reading: &mut Reading<'_>, name: &str, flavor: &Setting<String>) {
+    if [Key::Model, Key::ModelConfig].into_iter().any(|key| reading.docs.stated(key).is_some()) {
+        return;
+    }
+    let size = &flavor.value;
     // These suffixes choose an attention kernel.
     let size = ["_flex_attn", "_varlen_attn", "_flex", "_varlen", "_irope"]
         .iter()
-        .fold(&*size, |size, kernel| size.trim_end_matches(kernel));
+        .fold(size.as_str(), |size, kernel| size.trim_end_matches(kernel));
     // An experiment puts its own name first, as in `simple_fsdp.llama3`.
     let name = name.rsplit('.').next().unwrap_or_default();
     let preset = match (name, size) {
@@ -190,7 +196,7 @@ fn imply_model(reading: &mut Reading<'_>) {
     if size == "debugmodel" && setting(reading, "training.batch_size").is_some() {
         document.entries.push(Entry::new(Key::Layers.name(), 8_u64));
     }
-    document.entries.iter_mut().for_each(|entry| entry.span.clone_from(&flavor.span));
+    document.entries.iter_mut().for_each(|entry| entry.span.clone_from(&flavor.origin.span));
     reading.docs.add(document);
 }
 

@@ -35,7 +35,9 @@ pub fn fill_variables(document: &mut Document, style: Variables, variable: &dyn 
         let mut rest = text.as_str();
         while let (Ok(done), Some(end)) = (&mut filled, rest.find('}')) {
             let start = rest[..end].rfind("${");
-            let Some((start, (name, default))) = start.and_then(|at| Some((at, style.parse(&rest[at + 2..end])?))) else {
+            let Some((start, (name, default))) =
+                start.and_then(|at| Some((at, style.parse(&rest[at + 2..end])?)))
+            else {
                 done.push_str(&rest[..=end]);
                 rest = &rest[end + 1..];
                 continue;

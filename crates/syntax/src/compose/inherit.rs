@@ -14,8 +14,15 @@ const MOST_ENTRIES: usize = 20_000;
 pub enum Layer {
     /// The file's own entries.
     Own,
-    /// Another file, whose entries go into a section, or to the top if that is empty.
-    File { path: PathBuf, section: String, named_at: Option<Span> },
+    /// Another file.
+    File {
+        /// Where it is.
+        path: PathBuf,
+        /// The section that its entries go into; empty for the top.
+        section: String,
+        /// Where the heir names it.
+        named_at: Option<Span>,
+    },
     /// What a base that is not read stands for.
     Entries(Vec<Entry>),
 }
@@ -87,7 +94,9 @@ pub fn merge(document: &mut Document, over: Vec<Entry>) {
         None => (entry.value != Value::Table).then_some(entry.key.as_str()),
     });
     let replaced: std::collections::HashSet<&str> = replaced.collect();
-    document.entries.retain(|held| !held.key.match_indices('.').any(|(at, _)| replaced.contains(&held.key[..at])));
+    document
+        .entries
+        .retain(|held| !held.key.match_indices('.').any(|(at, _)| replaced.contains(&held.key[..at])));
     document.entries.extend(over.into_iter().filter(|entry| !entry.key.ends_with("._override_")));
 }
 
@@ -125,7 +134,8 @@ pub fn hydra_defaults(
     let layer = |(index, item): (usize, &Value)| {
         if let Some(name) = item.to::<String>() {
             let (name, section) = name.split_once('@').unwrap_or((&name, ""));
-            let base = || Layer::File { path: file(name), section: section.into(), named_at: list.span.clone() };
+            let base =
+                || Layer::File { path: file(name), section: section.into(), named_at: list.span.clone() };
             return Some(match packaged(&Entry { value: name.into(), ..list.clone() }) {
                 _ if name == "_self_" => Layer::Own,
                 Some(entries) => Layer::Entries(entries),
@@ -140,7 +150,9 @@ pub fn hydra_defaults(
         let path = file(&format!("{group}/{}", choice.value));
         Some(match files.is_file(&path) {
             true => Layer::File { path, section: section.replace('/', "."), named_at: choice.span.clone() },
-            false => Layer::Entries(Vec::from_iter((group == section).then(|| Entry { key: group.into(), ..choice.clone() }))),
+            false => Layer::Entries(Vec::from_iter(
+                (group == section).then(|| Entry { key: group.into(), ..choice.clone() }),
+            )),
         })
     };
     let mut layers: Vec<_> = list.value.items().iter().enumerate().filter_map(layer).collect();

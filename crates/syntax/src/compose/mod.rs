@@ -5,11 +5,13 @@ mod environment;
 mod inherit;
 mod overrides;
 mod references;
+mod write;
 
 pub use environment::{Variables, fill_variables};
 pub use inherit::{Layer, hydra_defaults, inherit, listed_bases, merge, nest};
 pub use overrides::{literal, overrides};
 pub use references::{Fault, resolve};
+pub use write::as_yaml;
 
 #[cfg(test)]
 mod tests;

@@ -7,18 +7,20 @@ use crate::args::Word;
 /// Lists and sections that nest deeper stay text.
 const DEEPEST: usize = 8;
 
-/// The overrides among a command's words, in order. A key that is deleted is null.
+/// The overrides among a command's words, in order. A key keeps its `+`, and one that is deleted is null.
 pub fn overrides(words: &[Word]) -> Vec<Entry> {
     let mut entries = vec![];
     for word in words {
-        let written = word.text.as_deref().unwrap_or_else(|missing| missing.written.as_deref().unwrap_or_default());
+        let written =
+            word.text.as_deref().unwrap_or_else(|missing| missing.written.as_deref().unwrap_or_default());
         let (name, text) = match (written.split_once('='), written.strip_prefix('~')) {
             (_, Some(deleted)) => (deleted.split('=').next().unwrap_or_default(), "null"),
-            (Some((name, text)), None) => (name.trim_start_matches('+'), text),
+            (Some((name, text)), None) => (name, text),
             (None, None) => continue,
         };
-        let is_key = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-./@".contains(c));
+        let plain = name.trim_start_matches('+');
+        let is_key = plain.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && plain.chars().all(|c| c.is_ascii_alphanumeric() || "_-./@".contains(c));
         let mut add = |key: String, value| {
             let mut entry = Entry::new(key, value);
             (entry.span, entry.assigned) = (word.span.clone(), word.assigned.clone());
@@ -29,7 +31,8 @@ pub fn overrides(words: &[Word]) -> Vec<Entry> {
             Ok(_) => members(name.to_owned(), text, 0, &mut add),
             Err(missing) => {
                 let mut missing = missing.clone().written_as(text);
-                missing.what = format!("{name}: {}", missing.what.split_once(": ").map_or("", |(_, why)| why));
+                missing.what =
+                    format!("{name}: {}", missing.what.split_once(": ").map_or("", |(_, why)| why));
                 add(name.to_owned(), Value::Unknown(missing));
             }
         }

@@ -11,7 +11,9 @@ const MOST_STEPS: usize = 2_000;
 /// Why a value cannot be worked out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
+    /// It leads back to its own key.
     Cycle,
+    /// It nests too deep, or its text grows too long.
     PastLimits,
 }
 
@@ -32,8 +34,12 @@ struct Resolver<'r> {
 impl Resolver<'_> {
     fn value(&mut self, value: &Value) -> Result<Value, Fault> {
         let text = match value {
-            Value::List(items) => return items.iter().map(|item| self.value(item)).collect::<Result<_, _>>().map(Value::List),
-            Value::Text(text) if text == "???" => return Ok(self.unknown("it is left for the command to give")),
+            Value::List(items) => {
+                return items.iter().map(|item| self.value(item)).collect::<Result<_, _>>().map(Value::List);
+            }
+            Value::Text(text) if text == "???" => {
+                return Ok(self.unknown("it is left for the command to give"));
+            }
             Value::Text(text) => text,
             other => return Ok(other.clone()),
         };
@@ -60,7 +66,8 @@ impl Resolver<'_> {
     }
 
     fn reference(&mut self, inside: &str) -> Result<Value, Fault> {
-        let Some((resolver, arguments)) = inside.split_once(':').filter(|(name, _)| !name.contains('$')) else {
+        let Some((resolver, arguments)) = inside.split_once(':').filter(|(name, _)| !name.contains('$'))
+        else {
             let name = self.value(&inside.trim().into())?.to_string();
             return Ok(self.key(&name)?.unwrap_or_else(|| self.unknown(&format!("no file here has {name}"))));
         };

@@ -39,7 +39,8 @@ fn a_missing_base_a_cycle_and_a_flood_of_bases_are_refused_by_name() {
         message(&[("a.yaml", "extends: b.yaml"), ("b.yaml", "extends: a.yaml")]),
         "b.yaml inherits from a.yaml, which leads back to it"
     );
-    let texts: Vec<_> = (0..40).map(|n| (format!("{n}.yaml"), format!("extends: [{0}.yaml, {0}.yaml]", n + 1))).collect();
+    let texts: Vec<_> =
+        (0..40).map(|n| (format!("{n}.yaml"), format!("extends: [{0}.yaml, {0}.yaml]", n + 1))).collect();
     let mut texts: Vec<_> = texts.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
     texts.push(("40.yaml", "a: 1"));
     assert!(message(&texts).ends_with("past the limit of 200 bases"));
@@ -48,20 +49,35 @@ fn a_missing_base_a_cycle_and_a_flood_of_bases_are_refused_by_name() {
 #[test]
 fn hydras_list_places_groups_and_the_file_itself() {
     let files = files(&[
-        ("a.yaml", "defaults: [own, _self_, {opt@train.opt: sgd}, {override /engine: fast}]\ntrain: {opt: {lr: 1}}"),
+        (
+            "a.yaml",
+            "defaults: [own, _self_, {opt@train.opt: sgd}, {override /engine: fast}]\ntrain: {opt: {lr: 1}}",
+        ),
         ("opt/sgd.yaml", "lr: 2"),
     ]);
     let packaged = |name: &Entry| (name.value == "own".into()).then(|| vec![Entry::new("seed", 7_u64)]);
     let text = load(&files, Path::new("a.yaml"), MAX_FILE_BYTES).unwrap();
-    let merged = inherit(&files, &text, Role::Args, &|document, path| Ok(hydra_defaults(document, path, &files, &packaged)));
+    let merged = inherit(&files, &text, Role::Args, &|document, path| {
+        Ok(hydra_defaults(document, path, &files, &packaged))
+    });
     assert_eq!(shown(merged.unwrap().settings()), "seed=7 train.opt.lr=2 engine=fast");
 }
 
 #[test]
 fn overrides_have_hydras_types() {
-    let words = ["--name", "x", "a.b=1", "++c=[1,'x,y']", "~d", "+e={f:True,g:1e-3}", "h='2'", "i=[0]*2+[1]", "./j=1"];
+    let words = [
+        "--name",
+        "x",
+        "a.b=1",
+        "++c=[1,'x,y']",
+        "~d",
+        "+e={f:True,g:1e-3}",
+        "h='2'",
+        "i=[0]*2+[1]",
+        "./j=1",
+    ];
     let entries = overrides(&args::command_line(&words.map(String::from)));
-    assert_eq!(shown(&entries), "a.b=1 c=1,x,y d=null e.f=true e.g=0.001 h=2 i=[0]*2+[1]");
+    assert_eq!(shown(&entries), "a.b=1 ++c=1,x,y d=null +e.f=true +e.g=0.001 h=2 i=[0]*2+[1]");
     assert_eq!([&entries[0].value, &entries[5].value], [&Value::Int(1), &"2".into()]);
 }
 
@@ -77,7 +93,9 @@ fn variables_take_their_values_or_their_defaults() {
     assert_eq!(filled("${TP:null}", Variables::Colon), Value::Null);
     assert_eq!(filled("a-${TP,2}-${oc.env:PP}", Variables::Comma), "a-2-4".into());
     assert_eq!(filled("${a.b}/${oc.env:PP,1}", Variables::OmegaConf), "${a.b}/4".into());
-    assert!(matches!(filled("${TP}", Variables::Colon), Value::Unknown(missing) if missing.supply == "--env TP=VALUE"));
+    assert!(
+        matches!(filled("${TP}", Variables::Colon), Value::Unknown(missing) if missing.supply == "--env TP=VALUE")
+    );
 }
 
 #[test]

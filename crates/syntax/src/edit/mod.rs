@@ -64,6 +64,7 @@ fn syntax(document: &Document, entry: Option<&Entry>) -> Option<Syntax> {
     let is_word =
         written.starts_with("--") || written.find('=').is_some_and(|at| !written[..at].contains([':', '"']));
     match syntax {
+        Syntax::Overrides => None,
         Syntax::Json | Syntax::Yaml if is_word => None,
         Syntax::Yaml if document.span.as_ref().is_some_and(|start| start.text() == "{") => Some(Syntax::Json),
         syntax => Some(syntax),

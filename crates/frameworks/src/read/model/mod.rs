@@ -2,14 +2,16 @@
 
 mod architecture;
 mod config;
+mod hub;
 mod keys;
 pub(crate) mod layers;
+mod named;
 mod tower;
 
 use std::path::{Path, PathBuf};
 
-use pipeplan_diagnostics::{Entry, Refusal, Role};
-use pipeplan_job::{Key, Preset};
+use pipeplan_diagnostics::{Document, Entry, Refusal, Role};
+use pipeplan_job::{Key, Preset, Unmodelled};
 use pipeplan_syntax::{MAX_FILE_BYTES, load};
 
 use crate::read::reading::Reading;
@@ -33,13 +35,20 @@ impl Reading<'_> {
         let document = if is_file {
             let file = if self.files.is_folder(&path) { path.join("config.json") } else { path };
             load(self.files, &file, MAX_FILE_BYTES).and_then(|text| config::document(&text.source))
+        } else if let Some(source) = self.of_hub(&name)?.filter(|_| preset.is_err()) {
+            config::document(&source)
         } else {
             let advice = "or give the path of the model's config.json; pipeplan downloads nothing";
             preset.map(|preset| (preset.implied(), vec![])).map_err(|refusal| refusal.help(advice.to_owned()))
         };
         let blame =
             |refusal: Refusal| if refusal.labels.is_empty() { refusal.at(&entry.span) } else { refusal };
-        let (mut document, mut unmodelled) = document.map_err(blame)?;
+        let (document, unmodelled) = document.map_err(blame)?;
+        self.add_model(document, unmodelled);
+        Ok(())
+    }
+
+    fn add_model(&mut self, mut document: Document, mut unmodelled: Vec<Unmodelled>) {
         // Transformers builds no multi-token layers, and the other frameworks have a setting of their own for them.
         if self.docs.has_native() {
             document.remove(Key::MtpLayers.name());
@@ -49,7 +58,6 @@ impl Reading<'_> {
         }
         self.docs.unmodelled.extend(unmodelled);
         self.docs.add(document);
-        Ok(())
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pipeplan_diagnostics::{Document, Entry, Role};
 use pipeplan_shell::{Evaluation, Launch, flags};
 use pipeplan_syntax::ScriptFiles;
-use pipeplan_syntax::script_words::{document, entry};
+use pipeplan_syntax::script_words::{document, entry, words};
 
 use crate::launchers::{self, Start};
 use crate::read::reading::Reading;
@@ -24,6 +24,7 @@ pub(super) fn add(reading: &mut Reading<'_>, launch: &Launch, evaluation: &Evalu
     }
     reading.docs.requirements.clone_from(&evaluation.requirements);
     reading.program = Some(program);
+    reading.words = words(&launch.arguments, files);
     let mut files = files.clone();
     let start = Start::read(launch, &mut files);
     let start = start.among(launch, evaluation, Arc::new(move |span| files.span(Some(span))));

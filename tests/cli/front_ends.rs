@@ -1,0 +1,140 @@
+//! Front ends that have a spelling of their own for an engine's settings.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::manual::copy_of_examples;
+use crate::scenarios::files_under;
+use crate::support::{errors, folder, json_in, run_in};
+
+/// Each example's arguments, its framework, its one error, and what `--fix` writes into its first file.
+const EXAMPLES: [(&str, &str, &str, &str); 12] = [
+    ("swift.sh", "ms-swift", "layers-pp", "--decoder_first_pipeline_num_layers 3"),
+    ("verl.sh", "verl", "rollout-gpus", "GEN_TP=8"),
+    ("slime.sh", "slime", "world-divisible", "--tensor-model-parallel-size 1"),
+    ("nemo-rl/grpo.yaml", "nemo-rl", "rollout-batch", "\n  train_global_batch_size: 256"),
+    ("bridge/train.sh", "megatron-bridge", "batch-divisible", " train.micro_batch_size=1"),
+    ("primus/pretrain.yaml --gpus 8", "primus", "layers-pp", "\n      decoder_last_pipeline_num_layers: 7"),
+    ("automodel.yaml --gpus 8", "nemo-automodel", "1f1b-microbatches", "local_batch_size: 4"),
+    ("gpt-neox/model.yml gpt-neox/cluster.yml", "gpt-neox", "pipe-zero", "stage: 1"),
+    ("nanotron.yaml", "nanotron", "nanotron-warmup", "batch_accumulation_per_replica: 3"),
+    ("llama-factory.yaml --gpus 8", "llama-factory", "adapter-conflict", "finetuning_type: lora"),
+    ("axolotl.yml --gpus 8", "axolotl", "recompute-conflict", "gradient_checkpointing: true"),
+    ("trl.sh", "trl", "rollout-batch", "--num_generations 4"),
+];
+
+fn texts(folder: &Path) -> Vec<String> {
+    files_under(folder).iter().map(|path| std::fs::read_to_string(path).unwrap()).collect()
+}
+
+#[test]
+fn each_example_is_checked_fixed_simulated_and_planned_in_its_own_words() {
+    let scratch = copy_of_examples();
+    let here = scratch.path().join("scenarios/front-ends");
+    for (job, framework, rule, written) in EXAMPLES {
+        let report = json_in(&here, &format!("check {job}"));
+        assert_eq!(errors(&report), [rule], "{job}");
+        assert!(report["framework"].as_str().unwrap().starts_with(&format!("{framework}@")), "{job}");
+
+        let before = texts(&here);
+        assert_eq!(run_in(&here, &format!("check {job} --fix")).status, 0, "{job}");
+        let own = std::fs::read_to_string(here.join(job.split(' ').next().unwrap())).unwrap();
+        assert!(own.contains(written), "{own}");
+        let changed = before.iter().zip(texts(&here)).filter(|(old, new)| *old != new).count();
+        assert_eq!(changed, 1, "{job} changed a base");
+
+        let step = |verb: &str| json_in(&here, &format!("{verb} {job} --gpu h200"));
+        assert!(step("simulate")["step_time_ms"].as_f64() > Some(0.0), "{job}");
+        assert!(!step("compare")["results"].as_array().unwrap().is_empty(), "{job}");
+        let outcome = run_in(
+            &here,
+            &format!("plan {job} --gpu h200 --tp 1 --cp 1 --chunks 1 --micro-batch 1 --apply 1"),
+        );
+        assert_eq!(outcome.status, 0, "{job}: {outcome:?}");
+        assert!(errors(&step("check")).is_empty(), "{job}");
+    }
+}
+
+const PPO: &str =
+    "python3 -m verl.trainer.main_ppo actor_rollout_ref.rollout.log_prob_micro_batch_size_per_gpu=4";
+
+fn check_script(script: &str, flags: &str) -> Value {
+    json_in(folder(&[("run.sh", script)]), &format!("check run.sh {flags}"))
+}
+
+#[test]
+fn the_release_comes_from_the_flag_then_from_a_pin() {
+    // The size for all replicas was withdrawn in 0.8.
+    let script = format!("{PPO} actor_rollout_ref.actor.ppo_micro_batch_size=32\n");
+    let newest = check_script(&script, "");
+    assert_eq!(errors(&newest), ["batch-keys"]);
+    assert!(newest["findings"].to_string().contains("--framework verl@0.7"), "{newest:#}");
+
+    let pinned = format!("pip install 'verl[vllm]==0.4.1'\n{script}");
+    let verdict = |report: Value| (report["framework"].clone(), report["valid"].clone());
+    assert_eq!(verdict(check_script(&pinned, "")), (json!("verl@0.4.1"), json!(true)));
+    assert_eq!(verdict(check_script(&pinned, "--framework verl@0.9")), (json!("verl@0.9.0"), json!(false)));
+    let beside = folder(&[("run.sh", &script), ("requirements.txt", "verl==0.5.0\n")]);
+    assert_eq!(verdict(json_in(beside, "check run.sh")), (json!("verl@0.5.0"), json!(true)));
+}
+
+#[test]
+fn a_model_is_found_by_its_id_or_its_folder_and_never_by_its_name() {
+    let command = |model: &str| {
+        format!("NPROC_PER_NODE=8 megatron sft --model {model} --tensor_model_parallel_size 8\n")
+    };
+    let config = r#"{"model_type": "llama", "num_hidden_layers": 4, "hidden_size": 768, "num_attention_heads": 12,
+        "intermediate_size": 2048, "vocab_size": 32000}"#;
+    let cached = "cache/models--me--tiny";
+    for (model, has_wrong_heads) in
+        [("Qwen/Qwen2.5-7B-Instruct", true), ("tiny", true), ("me/tiny", true), ("me/Qwen2.5-7B", false)]
+    {
+        let files = folder(&[("run.sh", &format!("export HF_HUB_CACHE=cache\n{}", command(model)))]);
+        let snapshot = format!("{cached}/snapshots/1a/config.json");
+        for (path, text) in
+            [("tiny/config.json", config), (&snapshot, config), (&format!("{cached}/refs/main"), "1a")]
+        {
+            let path = files.path().join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+        let report = json_in(files, "check run.sh");
+        assert_eq!(errors(&report).contains(&"heads-tp"), has_wrong_heads, "{model}: {report:#}");
+        assert_eq!(report["skipped"].to_string().contains("heads-tp"), !has_wrong_heads, "{model}");
+    }
+}
+
+#[test]
+fn a_missing_base_a_cycle_and_a_runaway_template_are_refused_by_name() {
+    let doubling: String = (0..40).map(|n| format!("k{n}: ${{k{0}}}${{k{0}}}\n", n + 1)).collect();
+    for (text, words) in [
+        ("defaults: gone.yaml\npolicy: {}\n".to_owned(), "gone.yaml, which is not here"),
+        ("defaults: job.yaml\npolicy: {}\n".to_owned(), "job.yaml, which leads back to it"),
+        (
+            "cluster: {}\npolicy: {a: '${policy.b}', b: '${policy.a}'}\n".to_owned(),
+            "in job.yaml refers to itself",
+        ),
+        (
+            format!("cluster: {{}}\npolicy: {{}}\n{doubling}k40: text\n"),
+            "in job.yaml has references that expand past",
+        ),
+    ] {
+        let outcome = run_in(folder(&[("job.yaml", &text)]), "check job.yaml");
+        assert!(outcome.status == 2 && outcome.stderr.contains(words), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_value_that_is_not_known_causes_no_error() {
+    let script = format!(
+        "{PPO} model_engine=megatron actor_rollout_ref.actor.megatron.dtype=$(cat dtype) $(cat more)\n"
+    );
+    assert_eq!(check_script(&script, "")["valid"], Value::Null);
+}
+
+#[test]
+fn a_schedule_is_written_by_the_front_ends_name_for_it() {
+    let report = crate::support::json("check scenarios/front-ends/nanotron.yaml");
+    assert!(report["findings"][0]["fixes"].to_string().contains("pp_engine: afab"), "{report:#}");
+}
