@@ -3,11 +3,13 @@ import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
-import { gzipSync } from "node:zlib";
+import { brotliCompressSync, constants, gzipSync } from "node:zlib";
 
 import { build } from "esbuild";
 
 const MOST_GZIPPED_BYTES = 4e6;
+// Brotli packs the module a quarter smaller than gzip, which more than pays for its decoder.
+const BROTLI = { [constants.BROTLI_PARAM_QUALITY]: 10, [constants.BROTLI_PARAM_LGWIN]: 24 };
 
 const [wasm, output] = process.argv.slice(2);
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
@@ -20,7 +22,7 @@ const app = await build({
   entryPoints: [here("app/main.tsx")],
   format: "esm",
   metafile: true,
-  loader: { ".sh": "binary", ".csv": "binary", ".gz": "binary", ".svg": "dataurl" },
+  loader: { ".sh": "binary", ".csv": "binary", ".gz": "binary", ".wasm": "binary", ".svg": "dataurl" },
   define: { WORKER_SCRIPT: JSON.stringify(worker.outputFiles[0].text) },
 });
 const [script, style] = [".js", ".css"].map((ending) => app.outputFiles.find((file) => file.path.endsWith(ending)).text);
@@ -38,7 +40,7 @@ const slots = {
   style,
   hash: `sha256-${createHash("sha256").update(script).digest("base64")}`,
   icon: encodeURIComponent(text(here("app/ui/icon.svg")).trim()),
-  engine: gzipSync(readFileSync(wasm), { level: 9 }).toString("base64"),
+  engine: brotliCompressSync(readFileSync(wasm), { params: BROTLI }).toString("base64"),
   licences: [...licences, `The font of PNG pictures\n${text(here("../render/font/OFL.txt"))}`].join("\n\n"),
 };
 const page = text(here("app/index.html")).replace(/\{\{(\w+)\}\}/g, (_, name) => slots[name]);

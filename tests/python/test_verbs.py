@@ -137,6 +137,14 @@ def test_pictures(tmp_path):
         step.save(tmp_path / "step.pgn")
 
 
+def test_save_refuses_a_file_that_was_read(tmp_path):
+    scenario = tmp_path / "job.toml"
+    scenario.write_text("[layout]\npp = 4\nmicrobatches = 8\n")
+    with pytest.raises(pipeplan.InputError):
+        pipeplan.simulate(scenario).save(scenario)
+    assert scenario.read_text() == "[layout]\npp = 4\nmicrobatches = 8\n"
+
+
 def test_the_command_ends_with_pipeplans_statuses():
     statuses = [command("check", "--gpus", gpus, "--pp", 4).returncode for gpus in (8, 6, 0)]
     assert statuses == [0, 1, 2]

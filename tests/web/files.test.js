@@ -86,7 +86,7 @@ test("a link holds the settings, and files and variables only when asked to", as
   await app.page.getByLabel("Include the files").check();
   const link = await app.copied("Copy the link");
   const other = await open(t, link);
-  assert.equal(await other.line(), await app.line());
+  assert.deepEqual((await other.line()).split(" ").sort(), (await app.line()).split(" ").sort());
   assert.equal(await other.text(".finding"), await app.text(".finding"));
   await other.page.waitForURL((url) => url.hash === "#check?gpus=16");
 

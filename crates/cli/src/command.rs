@@ -8,12 +8,11 @@ use pipeplan_api::{Files, Inputs, Refusal};
 use crate::editing::{Applying, Fixing};
 use crate::output::Output;
 use crate::settings::Settings;
-use crate::short_help::shorten;
 use crate::view::ViewFlags;
 
 /// Checks, simulates, draws and optimises pipeline-parallel training schedules.
 #[derive(Parser)]
-#[command(name = "pipeplan", bin_name = "pipeplan", version, max_term_width = 120, mut_subcommands(shorten))]
+#[command(name = "pipeplan", bin_name = "pipeplan", version, max_term_width = 120)]
 #[command(
     after_help = "Exit status: 0 the job runs; 1 it would fail, hang or not fit; 2 pipeplan cannot tell."
 )]

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use pipeplan_api::{self as api, Annotations, Files, Options, Refusal, Report, Verdict};
 
 use crate::command::{Cli, Job, Verb};
@@ -11,10 +11,12 @@ use crate::editing::{Editing, Fixing};
 use crate::interrupt;
 use crate::output::{complain, print, print_patch, write_edits};
 use crate::progress::Progress;
+use crate::short_help::shorten;
 
 /// Runs one command, whose first word is the program's name, and returns its exit status.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(args) {
+    let matches = Cli::command().mut_subcommands(shorten).try_get_matches_from(args);
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) => {
             // With the terminal gone there is nobody left to tell.

@@ -87,7 +87,8 @@ fn job_verdict(check: &Check) -> Option<shown::Verdict> {
         Verdict::CannotTell => (Tone::Unsure, format!("Cannot tell{under}")),
         _ if warnings > 0 => (Tone::Unsure, format!("No error but {}{under}", count(warnings, "warning"))),
         _ if check.skipped.is_empty() => (Tone::Good, format!("Runs{fits}{under}")),
-        _ => (Tone::Good, format!("Passes the checks that ran{fits}{under}")),
+        _ if fits.is_empty() => (Tone::Good, format!("Passes the checks that ran{under}")),
+        _ => (Tone::Good, format!("Fits, and passes the checks that ran{under}")),
     };
     let open = check.undecided.iter().map(summary::undecided);
     let counts = check.would_run_on.iter().map(|counts| counts.text());

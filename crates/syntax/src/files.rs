@@ -108,8 +108,11 @@ impl Files {
         let held = self.memory.get(&identity).cloned().or_else(|| self.seen().get(&identity)?.clone());
         let stream: Box<dyn Read + Send> = match held {
             Some(bytes) => Box::new(Cursor::new(bytes)),
-            None if self.without_disk => return Err(io::ErrorKind::NotFound.into()),
-            None => Box::new(std::fs::File::open(path)?),
+            None if self.without_disk => return Err(absent()),
+            None => match std::fs::File::open(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(absent()),
+                file => Box::new(file?),
+            },
         };
         self.seen().entry(identity).or_default();
         Ok(stream)
@@ -141,4 +144,9 @@ impl Files {
     fn seen(&self) -> MutexGuard<'_, Seen> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The same words on every system, and in the browser.
+fn absent() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "there is no such file")
 }

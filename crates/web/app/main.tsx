@@ -6,10 +6,11 @@ import "./ui/input.css";
 
 import { render } from "preact";
 
+import { unbrotli } from "./engine/brotli.ts";
 import { readCatalog } from "./engine/catalog.ts";
 import { Engine } from "./engine/engine.ts";
 import { Runner } from "./engine/runner.ts";
-import { fromBase64, gunzip } from "./state/bytes.ts";
+import { fromBase64 } from "./state/bytes.ts";
 import { EXAMPLES } from "./state/examples.ts";
 import { dropped, pasted } from "./state/files.ts";
 import { fragmentOf, readFragment } from "./state/link.ts";
@@ -89,7 +90,7 @@ function takeFiles(store: Store): void {
 
 async function start(root: HTMLElement): Promise<void> {
   const packed = fromBase64(document.getElementById("engine")?.textContent ?? "");
-  const module = await WebAssembly.compile(await gunzip(packed).arrayBuffer());
+  const module = await WebAssembly.compile(await unbrotli(packed));
   const script = URL.createObjectURL(new Blob([WORKER_SCRIPT], { type: "text/javascript" }));
   const [worker, desk] = [new Engine(module, script), new Engine(module, script)];
   const store = new Store(await readCatalog(desk), new Runner(worker), desk);
