@@ -24,6 +24,7 @@ mod manual;
 mod megatron;
 mod megatron_flags;
 mod merak;
+mod mixed_gpus;
 mod models;
 mod numbers;
 mod optimize;

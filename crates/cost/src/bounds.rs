@@ -18,6 +18,7 @@ pub enum Backwards {
 
 impl Pipeline<'_> {
     /// No schedule has a lower peak on its fullest rank: one micro-batch must pass through all of a rank's stages.
+    /// The bytes are [those of the smallest GPU](crate::Cluster::fullest).
     pub fn least_peak_bytes(&self) -> Bytes {
         let least = |rank: &RankEstimate| {
             let stored = self.on(rank).map(|stage| stage.costs.held.stored);
@@ -28,7 +29,7 @@ impl Pipeline<'_> {
             };
             rank.update.total().max(rank.fixed.total() + at_once)
         };
-        self.ranks.iter().map(least).max().unwrap_or_default()
+        self.estimator.workload.cluster.fullest(self.ranks.iter().map(least)).1
     }
 
     /// The same for a schedule in which each rank at some time holds this many
@@ -39,7 +40,12 @@ impl Pipeline<'_> {
             let lightest = self.on(rank).map(|stage| stage.costs.held.stored).min().unwrap_or_default();
             rank.fixed.total() + lightest.scaled((activations(Rank(index)) * per_activation + 1e-6).floor())
         };
-        (0..).zip(&self.ranks).map(least).max().unwrap_or_default().max(self.least_peak_bytes())
+        self.estimator
+            .workload
+            .cluster
+            .fullest((0..).zip(&self.ranks).map(least))
+            .1
+            .max(self.least_peak_bytes())
     }
 
     /// No schedule of this kind has a shorter step: each rank must wait for its first input and do all its work.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pipeplan_core::{Bytes, Rank};
 use pipeplan_diagnostics::Missing;
 use pipeplan_job::{Job, Key, Preset};
 
@@ -37,7 +38,7 @@ pub struct Gpu {
     pub extra_memory_gib: f64,
 }
 
-/// Identical nodes of identical GPUs.
+/// Nodes of GPUs. Where the pipeline's ranks have different ones, the fields describe those with the least memory.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Cluster {
@@ -52,6 +53,8 @@ pub struct Cluster {
     /// Memory of a node's host in GiB, if known.
     pub host_memory_gib: Option<f64>,
     pub(crate) calibration: Option<Arc<Calibration>>,
+    /// The nodes of each pipeline rank, if the job lists them; else empty.
+    pub by_rank: Vec<Cluster>,
 }
 
 impl Gpu {
@@ -91,8 +94,41 @@ impl Cluster {
         if !job.gpu.is_mentioned() && !job.gpu_tflops.is_mentioned() {
             return Err(Key::Gpu.missing().into());
         }
-        let name = job.gpu.optional()?;
-        let preset = name.map(|name| Preset::gpu(&name)).transpose()?.map(Preset::job).unwrap_or_default();
+        let names = job.gpu.optional()?.unwrap_or_default();
+        if names.len() < 2 {
+            return Self::named(job, names.first());
+        }
+        let by_rank = names.iter().map(|name| Self::named(job, Some(name))).collect::<Result<Vec<_>, _>>()?;
+        let size = |nodes: &&Cluster| (nodes.gpu.usable_bytes(), nodes.gpu.tflops as u64);
+        let smallest = by_rank.iter().min_by_key(size).unwrap_or(&by_rank[0]).clone();
+        Ok(Cluster { by_rank, ..smallest })
+    }
+
+    /// The nodes of a pipeline rank.
+    pub fn of_rank(&self, rank: usize) -> &Cluster {
+        self.by_rank.get(rank).unwrap_or(self)
+    }
+
+    /// Whether the pipeline's ranks have different nodes.
+    pub fn is_mixed(&self) -> bool {
+        self.by_rank.windows(2).any(|pair| pair[0] != pair[1])
+    }
+
+    /// Given each rank's bytes, the first rank whose GPU is the fullest. With it come the bytes that would fill
+    /// the smallest GPU as far, so that one limit serves all ranks.
+    pub fn fullest(&self, ranks: impl Iterator<Item = Bytes>) -> (Rank, Bytes) {
+        let usable = |nodes: &Cluster| u128::from(nodes.gpu.usable_bytes().0.max(1));
+        let scaled = (0..).zip(ranks).map(|(rank, bytes)| match self.by_rank.get(rank as usize) {
+            Some(own) => {
+                (Rank(rank), Bytes((u128::from(bytes.0) * usable(self)).div_ceil(usable(own)) as u64))
+            }
+            None => (Rank(rank), bytes),
+        });
+        scaled.min_by_key(|&(_, bytes)| std::cmp::Reverse(bytes)).unwrap_or_default()
+    }
+
+    fn named(job: &Job, name: Option<&String>) -> Result<Cluster, Error> {
+        let preset = name.map(|name| Preset::gpu(name)).transpose()?.map(Preset::job).unwrap_or_default();
         let source = |key| if job.field(key).origin().is_some() { job } else { &preset };
         let optional =
             |key| Ok::<_, Missing>(source(key).field(key).value()?.and_then(|value| value.to::<f64>()));
@@ -125,6 +161,7 @@ impl Cluster {
             network_gbps: needed(Key::NetworkGbps)?,
             host_memory_gib: optional(Key::HostMemoryGib)?,
             calibration: Calibration::of(job)?.map(Arc::new),
+            by_rank: vec![],
         })
     }
 }

@@ -79,8 +79,8 @@ pub(crate) fn exposed(transfer: f64, compute: f64, residual: f64) -> f64 {
 }
 
 impl<'a> Device<'a> {
-    pub(crate) fn new(workload: &'a Workload, constants: &'a Constants) -> Self {
-        let Workload { cluster, training, layout, .. } = workload;
+    pub(crate) fn new(workload: &'a Workload, cluster: &'a Cluster, constants: &'a Constants) -> Self {
+        let Workload { training, layout, .. } = workload;
         // TF32 came with bf16, in Ampere.
         let tf32 = training.tf32 && cluster.gpu.supports(Dtype::Bf16);
         let (kernels, gpus) = (constants.kernels(cluster.gpu.generation), layout.gpus());

@@ -9,7 +9,7 @@ use crate::constants::Constants;
 use crate::footprint::{Moment, bytes};
 use crate::shard::{Parameters, Shard};
 use crate::work::{Activity, Passes, Work};
-use crate::{Recompute, Workload};
+use crate::{Cluster, Recompute, Workload};
 
 /// A slice of the model.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +46,8 @@ pub struct Estimator<'a> {
     pub(crate) logits: Logits,
     /// The head's weight gradient for one micro-batch, where that waits for the end of the step.
     pub(crate) deferred_seconds: f64,
+    /// The same on the GPU of each pipeline rank, if those differ.
+    by_rank: Vec<Estimator<'a>>,
 }
 
 /// What a stage takes for one micro-batch.
@@ -81,7 +83,18 @@ impl<'a> Estimator<'a> {
 
     /// The same under other constants.
     pub fn with_constants(workload: &'a Workload, constants: &'a Constants) -> Self {
-        let (shard, model) = (Shard::new(workload, constants), &workload.model);
+        let (cluster, on) = (&workload.cluster, |nodes| Self::on(workload, nodes, constants));
+        let by_rank = if cluster.is_mixed() { cluster.by_rank.iter().map(on).collect() } else { vec![] };
+        Self { by_rank, ..on(cluster) }
+    }
+
+    /// The costs on the GPU of a pipeline rank.
+    pub fn of_rank(&self, rank: usize) -> &Self {
+        self.by_rank.get(rank).unwrap_or(self)
+    }
+
+    fn on(workload: &'a Workload, cluster: &'a Cluster, constants: &'a Constants) -> Self {
+        let (shard, model) = (Shard::new(workload, cluster, constants), &workload.model);
         let sharded = |mut cost: Cost| {
             shard.add_zero_traffic(&mut cost.passes, &cost.parameters);
             cost
@@ -104,6 +117,7 @@ impl<'a> Estimator<'a> {
             head: sharded(head),
             logits,
             deferred_seconds,
+            by_rank: vec![],
             workload,
             shard,
         }

@@ -34,11 +34,22 @@ impl Estimator<'_> {
     /// The costs of each stage and each rank.
     pub fn pipeline(&self, partition: &Partition) -> Pipeline<'_> {
         let Partition { slices, stages_by_rank, trains } = partition;
-        let mut stages: Vec<_> = slices.iter().map(|slice| self.estimate(slice, *trains)).collect();
         let mut home = vec![0; slices.len()];
         for (rank, held) in stages_by_rank.iter().enumerate().rev() {
             held.iter().for_each(|stage| home[stage.index()] = rank);
         }
+        // A stage that two ranks hold, as in a bidirectional pipeline, has one cost: that on the slower GPU.
+        let (mut slowest, is_mixed) = (home.clone(), self.workload.cluster.is_mixed());
+        let peak = |rank: usize| self.workload.cluster.of_rank(rank).gpu.tflops;
+        for (rank, held) in stages_by_rank.iter().enumerate().filter(|_| is_mixed) {
+            for stage in held {
+                if peak(rank) < peak(slowest[stage.index()]) {
+                    slowest[stage.index()] = rank;
+                }
+            }
+        }
+        let estimate = |(slice, &rank)| self.of_rank(rank).estimate(slice, *trains);
+        let mut stages: Vec<_> = slices.iter().zip(&slowest).map(estimate).collect();
         let (delays, sender) = (
             [false, true].map(|crosses| self.delay(crosses)),
             if slices.len() > stages_by_rank.len() {
@@ -48,20 +59,29 @@ impl Estimator<'_> {
             },
         );
         for (index, pair) in home.windows(2).enumerate().filter(|(_, pair)| pair[0] != pair[1]) {
-            let delay = delays[usize::from(self.crosses_nodes(pair[0], pair[1]))];
+            let crosses = self.crosses_nodes(pair[0], pair[1]);
+            let delay = match is_mixed {
+                true => pair.iter().map(|&rank| self.of_rank(rank).delay(crosses)).fold(0.0, f64::max),
+                false => delays[usize::from(crosses)],
+            };
             stages[index].costs.comm = time((1.0 - sender) * delay);
             stages[index].add_sends(sender * delay, 0.0);
             stages[index + 1].add_sends(0.0, sender * delay);
         }
         let copies = (stages_by_rank.iter().map(Vec::len).sum::<usize>() / slices.len().max(1)).max(1) as f64;
         let mut pipeline = Pipeline { estimator: self, stages, ranks: Vec::new(), copies, trains: *trains };
-        pipeline.ranks = stages_by_rank.iter().map(|held| pipeline.rank(held)).collect();
+        pipeline.ranks =
+            stages_by_rank.iter().enumerate().map(|(rank, held)| pipeline.rank(rank, held)).collect();
         pipeline
     }
 
     /// Whether any GPU of one pipeline rank is on another node than its peer in the other.
     fn crosses_nodes(&self, one: usize, other: usize) -> bool {
-        let (width, node) = (self.shard.layout.pipeline_stride(), self.shard.device.domain());
+        let cluster = &self.workload.cluster;
+        if !cluster.by_rank.is_empty() && cluster.of_rank(one) != cluster.of_rank(other) {
+            return true;
+        }
+        let (width, node) = (self.shard.layout.pipeline_stride(), self.of_rank(one).shard.device.domain());
         let (first, last) = (one.min(other) as f64 * width, (one.max(other) + 1) as f64 * width - 1.0);
         // Where pipelines lie side by side and do not tile a node, some straddle two.
         let (whole, gpus) = (width * f64::from(self.shard.layout.pp), self.shard.layout.gpus());
@@ -102,8 +122,9 @@ impl Pipeline<'_> {
         rank.stages.iter().map(|stage| &self.stages[stage.index()])
     }
 
-    fn rank(&self, held: &[Stage]) -> RankEstimate {
-        let (estimator, shard) = (self.estimator, &self.estimator.shard);
+    fn rank(&self, index: usize, held: &[Stage]) -> RankEstimate {
+        let estimator = self.estimator.of_rank(index);
+        let shard = &estimator.shard;
         let stages = || held.iter().map(|stage| &self.stages[stage.index()]);
         let ends =
             [0, self.stages.len().saturating_sub(1)].map(|end| held.iter().any(|stage| stage.index() == end));

@@ -28,10 +28,12 @@ pub struct Prediction {
     pub ranks: Vec<Footprint>,
     /// Whether the fullest rank fits.
     pub fit: Fit,
+    /// That rank, and its peak [in the bytes of the smallest GPU](crate::Cluster::fullest).
+    pub fill: (Rank, Bytes),
 }
 
 impl Prediction {
-    /// The highest peak of any rank.
+    /// The peak of the fullest rank.
     pub fn peak_bytes(&self) -> Bytes {
         self.fullest().1.total()
     }
@@ -42,12 +44,12 @@ impl Prediction {
             *own = std::cmp::max_by_key(*other, *own, Footprint::total);
         }
         self.fit = self.fit.max(other.fit);
+        self.fill = std::cmp::max_by_key(other.fill, self.fill, |fill| fill.1);
     }
 
     /// The first rank with that peak, and what it holds then.
     pub fn fullest(&self) -> (Rank, Footprint) {
-        let ranks = (0..).map(Rank).zip(self.ranks.iter().copied());
-        ranks.min_by_key(|(_, footprint)| std::cmp::Reverse(footprint.total())).unwrap_or_default()
+        (self.fill.0, self.ranks.get(self.fill.0.index()).copied().unwrap_or_default())
     }
 }
 
@@ -73,13 +75,17 @@ impl Pipeline<'_> {
         let flops = samples * shard.model.flops_per_sample() * passes / 3.0;
         let ranks: Vec<_> =
             self.ranks.iter().zip(&summary.ranks).map(|(rank, ran)| self.footprint(rank, ran)).collect();
+        let (estimator, pp) = (self.estimator, self.ranks.len().max(1));
+        let fill = estimator.workload.cluster.fullest(ranks.iter().map(Footprint::total));
+        let peaks = (0..pp).map(|rank| estimator.of_rank(rank).shard.device.peak(shard.training.dtype));
         Prediction {
             step_time: time(step),
             tokens_per_second: samples * f64::from(shard.model.seq) / step,
-            mfu: flops / (step * shard.layout.gpus() * shard.device.peak(shard.training.dtype)),
+            mfu: flops / (step * shard.layout.gpus() * (peaks.sum::<f64>() / pp as f64)),
             tflops_per_gpu: 3.0 * flops / passes / (step * shard.layout.gpus()) / 1e12,
             time: self.breakdown(summary, step, size, rank_scale),
-            fit: self.estimator.workload.fit(ranks.iter().map(Footprint::total).max().unwrap_or_default()),
+            fit: estimator.workload.fit(fill.1),
+            fill,
             ranks,
         }
     }

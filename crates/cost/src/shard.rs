@@ -79,10 +79,10 @@ pub(crate) struct Shard<'a> {
 }
 
 impl<'a> Shard<'a> {
-    pub(crate) fn new(workload: &'a Workload, constants: &'a Constants) -> Self {
+    pub(crate) fn new(workload: &'a Workload, cluster: &'a crate::Cluster, constants: &'a Constants) -> Self {
         let Workload { model, training, layout, .. } = workload;
         let (device, storage, master) =
-            (Device::new(workload, constants), training.storage(), training.master());
+            (Device::new(workload, cluster, constants), training.storage(), training.master());
         let shards_unasked = training.shards_bf16_pipelines && layout.pp > 1 && training.dtype == Dtype::Bf16;
         let zero_stage = training.zero_stage.max(shards_unasked.into());
         let tp = f64::from(layout.tp);

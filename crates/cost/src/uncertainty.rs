@@ -127,6 +127,7 @@ impl Workload {
         self.with_never_measured([
             (!is_measured, "this generation of GPU"),
             (is_measured && cluster.gpu.link_gbs < 100.0 && layout.gpus() > 1.0, "GPUs linked by PCIe"),
+            (cluster.is_mixed(), "GPUs of several kinds"),
             (training.dtype == Dtype::Fp32, "fp32"),
             (offloads, "offloaded activations"),
             (training.optimizer == Optimizer::Muon, "Muon"),

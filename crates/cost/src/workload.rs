@@ -1,7 +1,7 @@
 //! Everything that a prediction is made from.
 
 use pipeplan_core::Schedule;
-use pipeplan_diagnostics::Missing;
+use pipeplan_diagnostics::{Missing, Refusal};
 use pipeplan_job::Job;
 
 use crate::{Cluster, Constants, Error, Layout, Model, Partition, Recompute, Training};
@@ -42,6 +42,12 @@ impl Workload {
     pub fn scheduled(job: &Job, schedule: &Schedule) -> Result<(Workload, Partition), Error> {
         let mut workload = Self::of(job)?;
         (workload.layout.pp, workload.layout.microbatches) = (schedule.ranks(), schedule.microbatches());
+        let (listed, ranks) = (workload.cluster.by_rank.len(), schedule.ranks());
+        if listed > 0 && listed != ranks as usize {
+            let message =
+                format!("--gpu lists {listed} GPUs, but takes one, or one for each pipeline rank: {ranks}");
+            return Err(Refusal::new(message).at(&job.gpu.need()?.origin.span).into());
+        }
         if !job.recompute.is_mentioned() && schedule.recompute().by_default() {
             workload.training.recompute = Recompute::Full;
         }

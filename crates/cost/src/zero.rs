@@ -140,7 +140,7 @@ impl Workload {
     /// this knows that frozen weights have no gradients or optimizer state.
     pub fn offloaded_bytes(&self) -> Bytes {
         let (model, training) = (&self.model, &self.training);
-        let shard = Shard::new(self, Constants::fitted());
+        let shard = Shard::new(self, &self.cluster, Constants::fitted());
         let all = model.parameters() as f64;
         let adapters = model.adapter_parameters(training.lora_rank, training.lora_targets);
         let trained = if shard.is_frozen() { adapters as f64 } else { all };

@@ -21,7 +21,7 @@ fn lower_limit(docs: &Documents, search: &Search) -> Option<f64> {
     let least = sizes.iter().copied().fold(0.0, f64::max);
     let estimator = Estimator::new(&forecast.workload);
     let pipeline = estimator.pipeline(&forecast.partition);
-    let transient = forecast.prediction.peak_bytes() - pipeline.least_peak_bytes_holding(|_| least);
+    let transient = forecast.prediction.fill.1 - pipeline.least_peak_bytes_holding(|_| least);
     let fits = |&limit: &f64| {
         let peak = pipeline.least_peak_bytes_holding(|_| limit) + transient;
         forecast.workload.fit(peak) == Fit::Comfortable

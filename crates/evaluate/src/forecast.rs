@@ -1,7 +1,7 @@
 //! Step time and memory from a model and a GPU, where a job names both.
 
 use pipeplan_core::{Builtin, Bytes, Costs, Executor, Scale, Schedule, Shape, Summary};
-use pipeplan_cost::{Estimator, Partition, Prediction, Workload};
+use pipeplan_cost::{Estimator, Gpu, Partition, Prediction, Workload};
 use pipeplan_diagnostics::{Missing, Refusal, refuse};
 use pipeplan_frameworks::Review;
 use pipeplan_job::Key;
@@ -30,6 +30,16 @@ pub struct Forecast {
 }
 
 impl Forecast {
+    /// The GPU of the fullest rank.
+    pub fn fullest_gpu(&self) -> &Gpu {
+        &self.workload.cluster.of_rank(self.prediction.fullest().0.index()).gpu
+    }
+
+    /// The memory that each rank can use.
+    pub fn usable_bytes(&self) -> impl Iterator<Item = Bytes> {
+        (0..self.resident.len()).map(|rank| self.workload.cluster.of_rank(rank).gpu.usable_bytes())
+    }
+
     /// The bytes between which four in five real runs of this kind would peak.
     pub fn peak_range(&self) -> [u64; 2] {
         self.workload.memory_accuracy().range(self.prediction.peak_bytes().0 as f64).map(|bytes| bytes as u64)

@@ -1,7 +1,7 @@
 //! The rules that need a GPU: memory on it and on its host, and the types that it has.
 
 use pipeplan_core::Bytes;
-use pipeplan_cost::{Cluster, Dtype, Fit, Gpu};
+use pipeplan_cost::{Cluster, Dtype, Fit};
 use pipeplan_diagnostics::words::{list, percent};
 use pipeplan_diagnostics::{Missing, Role, Rule, Severity, Topic};
 use pipeplan_frameworks::{Reporter, Review};
@@ -99,19 +99,24 @@ pub(super) fn check(review: &mut Review<'_>, forecast: &Result<Forecast, Missing
     check_host(review, forecast);
 }
 
-fn usable_of(gpu: &Gpu, job: &Job) -> String {
-    let name = job.gpu.get().unwrap_or_else(|| "GPU".to_owned());
+fn gpu_name(job: &Job, rank: usize) -> String {
+    let names = job.gpu.get().unwrap_or_default();
+    names.get(rank).or(names.first()).map_or("GPU", String::as_str).to_owned()
+}
+
+fn usable_of(forecast: &Forecast, job: &Job) -> String {
+    let (gpu, name) = (forecast.fullest_gpu(), gpu_name(job, forecast.prediction.fullest().0.index()));
     format!("{:.1} of the {name}'s {} GiB are usable", in_gib(gpu.usable_bytes().0), gpu.memory_gib)
 }
 
 fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
-    let (gpu, (rank, footprint)) = (&forecast.workload.cluster.gpu, forecast.prediction.fullest());
+    let (gpu, (rank, footprint)) = (forecast.fullest_gpu(), forecast.prediction.fullest());
     let (job, usable) = (report.job, gpu.usable_bytes());
     let finding = report.error(format!(
         "rank {rank} needs {} of memory, {} too much: {}",
         gib(footprint.total()),
         gib(footprint.total() - usable),
-        usable_of(gpu, job)
+        usable_of(forecast, job)
     ));
     let is_state = footprint.activations + footprint.logits < footprint.total().scaled(0.5);
     let culprits = if is_state {
@@ -125,7 +130,8 @@ fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
     finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
     let ranks = &forecast.prediction.ranks;
     if ranks.len() > 1 {
-        let over = ranks.iter().filter(|rank| rank.total() > usable).count();
+        let over =
+            ranks.iter().zip(forecast.usable_bytes()).filter(|(rank, usable)| rank.total() > *usable).count();
         finding.note(match over {
             1 => "the other ranks fit".to_owned(),
             _ => format!("{over} of the {} ranks do not fit", ranks.len()),
@@ -134,7 +140,7 @@ fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
 }
 
 fn close(report: &mut Reporter<'_>, forecast: &Forecast) {
-    let (gpu, (rank, footprint)) = (&forecast.workload.cluster.gpu, forecast.prediction.fullest());
+    let (gpu, (rank, footprint)) = (forecast.fullest_gpu(), forecast.prediction.fullest());
     let usable = gpu.usable_bytes();
     let peak = footprint.total();
     let margin = Bytes(usable.0.abs_diff(peak.0));
@@ -143,7 +149,7 @@ fn close(report: &mut Reporter<'_>, forecast: &Forecast) {
         true => format!("may not fit in memory, being over by {by}"),
         false => format!("fits in memory by only {by}"),
     };
-    let limit = usable_of(gpu, report.job);
+    let limit = usable_of(forecast, report.job);
     let finding = report.warning(format!("rank {rank} {call}: it needs {}, and {limit}", gib(peak)));
     finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
     let [low, high] = forecast.peak_range().map(in_gib);
@@ -176,8 +182,12 @@ fn check_host(review: &mut Review<'_>, forecast: &Forecast) {
 }
 
 fn check_dtype(review: &mut Review<'_>) {
-    let Ok(Cluster { gpu, .. }) = Cluster::of(&review.job) else { return };
-    let name = review.job.gpu.get().unwrap_or_else(|| "GPU".to_owned());
+    let Ok(cluster) = Cluster::of(&review.job) else { return };
+    // A GPU that has fp8 has bf16 too, so the one with the fewest types decides.
+    let types =
+        |&rank: &usize| [Dtype::Bf16, Dtype::Fp8].map(|dtype| cluster.of_rank(rank).gpu.supports(dtype));
+    let oldest = (0..cluster.by_rank.len()).min_by_key(types).unwrap_or(0);
+    let (gpu, name) = (&cluster.of_rank(oldest).gpu, gpu_name(&review.job, oldest));
     // TF32 came with bf16. The Trainer refuses its flag on older GPUs, which ignore the environment's switches.
     if let Ok(tf32) = review.job.tf32.need()
         && tf32.value

@@ -42,6 +42,8 @@ pub enum Domain {
     Choices(&'static [&'static str]),
     /// A name without commas.
     Name,
+    /// One name, or one for each place in the pipeline. `compare` also takes alternatives.
+    Names,
     /// Any text.
     Word,
 }
@@ -55,6 +57,7 @@ impl Domain {
                 | Self::Amounts
                 | Self::AmountsOrZero
                 | Self::Delays
+                | Self::Names
                 | Self::Shares
                 | Self::Choices(_)
         )
@@ -63,7 +66,7 @@ impl Domain {
     /// Whether `compare` takes a list without repeats as alternatives, though other verbs take it as one value.
     /// Items that are joined by `/`, or nested, are one value in every verb.
     pub fn is_by_place(self) -> bool {
-        matches!(self, Self::Delays)
+        matches!(self, Self::Delays | Self::Names)
     }
 
     /// Whether a list means alternatives, which `compare` and `plan` try in turn.
@@ -130,7 +133,9 @@ impl Domain {
                 let text = item.to::<String>()?;
                 words.iter().find(|word| word.eq_ignore_ascii_case(&text)).map(|&word| word.into())
             }
-            Self::Name | Self::Word => item.to::<String>().filter(|text| !text.is_empty()).map(Value::from),
+            Self::Name | Self::Names | Self::Word => {
+                item.to::<String>().filter(|text| !text.is_empty()).map(Value::from)
+            }
         }
     }
 
@@ -146,7 +151,7 @@ impl Domain {
             Self::Magnitude => "a count such as 5e9, 300B or 2T".into(),
             Self::Switch => "true or false".into(),
             Self::Choice(words) | Self::Choices(words) => list(words.iter(), "or"),
-            Self::Name | Self::Word => "a name".into(),
+            Self::Name | Self::Names | Self::Word => "a name".into(),
         }
     }
 

@@ -24,6 +24,7 @@ macro_rules! value_type {
     (Choice $words:ident) => { crate::choice::$words };
     (Choices $words:ident) => { Vec<crate::choice::$words> };
     (Name) => { String };
+    (Names) => { Vec<String> };
     (Word) => { String };
 }
 

@@ -119,7 +119,7 @@ macro_rules! with_settings {
         VisionTokens vision_tokens: Whole, "The number of image patches in a sample, before any merging; 0 for text alone";
     }
     Cluster {
-        Gpu gpu: Word, "The GPU preset; see `pipeplan gpus`";
+        Gpu gpu: Names, "The GPU preset, or a list with one for each pipeline rank; see `pipeplan gpus`";
         GpusPerNode gpus_per_node: Count, "The number of GPUs in a node";
         NvlinkDomain nvlink_domain: Count, "The number of GPUs that fast links join, where they reach beyond a node";
         NetworkGbps network_gbps: Amount, "The network speed of one GPU, in Gb/s";

@@ -49,7 +49,7 @@ pub(crate) fn annotation(domain: Domain) -> String {
     let item = match domain {
         Domain::Count | Domain::Whole | Domain::Wholes | Domain::Level(_) => "int",
         Domain::Switch => "bool",
-        Domain::Choice(_) | Domain::Choices(_) | Domain::Name => "str",
+        Domain::Choice(_) | Domain::Choices(_) | Domain::Name | Domain::Names => "str",
         Domain::Magnitude => "float | str",
         Domain::Word => "str | PathLike[str]",
         _ => "float",

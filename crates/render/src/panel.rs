@@ -49,8 +49,8 @@ impl<'a> Panel<'a> {
 
     /// Shows bytes in the memory track: [`Timeline::held_bytes`] on top of what each rank always holds.
     #[must_use]
-    pub fn bytes(self, resident: Vec<Bytes>, limit: Option<Bytes>) -> Self {
-        Self { limits: limit.map(gib).into_iter().collect(), resident: Some(resident), ..self }
+    pub fn bytes(self, resident: Vec<Bytes>, limits: impl IntoIterator<Item = Bytes>) -> Self {
+        Self { limits: limits.into_iter().map(gib).collect(), resident: Some(resident), ..self }
     }
 
     pub(crate) fn limit(&self, rank: Rank) -> Option<f64> {

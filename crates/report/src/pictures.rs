@@ -75,7 +75,7 @@ pub(crate) fn panel<'a>(name: &str, check: &Check, run: &Run, timeline: &'a Time
     match &check.forecast {
         Some(forecast) => {
             let panel = if forecast.timed { panel.within_step(forecast.prediction.step_time) } else { panel };
-            panel.bytes(forecast.resident.clone(), Some(forecast.workload.cluster.gpu.usable_bytes()))
+            panel.bytes(forecast.resident.clone(), forecast.usable_bytes())
         }
         None => panel.activation_limits(run.activation_limits.clone()),
     }

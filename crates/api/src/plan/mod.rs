@@ -59,7 +59,8 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
     {
         outcome = search_margins(&space, &rules, goal, &[Margin::Range, Margin::None], options)?;
     }
-    let gpu = &space.base.cluster.gpu;
+    let fullest = outcome.best.first().map_or(0, |best| best.fullest.0.index());
+    let gpu = &space.base.cluster.of_rank(fullest).gpu;
     let first = outcome.best.first().map(|first| first.step_time);
     let tighter = outcome.frontier.first().filter(|fastest| Some(fastest.step_time) < first);
     let describe = |trial: &Trial| {
@@ -104,7 +105,7 @@ fn rank(asked: &Documents, options: &Options, exhaustive: bool) -> Result<Plan, 
         uncertainty: outcome.best.first().map_or(&space.base, |best| &best.workload).time_accuracy().mean,
         unmeasured: outcome.best.first().map(|best| best.workload.unmeasured()).unwrap_or_default(),
         interrupted: outcome.unfinished && options.is_cancelled(),
-        cloud: outcome.fitting.iter().map(|trial| (trial.peak_bytes.0, trial.step_time.as_ms())).collect(),
+        cloud: outcome.fitting.iter().map(|trial| (trial.fullest.1.0, trial.step_time.as_ms())).collect(),
     };
     match plan.candidates.first() {
         Some(fastest) => {

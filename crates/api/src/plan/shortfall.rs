@@ -50,7 +50,7 @@ pub(super) fn finding(plan: &Plan, space: &Space, gave_up: bool) -> Finding {
         Some(miss) => format!(
             "no layout fits in memory on {gpus}: the nearest needs {}, and {} is usable",
             gib(Bytes(miss.peak_memory_bytes)),
-            gib(Bytes(plan.usable_bytes))
+            gib(Bytes(miss.peak_memory_bytes.saturating_add_signed(miss.memory_margin_bytes)))
         ),
         None if gave_up => {
             format!("the most promising layouts on {gpus} all break a rule, and the search gave up")

@@ -129,6 +129,15 @@ pub(super) fn space(
         |key| given(docs, key).or_else(|| (!is_free(key)).then(|| counts(&held(key).unwrap_or(1).into())));
     let mut space = Space::new(base, gpus, global_batch);
     [space.tp, space.pp, space.cp, space.ep] = [Key::Tp, Key::Pp, Key::Cp, Key::Ep].map(degree);
+    let listed = space.base.cluster.by_rank.len() as u32;
+    if listed > 0 {
+        if let Some(&other) = space.pp.iter().flatten().find(|&&pp| pp != listed) {
+            return Err(Refusal::new(format!(
+                "--gpu lists the GPUs of {listed} pipeline ranks, so pp cannot be {other}"
+            )));
+        }
+        space.pp = Some(vec![listed]);
+    }
     [space.dp, space.micro_batch, space.chunks] =
         [Key::Dp, Key::MicroBatch, Key::Chunks].map(|key| given(docs, key));
     space.layers_per_stage = docs.stated(Key::LayersPerStage).map(|(_, entry)| counts(&entry.value));

@@ -59,7 +59,10 @@ fn has_own_loader(docs: &Documents) -> bool {
 }
 
 fn generation(job: &Job) -> Option<Value> {
-    let preset = || Preset::gpu(&job.gpu.get()?).ok()?.get(Key::GpuGeneration);
+    let of = |name: &String| Preset::gpu(name).ok()?.get::<Value>(Key::GpuGeneration);
+    // GPUs of several generations have none in common.
+    let preset =
+        || job.gpu.get()?.iter().map(of).reduce(|one, other| one.filter(|it| Some(it) == other.as_ref()))?;
     job.gpu_generation.get().map(Value::from).or_else(preset)
 }
 

@@ -73,7 +73,7 @@ impl Candidate {
         let (review, prediction, training) =
             (evaluation.review, &forecast.prediction, &forecast.workload.training);
         let run = evaluation.run.ok_or_else(|| refusal(Key::Microbatches.missing()))?;
-        let (peak, usable) = (prediction.peak_bytes().0, forecast.workload.cluster.gpu.usable_bytes().0);
+        let (peak, usable) = (prediction.peak_bytes().0, forecast.fullest_gpu().usable_bytes().0);
         let hours = review.job.tokens.get().map(|tokens| tokens / prediction.tokens_per_second / 3600.0);
         let mut findings = review.findings;
         findings.sort_by_key(|finding| finding.severity);

@@ -18,6 +18,10 @@ const ROUNDING: f64 = 1.0 - 1e-6;
 impl Bounds {
     /// Under any schedule and split, some rank has at least the mean share of the work, and some of the bytes.
     pub(super) fn of_workload(workload: &Workload, schedules: &[&Builtin]) -> Self {
+        // Mixed GPUs have no mean share. They fix pp, so the bounds of each layout prune enough.
+        if workload.cluster.is_mixed() {
+            return Self::default();
+        }
         let (estimator, Workload { model, layout, .. }) = (Estimator::new(workload), workload);
         let layers = model.layers;
         let spares = schedules.iter().any(|schedule| schedule.recompute.spares_last_stage());
@@ -82,7 +86,7 @@ impl Bounds {
                 held().next_back().filter(|_| !schedule.recompute.by_default()).map(|held| held.transient);
             fixed + stored + lightest.scaled(more.into()) + backward.unwrap_or_default()
         };
-        let bytes = (0..).zip(pipeline.fixed_bytes()).map(peak).max().unwrap_or_default();
+        let bytes = workload.cluster.fullest((0..).zip(pipeline.fixed_bytes()).map(peak)).1;
         Self { time, bytes: bytes.scaled(ROUNDING) }
     }
 }

@@ -13,7 +13,7 @@ mod walk;
 
 use std::sync::Arc;
 
-use pipeplan_core::{Builtin, Bytes, Schedule, Time};
+use pipeplan_core::{Builtin, Bytes, Rank, Schedule, Time};
 use pipeplan_cost::{Layout, Partition, Recompute, Workload};
 
 pub use levers::OFFLOADS;
@@ -81,8 +81,10 @@ pub struct Trial {
     pub cut: Arc<Staging>,
     /// One optimizer step.
     pub step_time: Time,
-    /// The peak of its fullest rank.
+    /// The peak of its fullest rank, [in the bytes of the smallest GPU](pipeplan_cost::Cluster::fullest).
     pub peak_bytes: Bytes,
+    /// That rank, and its own peak.
+    pub fullest: (Rank, Bytes),
     /// Its place in the space, which breaks ties: plainer layouts come first.
     place: (usize, usize),
 }

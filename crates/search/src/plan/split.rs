@@ -1,7 +1,7 @@
 //! Splits of the layers that offset the embedding, the head, and layers that differ.
 
 use pipeplan_core::{Placement, Rank};
-use pipeplan_cost::{Estimator, Layout, Partition, Slice, Workload};
+use pipeplan_cost::{Cluster, Estimator, Layout, Partition, Slice, Workload};
 
 /// A model's layers, and the time of its embedding and of its head in mean layers.
 pub(super) struct Weights {
@@ -9,6 +9,8 @@ pub(super) struct Weights {
     ends: [f64; 2],
     /// The time of each layer, if they differ.
     each: Option<Vec<f64>>,
+    /// With mixed GPUs, ways to weigh a layer on each rank: by its time, by its share of the memory, and between.
+    by_rank: Vec<Vec<f64>>,
 }
 
 impl Weights {
@@ -24,12 +26,20 @@ impl Weights {
         let ends = [Slice::new(0..0, true, false), Slice::new(0..0, false, true)];
         let weigh = |slice| time(slice) / layer.max(f64::MIN_POSITIVE);
         let each = || (0..layers).map(|index| weigh(Slice::new(index..index + 1, false, false))).collect();
-        Self { layers, ends: ends.map(weigh), each: (!base.model.is_uniform()).then(each) }
+        let by_rank = |share: f64| {
+            let weight = |(rank, nodes): (usize, &Cluster)| {
+                let costs = estimator.of_rank(rank).stage(&Slice::new(0..layers, false, false));
+                (costs.forward + costs.backward).as_ms().powf(1.0 - share) / nodes.gpu.memory_gib.powf(share)
+            };
+            base.cluster.by_rank.iter().enumerate().map(weight).collect()
+        };
+        let by_rank = if base.cluster.is_mixed() { [0.0, 0.5, 1.0].map(by_rank).into() } else { vec![] };
+        Self { layers, ends: ends.map(weigh), each: (!base.model.is_uniform()).then(each), by_rank }
     }
 
     /// The even split if there is one, the split that balances time, and one in which each end takes at least a
     /// layer's place, which also spares the first rank's memory. Where layers differ, one more goes by the time
-    /// of each.
+    /// of each. Mixed GPUs add those that suit them.
     pub(super) fn splits(&self, placement: Placement, pp: u32, chunks: u32) -> Vec<Vec<u32>> {
         let (placement, chunks) =
             if placement == Placement::Bidirectional { (Placement::Linear, 1) } else { (placement, chunks) };
@@ -39,8 +49,10 @@ impl Weights {
             .then(|| Partition::even_layers(self.layers, pp * chunks, false));
         let mut splits = Vec::from_iter(even);
         let balanced = [self.ends, self.ends.map(|end| end.max(1.0))]
-            .map(|ends| self.balanced(placement, pp, chunks, ends));
-        for split in balanced.into_iter().chain(self.by_time(pp * chunks)) {
+            .map(|ends| self.balanced(placement, pp, chunks, ends, &[]));
+        let to_suit =
+            self.by_rank.iter().map(|weights| self.balanced(placement, pp, chunks, self.ends, weights));
+        for split in balanced.into_iter().chain(to_suit).chain(self.by_time(pp * chunks)) {
             if !splits.contains(&split) {
                 splits.push(split);
             }
@@ -67,7 +79,14 @@ impl Weights {
 
     /// Deals each layer to the lightest stage of the lightest rank. Ties go to the later one, which holds its
     /// activations for a shorter time.
-    fn balanced(&self, placement: Placement, pp: u32, chunks: u32, ends: [f64; 2]) -> Vec<u32> {
+    fn balanced(
+        &self,
+        placement: Placement,
+        pp: u32,
+        chunks: u32,
+        ends: [f64; 2],
+        by_rank: &[f64],
+    ) -> Vec<u32> {
         let last = (pp * chunks) as usize - 1;
         let mut layers: Vec<u32> = (0..=last).map(|stage| u32::from(stage != 0 && stage != last)).collect();
         let load = |layers: &[u32], stage: usize| {
@@ -75,10 +94,15 @@ impl Weights {
         };
         let held =
             |rank| placement.stages_on(Rank(rank), pp, chunks).iter().map(|stage| stage.index()).collect();
-        let ranks: Vec<Vec<usize>> = (0..pp).map(held).collect();
+        let weight = |rank: u32| by_rank.get(rank as usize).copied();
+        let ranks: Vec<(Vec<usize>, _)> = (0..pp).map(|rank| (held(rank), weight(rank))).collect();
         for _ in layers.iter().sum()..self.layers {
-            let rank = lightest(&ranks, |stages| stages.iter().map(|&stage| load(&layers, stage)).sum());
-            if let Some(&stage) = rank.and_then(|stages| lightest(stages, |&stage| load(&layers, stage))) {
+            let rank = lightest(&ranks, |(stages, weight)| {
+                let now: f64 = stages.iter().map(|&stage| load(&layers, stage)).sum();
+                weight.map_or(now, |weight| (now + 1.0) * weight)
+            });
+            if let Some(&stage) = rank.and_then(|(stages, _)| lightest(stages, |&stage| load(&layers, stage)))
+            {
                 layers[stage] += 1;
             }
         }
@@ -97,20 +121,24 @@ mod tests {
 
     #[test]
     fn a_heavy_head_displaces_layers() {
-        let weights = Weights { layers: 32, ends: [0.1, 2.9], each: None };
+        let weights = Weights { layers: 32, ends: [0.1, 2.9], each: None, by_rank: vec![] };
         assert_eq!(weights.splits(Placement::Linear, 4, 1), [[8, 8, 8, 8], [8, 9, 9, 6]]);
     }
 
     #[test]
     fn light_layers_share_a_stage() {
-        let weights =
-            Weights { layers: 8, ends: [0.0; 2], each: Some([[0.4; 5].as_slice(), &[2.0; 3]].concat()) };
+        let weights = Weights {
+            layers: 8,
+            ends: [0.0; 2],
+            each: Some([[0.4; 5].as_slice(), &[2.0; 3]].concat()),
+            by_rank: vec![],
+        };
         assert_eq!(weights.splits(Placement::Linear, 4, 1), [[2, 2, 2, 2], [1, 2, 3, 2], [5, 1, 1, 1]]);
     }
 
     #[test]
     fn a_prime_count_of_layers_is_dealt_whole() {
-        let weights = Weights { layers: 61, ends: [0.0, 0.7], each: None };
+        let weights = Weights { layers: 61, ends: [0.0, 0.7], each: None, by_rank: vec![] };
         for (pp, chunks) in [(15, 1), (8, 4), (21, 3)] {
             for split in weights.splits(Placement::Looped, pp, chunks) {
                 assert_eq!((split.len() as u32, split.iter().sum()), (pp * chunks, 61));

@@ -166,7 +166,8 @@ impl Tree<'_> {
             workload,
             cut,
             step_time: prediction.step_time,
-            peak_bytes: prediction.peak_bytes(),
+            peak_bytes: prediction.fill.1,
+            fullest: (prediction.fill.0, prediction.peak_bytes()),
             place,
         })
     }

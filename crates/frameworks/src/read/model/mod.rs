@@ -20,7 +20,9 @@ impl Reading<'_> {
     /// Implies the model that a flag or a scenario names, and checks the GPU's name.
     pub(crate) fn stated_model(&mut self) -> Result<(), Refusal> {
         if let Some((_, entry)) = self.docs.stated(Key::Gpu) {
-            Preset::gpu(&entry.value.to_string()).map_err(|refusal| refusal.at(&entry.span))?;
+            for name in entry.value.items().iter().flat_map(pipeplan_diagnostics::Value::items) {
+                Preset::gpu(&name.to_string()).map_err(|refusal| refusal.at(&entry.span))?;
+            }
         }
         let stated = [Key::ModelConfig, Key::Model].map(|key| self.docs.stated(key));
         let Some((_, entry)) = stated.into_iter().flatten().min_by_key(|(held, _)| *held != Role::Flags)
