@@ -185,7 +185,10 @@ fn variants(docs: &Documents, builtin: &Builtin, own_chunks: Option<u64>) -> Vec
         Chunks::Any(_) => {
             let default = own_chunks.map_or(default, Value::from);
             // With one chunk a framework runs its plain schedule, which has a row already.
-            let has_plain = docs.target.is_some() && docs.stated(Key::Schedule).is_none();
+            let has_plain = docs.target.is_some()
+                && docs
+                    .stated(Key::Schedule)
+                    .is_none_or(|(_, entry)| entry.value.items().contains(&"1f1b".into()));
             let stated =
                 values(docs, Key::Chunks).into_iter().map(|chunks| chunks.unwrap_or(&default).clone());
             stated.filter(|chunks| !(has_plain && chunks.to() == Some(1_u64))).collect()

@@ -98,7 +98,8 @@ fn constant(review: &mut Review<'_>, args: &Args, global: &Known<u64>, replicas:
             .at(&global.origin, "")
             .at(&micro.origin, format!("on each of {}", count(replicas.value, "replica")));
         if args.release >= 18 && args.has(EVAL_GLOBAL_BATCH) == Ok(false) {
-            finding.note("Megatron words this as a fault of the evaluation batch, which inherits the size");
+            finding
+                .note("Megatron's own message names the evaluation batch size, which defaults to this one");
         }
         if global.value.is_multiple_of(replicas.value) {
             let sizes = nearest_divisors(global.value / replicas.value, micro.value).into_iter();

@@ -25,7 +25,7 @@ pub(crate) fn own_rows(comparison: &Comparison) -> impl Iterator<Item = &Simulat
 }
 
 fn reason(row: &Simulation) -> String {
-    let open = || row.check.undecided.first().map(undecided);
+    let open = || row.check.undecided.last().map(undecided);
     row.check.failure().map(|finding| finding.message.clone()).or_else(open).unwrap_or_default()
 }
 

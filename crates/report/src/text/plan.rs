@@ -126,9 +126,9 @@ pub(crate) fn tally(plan: &Plan) -> String {
     };
     let mut text = line("searched", &count(plan.searched, "layout"));
     text.extend(plan.rejected.iter().map(|broken| {
-        row(broken.layouts, &format!("fell to {}, for example: {}", broken.rule, broken.example))
+        row(broken.layouts, &format!("break {}, for example: {}", broken.rule, broken.example))
     }));
-    text += &row(plan.too_large, "fell to memory");
+    text += &row(plan.too_large, "do not fit in memory");
     text += &row(plan.pruned, "could not beat these, by their lower bounds");
     text += &row(plan.fitting, "were simulated and fit");
     if plan.interrupted {

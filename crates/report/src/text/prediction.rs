@@ -119,5 +119,5 @@ fn headroom(memory: &Memory, micro_batch: u32) -> Option<String> {
         Some(gpus) => format!("needs at least {}", count(gpus, "GPU")),
         None => "fits at no data-parallel size".to_owned(),
     };
-    Some(line("room", &format!("{largest}; this batch, at micro-batch {micro_batch}, {fewest}")))
+    Some(line("batch limits", &format!("{largest}; this batch, at micro-batch {micro_batch}, {fewest}")))
 }

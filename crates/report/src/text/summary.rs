@@ -69,7 +69,7 @@ fn verdict(check: &Check) -> String {
     }
 }
 
-/// `whether it fits: it needs the vocabulary size; give --vocab`.
+/// `whether it fits is unknown, as it needs the vocabulary size; give --vocab`.
 pub(crate) fn undecided(open: &Undecided) -> String {
     let question = match open.question {
         Question::Runs => "whether it starts",
@@ -77,7 +77,7 @@ pub(crate) fn undecided(open: &Undecided) -> String {
         Question::Time => "how long a step takes",
     };
     let settle = open.flag.as_ref().map(|flag| format!("; give {flag}")).unwrap_or_default();
-    format!("{question} is open: {}{settle}", open.reason)
+    format!("{question} is unknown, as {}{settle}", open.reason)
 }
 
 /// `1f1b, 8 GPUs = dp 2 x pp 4, global batch 64 = 4 samples x 8 micro-batches x dp 2`, as far as it is known.
@@ -189,7 +189,12 @@ pub(crate) fn figures(simulation: &Simulation, step: &Step, timeline: Option<&Ti
     }
     text.extend(step.critical_path.as_ref().map(|path| format!("critical: {}\n", path.join(" "))));
     let unchecked = check.skipped.iter().map(|skipped| format!("{} (needs {})", skipped.rule, skipped.flag));
-    if !check.skipped.is_empty() {
+    // A bare schedule has no ranks or batches to add up, so nobody misses those checks.
+    let Layout { gpus, dp, micro_batch, global_batch, .. } = check.layout;
+    let is_bare = check.framework.is_none()
+        && check.memory.is_none()
+        && [gpus, dp, micro_batch, global_batch] == [None; 4];
+    if !check.skipped.is_empty() && !is_bare {
         text += &format!("skipped        {}\n", printable(&list(unchecked, "and")));
     }
     text
