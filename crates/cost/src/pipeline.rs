@@ -1,12 +1,15 @@
 //! Stages placed on ranks: the executor's costs.
 
-use pipeplan_core::{Bytes, Costs, Stage, Time};
+use pipeplan_core::{Bytes, Costs, HeldBytes, Rank, Stage, Time};
 
 use crate::estimator::{StageEstimate, time};
 use crate::footprint::bytes;
 use crate::shard::{Parameters, total};
 use crate::work::{Activity, Work};
-use crate::{Estimator, Footprint, Partition};
+use crate::{Estimator, Footprint, Partition, Slice};
+
+/// How many of the latest distinct stages a stage is compared with.
+const REMEMBERED: usize = 4;
 
 #[derive(Clone, Debug)]
 pub(crate) struct RankEstimate {
@@ -48,8 +51,22 @@ impl Estimator<'_> {
                 }
             }
         }
-        let estimate = |(slice, &rank)| self.of_rank(rank).estimate(slice, *trains);
-        let mut stages: Vec<_> = slices.iter().zip(&slowest).map(estimate).collect();
+        // Most stages repeat an earlier one, and a plan asks for millions.
+        let (mut stages, mut distinct) = (Vec::<StageEstimate>::with_capacity(slices.len()), Vec::new());
+        for (index, (slice, &rank)) in slices.iter().zip(&slowest).enumerate() {
+            match distinct
+                .iter()
+                .rev()
+                .take(REMEMBERED)
+                .find(|&&seen| !is_mixed && self.costs_the_same(slice, &slices[seen]))
+            {
+                Some(&seen) => stages.push(stages[seen]),
+                None => {
+                    distinct.push(index);
+                    stages.push(self.of_rank(rank).estimate(slice, *trains));
+                }
+            }
+        }
         let (delays, sender) = (
             [false, true].map(|crosses| self.delay(crosses)),
             if slices.len() > stages_by_rank.len() {
@@ -73,6 +90,12 @@ impl Estimator<'_> {
         pipeline.ranks =
             stages_by_rank.iter().enumerate().map(|(rank, held)| pipeline.rank(rank, held)).collect();
         pipeline
+    }
+
+    fn costs_the_same(&self, one: &Slice, other: &Slice) -> bool {
+        let outline = |slice: &Slice| (slice.layers.len(), slice.embedding, slice.head, slice.recomputed);
+        let stack = &self.shard.model.stack;
+        outline(one) == outline(other) && stack.counts(&one.layers).eq(stack.counts(&other.layers))
     }
 
     /// Whether any GPU of one pipeline rank is on another node than its peer in the other.
@@ -106,6 +129,11 @@ impl Pipeline<'_> {
     /// The bytes that each rank holds throughout, whatever the schedule.
     pub fn fixed_bytes(&self) -> impl Iterator<Item = Bytes> {
         self.ranks.iter().map(|rank| rank.fixed.total())
+    }
+
+    /// What one micro-batch holds in each of a rank's stages.
+    pub fn held_on(&self, rank: Rank) -> impl DoubleEndedIterator<Item = HeldBytes> {
+        self.ranks[rank.index()].stages.iter().map(|stage| self.stages[stage.index()].costs.held)
     }
 
     /// The work of each rank after its last action: reducing its gradients, and the update.

@@ -1,7 +1,7 @@
 //! What a layout takes at the least, known without running its schedule.
 
 use pipeplan_core::{Builtin, Bytes, Placement, Rank, StageCosts, Time};
-use pipeplan_cost::{Backwards, Estimator, Partition, Slice, Workload};
+use pipeplan_cost::{Backwards, Estimator, Partition, Pipeline, Slice, Workload};
 
 use super::Staging;
 
@@ -49,28 +49,21 @@ impl Bounds {
         }
     }
 
-    /// `group_size` is one that the job sets.
+    /// `pipeline` is that of the cut's [`partition`]. `group_size` is one that the job sets.
     pub(super) fn of_layout(
-        estimator: &Estimator<'_>,
+        pipeline: &Pipeline<'_>,
         workload: &Workload,
         cut: &Staging,
         group_size: Option<u32>,
     ) -> Self {
         let (schedule, pp, microbatches) = (cut.schedule, workload.layout.pp, workload.layout.microbatches);
-        let mut shares = vec![1.0; cut.layers.len()];
-        if let (true, Some(last)) = (schedule.recompute.spares_last_stage(), shares.last_mut()) {
-            *last = 0.0;
-        }
-        let pipeline =
-            estimator.pipeline(&Partition::new(&cut.layers, schedule.placement, pp).recomputing(&shares));
         let time = pipeline.least_step_time(backwards(schedule));
         if schedule.placement == Placement::Bidirectional {
             return Self { time, bytes: pipeline.least_peak_bytes() };
         }
-        let (costs, group) = (pipeline.costs(), group_size.unwrap_or(pp).min(microbatches));
+        let group = group_size.unwrap_or(pp).min(microbatches);
         let peak = |(rank, fixed): (u32, Bytes)| {
-            let stages = schedule.placement.stages_on(Rank(rank), pp, cut.chunks);
-            let held = || stages.iter().map(|stage| costs.stages[stage.index()].held);
+            let held = || pipeline.held_on(Rank(rank));
             let WarmUp { first, inner, more } = WarmUp::of(cut, pp - 1 - rank, group, microbatches);
             let count = |chunk: u32| match chunk {
                 0 => first,
@@ -89,6 +82,15 @@ impl Bounds {
         let bytes = workload.cluster.fullest((0..).zip(pipeline.fixed_bytes()).map(peak)).1;
         Self { time, bytes: bytes.scaled(ROUNDING) }
     }
+}
+
+/// The stages of a cut on `pp` ranks. Many schedules share one.
+pub(super) fn partition(cut: &Staging, pp: u32) -> Partition {
+    let mut shares = vec![1.0; cut.layers.len()];
+    if let (true, Some(last)) = (cut.schedule.recompute.spares_last_stage(), shares.last_mut()) {
+        *last = 0.0;
+    }
+    Partition::new(&cut.layers, cut.schedule.placement, pp).recomputing(&shares)
 }
 
 fn backwards(schedule: &Builtin) -> Backwards {
@@ -156,7 +158,9 @@ mod tests {
             let Ok(summary) = executor.summary(&order, &pipeline.costs()) else { continue };
             let (real, cut) = (pipeline.predict(&summary), Staging { schedule, chunks, layers });
             let loose = Bounds::of_workload(&workload, &[schedule]);
-            for bounds in [loose, Bounds::of_layout(&estimator, &workload, &cut, None)] {
+            for bounds in
+                [loose, Bounds::of_layout(&estimator.pipeline(&partition(&cut, pp)), &workload, &cut, None)]
+            {
                 let holds = bounds.time <= real.step_time && bounds.bytes <= real.peak_bytes();
                 assert!(
                     holds,

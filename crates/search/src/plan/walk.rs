@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
 use pipeplan_core::Executor;
-use pipeplan_cost::{Estimator, Layout, Recompute, Workload};
+use pipeplan_cost::{Estimator, Layout, Partition, Recompute, Workload};
 use rayon::prelude::*;
 
-use super::bounds::Bounds;
+use super::bounds::{Bounds, partition};
 use super::ranking::Ranking;
 use super::{BrokenRule, Goal, LayoutRules, Outcome, Space, Staging, TooMany, Trial};
 use crate::optimize::Watcher;
@@ -43,7 +43,29 @@ struct Tree<'a> {
     rules: &'a dyn LayoutRules,
     workloads: Vec<Arc<Workload>>,
     /// By pp.
-    cuts: BTreeMap<u32, Vec<Arc<Staging>>>,
+    cuts: BTreeMap<u32, Cuts>,
+}
+
+/// The cuts of one depth of pipeline.
+struct Cuts {
+    stagings: Vec<Arc<Staging>>,
+    /// The distinct partitions, and which of them each staging has.
+    partitions: Vec<Partition>,
+    partition_of: Vec<usize>,
+}
+
+impl Cuts {
+    fn new(stagings: Vec<Arc<Staging>>, pp: u32) -> Self {
+        let mut partitions = Vec::new();
+        let mut place = |own: Partition| {
+            partitions.iter().position(|other| *other == own).unwrap_or_else(|| {
+                partitions.push(own);
+                partitions.len() - 1
+            })
+        };
+        let partition_of = stagings.iter().map(|cut| place(partition(cut, pp))).collect();
+        Self { stagings, partitions, partition_of }
+    }
 }
 
 struct Walk<'a> {
@@ -63,7 +85,7 @@ pub(super) fn run(
 ) -> Result<Outcome, TooMany> {
     let grids = space.grids()?;
     let depths: BTreeSet<u32> = grids.iter().map(|grid| grid.pp).collect();
-    let cuts = depths.into_par_iter().map(|pp| (pp, space.cuts(pp, rules))).collect();
+    let cuts = depths.into_par_iter().map(|pp| (pp, Cuts::new(space.cuts(pp, rules), pp))).collect();
     let mut walk = Walk {
         tree: Tree { space, rules, workloads: Vec::new(), cuts },
         queue: BinaryHeap::new(),
@@ -125,7 +147,7 @@ impl Tree<'_> {
             true => u64::MAX,
             false => MOST_CHUNKED_FORWARDS / u64::from(workload.layout.microbatches.max(1)),
         };
-        self.cuts[&workload.layout.pp].iter().enumerate().filter(move |(_, cut)| {
+        self.cuts[&workload.layout.pp].stagings.iter().enumerate().filter(move |(_, cut)| {
             (is_pinned || recomputes || !cut.schedule.recompute.by_default())
                 && (cut.chunks == 1 || cut.layers.len() as u64 <= most_stages)
         })
@@ -145,16 +167,22 @@ impl Tree<'_> {
                 self.simulate((node.workload, cut), executor).map_or_else(Opened::Broke, Opened::Ran)
             }
             None => {
-                let estimator = Estimator::new(workload);
-                let bounds = |cut| Bounds::of_layout(&estimator, workload, cut, self.space.group_size);
-                Opened::Branches(self.cuts(workload).map(|(index, cut)| (index, bounds(cut))).collect())
+                let (estimator, cuts) = (Estimator::new(workload), &self.cuts[&workload.layout.pp]);
+                let mut pipelines = vec![None; cuts.partitions.len()];
+                let branch = |(index, cut): (usize, &Arc<Staging>)| {
+                    let shared = cuts.partition_of[index];
+                    let pipeline =
+                        pipelines[shared].get_or_insert_with(|| estimator.pipeline(&cuts.partitions[shared]));
+                    (index, Bounds::of_layout(pipeline, workload, cut, self.space.group_size))
+                };
+                Opened::Branches(self.cuts(workload).map(branch).collect())
             }
         }
     }
 
     fn simulate(&self, place: (usize, usize), executor: &mut Executor) -> Result<Trial, BrokenRule> {
         let workload = Arc::clone(&self.workloads[place.0]);
-        let cut = Arc::clone(&self.cuts[&workload.layout.pp][place.1]);
+        let cut = Arc::clone(&self.cuts[&workload.layout.pp].stagings[place.1]);
         let (admitted, partition, schedule) = self.rules.admit(&workload, &cut)?;
         let estimator = Estimator::new(&admitted);
         let pipeline = estimator.pipeline(&partition);
