@@ -228,3 +228,13 @@ fn a_step_schedule_is_planned_at_its_last_batch_and_runs_at_every_one() {
         );
     }
 }
+
+#[test]
+fn flags_in_branches_that_exclude_each_other_do_not_conflict() {
+    let script = "if [ $1 = a ]; then o=--fp16; elif [ $1 = b ]; then o=' --bf16'; fi\n\
+        torchrun --nproc_per_node 8 pretrain_gpt.py --num-layers 2 --hidden-size 64 --num-attention-heads 4 \
+        --seq-length 8 --max-position-embeddings 8 --micro-batch-size 1 $o\n";
+    let files = crate::support::folder(&[("t.sh", script)]);
+    let valid = |line| crate::support::json_in(&files, line)["valid"].as_bool();
+    assert_eq!([valid("check t.sh"), valid("check t.sh -- b")], [None, Some(true)]);
+}

@@ -9,12 +9,14 @@ pub struct Missing {
     pub supply: String,
     /// Where a script works the value out when it runs, the text that stands for it: `$DATA/train`.
     pub written: Option<String>,
+    /// Whether the setting itself may be left out, since it stands in a branch that may not be taken.
+    pub may_be_absent: bool,
 }
 
 impl Missing {
     /// A missing value and the flag that supplies it.
     pub fn new(what: impl Into<String>, supply: impl Into<String>) -> Self {
-        Self { what: what.into(), supply: supply.into(), written: None }
+        Self { what: what.into(), supply: supply.into(), written: None, may_be_absent: false }
     }
 
     /// The same value, which this flag supplies.

@@ -94,8 +94,8 @@ pub fn document(role: Role, flags: &[Flag], files: &ScriptFiles) -> Document {
         if let Some(doubt) = flag.name.doubt() {
             let written =
                 flag.values.iter().map(|value| as_written(value, files)).collect::<Vec<_>>().join(" ");
-            words
-                .push(Word { text: Err(missing(what, doubt).written_as(written)), ..word(&flag.name, None) });
+            let missing = Missing { may_be_absent: true, ..missing(what, doubt).written_as(written) };
+            words.push(Word { text: Err(missing), ..word(&flag.name, None) });
             continue;
         }
         strays.extend(flag.name.unknown().map(|_| &flag.name));

@@ -87,6 +87,11 @@ impl Args {
         self.own.get(name).or(self.values.get(name)).cloned().unwrap_or_else(absent)
     }
 
+    /// Whether a flag is sure to be left out.
+    pub(super) fn is_absent(&self, name: &str) -> bool {
+        self.unseen.is_none() && !self.own.contains_key(name) && !self.values.contains_key(name)
+    }
+
     /// A flag that is written and not turned off, by its name.
     pub(super) fn written(&self, name: &str) -> Option<Setting<Value>> {
         match self.values.get(name)? {

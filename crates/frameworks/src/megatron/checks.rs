@@ -6,7 +6,7 @@ use pipeplan_job::{Job, Key, Lookup, Origin, Preset, Setting, Version};
 use super::args::Args;
 use super::flags::*;
 use super::layout::hybrid_segments;
-use super::options;
+use super::options::{self, Opt};
 use crate::requirements::{Requirements, Settings};
 use crate::{Documents, Review};
 
@@ -88,6 +88,12 @@ impl Settings for Arguments<'_> {
             },
             (unknown, _) => unknown,
         }
+    }
+
+    fn is_off(&self, name: &str) -> bool {
+        let rows = options::rows(name);
+        let is_off_by_default = !rows.is_empty() && rows.iter().all(Opt::is_off_by_default);
+        is_off_by_default && self.model_elsewhere.is_none() && self.args.is_absent(name)
     }
 
     fn changes_result(&self, name: &str) -> bool {

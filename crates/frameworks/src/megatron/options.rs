@@ -68,6 +68,10 @@ impl Opt {
         !matches!(self.arity, "0" | "1" | "?")
     }
 
+    pub(super) fn is_off_by_default(&self) -> bool {
+        self.is_switch() || self.default.is_empty()
+    }
+
     pub(super) fn default(&self) -> Option<Value> {
         match self.default {
             _ if self.is_switch() => Some(false.into()),

@@ -58,6 +58,11 @@ fn typed(review: &mut Review<'_>, option: Opt, entry: &Entry, if_no_choice: Seve
         return Lookup::Unknown(missing.clone());
     }
     let items = if entry.value == Value::Bool(true) { &[] } else { entry.value.items() };
+    if let Value::Unknown(missing) = &entry.value
+        && missing.may_be_absent
+    {
+        return Lookup::Unknown(missing.clone());
+    }
     // A word that is not known may as well be further flags, so it spoils only a flag that it could be a value of.
     let words: Vec<String> = items.iter().map_while(|item| item.to()).collect();
     let is_open = option.takes_several() || (words.is_empty() && !option.is_switch());
@@ -76,7 +81,7 @@ fn typed(review: &mut Review<'_>, option: Opt, entry: &Entry, if_no_choice: Seve
             return Lookup::Found(Setting { value: value.clone(), origin });
         }
         // Evaluation programs satisfy the parser with -1, and then read the checkpoint's arguments.
-        Err(_) if words == ["-1"] && option.decides == "model" && own_program(review.docs).is_some() => {
+        Err(_) if words == ["-1"] && !option.decides.is_empty() && own_program(review.docs).is_some() => {
             return Lookup::Unknown(Missing::new(
                 "the model, which comes from the checkpoint",
                 Key::Model.flag(),
@@ -119,7 +124,7 @@ fn report_foreign(review: &mut Review<'_>, foreign: &[&Entry]) -> Severity {
     let is_upstream =
         checkout::is_whole(docs) || (is_named && !fork && docs.entry(Role::Launcher, "program").is_none());
     let names = || options::names().filter(|name| options::find(name, release, fork).is_some());
-    let slip = |entry: &Entry| {
+    let misspelt = |entry: &Entry| {
         let typed = entry.key.replace('_', "-").to_lowercase();
         let is_near =
             |name: &&str| typed.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(&typed, name) <= 1;
@@ -132,7 +137,7 @@ fn report_foreign(review: &mut Review<'_>, foreign: &[&Entry]) -> Severity {
         (0..=series(about::FRAMEWORK.newest)).filter(has).map(|series| Version(0, series, 0)).collect()
     };
     let (added, known): (Vec<&Entry>, Vec<&Entry>) =
-        foreign.iter().partition(|entry| slip(entry).is_none() && series_of(entry).is_empty());
+        foreign.iter().partition(|entry| misspelt(entry).is_none() && series_of(entry).is_empty());
     let may_be_forked = !is_upstream && (fork || !added.is_empty() || own_program(docs).is_some());
     let severity = if may_be_forked { Severity::Warning } else { Severity::Error };
     let title = if fork { "Megatron-DeepSpeed".into() } else { format!("Megatron {}", review.release()) };
@@ -142,7 +147,7 @@ fn report_foreign(review: &mut Review<'_>, foreign: &[&Entry]) -> Severity {
         added.into_iter().partition(|entry| is_upstream || respelled(entry).is_some());
     for entry in known.into_iter().chain(mistaken) {
         let (origin, releases) = (Origin::given(Role::Args, entry), series_of(entry));
-        let (rule, severity, meant) = match slip(entry) {
+        let (rule, severity, meant) = match misspelt(entry) {
             Some(meant) => (&FLAG_SPELLING, severity, Some(meant)),
             None if releases.is_empty() => {
                 (&UNKNOWN_FLAG, severity, respelled(entry).or_else(|| nearest(&entry.key, names())))

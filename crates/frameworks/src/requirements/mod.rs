@@ -121,8 +121,11 @@ impl Row {
                 Err(missing) => doubt = doubt.or(Some(missing)),
             }
         }
-        let is_asked =
-            |condition: &Condition| state.facts(condition).any(|fact| fact.source().origin.is_given());
+        let is_written = |name| match state.fact(name) {
+            Ok(fact) => fact.source().origin.is_given(),
+            Err(missing) => missing.may_be_absent,
+        };
+        let is_asked = |condition: &Condition| condition.names().any(is_written);
         let is_asked = self.when.first().is_some_and(|clause| clause.iter().any(is_asked));
         let facts = held.iter().flat_map(|condition| state.facts(condition)).filter(|fact| fact.is_set());
         let causes: Vec<_> =

@@ -14,6 +14,11 @@ pub(crate) trait Settings {
     /// [`Value::Unknown`].
     fn get(&self, name: &str) -> Lookup<Value>;
 
+    /// True only if the setting is left out and off. Most are, and this spares working out their origins.
+    fn is_off(&self, _name: &str) -> bool {
+        false
+    }
+
     /// Whether another value would train another model, or train it differently. Such a change is never made in passing.
     fn changes_result(&self, _name: &str) -> bool {
         false
@@ -119,7 +124,10 @@ impl State<'_> {
     /// A comparison with a setting that is left out gives `if_left_out`.
     pub(super) fn holds(&self, condition: &Condition, if_left_out: bool) -> Result<bool, Missing> {
         let fact = || self.fact(condition.name());
+        let is_off =
+            || self.settings.is_off(condition.name()) && !self.rewritten.contains_key(condition.name());
         Ok(match &condition.test {
+            Test::Set(wanted) | Test::Among(wanted, _) | Test::Has(wanted, _) if is_off() => !*wanted,
             Test::Set(wanted) => fact()?.is_set() == *wanted,
             Test::Among(wanted, values) => {
                 let words = fact()?.words()?;
