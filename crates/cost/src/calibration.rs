@@ -1,5 +1,6 @@
 //! How one cluster differs from the measured runs that the constants come from.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use pipeplan_diagnostics::Refusal;
@@ -87,9 +88,11 @@ impl Calibration {
     }
 }
 
-/// What tells a job's GPU from others: its preset, or else its peak.
+/// What tells a job's GPU from others: its presets, or else its peak.
 pub fn gpu_name(job: &Job) -> Option<String> {
-    let preset = job.gpu.get().and_then(|name| Some(Preset::gpu(&name).ok()?.name.clone()));
+    let preset = |name: &String| Some(Preset::gpu(name).ok()?.name.as_str());
+    let presets = job.gpu.get().and_then(|names| names.iter().map(preset).collect::<Option<BTreeSet<_>>>());
+    let preset = presets.map(|names| Vec::from_iter(names).join(" and "));
     preset.or_else(|| Some(format!("a GPU of {} TFLOP/s", job.gpu_tflops.get()?)))
 }
 
