@@ -17,6 +17,9 @@ const REGISTRIES: [&str; 5] = [
     "frameworks/src/launchers/registry.rs",
     "frameworks/src/read/foreign.rs",
 ];
+/// The folders that hold no framework. Any other may name the engines that it drives.
+const SHARED: [&str; 8] =
+    ["effects", "launchers", "log", "program", "read", "requirements", "rules", "translate"];
 /// The crates between a user's files and a result.
 const MIDDLE: [&str; 7] = ["diagnostics/", "job/", "syntax/", "frameworks/", "evaluate/", "report/", "api/"];
 const MAY_TOUCH_THE_DISK: [&str; 3] = ["syntax/src/files.rs", "syntax/src/write.rs", "cli/"];
@@ -60,9 +63,13 @@ fn framework_folders(crates: &[Crate]) -> Vec<&str> {
     files.filter_map(|file| file.name.strip_prefix(FRAMEWORKS)?.strip_suffix("/about.rs")).collect()
 }
 
-/// The names in a file's code, and its strings of one word. A sentence or a rule's id may speak of any framework.
+/// The names in a file's code, and its strings of one word. A sentence, a rule's id or an environment variable may speak of any framework.
 fn words(file: &File) -> impl Iterator<Item = &String> {
-    file.paths.iter().flatten().chain(file.literals.iter().filter(|literal| !literal.contains([' ', '-'])))
+    file.paths.iter().flatten().chain(
+        file.literals
+            .iter()
+            .filter(|literal| !literal.contains([' ', '-']) && literal.contains(char::is_lowercase)),
+    )
 }
 
 #[test]
@@ -90,7 +97,10 @@ fn only_frameworks_their_launchers_and_the_registries_name_a_framework() {
     assert!(folders.len() >= 7, "{folders:?}");
     let is_allowed = |file: &File| {
         let inside = file.name.strip_prefix(FRAMEWORKS).unwrap_or_default().trim_start_matches("launchers/");
-        is_in(file, &REGISTRIES) || folders.contains(&inside.split(['/', '.']).next().unwrap_or_default())
+        let folder = file.name.strip_prefix(FRAMEWORKS).and_then(|inside| Some(inside.split_once('/')?.0));
+        is_in(file, &REGISTRIES)
+            || folder.is_some_and(|folder| !SHARED.contains(&folder))
+            || folders.contains(&inside.split(['/', '.']).next().unwrap_or_default())
     };
     let mut faults = vec![];
     for file in crates.iter().flat_map(Crate::files).filter(|file| !is_allowed(file)) {

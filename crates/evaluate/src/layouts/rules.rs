@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use pipeplan_core::{Builtin, Schedule};
+use pipeplan_core::{Builtin, Schedule, Shape};
 use pipeplan_cost::{Layout, Partition, Recompute, Workload};
 use pipeplan_diagnostics::{Refusal, Rule};
 use pipeplan_frameworks::{Documents, ExpertTp, Splits, apply_rules};
@@ -178,6 +178,13 @@ impl LayoutRules for Rules<'_> {
         errors
             .find(|error| self.on_one_gpu.iter().all(|held| held.rule != error.rule))
             .map_or(Ok(()), |error| Err(broken(&error)))
+    }
+
+    fn order(&self, layout: &Layout, cut: &Staging) -> Option<Schedule> {
+        // A framework that chooses the group size itself may choose other things too.
+        let mut shape = Shape::new(layout.pp, layout.microbatches).with_chunks(cut.chunks);
+        shape.group_size = self.writer.group_size(layout).filter(|_| cut.schedule.grouped);
+        self.writer.freedom.sets_group_size.then(|| cut.schedule.generate(shape).ok())?
     }
 
     fn admit(

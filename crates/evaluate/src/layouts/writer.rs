@@ -46,7 +46,7 @@ impl Writer<'_> {
     }
 
     /// A count that pp does not divide is interleaved only in groups of another size.
-    fn group_size(&self, layout: &Layout) -> Option<u32> {
+    pub(super) fn group_size(&self, layout: &Layout) -> Option<u32> {
         let usual = Shape::new(layout.pp, layout.microbatches).default_group_size().max(layout.pp);
         let is_needed = usual > layout.pp || self.review.job.group_size.is_mentioned();
         self.group_size.or((self.freedom.sets_group_size && is_needed).then_some(usual))

@@ -6,20 +6,23 @@ use pipeplan_job::{Key, Lookup};
 use super::about::FRAMEWORK;
 use crate::deepspeed::about::DEEPSPEED_JSON;
 use crate::documents::CONFIG;
+use crate::engine::Engine;
 use crate::read::reading::Reading;
 use crate::translate::Backend;
 
-pub(crate) static TRAINER: Backend = Backend {
-    engine: &super::Accelerate,
-    file: DEEPSPEED_JSON,
-    key_of: |key| match key {
-        Key::MicroBatch => Some("--per_device_train_batch_size"),
-        Key::Accum => Some("--gradient_accumulation_steps"),
-        _ => None,
-    },
-    field: |name, value, _| (!name.contains('.')).then(|| (format!("--{name}"), value.clone())),
-    ..Backend::plain(&FRAMEWORK)
-};
+pub(super) const fn around(engine: &'static dyn Engine) -> Backend {
+    Backend {
+        engine,
+        file: DEEPSPEED_JSON,
+        key_of: |key| match key {
+            Key::MicroBatch => Some("--per_device_train_batch_size"),
+            Key::Accum => Some("--gradient_accumulation_steps"),
+            _ => None,
+        },
+        field: |name, value, _| (!name.contains('.')).then(|| (format!("--{name}"), value.clone())),
+        ..Backend::plain(&FRAMEWORK)
+    }
+}
 
 /// Reads the launcher's configuration, and DeepSpeed's, which the front end's `deepspeed` names or holds.
 pub(crate) fn follow(reading: &mut Reading<'_>, deepspeed: Lookup<Value>) -> Result<(), Refusal> {

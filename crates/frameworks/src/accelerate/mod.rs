@@ -36,6 +36,8 @@ use crate::{Documents, Framework, Freedom, Review, deepspeed};
 
 pub(crate) struct Accelerate;
 
+pub(crate) static TRAINER: crate::translate::Backend = backend::around(&Accelerate);
+
 impl FrontEnd for Accelerate {
     fn framework(&self) -> &'static Framework {
         &about::FRAMEWORK

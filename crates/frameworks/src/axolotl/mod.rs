@@ -5,7 +5,7 @@ use pipeplan_job::{Key, Known, Setting, Version};
 use pipeplan_syntax::Text;
 
 use crate::Framework;
-use crate::accelerate::backend::{self, TRAINER};
+use crate::accelerate::{TRAINER, backend};
 use crate::documents::CONFIG;
 use crate::read::reading::Reading;
 use crate::requirements::Requirements;

@@ -11,9 +11,8 @@ use pipeplan_syntax::compose::Variables;
 
 use crate::Framework;
 use crate::documents::{CONFIG, OVERRIDES};
-use crate::megatron::backend::{
-    CONVERTED, DATA_PARALLEL, MEGATRON, MODEL, OPTIMIZER, drop_unused_parallelism,
-};
+use crate::megatron::MEGATRON;
+use crate::megatron::backend::{CONVERTED, DATA_PARALLEL, MODEL, OPTIMIZER, drop_unused_parallelism};
 use crate::read::reading::Reading;
 use crate::requirements::Requirements;
 use crate::translate::{Mapping, Settings, Spelling, Table, Translator};

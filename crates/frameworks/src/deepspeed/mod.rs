@@ -39,6 +39,7 @@ use crate::read::command::Command;
 use crate::read::reading::Reading;
 use crate::rules::keys::{names, underline};
 use crate::rules::{layout as shared, shape};
+use crate::translate::Backend;
 use crate::{Documents, Framework, Freedom, Pasted, Review, program};
 
 pub(crate) use self::initialize::review_under;
@@ -47,6 +48,8 @@ pub(crate) use self::startup::Host;
 static AUTO_UNFILLED: Rule = Rule::new("auto-unfilled");
 
 pub(crate) struct DeepSpeed;
+
+pub(crate) static DEEPSPEED: Backend = backend::around(&DeepSpeed);
 
 pub(super) static EFFECTS: Effects = Effects::new(include_str!("effects.tsv"));
 pub(super) static ARGUMENTS: Effects = Effects::new(include_str!("arguments.tsv"));

@@ -5,9 +5,10 @@ use pipeplan_job::numbers::product;
 use pipeplan_job::{Key, Setting, Version};
 use pipeplan_syntax::Text;
 
-use crate::accelerate::backend::{self, TRAINER};
+use crate::accelerate::{TRAINER, backend};
 use crate::documents::CONFIG;
-use crate::megatron::backend::{CONVERTED, MEGATRON, MODEL, drop_unused_parallelism};
+use crate::megatron::MEGATRON;
+use crate::megatron::backend::{CONVERTED, MODEL, drop_unused_parallelism};
 use crate::pytorch::backend::{FSDP, fully_sharded};
 use crate::read::command::imports;
 use crate::read::reading::Reading;

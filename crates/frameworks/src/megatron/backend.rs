@@ -7,26 +7,37 @@ use pipeplan_job::{Key, Version};
 use super::about::FRAMEWORK;
 use super::release::series;
 use super::{flags, options};
+use crate::engine::Engine;
 use crate::translate::{Backend, Table, Translation};
 
-pub(crate) static MEGATRON: Backend = Backend {
-    engine: &super::Megatron,
-    key_of: |key| {
-        let degrees =
-            [Key::Tp, Key::Pp, Key::Cp, Key::Ep, Key::ExpertTp, Key::MicroBatch, Key::GlobalBatch, Key::Seq];
-        match key {
-            Key::Chunks => Some(CHUNKS),
-            Key::GroupSize => Some("--microbatch-group-size-per-virtual-pipeline-stage"),
-            _ if degrees.contains(&key) => {
-                flags::ALL.iter().find(|flag| flag.own == Some(key)).map(|flag| flag.name)
+pub(super) const fn around(engine: &'static dyn Engine) -> Backend {
+    Backend {
+        engine,
+        key_of: |key| {
+            let degrees = [
+                Key::Tp,
+                Key::Pp,
+                Key::Cp,
+                Key::Ep,
+                Key::ExpertTp,
+                Key::MicroBatch,
+                Key::GlobalBatch,
+                Key::Seq,
+            ];
+            match key {
+                Key::Chunks => Some(CHUNKS),
+                Key::GroupSize => Some("--microbatch-group-size-per-virtual-pipeline-stage"),
+                _ if degrees.contains(&key) => {
+                    flags::ALL.iter().find(|flag| flag.own == Some(key)).map(|flag| flag.name)
+                }
+                _ => None,
             }
-            _ => None,
-        }
-    },
-    field,
-    has_bare_switches: true,
-    ..Backend::plain(&FRAMEWORK)
-};
+        },
+        field,
+        has_bare_switches: true,
+        ..Backend::plain(&FRAMEWORK)
+    }
+}
 
 /// The fields of the model's configuration, and any other that has a flag's name.
 pub(crate) static MODEL: Table = Table::new(include_str!("model_fields.tsv"));

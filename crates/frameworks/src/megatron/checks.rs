@@ -93,7 +93,9 @@ impl Settings for Arguments<'_> {
     fn is_off(&self, name: &str) -> bool {
         let rows = options::rows(name);
         let is_off_by_default = !rows.is_empty() && rows.iter().all(Opt::is_off_by_default);
-        is_off_by_default && self.model_elsewhere.is_none() && self.args.is_absent(name)
+        is_off_by_default
+            && (self.model_elsewhere.is_none() || rows[0].decides != "model")
+            && self.args.is_absent(name)
     }
 
     fn changes_result(&self, name: &str) -> bool {

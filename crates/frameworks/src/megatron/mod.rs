@@ -42,9 +42,12 @@ use crate::front_end::FrontEnd;
 use crate::read::command::Command;
 use crate::read::reading::Reading;
 use crate::rules::shape::{HEADS_TP, check_split};
+use crate::translate::Backend;
 use crate::{Documents, Framework, Freedom, Grid, Review};
 
 pub(crate) struct Megatron;
+
+pub(crate) static MEGATRON: Backend = backend::around(&Megatron);
 
 /// Pai-Megatron-Patch pads its tokenizer's vocabulary to that of the model, which a prediction needs anyway.
 static FORKS: Effects = Effects::new("names\teffect\n--extra-vocab-size --max-padding-length\tmodelled");

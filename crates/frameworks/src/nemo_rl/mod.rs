@@ -7,9 +7,8 @@ use pipeplan_syntax::Text;
 use pipeplan_syntax::compose::Variables;
 
 use crate::documents::{CONFIG, OVERRIDES};
-use crate::megatron::backend::{
-    CONVERTED, DATA_PARALLEL, MEGATRON, MODEL, OPTIMIZER, drop_unused_parallelism,
-};
+use crate::megatron::MEGATRON;
+use crate::megatron::backend::{CONVERTED, DATA_PARALLEL, MODEL, OPTIMIZER, drop_unused_parallelism};
 use crate::pytorch::backend::{FSDP, fully_sharded};
 use crate::read::command::imports;
 use crate::read::reading::Reading;

@@ -5,7 +5,7 @@ use pipeplan_job::numbers::product;
 use pipeplan_job::{Finding, Key, Setting, Version};
 use pipeplan_syntax::Text;
 
-use crate::deepspeed::backend::DEEPSPEED;
+use crate::deepspeed::DEEPSPEED;
 use crate::documents::CONFIG;
 use crate::read::reading::Reading;
 use crate::requirements::Requirements;

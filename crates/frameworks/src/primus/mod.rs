@@ -7,10 +7,11 @@ use pipeplan_syntax::{MAX_FILE_BYTES, Text, load};
 
 use crate::Framework;
 use crate::documents::{CONFIG, Invocation};
-use crate::megatron::backend::{MEGATRON, MODEL};
+use crate::megatron::MEGATRON;
+use crate::megatron::backend::MODEL;
 use crate::read::reading::Reading;
 use crate::requirements::Requirements;
-use crate::torchtitan::backend::TORCHTITAN;
+use crate::torchtitan::TORCHTITAN;
 use crate::translate::{Mapping, Settings, Spelling, Table, Translation, Translator};
 
 static FRAMEWORK: Framework = Framework {

@@ -5,7 +5,8 @@ use pipeplan_job::{Key, Version};
 
 use crate::Framework;
 use crate::documents::Invocation;
-use crate::megatron::backend::{MEGATRON, drop_unused_parallelism};
+use crate::megatron::MEGATRON;
+use crate::megatron::backend::drop_unused_parallelism;
 use crate::pytorch::backend::{FSDP, fully_sharded};
 use crate::requirements::Requirements;
 use crate::translate::{

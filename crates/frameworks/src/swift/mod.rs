@@ -5,9 +5,10 @@ use pipeplan_job::numbers::product;
 use pipeplan_job::{Affects, Direction, Key, Lookup, Setting, Version};
 use pipeplan_syntax::Text;
 
-use crate::accelerate::backend::{self, TRAINER};
+use crate::accelerate::{TRAINER, backend};
 use crate::documents::CONFIG;
-use crate::megatron::backend::{CONVERTED, MEGATRON, MODEL, drop_unused_parallelism};
+use crate::megatron::MEGATRON;
+use crate::megatron::backend::{CONVERTED, MODEL, drop_unused_parallelism};
 use crate::read::command::Command;
 use crate::read::reading::Reading;
 use crate::requirements::Requirements;

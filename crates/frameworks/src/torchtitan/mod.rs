@@ -32,11 +32,14 @@ use crate::front_end::{FileKind, FrontEnd};
 use crate::read::command::Command;
 use crate::read::reading::Reading;
 use crate::rules::layout;
+use crate::translate::Backend;
 use crate::{Documents, Framework, Freedom, Pasted, Review};
 
 static TOML_SYNTAX: Rule = Rule::new("toml-syntax");
 
 pub(crate) struct Torchtitan;
+
+pub(crate) static TORCHTITAN: Backend = backend::around(&Torchtitan);
 
 impl FrontEnd for Torchtitan {
     fn framework(&self) -> &'static Framework {

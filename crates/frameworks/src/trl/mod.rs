@@ -5,7 +5,7 @@ use pipeplan_job::{Affects, Direction, Key, Known, Setting, Version};
 use pipeplan_syntax::Text;
 
 use crate::accelerate::about::ACCELERATE_YAML;
-use crate::accelerate::backend::{self, TRAINER};
+use crate::accelerate::{TRAINER, backend};
 use crate::documents::{CONFIG, Invocation};
 use crate::read::command::imports;
 use crate::read::reading::Reading;

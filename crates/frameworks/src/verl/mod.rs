@@ -7,9 +7,8 @@ use pipeplan_job::{Key, Lookup, Setting, Version};
 use pipeplan_syntax::Text;
 
 use crate::documents::{CONFIG, OVERRIDES};
-use crate::megatron::backend::{
-    CONVERTED, DATA_PARALLEL, MEGATRON, MODEL, OPTIMIZER, drop_unused_parallelism,
-};
+use crate::megatron::MEGATRON;
+use crate::megatron::backend::{CONVERTED, DATA_PARALLEL, MODEL, OPTIMIZER, drop_unused_parallelism};
 use crate::pytorch::backend::{FSDP, fully_sharded};
 use crate::read::reading::Reading;
 use crate::requirements::Requirements;

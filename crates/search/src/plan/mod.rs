@@ -32,6 +32,9 @@ pub trait LayoutRules: Sync {
     /// Fails only if the workload's degrees break a rule whatever else is chosen.
     fn screen(&self, workload: &Workload) -> Result<(), BrokenRule>;
 
+    /// The order that would run if no rule were broken, where that is known without applying the rules.
+    fn order(&self, layout: &Layout, cut: &Staging) -> Option<Schedule>;
+
     /// Applies every rule, and says what would run.
     fn admit(
         &self,

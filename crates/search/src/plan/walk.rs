@@ -22,6 +22,9 @@ const PATIENCE: usize = 512;
 /// Past this many forwards in a step the bubble is negligible, and more chunks only make the simulation long.
 const MOST_CHUNKED_FORWARDS: u64 = 1 << 18;
 
+/// The share of a simulated figure that counts as its bound. A flag that a rule adds can move the figure a little.
+const BEFORE_RULES: f64 = 0.995;
+
 /// A workload under every cut, or under one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Node {
@@ -29,9 +32,12 @@ struct Node {
     workload: usize,
     cut: Option<usize>,
     bounds: Bounds,
+    /// Whether the bounds come from a simulation, so that only the rules are left to apply.
+    is_tight: bool,
 }
 
 enum Opened {
+    Tightened(Bounds),
     Branches(Vec<(usize, Bounds)>),
     Ran(Trial),
     Broke(BrokenRule),
@@ -163,6 +169,7 @@ impl Tree<'_> {
     fn open(&self, node: &Node, executor: &mut Executor) -> Opened {
         let workload = &self.workloads[node.workload];
         match node.cut {
+            Some(cut) if let Some(bounds) = self.tighten(node, cut, executor) => Opened::Tightened(bounds),
             Some(cut) => {
                 self.simulate((node.workload, cut), executor).map_or_else(Opened::Broke, Opened::Ran)
             }
@@ -178,6 +185,21 @@ impl Tree<'_> {
                 Opened::Branches(self.cuts(workload).map(branch).collect())
             }
         }
+    }
+
+    /// A simulation costs far less than a framework's rules, and rules out most layouts that the bounds leave.
+    fn tighten(&self, node: &Node, cut: usize, executor: &mut Executor) -> Option<Bounds> {
+        let workload = &self.workloads[node.workload];
+        let cut = &self.cuts[&workload.layout.pp].stagings[cut];
+        let is_wanted = !node.is_tight && !self.space.exhaustive && workload.layout.pp > 1;
+        let schedule = is_wanted.then(|| self.rules.order(&workload.layout, cut))??;
+        let estimator = Estimator::new(workload);
+        let pipeline = estimator.pipeline(&Partition::of(&cut.layers, &[], &schedule));
+        let prediction = pipeline.predict(&executor.summary(&schedule, &pipeline.costs()).ok()?);
+        Some(Bounds {
+            time: prediction.step_time.scaled(BEFORE_RULES).max(node.bounds.time),
+            bytes: prediction.fill.1.scaled(BEFORE_RULES).max(node.bounds.bytes),
+        })
     }
 
     fn simulate(&self, place: (usize, usize), executor: &mut Executor) -> Result<Trial, BrokenRule> {
@@ -216,7 +238,11 @@ impl Walk<'_> {
     }
 
     fn push(&mut self, workload: usize, cut: Option<usize>, bounds: Bounds) {
-        let node = Node { priority: self.ranking.priority(bounds), workload, cut, bounds };
+        self.enqueue(Node { priority: 0, workload, cut, bounds, is_tight: false });
+    }
+
+    fn enqueue(&mut self, node: Node) {
+        let node = Node { priority: self.ranking.priority(node.bounds), ..node };
         if self.survives(&node) {
             self.queue.push(Reverse(node));
         }
@@ -251,6 +277,7 @@ impl Walk<'_> {
                 Opened::Branches(cuts) => {
                     cuts.into_iter().for_each(|(cut, bounds)| self.push(node.workload, Some(cut), bounds));
                 }
+                Opened::Tightened(bounds) => self.enqueue(Node { bounds, is_tight: true, ..*node }),
                 Opened::Broke(broken) => {
                     self.refused += 1;
                     self.object(broken, 1);
