@@ -229,8 +229,8 @@ class Keywords(TypedDict, total=False):
     """The hidden size of the vision tower."""
     vision_tokens: int | None
     """The number of image patches in a sample, before any merging; 0 for text alone."""
-    gpu: str | PathLike[str] | None
-    """The GPU preset; see `pipeplan gpus`."""
+    gpu: str | Iterable[str] | None
+    """The GPU preset, or a list with one for each pipeline rank; see `pipeplan gpus`."""
     gpus_per_node: int | Iterable[int] | None
     """The number of GPUs in a node."""
     nvlink_domain: int | Iterable[int] | None
