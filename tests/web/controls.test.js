@@ -46,7 +46,7 @@ test("any flag can be set, under More settings or on the command line", async (t
   await bar.fill("pipeplan simulate --microbatch 4");
   await bar.press("Enter");
   const message = await app.page.locator(".command [role=alert]").textContent();
-  assert.ok(command("pipeplan simulate --microbatch 4").stderr.includes(message.split("\n")[0]), message);
+  assert.ok(command("pipeplan simulate --microbatch 4").stderr.replace(/\s+/g, " ").includes(message), message);
 });
 
 test("a verb frees what it searches over, and gives it back", async (t) => {

@@ -44,7 +44,8 @@ fn describe_flag(name: &str, flag: &Arg) -> Value {
 
 /// The words of a line as it is copied from a terminal or a manual, without the program's name.
 pub(crate) fn words(line: &str) -> Option<Vec<String>> {
-    let words = shlex::split(line)?;
+    // Between words, shlex makes an empty word of a continued line.
+    let words = shlex::split(&line.replace("\\\n", ""))?;
     Some(words.into_iter().skip_while(|word| word == "$" || word == "pipeplan").collect())
 }
 
