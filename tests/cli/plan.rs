@@ -176,14 +176,15 @@ fn a_ramp_up_is_timed_at_its_end_and_limits_dp() {
 
 #[test]
 fn many_refusals_do_not_end_a_search_that_has_a_layout() {
-    // With one micro-batch for each replica, every interleaved layout looks best and is refused.
+    // With one micro-batch for each replica, every interleaved layout looks best and is refused. In this release
+    // no simulation comes before the rules.
     let plan = json(
-        "plan --framework megatron --model gpt2 --layers 256 --gpu h100 --gpus 128 --global-batch 4 --pp 8,16,32,64",
+        "plan --framework megatron@0.9 --model gpt2 --layers 960 --gpu h100 --gpus 128 --global-batch 4 --pp 4,8,16,32,64",
     );
     assert_eq!(candidates(&plan)[0]["schedule"], "1f1b");
-    let refused =
-        plan["rejected"].as_array().unwrap().iter().find(|broken| broken["rule"] == "vpp-group-range");
-    assert!(refused.unwrap()["layouts"].as_u64() > Some(512), "{refused:?}");
+    let rejected = plan["rejected"].as_array().unwrap().iter();
+    let reviewed = rejected.filter(|it| it["rule"] == "vpp-group-range" || it["rule"] == "not-expressible");
+    assert!(reviewed.map(|it| it["layouts"].as_u64().unwrap()).sum::<u64>() > 512, "{}", plan["rejected"]);
 }
 
 #[test]
