@@ -138,3 +138,11 @@ fn a_schedule_is_written_by_the_front_ends_name_for_it() {
     let report = crate::support::json("check scenarios/front-ends/nanotron.yaml");
     assert!(report["findings"][0]["fixes"].to_string().contains("pp_engine: afab"), "{report:#}");
 }
+
+#[test]
+fn a_comment_ends_at_a_lone_carriage_return() {
+    let text = include_str!("../../scenarios/front-ends/axolotl.yml").replace('\n', "\r");
+    let document =
+        crate::support::json_in(crate::support::folder(&[("job.yml", &text)]), "check job.yml --gpus 8");
+    assert_eq!(crate::support::errors(&document), ["recompute-conflict"]);
+}

@@ -48,7 +48,7 @@ impl Inheritance<'_> {
     fn file(&mut self, text: &Text) -> Result<Document, Refusal> {
         let path = Path::new(text.source.name());
         let has_content = |line: &str| !matches!(line.trim_start().chars().next(), None | Some('#'));
-        let mut own = match text.source.text().lines().any(has_content) {
+        let mut own = match text.source.text().split(['\n', '\r']).any(has_content) {
             true => nested::well_formed(nested::yaml_with_items(&text.source, self.role)?)?,
             false => Document::new(self.role, vec![]),
         };
