@@ -20,8 +20,6 @@ const REGISTRIES: [&str; 5] = [
 /// The folders that hold no framework. Any other may name the engines that it drives.
 const SHARED: [&str; 8] =
     ["effects", "launchers", "log", "program", "read", "requirements", "rules", "translate"];
-/// The crates between a user's files and a result.
-const MIDDLE: [&str; 7] = ["diagnostics/", "job/", "syntax/", "frameworks/", "evaluate/", "report/", "api/"];
 const MAY_TOUCH_THE_DISK: [&str; 3] = ["syntax/src/files.rs", "syntax/src/write.rs", "cli/"];
 /// The parts of `std` that reach the disk. `is_file` and `exists` are ours too, so they cannot be told by name.
 const DISK: [&str; 9] = [
@@ -53,10 +51,6 @@ fn is_in(file: &File, places: &[&str]) -> bool {
     places.iter().any(|place| file.name.starts_with(place))
 }
 
-fn middle() -> Vec<Crate> {
-    crates().into_iter().filter(|one| one.files().any(|file| is_in(file, &MIDDLE))).collect()
-}
-
 /// The folders that have an `about.rs`.
 fn framework_folders(crates: &[Crate]) -> Vec<&str> {
     let files = crates.iter().flat_map(Crate::files);
@@ -73,8 +67,8 @@ fn words(file: &File) -> impl Iterator<Item = &String> {
 }
 
 #[test]
-fn no_files_of_the_middle_use_each_other_in_a_cycle() {
-    assert_none("these are on a cycle", middle().iter().flat_map(|one| on_cycles(one.uses())));
+fn no_files_use_each_other_in_a_cycle() {
+    assert_none("these are on a cycle", crates().iter().flat_map(|one| on_cycles(one.uses())));
 }
 
 #[test]
@@ -92,7 +86,7 @@ fn a_cycle_is_found_through_a_parent_an_alias_and_a_re_export() {
 
 #[test]
 fn only_frameworks_their_launchers_and_the_registries_name_a_framework() {
-    let crates = middle();
+    let crates = crates();
     let folders = framework_folders(&crates);
     assert!(folders.len() >= 7, "{folders:?}");
     let is_allowed = |file: &File| {

@@ -18,7 +18,7 @@ const COMM: Line = ("comm", "The delay between ranks in ms");
 const SEQ: Line = ("seq", "The sequence length");
 const PICTURE: Line = ("outputs", "Also write a picture: .svg .png .pdf or .html");
 
-const VERBS: [(&str, &[Line]); 5] = [
+const VERBS: [(&str, &[Line]); 6] = [
     (
         "check",
         &[
@@ -92,6 +92,16 @@ const VERBS: [(&str, &[Line]); 5] = [
             FRAMEWORK,
             ("apply", "Write the layout of this number into the files"),
             PICTURE,
+        ],
+    ),
+    (
+        "calibrate",
+        &[
+            ("files", "The runs: logs, traces, or scenarios with [measured]"),
+            ("gpu", "The GPU of the runs; see `pipeplan gpus`"),
+            MODEL,
+            GPUS,
+            ("outputs", "Write the calibration (.toml)"),
         ],
     ),
 ];

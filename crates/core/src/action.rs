@@ -128,7 +128,14 @@ impl Action {
 
     /// The receive of a send, or the send of a receive. Its stage may lie past the last.
     pub fn partner(self) -> Option<Self> {
-        crate::graph::partner(self)
+        let (kind, step) = match self.kind {
+            Kind::SendForward => (Kind::RecvForward, 1),
+            Kind::RecvForward => (Kind::SendForward, -1),
+            Kind::SendBackward => (Kind::RecvBackward, -1),
+            Kind::RecvBackward => (Kind::SendBackward, 1),
+            _ => return None,
+        };
+        Some(Self { stage: Stage(self.stage.0.checked_add_signed(step)?), kind, ..self })
     }
 }
 

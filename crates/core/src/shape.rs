@@ -36,7 +36,7 @@ impl Shape {
     }
 
     /// The group size that PyTorch uses: it splits the micro-batches into `max(1, m / pp)` rounds.
-    pub fn pytorch_group_size(self) -> u32 {
+    pub fn round_size(self) -> u32 {
         self.microbatches / (self.microbatches / self.ranks.max(1)).max(1)
     }
 
@@ -44,7 +44,7 @@ impl Shape {
     /// runs it, or else PyTorch's if PyTorch does, or else the least that Megatron takes.
     pub fn default_group_size(self) -> u32 {
         let Self { ranks, microbatches, .. } = self;
-        let (ranks, rounds) = (ranks.max(1), self.pytorch_group_size());
+        let (ranks, rounds) = (ranks.max(1), self.round_size());
         // A last group that does not fill the pipeline would stall it.
         let fills = |group_size: &u32| !(1..ranks).contains(&(microbatches % group_size));
         if fills(&ranks) {

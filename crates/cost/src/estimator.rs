@@ -1,36 +1,14 @@
 //! From layers to stages: the time and bytes of any slice of the model.
 
-use std::ops::Range;
-
 use pipeplan_core::{HeldBytes, StageCosts, Time};
 
 use crate::blocks::{Cost, Logits, Tally};
 use crate::constants::Constants;
 use crate::footprint::{Moment, bytes};
+use crate::partition::Slice;
 use crate::shard::{Parameters, Shard};
 use crate::work::{Activity, Passes, Work};
 use crate::{Cluster, Recompute, Workload};
-
-/// A slice of the model.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Slice {
-    /// Its layers, counted from 0.
-    pub layers: Range<u32>,
-    /// Whether it starts with the embedding.
-    pub embedding: bool,
-    /// Whether it ends with the head and the loss.
-    pub head: bool,
-    /// The share of its layers that are recomputed in the way that [`Training::recompute`](crate::Training) says.
-    pub recomputed: f64,
-}
-
-impl Slice {
-    /// These layers, all recomputed if any are.
-    pub fn new(layers: Range<u32>, embedding: bool, head: bool) -> Slice {
-        Slice { layers, embedding, head, recomputed: 1.0 }
-    }
-}
 
 /// The costs of a workload's layers, embedding and head. Any stage is a sum of those.
 #[derive(Clone, Debug)]

@@ -1,8 +1,8 @@
 //! How a model is cut into stages.
 
-use pipeplan_core::{Placement, Rank, Schedule, Stage};
+use std::ops::Range;
 
-use crate::Slice;
+use pipeplan_core::{Placement, Rank, Schedule, Stage};
 
 /// The layers of each stage, and the stages of each rank.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,5 +66,26 @@ impl Partition {
             Slice::new(start..end, index == 0, index + 1 == layers.len())
         };
         Partition { slices: layers.iter().enumerate().map(slice).collect(), stages_by_rank, trains: true }
+    }
+}
+
+/// A slice of the model.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Slice {
+    /// Its layers, counted from 0.
+    pub layers: Range<u32>,
+    /// Whether it starts with the embedding.
+    pub embedding: bool,
+    /// Whether it ends with the head and the loss.
+    pub head: bool,
+    /// The share of its layers that are recomputed in the way that [`Training::recompute`](crate::Training) says.
+    pub recomputed: f64,
+}
+
+impl Slice {
+    /// These layers, all recomputed if any are.
+    pub fn new(layers: Range<u32>, embedding: bool, head: bool) -> Slice {
+        Slice { layers, embedding, head, recomputed: 1.0 }
     }
 }

@@ -37,44 +37,54 @@ impl Estimator<'_> {
     /// The costs of each stage and each rank.
     pub fn pipeline(&self, partition: &Partition) -> Pipeline<'_> {
         let Partition { slices, stages_by_rank, trains } = partition;
-        let mut home = vec![0; slices.len()];
-        for (rank, held) in stages_by_rank.iter().enumerate().rev() {
-            held.iter().for_each(|stage| home[stage.index()] = rank);
+        let home = homes(partition);
+        let mut stages = match self.workload.cluster.is_mixed() {
+            true => self.stages_on_mixed_gpus(partition, &home),
+            false => self.stages_on_like_gpus(partition),
+        };
+        self.add_transfers(&mut stages, &home, slices.len() > stages_by_rank.len());
+        let copies = (stages_by_rank.iter().map(Vec::len).sum::<usize>() / slices.len().max(1)).max(1) as f64;
+        let mut pipeline = Pipeline { estimator: self, stages, ranks: Vec::new(), copies, trains: *trains };
+        pipeline.ranks =
+            stages_by_rank.iter().enumerate().map(|(rank, held)| pipeline.rank(rank, held)).collect();
+        pipeline
+    }
+
+    /// Most stages repeat an earlier one, and a plan asks for millions.
+    fn stages_on_like_gpus(&self, Partition { slices, trains, .. }: &Partition) -> Vec<StageEstimate> {
+        let (mut stages, mut distinct) = (Vec::with_capacity(slices.len()), Vec::new());
+        for (index, slice) in slices.iter().enumerate() {
+            let mut recent = distinct.iter().rev().take(REMEMBERED);
+            match recent.find(|&&seen| self.costs_the_same(slice, &slices[seen])) {
+                Some(&seen) => stages.push(stages[seen]),
+                None => {
+                    distinct.push(index);
+                    stages.push(self.estimate(slice, *trains));
+                }
+            }
         }
-        // A stage that two ranks hold, as in a bidirectional pipeline, has one cost: that on the slower GPU.
-        let (mut slowest, is_mixed) = (home.clone(), self.workload.cluster.is_mixed());
-        let peak = |rank: usize| self.workload.cluster.of_rank(rank).gpu.tflops;
-        for (rank, held) in stages_by_rank.iter().enumerate().filter(|_| is_mixed) {
+        stages
+    }
+
+    /// A stage that two ranks hold, as in a bidirectional pipeline, has one cost: that on the slower GPU.
+    fn stages_on_mixed_gpus(&self, partition: &Partition, home: &[usize]) -> Vec<StageEstimate> {
+        let (mut slowest, peak) = (home.to_vec(), |rank| self.workload.cluster.of_rank(rank).gpu.tflops);
+        for (rank, held) in partition.stages_by_rank.iter().enumerate() {
             for stage in held {
                 if peak(rank) < peak(slowest[stage.index()]) {
                     slowest[stage.index()] = rank;
                 }
             }
         }
-        // Most stages repeat an earlier one, and a plan asks for millions.
-        let (mut stages, mut distinct) = (Vec::<StageEstimate>::with_capacity(slices.len()), Vec::new());
-        for (index, (slice, &rank)) in slices.iter().zip(&slowest).enumerate() {
-            match distinct
-                .iter()
-                .rev()
-                .take(REMEMBERED)
-                .find(|&&seen| !is_mixed && self.costs_the_same(slice, &slices[seen]))
-            {
-                Some(&seen) => stages.push(stages[seen]),
-                None => {
-                    distinct.push(index);
-                    stages.push(self.of_rank(rank).estimate(slice, *trains));
-                }
-            }
-        }
-        let (delays, sender) = (
-            [false, true].map(|crosses| self.delay(crosses)),
-            if slices.len() > stages_by_rank.len() {
-                self.shard.constants.sender_looped
-            } else {
-                self.shard.constants.sender
-            },
-        );
+        let estimate = |(slice, rank)| self.of_rank(rank).estimate(slice, partition.trains);
+        partition.slices.iter().zip(slowest).map(estimate).collect()
+    }
+
+    /// Charges each boundary between ranks: a part to the sender's pass, and the rest as a delay.
+    fn add_transfers(&self, stages: &mut [StageEstimate], home: &[usize], is_looped: bool) {
+        let (constants, is_mixed) = (self.shard.constants, self.workload.cluster.is_mixed());
+        let sender = if is_looped { constants.sender_looped } else { constants.sender };
+        let delays = [false, true].map(|crosses| self.delay(crosses));
         for (index, pair) in home.windows(2).enumerate().filter(|(_, pair)| pair[0] != pair[1]) {
             let crosses = self.crosses_nodes(pair[0], pair[1]);
             let delay = match is_mixed {
@@ -85,11 +95,6 @@ impl Estimator<'_> {
             stages[index].add_sends(sender * delay, 0.0);
             stages[index + 1].add_sends(0.0, sender * delay);
         }
-        let copies = (stages_by_rank.iter().map(Vec::len).sum::<usize>() / slices.len().max(1)).max(1) as f64;
-        let mut pipeline = Pipeline { estimator: self, stages, ranks: Vec::new(), copies, trains: *trains };
-        pipeline.ranks =
-            stages_by_rank.iter().enumerate().map(|(rank, held)| pipeline.rank(rank, held)).collect();
-        pipeline
     }
 
     fn costs_the_same(&self, one: &Slice, other: &Slice) -> bool {
@@ -118,6 +123,15 @@ impl Estimator<'_> {
         let gather = if shard.training.sequence_parallel { 0.0 } else { shard.tp.gather(whole) };
         shard.device.transfer(whole / shard.tp.size, crosses_nodes) + gather
     }
+}
+
+/// The first rank that holds each stage.
+fn homes(partition: &Partition) -> Vec<usize> {
+    let mut home = vec![0; partition.slices.len()];
+    for (rank, held) in partition.stages_by_rank.iter().enumerate().rev() {
+        held.iter().for_each(|stage| home[stage.index()] = rank);
+    }
+    home
 }
 
 impl Pipeline<'_> {

@@ -22,9 +22,9 @@ pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{ending}")
 }
 
-/// The known word that `typed` is most likely a slip for.
+/// The known word that `typed` is most likely a typo for.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Nothing longer is a slip for a name, and the distance is quadratic.
+    // Nothing longer is a typo for a name, and the distance is quadratic.
     const LONGEST: usize = 100;
     if typed.len() > LONGEST {
         return None;

@@ -33,6 +33,8 @@ pub struct Framework {
     pub(crate) schedule_files: Option<ScheduleFiles>,
     /// The Python packages whose pinned version is its release.
     pub(crate) packages: &'static [&'static str],
+    /// The training commands that it installs.
+    pub(crate) commands: &'static [&'static str],
     /// Whether it launches any program, which may then turn out to be a front end.
     pub(crate) runs_any_program: bool,
     /// Whether it has a rule of its own for how experts are spread over GPUs.
@@ -72,6 +74,7 @@ impl Framework {
         unchunked: &[],
         schedule_files: None,
         packages: &[],
+        commands: &[],
         runs_any_program: false,
         checks_expert_groups: false,
         defaults: &[(Key::FusedKernels, false)],

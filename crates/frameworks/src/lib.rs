@@ -59,7 +59,7 @@ pub use read::schedule_csv::schedule_csv;
 pub use read::script::ScriptRun;
 pub use read::trace::measured_scenario;
 pub use read::{Reader, read};
-pub use registry::{frameworks, schedule_library};
+pub use registry::{LAUNCHERS, frameworks, schedule_library};
 pub use review::{Reporter, Review};
 pub use rules::defects::record_run;
 pub use rules::given::{CsvLoader, runs_traced_order};

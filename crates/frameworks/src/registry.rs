@@ -5,6 +5,7 @@ use pipeplan_diagnostics::{GIVE_FLAGS, Refusal};
 
 use crate::engine::Engine;
 use crate::front_end::FrontEnd;
+use crate::launchers::Launchers;
 use crate::log::format::LogFormat;
 use crate::{Documents, Framework, Target};
 
@@ -35,11 +36,15 @@ pub(crate) static FRONT_ENDS: &[&dyn FrontEnd] = &[
 pub(crate) static LOG_FORMATS: &[&LogFormat] = &[
     &crate::megatron::log::FORMAT,
     &crate::nemo::LOG,
-    &crate::nemo::bridge::FORMAT,
+    &crate::bridge::log::FORMAT,
     &crate::torchtitan::log::FORMAT,
     &crate::deepspeed::log::PIPELINE,
     &crate::deepspeed::log::PLAIN,
 ];
+
+/// The launchers and the frameworks' own commands, for the evaluator of scripts.
+pub static LAUNCHERS: Launchers =
+    Launchers { trains: |name| frameworks().any(|framework| framework.commands.contains(&name)) };
 
 /// Every framework.
 pub fn frameworks() -> impl Iterator<Item = &'static Framework> {

@@ -6,7 +6,7 @@ use pipeplan_api::{Domain, Inputs, Options, Refusal, Value, View};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyList};
 
-use crate::raise;
+use crate::errors::raise;
 
 /// The attributes of `pipeplan._request.Request`.
 #[derive(FromPyObject)]

@@ -1,5 +1,6 @@
 //! The native half of the Python package: it converts arguments and calls the verbs.
 
+mod errors;
 mod inputs;
 mod patch;
 mod report;
@@ -11,19 +12,10 @@ use pipeplan_api::{self as api, Key, Refusal};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use errors::raise;
 use inputs::Request;
 use patch::Patch;
 use report::Report;
-
-pyo3::import_exception!(pipeplan._errors, InputError);
-
-fn raise(refusal: Refusal) -> PyErr {
-    InputError::new_err(plain(&api::refusal_text(&refusal)).trim_start_matches("error: ").to_owned())
-}
-
-fn plain(styled: &str) -> String {
-    anstream::adapter::strip_str(styled).to_string().trim_end().to_owned()
-}
 
 /// Calls a verb.
 #[pyfunction]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use pipeplan_api as api;
 use pyo3::prelude::*;
 
-use crate::raise;
+use crate::errors::raise;
 
 /// Edited files that have passed their check. Nothing is written until `write`.
 #[pyclass(frozen, module = "pipeplan")]

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use pipeplan_api::{self as api, Export, Optimization, OutputFile, Refusal, Simulation};
 use pyo3::prelude::*;
 
+use crate::errors::{plain, raise};
 use crate::inputs::ViewRequest;
 use crate::patch::Patch;
-use crate::{plain, raise};
 
 #[pyclass(frozen, module = "pipeplan._native")]
 pub(crate) struct Report(Box<dyn api::Report>);

@@ -1,4 +1,4 @@
-//! Timelines on one time axis, checked against the view and handed to a format.
+//! Timelines on one time axis, checked against the view.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use pipeplan_core::{Rank, Time};
 
 use crate::answer::Answer;
 use crate::bar::Bar;
-use crate::{Error, Format, Panel, View, html, perfetto, png, svg};
+use crate::{Error, Panel, View};
 
 const MOST_LANES: usize = 4096;
 const WIDTHS: Range<u32> = 480..16_001;
@@ -40,19 +40,7 @@ impl<'a> Figure<'a> {
         Self { answer, ..self }
     }
 
-    /// The bytes of the file. The same figure always gives the same bytes.
-    pub fn render(&self, format: Format) -> Result<Vec<u8>, Error> {
-        self.check()?;
-        match format {
-            Format::Svg => Ok(svg::draw(self).into_bytes()),
-            Format::Png => png::rasterise(&svg::draw(self)),
-            Format::Pdf => crate::pdf::convert(&svg::draw(self)),
-            Format::Html => html::page(self).map(String::into_bytes),
-            Format::Perfetto => perfetto::trace(self),
-        }
-    }
-
-    fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), Error> {
         let schedules = || self.panels.iter().map(|panel| panel.timeline.schedule());
         let ranks = schedules().map(|schedule| schedule.ranks()).max().ok_or(Error::Empty)?;
         let microbatches = schedules().map(|schedule| schedule.microbatches()).max().unwrap_or(0);

@@ -19,6 +19,7 @@ mod canvas;
 mod chart;
 mod figure;
 mod font;
+mod formats;
 mod html;
 mod output;
 mod palette;

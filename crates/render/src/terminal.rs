@@ -48,9 +48,9 @@ fn draw(timeline: &Timeline, grid: &Grid, digits: usize, colour: bool) -> String
         text += &format!("rank {rank:>digits$} {row}{waits}\n", rank = rank.0);
     }
     let (margin, end) = (" ".repeat(digits + 6), number(timeline.summary().step_time.as_ms(), 5));
-    let room = grid.columns.saturating_sub(5);
+    let available = grid.columns.saturating_sub(5);
     let sampled = if rows < ranks { format!("; {rows} of {ranks} ranks") } else { String::new() };
-    text + &format!("{margin}0 {end:>room$} ms\n{margin}{}{sampled}\n", grid.legend(timeline, &shown))
+    text + &format!("{margin}0 {end:>available$} ms\n{margin}{}{sampled}\n", grid.legend(timeline, &shown))
 }
 
 struct Grid {

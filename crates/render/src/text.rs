@@ -23,16 +23,16 @@ pub(crate) fn width(text: &str, size: f64) -> f64 {
     text.chars().map(advance).sum::<f64>() * size
 }
 
-/// `text` on one line, cut with an ellipsis where it is wider than `room`.
-pub(crate) fn fit(text: &str, size: f64, room: f64) -> String {
+/// `text` on one line, cut with an ellipsis where it is wider than `available`.
+pub(crate) fn fit(text: &str, size: f64, available: f64) -> String {
     let text = one_line(text);
-    if width(&text, size) <= room {
+    if width(&text, size) <= available {
         return text;
     }
     let mut used = size;
     let kept = text.chars().take_while(|&character| {
         used += advance(character) * size;
-        used <= room
+        used <= available
     });
     kept.chain(['…']).collect()
 }

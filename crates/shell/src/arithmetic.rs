@@ -4,14 +4,15 @@
 
 use std::sync::Arc;
 
-use crate::branch::Flow;
+use crate::flow::Flow;
 use crate::limits::Result;
 use crate::lookup::Value;
 use crate::pieces::{Quoting, is_name, name_length};
 use crate::shell::Shell;
+use crate::span::Span;
 use crate::status::{Status, Truth};
 use crate::syntax::closing;
-use crate::text::{Span, Text};
+use crate::text::Text;
 use crate::unknown::{Known, Unknown};
 use crate::variable::Key;
 

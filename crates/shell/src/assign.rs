@@ -1,11 +1,11 @@
 //! Assignments to scalars, elements and whole arrays.
 
 use crate::limits::{Error, Result};
+use crate::pieces::name_length;
 use crate::shell::Shell;
-use crate::syntax::Word;
+use crate::syntax::{Word, closing};
 use crate::text::Text;
 use crate::variable::Key;
-use crate::variables::reference;
 
 #[derive(Default)]
 pub(crate) struct Assignment {
@@ -134,4 +134,12 @@ impl Shell<'_> {
         }
         self.set_element(name, key, value)
     }
+}
+
+/// Splits `NAME[subscript]rest`.
+pub(crate) fn reference(word: &Text) -> (&str, Option<Text>, &str) {
+    let (name, rest) = word.as_str().split_at(name_length(word.as_str()));
+    let Some(inner) = rest.strip_prefix('[') else { return (name, None, rest) };
+    let end = closing(inner, b']');
+    inner.get(end + 1..).map_or((name, None, rest), |rest| (name, Some(word.part(&inner[..end])), rest))
 }

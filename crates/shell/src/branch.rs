@@ -2,52 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::flow::{Flow, Jump};
 use crate::limits::Result;
 use crate::shell::{Context, Shell};
-use crate::state::State;
 use crate::status::Truth;
 use crate::unknown::Unknown;
-
-/// Where control goes after a command, nearest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Flow {
-    Next,
-    Continue(usize),
-    Break(usize),
-    Return,
-    /// To the next line of the script, after an error.
-    Abort,
-    Exit,
-}
-
-impl Flow {
-    fn distance(self) -> usize {
-        match self {
-            Self::Next => 0,
-            Self::Continue(loops) => 2 * loops - 1,
-            Self::Break(loops) => 2 * loops,
-            Self::Return => usize::MAX - 2,
-            Self::Abort => usize::MAX - 1,
-            Self::Exit => usize::MAX,
-        }
-    }
-
-    /// The same jump, seen from outside the loop that it leaves.
-    pub(crate) fn outside_loop(self) -> Self {
-        match self {
-            Self::Continue(1) | Self::Break(1) => Self::Next,
-            Self::Continue(loops) => Self::Continue(loops - 1),
-            Self::Break(loops) => Self::Break(loops - 1),
-            other => other,
-        }
-    }
-}
-
-pub(crate) struct Jump {
-    pub(crate) flow: Flow,
-    pub(crate) state: Box<State>,
-    pub(crate) cause: Arc<Unknown>,
-}
 
 impl Shell<'_> {
     /// Runs `side(true)` or `side(false)`, or both if the condition is unknown.

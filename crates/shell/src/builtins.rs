@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use crate::branch::Flow;
 use crate::declare::{DECLARATIONS, Operand};
+use crate::flow::Flow;
 use crate::limits::{DEPTH, Result};
 use crate::shell::Shell;
 use crate::status::{Status, Truth};

@@ -3,9 +3,10 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::branch::Flow;
 use crate::declare::DECLARATIONS;
-use crate::files::file_name;
+use crate::disk::file_name;
+use crate::flow::Flow;
+use crate::launchers::Started;
 use crate::limits::Result;
 use crate::shell::Shell;
 use crate::state::{Function, Hidden};
@@ -16,18 +17,7 @@ use crate::unknown::Unknown;
 use crate::variable::TEMPORARY;
 
 /// Programs that leave their standard input alone. Any other may use it up.
-const READ_NO_INPUT: [&str; 10] = [
-    "torchrun",
-    "deepspeed",
-    "accelerate",
-    "python",
-    "python3",
-    "date",
-    "hostname",
-    "nvidia-smi",
-    "ls",
-    "nproc",
-];
+const READ_NO_INPUT: [&str; 7] = ["python", "python3", "date", "hostname", "nvidia-smi", "ls", "nproc"];
 
 /// Commands that are taken for programs, even after unread code that could have defined a function of that name.
 #[rustfmt::skip]
@@ -149,15 +139,19 @@ impl Shell<'_> {
         let flow = self.external(words)?;
         if let Status::Unknown(cause) = self.state.status.clone() {
             let is_unused = input.zip(self.state.input.as_ref()).is_some_and(|(a, b)| Rc::ptr_eq(&a, b));
-            if is_unused
-                && !READ_NO_INPUT.contains(&file_name(name.as_str()))
-                && !name.as_str().ends_with(".py")
+            if is_unused && !self.reads_no_input(file_name(name.as_str())) && !name.as_str().ends_with(".py")
             {
                 self.state.input = Some(Rc::new(Text::hole(cause.clone())));
             }
             self.may_be_function(words, &cause)?;
         }
         Ok(flow)
+    }
+
+    /// A launcher of Python programs leaves its input alone as they do. One of any commands, as `srun` is, may not.
+    fn reads_no_input(&self, name: &str) -> bool {
+        READ_NO_INPUT.contains(&name)
+            || matches!(self.script.launchers.started(name, &[]), Some(Started::Program(_)))
     }
 
     /// A command that was taken for a program may be a function: one of the script's if its name is partly
@@ -168,7 +162,7 @@ impl Shell<'_> {
             let is_program = text.contains(['/', '.'])
                 || text.starts_with('-')
                 || COMMON_PROGRAMS.contains(&text)
-                || READ_NO_INPUT.contains(&text);
+                || self.reads_no_input(text);
             let unread = self.state.unread.clone().filter(|_| !is_program && !self.context.in_tool_setup);
             return unread.map_or(Ok(()), |code| self.forget_all(&code));
         };

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::branch::Flow;
+use crate::flow::Flow;
 use crate::limits::{Result, STEP};
 use crate::settings::LOCAL_OPTIONS;
 use crate::shell::{Context, Shell};

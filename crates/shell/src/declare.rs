@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use crate::assign::Assignment;
+use crate::assign::reference;
 use crate::limits::Result;
 use crate::pieces::is_name;
 use crate::settings::LOCAL_OPTIONS;
@@ -11,7 +12,6 @@ use crate::status::Status;
 use crate::syntax::Word;
 use crate::text::Text;
 use crate::variable::{TEMPORARY, Variable};
-use crate::variables::reference;
 
 pub(crate) const DECLARATIONS: [&str; 5] = ["declare", "typeset", "local", "export", "readonly"];
 

@@ -1,11 +1,12 @@
 //! Expands a word and splits it into fields. The names that a file pattern would match are unknown.
 
-use crate::branch::Flow;
+use crate::flow::Flow;
 use crate::limits::Result;
 use crate::pieces::{Kind, Quoting, name_length, pieces};
 use crate::print::Escapes;
 use crate::shell::{Context, Shell};
-use crate::text::{Span, Text};
+use crate::span::Span;
+use crate::text::Text;
 use crate::unknown::Known;
 
 /// A part of an expanded word.
@@ -16,7 +17,7 @@ pub(crate) enum Part {
     /// The result of an unquoted expansion, which is split.
     Loose(Text),
     /// The gap between two elements of `$@` or `$*`, with what joins them where nothing is split.
-    Gap(Text),
+    Separator(Text),
 }
 
 impl Part {
@@ -25,7 +26,7 @@ impl Part {
     }
 
     pub(crate) fn text(&self) -> &Text {
-        let (Self::Literal(text) | Self::Quoted(text) | Self::Loose(text) | Self::Gap(text)) = self;
+        let (Self::Literal(text) | Self::Quoted(text) | Self::Loose(text) | Self::Separator(text)) = self;
         text
     }
 }
@@ -93,7 +94,9 @@ impl Shell<'_> {
         let only_blanks = known.is_ok() && separators.trim().is_empty();
         let is_empty = |part: &Part| matches!(part, Part::Loose(text) if text.is_empty());
         // Under such an `IFS`, bash keeps some empty elements of an unquoted list.
-        if !only_blanks && parts.iter().any(is_empty) && parts.iter().any(|part| matches!(part, Part::Gap(_)))
+        if !only_blanks
+            && parts.iter().any(is_empty)
+            && parts.iter().any(|part| matches!(part, Part::Separator(_)))
         {
             return Ok(vec![Field {
                 text: Text::unknown_words(self.unsupported("IFS")),
@@ -103,7 +106,7 @@ impl Shell<'_> {
         let (mut fields, mut field, mut after_blank) = (vec![], None::<Field>, false);
         for part in parts {
             let text = match part {
-                Part::Gap(_) => {
+                Part::Separator(_) => {
                     fields.extend(field.take());
                     continue;
                 }
@@ -268,8 +271,8 @@ impl Shell<'_> {
 /// In `x"${LIST[@]}"`, a first or last element that may be absent leaves it open which one is joined to the `x`.
 fn unknown_edge(parts: &[Part]) -> Option<&Text> {
     parts.windows(3).find_map(|parts| match parts {
-        [Part::Gap(_), _, Part::Gap(_)] => None,
-        [Part::Gap(_), edge, other] | [other, edge, Part::Gap(_)] => {
+        [Part::Separator(_), _, Part::Separator(_)] => None,
+        [Part::Separator(_), edge, other] | [other, edge, Part::Separator(_)] => {
             (edge.text().is_uncounted() && !other.text().is_empty()).then(|| edge.text())
         }
         _ => None,

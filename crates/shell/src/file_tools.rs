@@ -1,6 +1,6 @@
 //! Models of the programs that copy, write and remove files. Other programs are taken to change none.
 
-use crate::files::file_name;
+use crate::disk::file_name;
 use crate::limits::Result;
 use crate::shell::Shell;
 use crate::status::Status;

@@ -1,117 +1,23 @@
 //! Follows a command through Python and the launchers to the program that it starts.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use crate::branch::Flow;
-use crate::files::file_name;
+use crate::disk::file_name;
+use crate::flow::Flow;
+use crate::launchers::{Launch, Launchers, Started};
 use crate::limits::Result;
 use crate::options::{flags, is_flag};
 use crate::shell::Shell;
 use crate::text::Text;
 use crate::unknown::{Cause, Unknown};
+use crate::wrappers::is_python;
 use crate::wrappers::{CONTAINERS, WRAPPERS};
-
-/// What the evaluator needs to know of the programs that start a job's processes.
-pub trait Launchers: Debug + Sync {
-    /// What the command or Python module of this name starts, if it is a launcher.
-    fn started(&self, name: &str, words: &[Text]) -> Option<Started>;
-    /// Whether a script is written for `sbatch`.
-    fn is_batch_script(&self, script: &Text) -> bool;
-    /// The variables that the last of `wrappers` sets. One without a value is left to the cluster.
-    fn variables(&self, wrappers: &[Arc<Wrapper>]) -> Vec<(&'static str, Option<Text>)>;
-}
-
-/// Where, among a launcher's words, its own options end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Started {
-    /// A Python file or module begins at this word.
-    Program(usize),
-    /// A command of any kind begins at this word.
-    Command(usize),
-}
-
-/// Takes every launcher for a program like any other.
-#[derive(Clone, Copy, Debug)]
-pub struct NoLaunchers;
-
-impl Launchers for NoLaunchers {
-    fn started(&self, _: &str, _: &[Text]) -> Option<Started> {
-        None
-    }
-
-    fn is_batch_script(&self, _: &Text) -> bool {
-        false
-    }
-
-    fn variables(&self, _: &[Arc<Wrapper>]) -> Vec<(&'static str, Option<Text>)> {
-        vec![]
-    }
-}
-
-/// A command around a program that may decide where and how often it runs: a launcher, `sbatch`, `ssh`,
-/// a container, or a command that is not known.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Wrapper {
-    /// The command or Python module.
-    pub name: Text,
-    /// Its own words.
-    pub options: Vec<Text>,
-    /// The words that it starts.
-    pub command: Vec<Text>,
-    /// For `sbatch`, the script that it submits.
-    pub script: Option<Text>,
-    /// The directory in which it runs.
-    pub directory: Text,
-    /// The variables that are exported to it.
-    pub environment: BTreeMap<String, Text>,
-    /// The unknown condition under which it starts.
-    pub condition: Option<Unknown>,
-}
-
-/// A program that the script starts.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Launch {
-    /// The commands that start it, the outermost first.
-    pub wrappers: Vec<Arc<Wrapper>>,
-    /// The Python file, module or executable.
-    pub program: Text,
-    /// The program's arguments.
-    pub arguments: Vec<Text>,
-    /// The variables that the script exports to it.
-    pub environment: BTreeMap<String, Text>,
-    /// The content of each file that the script wrote and the command names, by that word.
-    pub written: BTreeMap<String, Text>,
-    /// Where on disk each other configuration, Python file or file of a wrapper is, by the word that names it.
-    pub found: BTreeMap<String, PathBuf>,
-    /// The unknown condition under which it starts.
-    pub condition: Option<Unknown>,
-}
-
-impl Launch {
-    /// Whether the two give one program the same arguments.
-    pub fn is_like(&self, other: &Self) -> bool {
-        self.program.same(&other.program)
-            && self.arguments.iter().map(Text::as_str).eq(other.arguments.iter().map(Text::as_str))
-    }
-}
-
-/// The wrappers around the current command.
-pub(crate) type Surroundings = Vec<Arc<Wrapper>>;
 
 /// Programs whose operands may look like a command, but are not run.
 const INERT: [&str; 16] = [
     "pip", "pip3", "git", "wget", "curl", "ls", "grep", "find", "cp", "mv", "rsync", "scp", "tar", "pkill",
     "killall", "which",
 ];
-
-pub(crate) fn is_python(name: &str) -> bool {
-    name.strip_prefix("python").is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
-}
 
 impl Shell<'_> {
     /// Runs a command that is not part of the shell.
@@ -150,7 +56,7 @@ impl Shell<'_> {
             "pip" | "pip3" | "uv" if self.installs(arguments) => Ok(()),
             name if INERT.contains(&name) => Ok(()),
             name if !name.ends_with(".py")
-                && !name.starts_with("fairseq")
+                && !self.script.launchers.trains(name)
                 && (first.is_hole() || self.holds_launch(arguments)) =>
             {
                 self.unknown_wrapper(first, arguments)

@@ -24,11 +24,14 @@ mod command;
 mod condition;
 mod control;
 mod declare;
+mod disk;
 mod expand;
 mod file_tools;
 mod files;
 mod filters;
+mod flow;
 mod launch;
+mod launchers;
 mod limits;
 mod lookup;
 mod loops;
@@ -42,11 +45,13 @@ mod print;
 mod read;
 mod redirect;
 mod regex;
+mod script;
 mod sed;
 mod settings;
 mod shell;
 mod slurm;
 mod source;
+mod span;
 mod state;
 mod status;
 mod syntax;
@@ -57,64 +62,15 @@ mod variable;
 mod variables;
 mod wrappers;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-
-pub use files::{File, Files, NoFiles};
-pub use launch::{Launch, Launchers, NoLaunchers, Started, Wrapper};
+pub use disk::{File, Files, NoFiles};
+pub use launchers::{Launch, Launchers, NoLaunchers, Started, Wrapper};
 pub use limits::Error;
 pub use options::{Flag, flags, is_flag};
-pub use text::{Span, Text};
+pub use script::{Evaluation, Script};
+pub use span::Span;
+pub use text::Text;
 pub use unknown::{Cause, Unknown};
 pub use wrappers::is_command;
-
-/// A script and what it is started with.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Script {
-    /// The path as the user gave it, which is `$0`.
-    pub path: PathBuf,
-    /// Its content.
-    pub file: File,
-    /// The absolute directory that it starts in.
-    pub directory: PathBuf,
-    /// `$1`, `$2` and so on.
-    pub arguments: Vec<String>,
-    /// Environment variables. Each also stands in where the script assigns it something unknown.
-    pub environment: Vec<(String, String)>,
-    /// The launchers to follow to the programs that they start.
-    pub launchers: &'static dyn Launchers,
-}
-
-impl Script {
-    /// A script started in `/` with no arguments and an unknown environment.
-    pub fn new(path: impl Into<PathBuf>, file: File) -> Self {
-        let (path, directory) = (path.into(), "/".into());
-        Self { path, file, directory, arguments: vec![], environment: vec![], launchers: &NoLaunchers }
-    }
-}
-
-/// What a script would do.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Evaluation {
-    /// The programs that it starts, in order.
-    pub launches: Vec<Launch>,
-    /// The words after each `pip install`, in order.
-    pub requirements: Vec<String>,
-    /// The files that it leaves behind, by absolute path.
-    pub written: BTreeMap<String, Text>,
-    /// The paths that it writes, makes, copies or removes, as it spells them.
-    pub touched: BTreeSet<String>,
-    /// The paths of sourced files and scripts that could not be read.
-    pub unread: Vec<Text>,
-    /// Where a check or an error would end the script. Evaluation goes on past a check for a missing value.
-    pub failed_guards: Vec<Span>,
-    /// Text given to `eval`, `bash -c` or `$(...)` that bash would not parse.
-    pub syntax_errors: Vec<Error>,
-    /// The work that it took, of which a command is about 400.
-    pub work: usize,
-}
 
 /// Evaluates a script, reading the files that it names through `files`.
 pub fn evaluate(script: &Script, files: &mut dyn Files) -> Result<Evaluation, Error> {

@@ -1,6 +1,7 @@
 //! The bounds on one evaluation, and the error that ends it.
 
-use crate::text::{Span, Text};
+use crate::span::Span;
+use crate::text::Text;
 
 /// The size of a script, a value or a written file.
 pub(crate) const TEXT_BYTES: usize = 1 << 20;

@@ -6,8 +6,9 @@ use crate::condition::is_empty;
 use crate::limits::Result;
 use crate::pieces::is_name;
 use crate::shell::Shell;
+use crate::span::Span;
 use crate::status::Truth;
-use crate::text::{Span, Text};
+use crate::text::Text;
 use crate::unknown::{Cause, Known, Unknown};
 use crate::variable::Key;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::branch::{Flow, Jump};
+use crate::flow::{Flow, Jump};
 use crate::limits::{Result, STEP};
 use crate::shell::{Context, Shell};
 use crate::status::{Status, Truth};

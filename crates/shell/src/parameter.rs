@@ -1,16 +1,17 @@
 //! `$NAME` and `${NAME...}` with its operators.
 
-use crate::branch::Flow;
+use crate::assign::reference;
 use crate::expand::Part;
+use crate::flow::Flow;
 use crate::limits::Result;
 use crate::lookup::{Value, count};
 use crate::pieces::{Quoting, is_name};
 use crate::print::quoted;
 use crate::shell::Shell;
+use crate::span::Span;
 use crate::status::Truth;
 use crate::syntax::closing;
-use crate::text::{Span, Text};
-use crate::variables::reference;
+use crate::text::Text;
 
 /// Splits `NAME[subscript]rest`, where the name may also be one of bash's signs.
 fn parameter_name(text: &Text) -> (&str, Option<Text>, &str) {
@@ -137,7 +138,7 @@ impl Shell<'_> {
         let placed = |text: Text| if is_list && text.span().is_some() { text } else { text.used_at(site) };
         let parts = texts
             .into_iter()
-            .flat_map(|text| [Part::Gap(separator.clone()), Part::value(placed(text), quoting)])
+            .flat_map(|text| [Part::Separator(separator.clone()), Part::value(placed(text), quoting)])
             .skip(1);
         if joined && quoting != Quoting::None {
             let texts: Vec<_> = parts.map(|part| part.text().clone()).collect();

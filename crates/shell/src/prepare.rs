@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::files::File;
+use crate::disk::File;
 use crate::text::Text;
 use crate::unknown::{Cause, Unknown};
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::branch::Flow;
+use crate::flow::Flow;
 use crate::limits::Result;
 use crate::pieces::Quoting;
 use crate::shell::Shell;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::branch::Flow;
+use crate::flow::Flow;
 use crate::limits::Result;
 use crate::shell::Shell;
 use crate::status::Truth;

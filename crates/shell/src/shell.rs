@@ -3,13 +3,14 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::branch::{Flow, Jump};
-use crate::files::Files;
-use crate::launch::Surroundings;
+use crate::disk::Files;
+use crate::flow::{Flow, Jump};
+use crate::launchers::Surroundings;
 use crate::limits::{Budget, DEPTH, Error, Result};
+use crate::span::Span;
 use crate::state::State;
 use crate::status::Status;
-use crate::text::{Span, Text};
+use crate::text::Text;
 use crate::unknown::{Cause, Unknown};
 use crate::{Evaluation, Script, prepare, syntax};
 

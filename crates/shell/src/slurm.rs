@@ -1,6 +1,6 @@
 //! Follows `sbatch` into the script that it submits.
 
-use crate::launch::Wrapper;
+use crate::launchers::Wrapper;
 use crate::limits::Result;
 use crate::options::{flags, is_flag};
 use crate::shell::Shell;

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use crate::branch::Flow;
-use crate::files::file_name;
+use crate::disk::file_name;
+use crate::flow::Flow;
 use crate::limits::Result;
 use crate::prepare::without_placeholders;
 use crate::shell::{Context, Shell};

@@ -3,18 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::span::Span;
 use crate::unknown::{Known, Unknown};
-
-/// A range of bytes in a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
-    /// The [`File::id`](crate::File::id).
-    pub file: usize,
-    /// The first byte.
-    pub start: usize,
-    /// One past the last byte.
-    pub end: usize,
-}
 
 /// How many words a hole stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

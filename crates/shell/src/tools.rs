@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex_lite::Regex;
 
-use crate::files::file_name;
+use crate::disk::file_name;
 use crate::limits::Result;
 use crate::options::short_options;
 use crate::shell::Shell;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::text::Span;
+use crate::span::Span;
 
 /// A value, or why there is none.
 pub(crate) type Known<T> = Result<T, Arc<Unknown>>;

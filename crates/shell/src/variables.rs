@@ -4,23 +4,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::assign::Assignment;
-use crate::branch::Flow;
+use crate::assign::reference;
+use crate::flow::Flow;
 use crate::limits::Result;
-use crate::pieces::{is_name, name_length};
+use crate::pieces::is_name;
 use crate::shell::Shell;
+use crate::span::Span;
 use crate::status::Truth;
-use crate::syntax::closing;
-use crate::text::{Span, Text};
+use crate::text::Text;
 use crate::unknown::{Cause, Known, Unknown};
 use crate::variable::{Key, Variable};
-
-/// Splits `NAME[subscript]rest`.
-pub(crate) fn reference(word: &Text) -> (&str, Option<Text>, &str) {
-    let (name, rest) = word.as_str().split_at(name_length(word.as_str()));
-    let Some(inner) = rest.strip_prefix('[') else { return (name, None, rest) };
-    let end = closing(inner, b']');
-    inner.get(end + 1..).map_or((name, None, rest), |rest| (name, Some(word.part(&inner[..end])), rest))
-}
 
 impl Shell<'_> {
     /// Why a variable that nothing has set is unknown.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::branch::Flow;
-use crate::files::file_name;
-use crate::launch::{Wrapper, is_python};
+use crate::disk::file_name;
+use crate::flow::Flow;
+use crate::launchers::Wrapper;
 use crate::limits::Result;
 use crate::options::short_options;
 use crate::pieces::is_name;
@@ -37,25 +37,24 @@ pub(crate) const WRAPPERS: [&str; 19] = [
 /// Programs that run it with GPUs of their own choice.
 pub(crate) const CONTAINERS: [&str; 2] = ["docker", "podman"];
 
-/// Training commands that are installed under these names, and so may follow a wrapper.
-const COMMANDS: [&str; 7] =
-    ["swift", "megatron", "llamafactory-cli", "axolotl", "trl", "automodel", "primus-cli"];
-
 /// Whether a word looks like a command, and not like the value of an option.
 pub fn is_command(word: &str) -> bool {
     let name = file_name(word);
     let is_known = is_python(name)
         || matches!(name, "bash" | "sh")
-        || COMMANDS.contains(&name)
         || WRAPPERS.contains(&name)
         || CONTAINERS.contains(&name)
-        || name.starts_with("fairseq-")
         || name.ends_with(".py")
         || name.ends_with(".sh");
     is_known && !word.starts_with('-') && !word.contains(['=', ' '])
 }
 
 impl Shell<'_> {
+    /// Whether a launcher or a training command has this name.
+    pub(crate) fn is_installed(&self, name: &str) -> bool {
+        self.script.launchers.started(name, &[]).is_some() || self.script.launchers.trains(name)
+    }
+
     /// Where the command begins among a wrapper's words, whose own options we cannot all know.
     fn command_start(&self, words: &[Text]) -> Option<usize> {
         // A package or an image may have a launcher's name.
@@ -64,9 +63,7 @@ impl Shell<'_> {
         (0..end.unwrap_or(words.len())).find(|&index| {
             let (word, before) =
                 (words[index].as_str(), index.checked_sub(1).map_or("", |before| words[before].as_str()));
-            let is_launcher =
-                !word.contains(['=', ' ']) && self.script.launchers.started(file_name(word), &[]).is_some();
-            (is_launcher || is_command(word))
+            ((!word.contains(['=', ' ']) && self.is_installed(file_name(word))) || is_command(word))
                 && !matches!(before, "--name" | "-n" | "-w" | "--workdir" | "-v")
         })
     }
@@ -78,9 +75,10 @@ impl Shell<'_> {
         };
         let is_program =
             |word: &Text| word.as_str().ends_with(".py") || matches!(word.as_str(), "-m" | "--module");
-        // `--strategy deepspeed` starts nothing.
+        // A plain word may be an option's value, as in `--strategy deepspeed`.
         let name = file_name(command.as_str());
-        name.starts_with("fairseq-") || (!name.ends_with(".py") && rest.iter().any(is_program))
+        (self.script.launchers.trains(name) && name.contains('-'))
+            || (!name.ends_with(".py") && rest.iter().any(is_program))
     }
 
     pub(crate) fn wrapper(&self, name: &Text, options: &[Text], command: &[Text]) -> Wrapper {
@@ -219,4 +217,8 @@ impl Shell<'_> {
         self.finish_unknown(Unknown::new(Cause::File(path.as_str().to_owned()), path.span()))?;
         Ok(Flow::Next)
     }
+}
+
+pub(crate) fn is_python(name: &str) -> bool {
+    name.strip_prefix("python").is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
 }

@@ -63,9 +63,9 @@ pub(crate) const fn own_inputs(kind: Kind) -> &'static [Kind] {
 }
 
 /// The send whose receive must have been posted before an action of this kind starts.
-pub(crate) fn awaited_send(kind: Kind, sends: super::Sends) -> Option<Kind> {
+pub(crate) fn awaited_send(kind: Kind, sends: Sends) -> Option<Kind> {
     match kind {
-        Kind::SendForward | Kind::SendBackward if sends == super::Sends::Blocking => Some(kind),
+        Kind::SendForward | Kind::SendBackward if sends == Sends::Blocking => Some(kind),
         Kind::WaitSendForward => Some(Kind::SendForward),
         Kind::WaitSendBackward => Some(Kind::SendBackward),
         _ => None,
@@ -79,4 +79,14 @@ pub(crate) const fn rivals(kind: Kind) -> &'static [Kind] {
         Kind::Input | Kind::Weight => &[Kind::Backward],
         _ => &[],
     }
+}
+
+/// Whether a send waits for its receive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sends {
+    /// The sender goes on at once.
+    #[default]
+    Buffered,
+    /// The sender stands still until the receive is posted.
+    Blocking,
 }

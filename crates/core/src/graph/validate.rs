@@ -2,12 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::{Graph, partner};
-use crate::{Action, Defect, Defects, Kind, MicroBatch, Position, Rank, Stage};
+use super::index::Graph;
+use crate::{Action, Defect, Defects, Kind, MicroBatch, Position, Rank, Schedule, Sends, Stage};
 
 const TRANSFERS: [Kind; 4] = [Kind::SendForward, Kind::RecvForward, Kind::SendBackward, Kind::RecvBackward];
 
-pub(super) fn find_defects(graph: &Graph, defects: &mut Defects) {
+impl<'a> Graph<'a> {
+    /// Indexes `schedule`, and finds every defect except a deadlock.
+    pub fn new(schedule: &'a Schedule, sends: Sends) -> Result<Self, Defects> {
+        let (graph, mut defects) = Self::index(schedule, sends);
+        find_defects(&graph, &mut defects);
+        if defects.list.is_empty() { Ok(graph) } else { Err(defects) }
+    }
+}
+
+fn find_defects(graph: &Graph, defects: &mut Defects) {
     for rank in graph.schedule.all_ranks() {
         if graph.row_len(rank) == 0 {
             defects.push(Defect::EmptyRank { rank });
@@ -52,7 +61,7 @@ fn unmatched(graph: &Graph, at: Position, action: Action) -> Option<Defect> {
 
 /// The other end of a transfer, unless its stage does not exist or is on `rank` too.
 fn remote_partner(graph: &Graph, transfer: Action, rank: Rank) -> Option<Action> {
-    let partner = partner(transfer).filter(|partner| partner.stage.0 < graph.schedule.stages())?;
+    let partner = transfer.partner().filter(|partner| partner.stage.0 < graph.schedule.stages())?;
     let local = graph.find(partner.with_kind(Kind::Forward)).is_some_and(|home| home.rank == rank);
     (!local).then_some(partner)
 }

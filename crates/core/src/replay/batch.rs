@@ -5,14 +5,11 @@
 
 use std::array::from_fn;
 
-use super::{Jitter, Op, Replay, span_slots};
+use super::jitter::Jitter;
+use super::lanes::LANES;
+use super::lanes::Lanes;
+use super::steps::{Op, Replay, span_slots};
 use crate::{CostError, Costs, Rank, Scale, Schedule, Time};
-
-/// How many costs a [`Batch`] runs side by side.
-pub const LANES: usize = 8;
-
-/// One number for each lane. The loops over it are vectorised.
-pub(super) type Lanes = [f64; LANES];
 
 /// When a rank computes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::batch::{LANES, Lanes};
+use super::lanes::{LANES, Lanes};
 use crate::CostError;
 use crate::costs::check_share;
 

@@ -1,6 +1,6 @@
 //! Lays the cells of a graph out as the steps of a [`Replay`].
 
-use super::{NOTHING, Op, Replay, Step, UNREAD, Work, span_slots};
+use super::steps::{NOTHING, Op, Replay, Step, UNREAD, Work, span_slots};
 use crate::packed::Packed;
 use crate::{Action, Cell, Graph, Input, MicroBatch, Position, Rank, Stage};
 

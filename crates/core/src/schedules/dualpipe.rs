@@ -1,13 +1,13 @@
 //! DualPipe (DeepSeek-AI, arXiv 2412.19437).
 
+use super::builtin::Builtin;
 use super::dual::{self, Place, Stream};
 use super::row::{Row, Size};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Limit, Placement};
+use crate::{Chunks, Limit, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "dualpipe",
-    spellings: &[spelled("deepseek", "DualPipe")],
+    spellings: &["DualPipe"],
     summary: "Feeds both ends of the pipeline and overlaps the two directions; holds the weights twice",
     placement: Placement::Bidirectional,
     chunks: Chunks::Exactly(2),

@@ -1,17 +1,13 @@
 //! DualPipeV: DualPipe cut in half and folded into a V.
 
+use super::builtin::Builtin;
 use super::dual::{self, Place, Stream};
 use super::row::{Row, Size};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Limit, Placement};
+use crate::{Chunks, Limit, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "dualpipev",
-    spellings: &[
-        spelled("pytorch", "DualPipeV"),
-        spelled("deepspeed", "DualPipeVSchedule"),
-        spelled("deepseek", "DualPipeV"),
-    ],
+    spellings: &["DualPipeV", "DualPipeVSchedule"],
     summary: "DualPipe's overlap on a V of two chunks, with one copy of the weights",
     placement: Placement::V,
     chunks: Chunks::Exactly(2),

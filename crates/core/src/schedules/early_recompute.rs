@@ -1,13 +1,13 @@
 //! Merak's early recomputation (Lai et al., arXiv 2206.04959).
 
+use super::builtin::Builtin;
 use super::one_f_one_b::Phases;
 use super::row::{Row, Size, backward, forward, recompute};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "early-recompute",
-    spellings: &[spelled("merak", "pre_recompute_1f1b")],
+    spellings: &["pre_recompute_1f1b"],
     summary: "1F1B whose cool-down recomputes while it waits for the gradient",
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),

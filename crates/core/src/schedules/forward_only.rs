@@ -1,12 +1,12 @@
 //! Inference: forwards and nothing else.
 
+use super::builtin::Builtin;
 use super::row::{Row, Size, forward};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "forward-only",
-    spellings: &[spelled("pytorch", "ForwardOnly"), spelled("deepspeed", "InferenceSchedule")],
+    spellings: &["ForwardOnly", "InferenceSchedule"],
     summary: "Forwards only, for inference and evaluation",
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),

@@ -1,12 +1,12 @@
 //! GPipe (Huang et al., arXiv 1811.06965), as PyTorch runs it.
 
+use super::builtin::Builtin;
 use super::row::{Row, Size, backward, forward};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "gpipe",
-    spellings: &[spelled("pytorch", "GPipe")],
+    spellings: &["GPipe"],
     summary: "All forwards, then all backwards",
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),

@@ -1,14 +1,15 @@
 //! Interleaved 1F1B (Narayanan et al., arXiv 2104.04473), as Megatron and PyTorch run it.
 
+use super::builtin::Builtin;
 use super::rounds::Rounds;
 use super::row::{Row, Size};
-use super::{Builtin, Recompute, spelled};
+use crate::Recompute;
 use crate::packed::Packed;
 use crate::{Chunks, Kind, Placement};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "interleaved",
-    spellings: &[spelled("pytorch", "Interleaved1F1B"), spelled("megatron", "Interleaved1F1B")],
+    spellings: &["Interleaved1F1B"],
     summary: "1F1B over several chunks per rank: a smaller bubble for more activations",
     placement: Placement::Looped,
     chunks: Chunks::Any(2),

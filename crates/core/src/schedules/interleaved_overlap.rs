@@ -1,13 +1,13 @@
 //! Megatron's interleaved 1F1B under `--overlap-moe-expert-parallel-comm`.
 
+use super::builtin::Builtin;
 use super::interleaved;
 use super::row::{Row, Size, pair};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "interleaved-overlap",
-    spellings: &[spelled("megatron", "Interleaved1F1B-MoEOverlap")],
+    spellings: &["Interleaved1F1B-MoEOverlap"],
     summary: "Interleaved 1F1B whose steady state overlaps each forward with a backward",
     placement: Placement::Looped,
     chunks: Chunks::Any(2),

@@ -1,13 +1,13 @@
 //! ZB-H1 over several chunks per rank, as PyTorch runs it.
 
+use super::builtin::Builtin;
 use super::row::{Row, Size};
 use super::zero_bubble::{self, Offsets};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "interleaved-zero-bubble",
-    spellings: &[spelled("pytorch", "InterleavedZeroBubble")],
+    spellings: &["InterleavedZeroBubble"],
     summary: "Interleaved 1F1B with weight gradients put off into the bubble",
     placement: Placement::Looped,
     chunks: Chunks::Any(2),
@@ -21,7 +21,7 @@ pub(super) const SCHEDULE: Builtin = Builtin {
 };
 
 fn write(row: &mut Row, size: Size) {
-    let rounds = size.shape().pytorch_group_size();
+    let rounds = size.shape().round_size();
     let even = size.microbatches.is_multiple_of(rounds);
     let group_size = size.group_size_or(if even { rounds } else { size.shape().default_group_size() });
     let offsets = Offsets { lead: (size.chunks - 1) * group_size + size.ranks_after(row), lag: row.rank };

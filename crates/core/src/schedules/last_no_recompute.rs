@@ -1,14 +1,14 @@
 //! Merak's early recomputation with a last stage that keeps its activations.
 
+use super::builtin::Builtin;
 use super::early_recompute;
 use super::one_f_one_b::Phases;
 use super::row::{Row, Size};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "last-no-recompute",
-    spellings: &[spelled("merak", "last_no_recompute_1f1b")],
+    spellings: &["last_no_recompute_1f1b"],
     summary: "Early recomputation, and none on the last stage",
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),

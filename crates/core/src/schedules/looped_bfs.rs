@@ -1,12 +1,12 @@
 //! Breadth-first pipelining (Lamy-Poirier, arXiv 2211.05953), as PyTorch runs it.
 
+use super::builtin::Builtin;
 use super::row::{Row, Size, backward, forward};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "looped-bfs",
-    spellings: &[spelled("pytorch", "LoopedBFS")],
+    spellings: &["LoopedBFS"],
     summary: "GPipe over several chunks per rank, one whole chunk at a time",
     placement: Placement::Looped,
     chunks: Chunks::Any(2),

@@ -2,19 +2,13 @@
 
 use std::ops::Range;
 
+use super::builtin::Builtin;
 use super::row::{Row, Size, backward, forward};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "1f1b",
-    spellings: &[
-        spelled("pytorch", "1F1B"),
-        spelled("megatron", "1F1B"),
-        spelled("deepspeed", "TrainSchedule"),
-        spelled("merak", "1f1b"),
-        spelled("merak", "ds_default"),
-    ],
+    spellings: &["1F1B", "TrainSchedule", "1f1b", "ds_default"],
     summary: "One forward, one backward: GPipe's bubble with at most pp activations",
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),

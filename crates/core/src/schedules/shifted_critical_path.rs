@@ -1,14 +1,14 @@
 //! Merak's shifted critical path (Lai et al., arXiv 2206.04959).
 
+use super::builtin::Builtin;
 use super::early_recompute;
 use super::one_f_one_b::Phases;
 use super::row::{Row, Size, backward, forward, recompute};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "shifted-critical-path",
-    spellings: &[spelled("merak", "shifted_critical_path"), spelled("merak", "full_critical_path_1f1b")],
+    spellings: &["shifted_critical_path", "full_critical_path_1f1b"],
     summary: "Early recomputation with the critical path moved to the last stage but one",
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),

@@ -1,13 +1,13 @@
 //! ZB-H1 (Qi et al., arXiv 2401.10241).
 
+use super::builtin::Builtin;
 use super::row::{Row, Size};
 use super::zero_bubble::{self, Offsets};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "zb-h1",
-    spellings: &[spelled("zero-bubble", "ZB-H1")],
+    spellings: &["ZB-H1"],
     summary: "1F1B with weight gradients put off into the bubble, at the same peak memory",
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),

@@ -1,13 +1,13 @@
 //! ZB-H2 (Qi et al., arXiv 2401.10241).
 
+use super::builtin::Builtin;
 use super::row::{Row, Size};
 use super::zero_bubble::{self, Offsets};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "zb-h2",
-    spellings: &[spelled("zero-bubble", "ZB-H2")],
+    spellings: &["ZB-H2"],
     summary: "Twice ZB-H1's warm-up and memory: no bubble where steps may overlap",
     placement: Placement::Linear,
     chunks: Chunks::Exactly(1),

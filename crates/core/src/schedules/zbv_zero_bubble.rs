@@ -1,12 +1,12 @@
 //! PyTorch's fixed pattern for ZB-V (Qi et al., arXiv 2401.10241).
 
+use super::builtin::Builtin;
 use super::row::{Row, Size, forward, input, weight};
-use super::{Builtin, Recompute, spelled};
-use crate::{Chunks, Placement};
+use crate::{Chunks, Placement, Recompute};
 
 pub(super) const SCHEDULE: Builtin = Builtin {
     name: "zbv-zero-bubble",
-    spellings: &[spelled("pytorch", "ZBVZeroBubble")],
+    spellings: &["ZBVZeroBubble"],
     summary: "Two chunks in a V with split backwards: almost no bubble at 1F1B's memory",
     placement: Placement::V,
     chunks: Chunks::Exactly(2),

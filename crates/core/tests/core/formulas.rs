@@ -28,13 +28,11 @@ fn runs(name: &str) -> impl Iterator<Item = (Point, Summary)> {
         [1, 2, 3, 4, 6, 9].into_iter().flat_map(|p| [1, 2, 3, 5, 8, 12, 18, 27].map(|m| Shape::new(p, m)));
     let shapes = sizes.flat_map(|shape| [1, 2, 3].map(|chunks| shape.with_chunks(chunks)));
     let shapes = shapes.filter(|shape| builtin.check(*shape).is_ok());
-    let shapes =
-        shapes.filter(|shape| !builtin.grouped || shape.microbatches % shape.pytorch_group_size() == 0);
+    let shapes = shapes.filter(|shape| !builtin.grouped || shape.microbatches % shape.round_size() == 0);
     shapes.flat_map(|shape| {
-        let schedule = builtin.generate(shape.with_group_size(shape.pytorch_group_size())).unwrap();
+        let schedule = builtin.generate(shape.with_group_size(shape.round_size())).unwrap();
         let [p, m, v, g] =
-            [shape.ranks, shape.microbatches, shape.chunks.unwrap(), shape.pytorch_group_size()]
-                .map(i64::from);
+            [shape.ranks, shape.microbatches, shape.chunks.unwrap(), shape.round_size()].map(i64::from);
         TIMES.map(|[f, i, w, fb]| {
             let mut stage = StageCosts::new(Time(f as u64), Time((i + w) as u64), Time(w as u64));
             stage.overlap = Some(Time(fb as u64));

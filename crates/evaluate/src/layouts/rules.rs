@@ -89,7 +89,7 @@ impl<'a> Rules<'a> {
 
     /// A stage that changes nothing at these degrees is left to the one that it equals. Few engines go beyond stage 1
     /// in a pipeline.
-    fn offers(&self, layout: &Layout, stage: u32) -> bool {
+    fn supports(&self, layout: &Layout, stage: u32) -> bool {
         let is_lowest = self.zero_stages.first() == Some(&stage);
         let peers = layout.dp > 1 || layout.cp > 1 || (layout.ep > 1 && layout.tp > 1);
         let usual = if stage > 1 && layout.pp > 1 { is_lowest } else { peers || is_lowest };
@@ -125,7 +125,7 @@ impl LayoutRules for Rules<'_> {
         }
         if !(allows(&self.microbatches, layout.microbatches)
             && allows(&self.accum, accum)
-            && self.offers(&layout, zero_stage))
+            && self.supports(&layout, zero_stage))
         {
             return None;
         }

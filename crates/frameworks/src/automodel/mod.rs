@@ -18,6 +18,7 @@ static FRAMEWORK: Framework = Framework {
     name: "nemo-automodel",
     aliases: &["automodel"],
     title: "NeMo Automodel",
+    commands: &["automodel"],
     newest: Version(0, 5, 0),
     schedules: pytorch::SCHEDULES.split_at(pytorch::SCHEDULES.len() - 1).0,
     limits: &pytorch::LIMITS,

@@ -16,6 +16,7 @@ use crate::translate::{
 static FRAMEWORK: Framework = Framework {
     name: "axolotl",
     title: "Axolotl",
+    commands: &["axolotl"],
     newest: Version(0, 18, 0),
     packages: &["axolotl"],
     ..Framework::PLAIN

@@ -1,5 +1,6 @@
 //! Megatron-Bridge. A recipe makes its configuration, and the command overrides that.
 
+pub(crate) mod log;
 mod recipe;
 
 use std::path::Path;

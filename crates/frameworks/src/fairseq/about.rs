@@ -8,6 +8,14 @@ use crate::{Framework, NamedSchedule};
 pub(crate) static FRAMEWORK: Framework = Framework {
     name: "fairseq",
     title: "fairseq",
+    commands: &[
+        "fairseq-train",
+        "fairseq-hydra-train",
+        "fairseq-generate",
+        "fairseq-interactive",
+        "fairseq-eval-lm",
+        "fairseq-validate",
+    ],
     newest: Version(0, 12, 2),
     parse_release: |text| if text == "main" { Some(MAIN) } else { Version::parse(text) },
     schedules: &SCHEDULES,

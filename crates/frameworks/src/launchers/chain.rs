@@ -22,9 +22,12 @@ pub(super) fn prefix(launcher: &Launcher) -> String {
         .unwrap_or_default()
 }
 
-fn reader<'a>(launcher: &'a Launcher, prefix: &'a str) -> Reader<'a> {
-    let is_command = |word: &str| pipeplan_shell::is_command(word) || named(word).is_some();
+fn reader<'a>(launcher: &'a Launcher, prefix: &'a str, is_command: &'a dyn Fn(&str) -> bool) -> Reader<'a> {
     Reader { syntax: &launcher.syntax, prefix, is_command, has_quotes: false }
+}
+
+fn is_command(word: &str) -> bool {
+    pipeplan_shell::is_command(word) || named(word).is_some()
 }
 
 /// A launcher's words from its first option on.
@@ -40,7 +43,10 @@ pub(super) fn read(wrappers: &[Arc<Wrapper>]) -> (Vec<Command>, Site) {
     for wrapper in wrappers {
         let (launcher, mut environment) = (of(wrapper), wrapper.environment.clone());
         let prefix = prefix(launcher);
-        let reader = reader(launcher, &prefix);
+        let is_command = |word: &str| {
+            is_command(word) || wrapper.command.first().is_some_and(|first| first.as_str() == word)
+        };
+        let reader = reader(launcher, &prefix, &is_command);
         let directives = launcher.directives.zip(wrapper.script.as_ref());
         let mut options = directives.map(|(read, script)| read(script, &reader)).unwrap_or_default();
         options.extend(reader.read(&[own_words(wrapper), &wrapper.command].concat()).0);
@@ -73,7 +79,10 @@ pub(super) fn read(wrappers: &[Arc<Wrapper>]) -> (Vec<Command>, Site) {
 
 /// The launchers, for the evaluator.
 #[derive(Debug)]
-pub struct Launchers;
+pub struct Launchers {
+    /// Whether a framework installs a training command of this name.
+    pub(crate) trains: fn(&str) -> bool,
+}
 
 impl pipeplan_shell::Launchers for Launchers {
     fn started(&self, name: &str, words: &[Text]) -> Option<Started> {
@@ -86,8 +95,14 @@ impl pipeplan_shell::Launchers for Launchers {
                 _ => &[],
             },
         };
-        let start = words.len() - reader(launcher, "").read(own).1.len();
+        let is_command =
+            |word: &str| is_command(word) || self.trains(word.rsplit('/').next().unwrap_or(word));
+        let start = words.len() - reader(launcher, "", &is_command).read(own).1.len();
         Some(if launcher.starts_commands { Started::Command(start) } else { Started::Program(start) })
+    }
+
+    fn trains(&self, name: &str) -> bool {
+        (self.trains)(name)
     }
 
     fn is_batch_script(&self, script: &Text) -> bool {

@@ -72,7 +72,7 @@ pub(super) struct Reader<'a> {
     pub(super) syntax: &'a Syntax,
     /// What a fix puts before each flag, such as `#SBATCH `.
     pub(super) prefix: &'a str,
-    pub(super) is_command: fn(&str) -> bool,
+    pub(super) is_command: &'a dyn Fn(&str) -> bool,
     /// Whether the words still have their quotes, because no shell has read them.
     pub(super) has_quotes: bool,
 }

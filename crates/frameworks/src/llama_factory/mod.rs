@@ -20,6 +20,7 @@ static FRAMEWORK: Framework = Framework {
     name: "llama-factory",
     aliases: &["llamafactory"],
     title: "LLaMA-Factory",
+    commands: &["llamafactory-cli"],
     newest: Version(0, 9, 6),
     packages: &["llamafactory"],
     variables: &["NNODES", "NPROC_PER_NODE", "FORCE_TORCHRUN", "USE_M"],

@@ -1,7 +1,5 @@
 //! NeMo, of which pipeplan reads the logs. Megatron Core is its engine.
 
-pub(crate) mod bridge;
-
 use pipeplan_diagnostics::{Document, Entry};
 use pipeplan_job::Key;
 

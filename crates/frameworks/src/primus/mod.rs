@@ -17,6 +17,7 @@ use crate::translate::{Mapping, Settings, Spelling, Table, Translation, Translat
 static FRAMEWORK: Framework = Framework {
     name: "primus",
     title: "Primus",
+    commands: &["primus-cli"],
     newest: Version(26, 5, 0),
     variables: &["PRIMUS_", "NNODES", "GPUS_PER_NODE"],
     ..Framework::PLAIN

@@ -43,13 +43,13 @@ static SCHEDULES_BY_RELEASE: [NamedSchedule; 8] = [
 
 /// The schedules of the newest release, for a framework that builds on it and has release numbers of its own.
 pub(crate) static SCHEDULES: [NamedSchedule; 8] = {
-    let (mut offers, mut index) = ([const { NamedSchedule::new("", "") }; 8], 0);
-    while index < offers.len() {
-        offers[index] =
+    let (mut schedules, mut index) = ([const { NamedSchedule::new("", "") }; 8], 0);
+    while index < schedules.len() {
+        schedules[index] =
             NamedSchedule::new(SCHEDULES_BY_RELEASE[index].ours, SCHEDULES_BY_RELEASE[index].theirs);
         index += 1;
     }
-    offers
+    schedules
 };
 
 const ONE_F_ONE_B_LIMIT: Limit = Limit {

@@ -22,6 +22,7 @@ static FRAMEWORK: Framework = Framework {
     name: "ms-swift",
     aliases: &["swift"],
     title: "ms-swift",
+    commands: &["swift", "megatron"],
     newest: Version(4, 6, 0),
     releases: &[Version(3, 5, 0), Version(3, 12, 0), Version(4, 6, 0)],
     packages: &["ms-swift"],

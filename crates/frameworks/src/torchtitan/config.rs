@@ -140,7 +140,7 @@ pub(super) fn stated(review: &Review<'_>, key: Key) -> Option<Setting<u64>> {
     review.docs.stated(key).and_then(|_| review.job.count(key).need().ok())
 }
 
-/// Offers a flag for a gap, unless the gap names a better way to close it.
+/// Names a flag that supplies a missing value, unless a better way is named already.
 pub(super) fn supplied_by(key: Key) -> impl Fn(Missing) -> Missing {
     move |missing| {
         if missing.supply.starts_with("a literal") { missing.supplied_by(key.flag()) } else { missing }

@@ -226,14 +226,14 @@ pub(super) fn report_unknown<'r>(
 fn report_key(review: &mut Review<'_>, key: &Written<'_>) {
     let (docs, release) = (review.docs, review.release());
     let names = || keys_of(release).map(|(_, name)| name);
-    let slip = nearest(&key.name, names()).filter(|near| strsim::damerau_levenshtein(near, &key.name) <= 2);
+    let likely = nearest(&key.name, names()).filter(|near| strsim::damerau_levenshtein(near, &key.name) <= 2);
     let extended = is_extended(docs);
     // A custom module adds keys of its own.
-    if extended && slip.is_none() {
+    if extended && likely.is_none() {
         return;
     }
     let ignored = release < V0_2 && key.role != Role::Args;
-    let certain = !extended && (release_is_named(docs) || slip.is_some_and(|near| near != key.name));
+    let certain = !extended && (release_is_named(docs) || likely.is_some_and(|near| near != key.name));
     let origin = Origin::given(key.role, key.entry);
     let finding = report_unknown(review, &format!("key {}", origin.key), &origin, ignored, certain);
     if let Some(releases) = key.releases().last() {
@@ -242,7 +242,7 @@ fn report_key(review: &mut Review<'_>, key: &Written<'_>) {
             false => format!("releases before {} have it", releases.end),
         });
     }
-    let meant = places(slip.unwrap_or(&key.name), release).into_iter().next();
+    let meant = places(likely.unwrap_or(&key.name), release).into_iter().next();
     let dashes = if key.role == Role::Args { "--" } else { "" };
     let moved = meant.map(|place| Edit::set(key.role, format!("{dashes}{place}"), key.entry.value.clone()));
     finding.fix([Edit::drop(&origin)].into_iter().chain(moved).map(Change::from), "");

@@ -82,13 +82,13 @@ fn check_keys(review: &mut Review<'_>) {
             |name: &str| if section.is_empty() { name.to_owned() } else { format!("{section}.{name}") };
         // Beside the name that it resembles, it is more likely a fork's own.
         let is_free = |near: &&str| !written.iter().any(|other| other.0 == *role && other.2 == place(near));
-        let slip = nearest(name, names(section, Some(release))).filter(is_free);
-        if slip.is_none() && (extended || release < V0_2) {
+        let likely = nearest(name, names(section, Some(release))).filter(is_free);
+        if likely.is_none() && (extended || release < V0_2) {
             continue;
         }
         let ignored = release < V0_2 && *role == TITAN_TOML;
         // A section of one's own often comes with a module that only the command line names.
-        let certain = !extended && (slip.is_some() || (named.is_some() && !section.is_empty()));
+        let certain = !extended && (likely.is_some() || (named.is_some() && !section.is_empty()));
         let kind = if section.is_empty() { "section" } else { "key" };
         let origin = Origin::given(*role, entry);
         let finding = super::keys::report_unknown(
@@ -98,7 +98,7 @@ fn check_keys(review: &mut Review<'_>) {
             ignored,
             certain,
         );
-        match slip {
+        match likely {
             Some(meant) if section.is_empty() && *role == TITAN_TOML => {
                 finding.note(format!("did you mean `[{meant}]`?"));
             }

@@ -18,6 +18,7 @@ use crate::{Framework, Review};
 static FRAMEWORK: Framework = Framework {
     name: "trl",
     title: "TRL",
+    commands: &["trl"],
     newest: Version(1, 10, 0),
     packages: &["trl"],
     ..Framework::PLAIN

@@ -1,90 +1,27 @@
 //! Why a step takes as long as it does, and what would shorten it. Every figure is the difference of two replays.
 
+mod cause;
 mod details;
 mod model;
 mod peers;
 mod remedies;
+mod remedy;
 mod replay;
 mod schedules;
 #[cfg(test)]
 mod tests;
 
-use pipeplan_core::{Clock, Costs, Executor, MeasuredRun, RunError, StageCosts};
-use pipeplan_job::Job;
+use pipeplan_core::{Clock, Costs, Executor, MeasuredRun, RunError};
 
 use crate::dependencies::Dependencies;
 use crate::statistics::{middle, ratio};
 use model::Model;
 use replay::Replay;
 
-pub use remedies::Remedy;
-
-/// A reason for a step to take longer than expected.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    /// The stages' times differ from each other, or from those that the job states.
-    Stages,
-    /// A GPU takes longer than those that run the same stages on other replicas.
-    SlowRank,
-    /// Some micro-batches take longer than others, on every stage.
-    UnevenMicrobatches,
-    /// Transfers between ranks, and collectives that nothing overlaps.
-    Communication,
-    /// Single passes take longer than the causes above explain.
-    Variation,
-    /// The GPU has nothing to do between the kernels of one pass.
-    IdleInPasses,
-    /// A rank has its next input and does not start.
-    HostGaps,
-}
-
-impl Cause {
-    const ALL: [Self; 7] = [
-        Self::Stages,
-        Self::SlowRank,
-        Self::UnevenMicrobatches,
-        Self::Communication,
-        Self::Variation,
-        Self::IdleInPasses,
-        Self::HostGaps,
-    ];
-
-    /// Its name in results.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Stages => "stages",
-            Self::SlowRank => "slow-rank",
-            Self::UnevenMicrobatches => "uneven-microbatches",
-            Self::Communication => "communication",
-            Self::Variation => "variation",
-            Self::IdleInPasses => "idle-in-passes",
-            Self::HostGaps => "host-gaps",
-        }
-    }
-
-    fn can_show_in(self, run: &MeasuredRun) -> bool {
-        match self {
-            Self::SlowRank => run.replicas.len() > 1,
-            Self::IdleInPasses => run.clock == Clock::Kernels,
-            _ => true,
-        }
-    }
-}
-
-/// What the job's other files and flags say about a run.
-#[derive(Clone, Debug, Default)]
-pub struct Known {
-    layers_per_stage: Option<Vec<u64>>,
-    layers: Option<u64>,
-    schedules: Vec<&'static str>,
-}
-
-impl Known {
-    /// What is known of a job, whose framework can run these schedules.
-    pub fn of(job: &Job, schedules: Vec<&'static str>) -> Self {
-        Self { layers_per_stage: job.layers_per_stage.get(), layers: job.layers.get(), schedules }
-    }
-}
+pub use cause::Cause;
+use model::{nanoseconds, work};
+pub use remedy::Known;
+pub use remedy::Remedy;
 
 /// One cause's part of the difference between the expected and the measured step.
 #[derive(Clone, Debug)]
@@ -161,20 +98,10 @@ pub fn diagnose(run: &MeasuredRun, simulated: &Costs, known: &Known) -> Result<D
     })
 }
 
-/// One micro-batch through the stage, there and back, in milliseconds.
-fn work(stage: &StageCosts) -> f64 {
-    (stage.forward + stage.forward.scaled(stage.recompute) + stage.backward).as_ms()
-}
-
 fn bubble_ratio(run: &MeasuredRun) -> f64 {
     let gpus = run.replicas.len() as f64 * f64::from(run.timeline.schedule().ranks());
     middle(run.steps.iter().map(|step| {
         let busy: f64 = step.replicas.iter().flatten().map(|pass| pass.length()).sum();
         (1.0 - ratio(busy, gpus * step.time_ms)).max(0.0)
     }))
-}
-
-/// Rounded to the nanosecond, which is all that a timeline has. Adding 0 turns -0 into 0.
-fn nanoseconds(ms: f64) -> f64 {
-    (ms * 1e6).round() / 1e6 + 0.0
 }

@@ -240,3 +240,13 @@ pub(super) fn parts(cell: Cell, costs: &Costs) -> impl Iterator<Item = (usize, K
     let whole: f64 = times.clone().map(|(.., ms)| ms).sum();
     times.map(move |(stage, kind, ms)| (stage, kind, ratio(ms, whole)))
 }
+
+/// One micro-batch through the stage, there and back, in milliseconds.
+pub(super) fn work(stage: &StageCosts) -> f64 {
+    (stage.forward + stage.forward.scaled(stage.recompute) + stage.backward).as_ms()
+}
+
+/// Rounded to the nanosecond, which is all that a timeline has. Adding 0 turns -0 into 0.
+pub(super) fn nanoseconds(ms: f64) -> f64 {
+    (ms * 1e6).round() / 1e6 + 0.0
+}

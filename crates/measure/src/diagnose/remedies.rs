@@ -4,6 +4,7 @@ use pipeplan_diagnostics::words::{count, list};
 
 use super::details::{longest_stage, rank_of, slow_gpus};
 use super::model::Model;
+use super::remedy::Remedy;
 use super::replay::{Replay, Sizes, stage_work};
 use super::{Cause, Known, nanoseconds, schedules};
 use crate::statistics::{largest, median_of, ratio};
@@ -13,22 +14,6 @@ const NAMED: usize = 4;
 
 /// More layers than a model has.
 const MOST_LAYERS: u64 = 10_000;
-
-/// Something to change.
-#[derive(Clone, Debug)]
-pub struct Remedy {
-    /// The cause that it removes. `None` for another schedule, which shrinks the expected step itself.
-    pub cause: Option<Cause>,
-    /// How much shorter the step is in a replay with this change alone.
-    pub gain_ms: f64,
-    /// The change, in words.
-    pub action: String,
-}
-
-impl Remedy {
-    /// A smaller share of the step is not worth anyone's time.
-    pub const NOTICEABLE: f64 = 0.01;
-}
 
 pub(super) fn find(model: &Model<'_>, causes: &[Cause], step_ms: f64, known: &Known) -> Vec<Remedy> {
     // A rank that stood in a send waited for a slower one, and would not once that is mended.

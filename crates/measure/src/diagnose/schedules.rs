@@ -14,7 +14,7 @@ const MOST_ACTIVATIONS: f64 = 1.5;
 
 pub(super) fn built_in(schedule: &Schedule) -> Option<&'static str> {
     let shape = Shape::new(schedule.ranks(), schedule.microbatches()).with_chunks(schedule.chunks());
-    let shapes = [shape, shape.with_group_size(shape.pytorch_group_size())];
+    let shapes = [shape, shape.with_group_size(shape.round_size())];
     let same = |other: Schedule| {
         (0..schedule.ranks()).map(Rank).all(|rank| other.cells(rank).eq(schedule.cells(rank)))
     };

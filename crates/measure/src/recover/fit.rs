@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use pipeplan_core::{Cell, Costs, Kind, Schedule, Stage, StageCosts, Time};
 
 use super::step::{Pass, Step};
-use super::time;
 use crate::statistics::{median, median_of};
 
 /// The most delays that are tried.
@@ -122,9 +121,9 @@ fn delay_inside_spans(groups: &Groups<'_>) -> f64 {
         let waited = passes.iter().filter(|pass| (pass.start..pass.end).contains(&pass.sent));
         candidates.extend(waited.map(|pass| rounded(pass.end - shortest - pass.sent).as_ms()));
         // No pass ends before its input has arrived.
-        let mut room: Vec<f64> =
+        let mut slack: Vec<f64> =
             passes.iter().map(|pass| pass.end - pass.sent).filter(|&ms| ms >= 0.0).collect();
-        longest = longest.min(median(&mut room).unwrap_or(longest));
+        longest = longest.min(median(&mut slack).unwrap_or(longest));
     }
     candidates.retain(|&delay| delay <= longest + SHORTEST_MS);
     candidates.sort_by(f64::total_cmp);
@@ -146,4 +145,9 @@ fn delay_inside_spans(groups: &Groups<'_>) -> f64 {
 /// In whole nanoseconds.
 fn rounded(ms: f64) -> Time {
     time((ms / SHORTEST_MS).round() * SHORTEST_MS)
+}
+
+/// The nearest time that exists.
+pub(super) fn time(ms: f64) -> Time {
+    Time::from_ms(ms.max(0.0)).unwrap_or(Time(u64::MAX))
 }

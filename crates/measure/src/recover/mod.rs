@@ -9,7 +9,7 @@ mod tests;
 
 use crate::recording::TRACE;
 use pipeplan_core::{
-    Clock, Costs, Executor, MeasuredPass, MeasuredRun, MeasuredStep, Replica, Schedule, Time, Timeline,
+    Clock, Costs, Executor, MeasuredPass, MeasuredRun, MeasuredStep, Replica, Schedule, Timeline,
 };
 use pipeplan_diagnostics::words::figure;
 use pipeplan_diagnostics::{Refusal, Severity};
@@ -19,6 +19,7 @@ use crate::dependencies::{Dependencies, Timing};
 use crate::recording::{Pipeline, Recording, Span, milliseconds};
 use crate::statistics::{largest, median_of};
 use clocks::Fit;
+use fit::time;
 use step::{Delays, Step};
 
 /// A clock that is off by less than this share of a step changes no conclusion.
@@ -199,9 +200,4 @@ fn shift_warning(pipelines: &[Pipeline], recovered: &[Recovered], step_ms: f64) 
     let mut finding = Finding::new(&TRACE, Severity::Warning, message);
     finding.note("the delay between ranks is then uncertain; if the ranks share a clock, the files are of different runs");
     Some(finding)
-}
-
-/// The nearest time that exists.
-fn time(ms: f64) -> Time {
-    Time::from_ms(ms.max(0.0)).unwrap_or(Time(u64::MAX))
 }

@@ -1,3 +1,5 @@
+use pipeplan_core::Time;
+
 use super::*;
 use crate::recording::{Interval, Lane};
 use pipeplan_core::{Builtin, CostSpec, Rank, Shape};

@@ -19,10 +19,8 @@ use pipeplan_syntax::Files;
 use rayon::prelude::*;
 
 use crate::recording::{Lane, MAX_SPANS, Pipeline, Recording};
+use pipeline::NAMED;
 use rank::RankTrace;
-
-/// The most ranks or stages that a message names.
-const NAMED: usize = 8;
 
 /// `pp` is the number of pipeline ranks, where the user states it.
 pub(crate) fn read(files: &Files, paths: &[&Path], pp: Option<u32>) -> Result<Recording, Refusal> {

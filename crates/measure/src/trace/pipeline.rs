@@ -6,7 +6,6 @@ use pipeplan_core::{Action, Cell, Stage};
 use pipeplan_diagnostics::Refusal;
 use pipeplan_diagnostics::words::{count, list};
 
-use super::NAMED;
 use super::rank::RankTrace;
 use crate::files::iteration;
 
@@ -170,3 +169,6 @@ fn missing_ranks(traces: &[RankTrace<'_>]) -> String {
         _ => "the trace of a pipeline rank is missing".to_owned(),
     }
 }
+
+/// The most ranks or stages that a message names.
+pub(super) const NAMED: usize = 8;

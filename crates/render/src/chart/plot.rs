@@ -7,9 +7,9 @@ use plotters::coord::cartesian::Cartesian2d;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use super::data::{Chart, Series, Style};
 use super::marker::{Marker, Pixel, rgb};
 use super::scale::Scale;
-use super::{Chart, Series, Style};
 use crate::palette::{self, Colour};
 use crate::text;
 
@@ -73,8 +73,14 @@ impl<'a, 'b> Plot<'a, 'b> {
     }
 
     pub(super) fn draw(&self, marker: impl Fn(&Series) -> Marker) -> Drawn {
-        let room = f64::from(self.area.dim_in_pixel().0) - f64::from(LEFT) - 12.0;
-        write(self.area, &text::fit(&self.chart.title, 15.0, room), (LEFT, TOP - 18), 15.0, palette::INK)?;
+        let available = f64::from(self.area.dim_in_pixel().0) - f64::from(LEFT) - 12.0;
+        write(
+            self.area,
+            &text::fit(&self.chart.title, 15.0, available),
+            (LEFT, TOP - 18),
+            15.0,
+            palette::INK,
+        )?;
         self.guides()?;
         let all = || self.chart.series.iter().map(|series| (series, marker(series)));
         let mut earlier = Vec::new();

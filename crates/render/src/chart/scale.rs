@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
-use super::Axis;
+use super::data::{Axis, Chart};
 use crate::{text, ticks};
 
 /// The share of the data's range left free at each end.
 const PADDING: f64 = 0.06;
 /// The least distance between two chosen ticks, as a share of the axis.
-const TICK_ROOM: f64 = 0.05;
+const TICK_SPACING: f64 = 0.05;
 
 #[derive(Clone)]
 pub(super) struct Scale {
@@ -60,7 +60,7 @@ impl Ranged for Scale {
         let mut chosen = self.chosen_ticks.clone();
         chosen.retain(|tick| self.range().contains(tick));
         chosen.sort_by(f64::total_cmp);
-        chosen.dedup_by(|next, kept| self.share(*next) - self.share(*kept) < TICK_ROOM);
+        chosen.dedup_by(|next, kept| self.share(*next) - self.share(*kept) < TICK_SPACING);
         match (chosen.is_empty(), self.logarithmic) {
             (false, _) => chosen,
             (true, true) => ticks::logarithmic(self.low, self.high),
@@ -76,5 +76,18 @@ impl Ranged for Scale {
 impl ValueFormatter<f64> for Scale {
     fn format(value: &f64) -> String {
         text::number(*value, 6)
+    }
+}
+
+impl Chart {
+    /// The ranges of x and y; `None` without a point to show.
+    pub(super) fn scales(&self) -> Option<(Scale, Scale)> {
+        let points = || self.series.iter().flat_map(|series| self.shown(series));
+        let both = || points().flat_map(|point| [point.x, point.y]);
+        points().next()?;
+        if self.diagonal {
+            return Scale::around(&self.x, both()).zip(Scale::around(&self.y, both()));
+        }
+        Scale::around(&self.x, points().map(|p| p.x)).zip(Scale::around(&self.y, points().map(|p| p.y)))
     }
 }

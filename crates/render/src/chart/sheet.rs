@@ -2,9 +2,9 @@
 
 use plotters::prelude::*;
 
+use super::data::{Chart, Series, Style};
 use super::marker::Marker;
 use super::plot::{Area, Drawn, FONT_SIZE, LEFT, LONGEST_NAME, Plot, TOP, write};
-use super::{Chart, Series, Style};
 use crate::{Error, palette, text};
 
 const ALONE: (i32, i32) = (680, 440);

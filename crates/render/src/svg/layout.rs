@@ -5,7 +5,6 @@ use std::ops::Range;
 use pipeplan_core::Rank;
 
 use super::merge::Grain;
-use super::{MARGIN, SMALL};
 use crate::canvas::Rect;
 use crate::palette::{KINDS, RECOMPUTE};
 use crate::{Figure, Panel, text};
@@ -176,3 +175,7 @@ impl<'a> Sheet<'a> {
         Grain { thin: thin * pixel, gap: pixel, block: 8.0 * pixel }
     }
 }
+
+pub(super) const MARGIN: f64 = 12.0;
+
+pub(super) const SMALL: f64 = 11.0;

@@ -13,14 +13,12 @@ use self::layout::{Frame, Sheet};
 use crate::canvas::{Anchor, Canvas, Pen, Px, Rect};
 use crate::palette::{ALARM, BUBBLE, GRID, INK, MUTED};
 use crate::{Figure, text, ticks};
-
-const MARGIN: f64 = 12.0;
+use layout::{MARGIN, SMALL};
 const TITLE: Pen = Pen(17.0, INK, Anchor::Start);
 const HEADING: Pen = Pen(14.0, INK, Anchor::Start);
 const NOTE: Pen = Pen(12.0, MUTED, Anchor::Start);
-const SMALL: f64 = 11.0;
 /// The least distance between ticks of the time axis.
-const TICK_ROOM: f64 = 64.0;
+const TICK_SPACING: f64 = 64.0;
 
 pub(crate) fn draw(figure: &Figure) -> String {
     let frame = Frame::new(figure);
@@ -44,14 +42,19 @@ pub(crate) fn draw(figure: &Figure) -> String {
 
 /// Returns where the lanes start. The note goes on a line of its own when it does not fit beside the title.
 fn heading(canvas: &mut Canvas, frame: &Frame, top: f64, title: &str, note: &str, alarm: bool) -> f64 {
-    let room = frame.figure.width() - MARGIN - frame.left;
-    let title_width = canvas.text(frame.left, top + 11.0, HEADING, &text::fit(title, HEADING.0, room));
+    let available = frame.figure.width() - MARGIN - frame.left;
+    let title_width = canvas.text(frame.left, top + 11.0, HEADING, &text::fit(title, HEADING.0, available));
     let indent = if title.is_empty() { 0.0 } else { title_width + 14.0 };
-    let (x, y) = match note.is_empty() || indent + text::width(note, NOTE.0) <= room {
+    let (x, y) = match note.is_empty() || indent + text::width(note, NOTE.0) <= available {
         true => (frame.left + indent, top + 11.7),
         false => (frame.left, top + 28.0),
     };
-    canvas.text(x, y, if alarm { Pen(NOTE.0, ALARM, NOTE.2) } else { NOTE }, &text::fit(note, NOTE.0, room));
+    canvas.text(
+        x,
+        y,
+        if alarm { Pen(NOTE.0, ALARM, NOTE.2) } else { NOTE },
+        &text::fit(note, NOTE.0, available),
+    );
     (y + 12.0).round()
 }
 
@@ -109,7 +112,7 @@ fn time_ticks(frame: &Frame) -> Vec<(f64, f64)> {
     let [start, end] = [frame.window.start, frame.window.end].map(|time| Time(time).as_ms());
     let digits = (end.max(1.0) / (end - start).min(1.0)).log10();
     let width = frame.right - frame.left;
-    let ticks = ticks::linear(start, end, width / TICK_ROOM.max(8.0 * digits + 30.0));
+    let ticks = ticks::linear(start, end, width / TICK_SPACING.max(8.0 * digits + 30.0));
     ticks.into_iter().map(|ms| (frame.left + (ms - start) / (end - start) * width, ms)).collect()
 }
 

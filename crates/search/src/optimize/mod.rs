@@ -30,6 +30,7 @@ mod reorder;
 mod sweep;
 mod tails;
 mod translate;
+mod watcher;
 
 use pipeplan_core::{Builtin, Kind, Recompute, Schedule, StageCosts, Summary, Time};
 
@@ -40,6 +41,7 @@ pub use problem::{Effort, Objective, OptimizeError, Problem};
 use ready_made::Candidate;
 pub use ready_made::outline;
 use translate::Translation;
+pub use watcher::{Unwatched, Watcher};
 
 /// The best schedule found.
 #[derive(Clone, Debug)]
@@ -57,23 +59,6 @@ pub struct Optimized {
     /// If the search chose another order of the micro-batches, the problem's number for each of the schedule's.
     pub microbatch_order: Option<Vec<usize>>,
 }
-
-/// Follows a search, and may end it early.
-pub trait Watcher: Sync {
-    /// Called now and then with the share of the effort that is spent, from 0 to 1.
-    fn progress(&self, _spent: f64) {}
-
-    /// Whether to stop and keep the best so far. Asked often, from any thread.
-    fn interrupted(&self) -> bool {
-        false
-    }
-}
-
-/// A [`Watcher`] that does nothing.
-#[derive(Clone, Copy, Debug)]
-pub struct Unwatched;
-
-impl Watcher for Unwatched {}
 
 /// The best schedule found for `problem`: never slower than a built-in one that suits it.
 pub fn optimize(problem: &Problem, watcher: &dyn Watcher) -> Result<Optimized, OptimizeError> {

@@ -59,7 +59,7 @@ fn builtins(problem: &Problem) -> Vec<Candidate> {
             && (builtin.recompute == Recompute::OnRequest || (recomputes && problem.own_recompute))
     };
     let shape = problem.shape();
-    let regrouped = shape.with_group_size(shape.pytorch_group_size());
+    let regrouped = shape.with_group_size(shape.round_size());
     let variants = Builtin::all().iter().filter(allowed).flat_map(|builtin| {
         let shapes = [shape, regrouped].into_iter().take(if builtin.grouped { 2 } else { 1 });
         shapes.filter_map(move |shape| {

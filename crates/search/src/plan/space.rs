@@ -9,7 +9,7 @@ use pipeplan_job::numbers::divisors;
 
 use super::levers::variants;
 use super::split::Weights;
-use super::{LayoutRules, Staging, TooMany};
+use super::{LayoutRules, Staging};
 
 pub(super) const MAX_WORKLOADS: usize = 1_000_000;
 /// Unless they are asked for, no rank has more chunks, and no context-parallel rank fewer tokens.
@@ -206,3 +206,11 @@ fn allows(given: &Option<Vec<u32>>, value: u32) -> bool {
 fn parts_of(whole: u32) -> Vec<u32> {
     divisors(whole.into()).into_iter().map(|part| part as u32).collect()
 }
+
+/// A space with more combinations than a search takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "this plan has more than {} combinations of degrees, micro-batch, recomputation and ZeRO",
+    MAX_WORKLOADS
+)]
+pub struct TooMany;

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
-use pipeplan_core::Executor;
-use pipeplan_cost::{Estimator, Layout, Partition, Recompute, Workload};
+use pipeplan_core::{Executor, RunError, Schedule};
+use pipeplan_cost::{Estimator, Layout, Partition, Prediction, Recompute, Workload};
 use rayon::prelude::*;
 
 use super::bounds::{Bounds, partition};
@@ -100,7 +100,7 @@ pub(super) fn run(
         refused: 0,
     };
     let roots: Vec<_> = grids.par_iter().map(|grid| walk.tree.roots(grid, goal)).collect();
-    roots.into_iter().flatten().for_each(|(workload, bounds)| walk.plant(workload, bounds));
+    roots.into_iter().flatten().for_each(|(workload, bounds)| walk.add_workload(workload, bounds));
     let mut has_hope = space.exhaustive;
     while !walk.queue.is_empty() && !watcher.interrupted() {
         if !has_hope && walk.outcome.simulated == 0 && walk.refused >= PATIENCE {
@@ -193,9 +193,8 @@ impl Tree<'_> {
         let cut = &self.cuts[&workload.layout.pp].stagings[cut];
         let is_wanted = !node.is_tight && !self.space.exhaustive && workload.layout.pp > 1;
         let schedule = is_wanted.then(|| self.rules.order(&workload.layout, cut))??;
-        let estimator = Estimator::new(workload);
-        let pipeline = estimator.pipeline(&Partition::of(&cut.layers, &[], &schedule));
-        let prediction = pipeline.predict(&executor.summary(&schedule, &pipeline.costs()).ok()?);
+        let partition = Partition::of(&cut.layers, &[], &schedule);
+        let prediction = predict(workload, &partition, &schedule, executor).ok()?;
         Some(Bounds {
             time: prediction.step_time.scaled(BEFORE_RULES).max(node.bounds.time),
             bytes: prediction.fill.1.scaled(BEFORE_RULES).max(node.bounds.bytes),
@@ -206,12 +205,8 @@ impl Tree<'_> {
         let workload = Arc::clone(&self.workloads[place.0]);
         let cut = Arc::clone(&self.cuts[&workload.layout.pp].stagings[place.1]);
         let (admitted, partition, schedule) = self.rules.admit(&workload, &cut)?;
-        let estimator = Estimator::new(&admitted);
-        let pipeline = estimator.pipeline(&partition);
-        let summary = executor
-            .summary(&schedule, &pipeline.costs())
+        let prediction = predict(&admitted, &partition, &schedule, executor)
             .map_err(|error| BrokenRule { rule: "deadlock", message: error.to_string() })?;
-        let prediction = pipeline.predict(&summary);
         Ok(Trial {
             workload,
             cut,
@@ -223,13 +218,24 @@ impl Tree<'_> {
     }
 }
 
+fn predict(
+    workload: &Workload,
+    partition: &Partition,
+    schedule: &Schedule,
+    executor: &mut Executor,
+) -> Result<Prediction, RunError> {
+    let estimator = Estimator::new(workload);
+    let pipeline = estimator.pipeline(partition);
+    Ok(pipeline.predict(&executor.summary(schedule, &pipeline.costs())?))
+}
+
 impl Walk<'_> {
-    fn plant(&mut self, workload: Arc<Workload>, bounds: Result<Bounds, BrokenRule>) {
+    fn add_workload(&mut self, workload: Arc<Workload>, bounds: Result<Bounds, BrokenRule>) {
         let layouts = self.tree.cuts(&workload).count() as u64;
         self.outcome.searched += layouts;
         match bounds {
             _ if layouts == 0 => {}
-            Err(broken) => self.object(broken, layouts),
+            Err(broken) => self.count_broken(broken, layouts),
             Ok(bounds) => {
                 self.tree.workloads.push(workload);
                 self.push(self.tree.workloads.len() - 1, None, bounds);
@@ -280,7 +286,7 @@ impl Walk<'_> {
                 Opened::Tightened(bounds) => self.enqueue(Node { bounds, is_tight: true, ..*node }),
                 Opened::Broke(broken) => {
                     self.refused += 1;
-                    self.object(broken, 1);
+                    self.count_broken(broken, 1);
                 }
                 Opened::Ran(trial) => self.record(trial),
             }
@@ -297,7 +303,7 @@ impl Walk<'_> {
         }
     }
 
-    fn object(&mut self, broken: BrokenRule, layouts: u64) {
+    fn count_broken(&mut self, broken: BrokenRule, layouts: u64) {
         match self.outcome.broken.iter_mut().find(|(held, _)| held.rule == broken.rule) {
             Some((_, count)) => *count += layouts,
             None => self.outcome.broken.push((broken, layouts)),

@@ -150,16 +150,17 @@ impl Packer {
     fn microbatch(&self, loader: &mut Loader) -> Vec<u32> {
         let mut samples = Vec::new();
         for _ in 0..self.micro_batch {
-            let mut room = self.seq;
+            let mut tokens_left = self.seq;
             match self.batching.packing {
                 Packing::Pack | Packing::Concatenate => {
-                    while room > 0 && (self.batching.packing == Packing::Concatenate || loader.peek() <= room)
+                    while tokens_left > 0
+                        && (self.batching.packing == Packing::Concatenate || loader.peek() <= tokens_left)
                     {
-                        samples.push(loader.take(room));
-                        room -= samples[samples.len() - 1];
+                        samples.push(loader.take(tokens_left));
+                        tokens_left -= samples[samples.len() - 1];
                     }
                 }
-                _ => samples.push(loader.take(room)),
+                _ => samples.push(loader.take(tokens_left)),
             }
         }
         samples
@@ -270,8 +271,8 @@ impl Loader {
     }
 
     /// The next sample, or as much of it as there is room for.
-    fn take(&mut self, room: u32) -> u32 {
-        let taken = self.peek().min(room);
+    fn take(&mut self, tokens_left: u32) -> u32 {
+        let taken = self.peek().min(tokens_left);
         self.left -= taken;
         taken
     }

@@ -1,6 +1,8 @@
 //! The commands that start with a keyword or a bracket.
 
-use super::{Arm, ArmEnd, Chain, Form, List, Parsed, Parser, Pipeline, Problem, Test, closing};
+use super::parser::{Parsed, Parser, Problem};
+use super::scan::closing;
+use super::tree::{Arm, ArmEnd, Chain, Form, List, Pipeline, Test};
 use crate::text::Text;
 
 const COMPARISONS: [&str; 13] =

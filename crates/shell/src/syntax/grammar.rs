@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use super::{Chain, Command, Form, Heredoc, List, Parsed, Parser, Pipeline, Redirect, Target, Word};
+use super::parser::{Heredoc, Parsed, Parser};
+use super::tree::{Chain, Command, Form, List, Pipeline, Redirect, Target, Word};
 use crate::text::Text;
 
 const ENDS_LIST: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];

@@ -1,6 +1,6 @@
 //! Finds where blanks, words, quotes, expansions and heredocs end.
 
-use super::{Heredoc, Parsed, Parser, Problem};
+use super::parser::{Heredoc, Parsed, Parser, Problem};
 use crate::text::Text;
 
 pub(super) fn ends_word(byte: u8) -> bool {
@@ -201,4 +201,10 @@ impl Parser<'_> {
 fn not_closed(closer: u8, at: usize) -> Problem {
     let what = if b"'\"`".contains(&closer) { "quote" } else { "bracket" };
     Problem::Syntax(format!("this {what} is not closed"), at)
+}
+
+/// The offset of the first `closer` outside quotes and nested brackets, or the length of the text.
+pub(crate) fn closing(text: &str, closer: u8) -> usize {
+    let mut parser = Parser::new(text);
+    parser.skip_to(closer).map_or(text.len(), |()| parser.at)
 }

@@ -17,7 +17,7 @@ use pipeplan_syntax::{ScriptFiles, Text};
 
 use self::detect::Trainer;
 use super::written::Written;
-use crate::launchers::{self, Launchers, Start};
+use crate::launchers::{self, Start};
 use crate::read::reading::Reading;
 
 /// Whether a file is shell, by its name or its first line.
@@ -43,7 +43,7 @@ impl Evaluated {
         let mut files = ScriptFiles::new(reading.files);
         let mut script = Script::new(path, files.add(text.source.clone()));
         script.directory = reading.files.working_directory();
-        script.launchers = &Launchers;
+        script.launchers = &crate::registry::LAUNCHERS;
         script.environment.clone_from(&reading.inputs.env);
         script.arguments = arguments.to_vec();
         let evaluation = evaluate(&script, &mut files)

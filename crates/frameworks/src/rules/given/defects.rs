@@ -30,7 +30,7 @@ pub(in crate::rules) fn rule_of(defect: &Defect) -> &'static Rule {
     }
 }
 
-/// One finding for each rule that is broken, since one slip in a generator repeats in every row.
+/// One finding for each rule that is broken, since one mistake in a generator repeats in every row.
 pub(super) fn describe(given: &GivenOrder, schedule: &Schedule, defects: &Defects) -> Vec<Finding> {
     let mut groups: Vec<Vec<&Defect>> = Vec::new();
     for defect in &defects.list {
