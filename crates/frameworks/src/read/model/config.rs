@@ -138,7 +138,8 @@ fn unread(config: &Config<'_>) -> Vec<Unmodelled> {
     let asked = config.asked.borrow();
     let own = |entry: &Entry| {
         let mut own = entry.clone();
-        own.key = entry.key.strip_prefix(TEXT).unwrap_or(&entry.key).to_owned();
+        own.key =
+            TEXT.iter().find_map(|section| entry.key.strip_prefix(section)).unwrap_or(&entry.key).to_owned();
         Some(own).filter(|own| !own.key.contains('.'))
     };
     let keys = Document::new(Role::Implied, config.keys.entries.iter().filter_map(own).collect());

@@ -86,12 +86,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_preset_has_one_row_and_gives_its_layers() {
+    fn every_preset_has_one_row_and_gives_its_shape() {
         let mut seen = std::collections::HashSet::new();
         for (id, config) in presets() {
             assert!(seen.insert(id.to_lowercase()), "{id} is listed twice");
             let (document, _) = crate::read::model::config::document(&Source::new(&id, config)).unwrap();
             assert!(document.get(Key::Layers.name()).unwrap().value.to::<u64>().is_some(), "{id}");
+            // An architecture that is not modelled leaves `gated_mlp` unknown.
+            let is_modelled = document.get(Key::GatedMlp.name()).unwrap().value.missing().is_none();
+            let unknown = document.entries.iter().find(|entry| entry.value.missing().is_some());
+            assert!(!is_modelled || unknown.is_none(), "{id}: {unknown:?}");
         }
     }
 }

@@ -5,8 +5,9 @@ use std::cell::RefCell;
 use pipeplan_diagnostics::{Document, Entry, FromValue, Missing, Refusal, Value};
 use pipeplan_job::{Domain, Key};
 
-/// Where a model with towers keeps its language model's keys.
-pub(super) const TEXT: &str = "text_config.";
+/// Where a model with towers may keep its language model's keys.
+pub(super) const TEXT: [&str; 4] =
+    ["text_config.", "thinker_config.text_config.", "llm_config.", "language_config."];
 
 pub(super) struct Config<'c> {
     pub(super) name: &'c str,
@@ -61,7 +62,7 @@ impl Config<'_> {
     /// A key that is there and not null. The language model's own comes first, but the whole model decides on tying.
     pub(super) fn entry(&self, name: &str) -> Option<&Entry> {
         self.asked.borrow_mut().push(name.to_owned());
-        let mut places = [format!("{TEXT}{name}"), name.to_owned()];
+        let mut places: Vec<_> = TEXT.iter().chain(&[""]).map(|section| format!("{section}{name}")).collect();
         if name == "tie_word_embeddings" {
             places.reverse();
         }
