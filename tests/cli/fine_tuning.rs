@@ -13,7 +13,15 @@ fn check(launcher: &str, arguments: &str, flags: &str) -> Value {
     );
     let yaml =
         "distributed_type: FSDP\nnum_processes: 8\nfsdp_config:\n  fsdp_sharding_strategy: SHARD_GRAD_OP\n";
-    let files = folder(&[("train.sh", &script), ("fsdp.yaml", yaml)]);
+    let files = folder(&[
+        ("train.sh", &script),
+        ("fsdp.yaml", yaml),
+        (
+            "keeps.json",
+            r#"{"reshard_after_forward": false, "transformer_layer_cls_to_wrap": "LlamaDecoderLayer"}"#,
+        ),
+        ("recomputes.json", r#"{"fsdp_activation_checkpointing": true}"#),
+    ]);
     json_in(files, &format!("check train.sh --model llama2-7b --gpu a100-80gb {flags}"))
 }
 
@@ -43,6 +51,16 @@ fn fsdp_shards_as_zero_does() {
     let [on_gpu, offloaded] =
         ["", "offload"].map(|word| check(TORCHRUN, &format!("--fsdp 'full_shard {word}'"), ""));
     assert!(peak(&offloaded) < peak(&on_gpu));
+}
+
+#[test]
+fn the_trainers_fsdp_file_is_read() {
+    let with = |file| check(TORCHRUN, &format!("--fsdp True --torch_dtype float32 --fsdp_config {file}"), "");
+    let keeps = with("keeps.json");
+    assert_eq!(peak(&keeps), peak(&check(TORCHRUN, "--fsdp shard_grad_op --torch_dtype float32", "")));
+    assert_eq!(keeps["fits"], true, "{keeps:#}");
+    assert_eq!(errors(&with("recomputes.json")), ["trainer-sharding"]);
+    assert_eq!(with("gone.json")["fits"], Value::Null);
 }
 
 #[test]

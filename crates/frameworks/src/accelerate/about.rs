@@ -23,6 +23,9 @@ pub(crate) static FRAMEWORK: Framework = Framework {
 pub(crate) const ACCELERATE_YAML: Role =
     Role::File { title: "Accelerate configuration", syntax: Syntax::Yaml };
 
+/// What the Trainer's `--fsdp_config` names.
+pub(super) const FSDP_JSON: Role = Role::File { title: "FSDP configuration", syntax: Syntax::Json };
+
 /// Its pipelines are those of its Megatron-LM backend.
 static SCHEDULES: [NamedSchedule; 2] =
     [NamedSchedule::new("1f1b", "1f1b"), NamedSchedule::new("interleaved", "interleaved")];

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use pipeplan_diagnostics::{Entry, Role};
 use pipeplan_job::{Affects, Direction, Unmodelled};
 
-use super::about::ACCELERATE_YAML;
+use super::about::{ACCELERATE_YAML, FSDP_JSON};
 use super::command::recipe;
-use super::options::{BLOCKS, Backend, Options};
+use super::options::{BLOCKS, Backend, Options, fsdp_option};
 use crate::deepspeed::about::DEEPSPEED_JSON;
 use crate::effects::{Effects, NOTHING_ELSE, as_written, in_snake_case};
 use crate::{Review, deepspeed, program};
@@ -28,6 +28,11 @@ pub(super) fn account(review: &mut Review<'_>) {
     review.account_for(Role::Launcher, &[&LAUNCHER, &NOTHING_ELSE], in_snake_case);
     review.account_for(ACCELERATE_YAML, &[&LAUNCHER, &NOTHING_ELSE], as_option);
     review.account_for(DEEPSPEED_JSON, &[&deepspeed::EFFECTS], as_written);
+    if docs.document(FSDP_JSON).is_some_and(|file| file.unseen.is_none() && !file.is_unreadable()) {
+        let flag = docs.flag(Role::Args, "fsdp_config").map(|flag| &flag.key);
+        review.unmodelled.retain(|listed| Some(&listed.setting) != flag);
+        review.account_for(FSDP_JSON, &[&LAUNCHER], |entry| fsdp_option(&entry.key).into());
+    }
     // The program's own file is not read, and may set anything. No table can see one that follows no flag.
     if let Some(file) = recipe(docs).filter(|_| options.command != Role::Args) {
         let name = if file.key.is_empty() { file.value.to_string() } else { file.key.clone() };

@@ -1,4 +1,4 @@
-//! FSDP as the cost model's sharding, from the Trainer's `--fsdp` or from the launcher's options.
+//! FSDP as the cost model's sharding, from the Trainer's `--fsdp` and `--fsdp_config`, or from the launcher's options.
 
 use pipeplan_diagnostics::{Missing, Role, Value};
 use pipeplan_job::{Change, Edit, Key, RawSetting, Recompute, Setting};
@@ -35,7 +35,8 @@ pub(super) fn fill(review: &mut Review<'_>, options: Options<'_>) {
         let mut names = ["fsdp_sharding_strategy", "fsdp_reshard_after_forward"].into_iter();
         names.find_map(|name| options.get(name).transpose()).transpose()
     };
-    let strategy = own.clone().map_or_else(launched, |own| Ok(Some(own)));
+    let in_file = options.in_fsdp_file("fsdp_reshard_after_forward");
+    let strategy = in_file.or(own.clone()).map_or_else(launched, |own| Ok(Some(own)));
     let stage = strategy.and_then(|strategy| strategy.map_or(Ok(3), |strategy| stage(review, &strategy)));
     review.job.zero_stage.fill(&stage.map(|stage| Setting::derived("FSDP's sharding", stage)));
     if let Some(on) = options.switch("fsdp_activation_checkpointing").filter(|on| on.value) {

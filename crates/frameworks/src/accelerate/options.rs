@@ -1,9 +1,9 @@
-//! The launcher's options: its command line, over the YAML's nested blocks, over the YAML's top level.
+//! The launcher's options: the Trainer's FSDP file, over the launcher's command line, over the YAML's nested blocks, over the YAML's top level.
 
 use pipeplan_diagnostics::{Missing, Role, Value};
 use pipeplan_job::{Edit, Known, Origin, RawSetting, Setting, Version};
 
-use super::about::{ACCELERATE_YAML, FRAMEWORK};
+use super::about::{ACCELERATE_YAML, FRAMEWORK, FSDP_JSON};
 use super::command::trainers_flag;
 use crate::Documents;
 
@@ -17,6 +17,14 @@ pub(super) const BLOCKS: [(&str, &str); 7] = [
     ("fp8_config", "fp8_"),
     ("dynamo_config", "dynamo_"),
 ];
+
+/// The launcher's option that a key of the Trainer's FSDP file stands for.
+pub(super) fn fsdp_option(key: &str) -> String {
+    match key.trim_start_matches("fsdp_") {
+        "cpu_offload" => "fsdp_offload_params".into(),
+        name => format!("fsdp_{name}"),
+    }
+}
 
 /// What the launcher starts.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,9 +79,15 @@ impl<'j> Options<'j> {
         })
     }
 
+    pub(super) fn in_fsdp_file(self, name: &str) -> Option<RawSetting> {
+        let entry = self.docs.settings(FSDP_JSON).find(|entry| fsdp_option(&entry.key) == name);
+        entry.map(|entry| Setting::given(FSDP_JSON, entry))
+    }
+
     /// An option, unless a file that may set it is not here.
     pub(super) fn get(self, name: &str) -> Result<Option<RawSetting>, Missing> {
-        match self.on_command(name).or_else(|| self.nested(name)).or_else(|| self.in_yaml(name)) {
+        let given = self.in_fsdp_file(name).or_else(|| self.on_command(name));
+        match given.or_else(|| self.nested(name)).or_else(|| self.in_yaml(name)) {
             Some(Setting { value: Value::Unknown(missing), .. }) => Err(missing),
             None => self.unseen().map_or(Ok(None), Err),
             found => Ok(found),

@@ -4,8 +4,10 @@ use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Refusal, Role, Value};
 use pipeplan_job::Key;
 use pipeplan_syntax::Text;
 
-use super::about::{ACCELERATE_YAML, FRAMEWORK};
+use super::about::{ACCELERATE_YAML, FRAMEWORK, FSDP_JSON};
 use super::command::trainers_file;
+use super::fsdp;
+use super::options::Options;
 use crate::deepspeed;
 use crate::deepspeed::about::DEEPSPEED_JSON;
 use crate::deepspeed::read::{TRAINER_KEYS, has_flag};
@@ -79,6 +81,9 @@ pub(super) fn follow_with(reading: &mut Reading<'_>, of_program: Option<Entry>) 
         ACCELERATE_YAML,
     )?;
     reading.docs.document(ACCELERATE_YAML).map_or(Ok(()), refuse_sagemaker)?;
+    // The Trainer opens that file only under its own `--fsdp`.
+    let fsdp = fsdp::of_trainer(Options::of(&reading.docs)).and(reading.docs.flag(Role::Args, "fsdp_config"));
+    configuration::follow(reading, fsdp.cloned(), FileKind::Json, FSDP_JSON)?;
     let in_yaml = reading.docs.entry(ACCELERATE_YAML, "deepspeed_config.deepspeed_config_file");
     let in_yaml = in_yaml.filter(|entry| entry.value != Value::Null && !entry.value.is("none")).cloned();
     let named = of_program.or(reading.docs.flag(launcher, "deepspeed_config_file").cloned()).or(in_yaml);

@@ -34,7 +34,9 @@ impl Settings for Options<'_> {
                 .filter(|entry| entry.value.missing().is_none() && !entry.value.is(""))
                 .map(|entry| Setting::given(Role::Args, entry)),
             (_, Some(option)) => {
-                Options::get(*self, option).ok().flatten().filter(|_| launches(Backend::Fsdp))
+                let launched =
+                    || Options::get(*self, option).ok().flatten().filter(|_| launches(Backend::Fsdp));
+                self.in_fsdp_file(option).or_else(launched)
             }
             (flag, None) => docs
                 .flag(Role::Args, flag.trim_start_matches('-'))
