@@ -9,13 +9,14 @@ use crate::scenarios::files_under;
 use crate::support::{errors, folder, json_in, run_in};
 
 /// Each example's arguments, its framework, its one error, and what `--fix` writes into its first file.
-const EXAMPLES: [(&str, &str, &str, &str); 12] = [
+const EXAMPLES: [(&str, &str, &str, &str); 13] = [
     ("swift.sh", "ms-swift", "layers-pp", "--decoder_first_pipeline_num_layers 3"),
     ("verl.sh", "verl", "rollout-gpus", "GEN_TP=8"),
     ("slime.sh", "slime", "world-divisible", "--tensor-model-parallel-size 1"),
     ("nemo-rl/grpo.yaml", "nemo-rl", "rollout-batch", "\n  train_global_batch_size: 256"),
     ("bridge/train.sh", "megatron-bridge", "batch-divisible", " train.micro_batch_size=1"),
     ("primus/pretrain.yaml --gpus 8", "primus", "layers-pp", "\n      decoder_last_pipeline_num_layers: 7"),
+    ("pai.sh", "megatron", "layers-pp", "--decoder-"),
     ("automodel.yaml --gpus 8", "nemo-automodel", "1f1b-microbatches", "local_batch_size: 4"),
     ("gpt-neox/model.yml gpt-neox/cluster.yml", "gpt-neox", "pipe-zero", "stage: 1"),
     ("nanotron.yaml", "nanotron", "nanotron-warmup", "batch_accumulation_per_replica: 3"),
@@ -46,7 +47,10 @@ fn each_example_is_checked_fixed_simulated_and_planned_in_its_own_words() {
 
         let step = |verb: &str| json_in(&here, &format!("{verb} {job} --gpu h200"));
         assert!(step("simulate")["step_time_ms"].as_f64() > Some(0.0), "{job}");
-        assert!(!step("compare")["results"].as_array().unwrap().is_empty(), "{job}");
+        let compared = step("compare");
+        let rows = compared["results"].as_array().unwrap().iter().filter(|row| row["valid"] == true);
+        let schedules: Vec<_> = rows.map(|row| row["schedule"].as_str().unwrap()).collect();
+        assert!(!schedules.is_empty() && !schedules[1..].contains(&schedules[0]), "{job}: {schedules:?}");
         let outcome = run_in(
             &here,
             &format!("plan {job} --gpu h200 --tp 1 --cp 1 --chunks 1 --micro-batch 1 --apply 1"),
@@ -145,4 +149,29 @@ fn a_comment_ends_at_a_lone_carriage_return() {
     let document =
         crate::support::json_in(crate::support::folder(&[("job.yml", &text)]), "check job.yml --gpus 8");
     assert_eq!(crate::support::errors(&document), ["recompute-conflict"]);
+}
+
+#[test]
+fn a_probe_of_the_machine_is_settled_by_the_variable_that_keeps_its_answer() {
+    let script = format!(
+        "DEVICE=$(python3 -c 'import torch_npu' && echo npu || echo gpu)\nMORE=(trainer.device=npu)\n\
+         if [ $DEVICE = gpu ]; then MORE=(a.b=1 c=2); fi\n{PPO} \"${{MORE[@]}}\" actor_rollout_ref.model.path=Qwen/Qwen3-8B \
+         actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu=4\n"
+    );
+    let open = check_script(&script, "")["undecided"].clone();
+    assert_eq!(open.as_array().unwrap().len(), 1, "{open:#}");
+    assert_eq!(open[0]["flag"], "--env DEVICE=VALUE");
+    assert_eq!(check_script(&script, "--env DEVICE=gpu")["valid"], true);
+}
+
+#[test]
+fn real_lengths_are_packed_up_to_the_budget_of_tokens() {
+    let script = include_str!("../../scenarios/front-ends/verl.sh").replace("GEN_TP=16", "GEN_TP=8");
+    let step_ms = |length: &str| {
+        let files = folder(&[("run.sh", &script), ("lengths.txt", &length.repeat(4096))]);
+        let report = json_in(files, "simulate run.sh --gpu h200 --seq-lengths lengths.txt");
+        report["step_time_ms"].as_f64().unwrap_or_else(|| panic!("{report:#}"))
+    };
+    let ratio = step_ms("2048\n") / step_ms("1024\n");
+    assert!((1.5..2.5).contains(&ratio), "{ratio}");
 }

@@ -96,23 +96,24 @@ const LAYOUT: [Key; 10] = [
 
 /// Why it is not established that the job starts. Flags and fragments ask only about what they state.
 pub fn open_start(review: &Review<'_>) -> Vec<Undecided> {
-    let mut gaps = Vec::new();
+    let mut unknowns = Vec::new();
     let is_launch = review.docs.launch.is_some();
     if is_launch {
-        gaps.extend(unknown_gpus(review));
-        gaps.extend(review.docs.documents().iter().filter_map(|document| document.unseen.clone()));
-        gaps.extend(LAYOUT.iter().filter_map(|&key| review.job.field(key).value().err()));
+        unknowns.extend(review.docs.documents().iter().filter_map(|document| document.unseen.clone()));
+        unknowns.extend(unknown_gpus(review));
+        unknowns.extend(LAYOUT.iter().filter_map(|&key| review.job.field(key).value().err()));
     }
     let counts = |at_run_time: bool| review.checked == 0 || (is_launch && at_run_time);
     let skipped = review.skipped.iter().filter(|skipped| {
         counts(skipped.at_run_time) && !matches!(skipped.topic, Topic::GpuMemory | Topic::Hardware)
     });
-    gaps.extend(skipped.map(|skipped| Missing::new(&skipped.needs, &skipped.flag)));
+    unknowns.extend(skipped.map(|skipped| Missing::new(&skipped.needs, &skipped.flag)));
 
     let mut open: Vec<Undecided> = Vec::new();
-    for missing in gaps.iter().filter(|missing| !missing.is_after_error()) {
-        if open.iter().all(|listed| listed.flag.as_ref() != Some(&missing.supply)) {
-            open.push(Undecided::needing(Question::Runs, missing));
+    for missing in unknowns.iter().filter(|missing| !missing.is_after_error()) {
+        let new = Undecided::needing(Question::Runs, missing);
+        if open.iter().all(|listed| listed.flag != new.flag && listed.reason != new.reason) {
+            open.push(new);
         }
     }
     if open.is_empty() && review.checked == 0 {

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::disk::Files;
 use crate::limits::Result;
 use crate::prepare;
 use crate::shell::Shell;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::disk::file_name;
 use crate::flow::Flow;
-use crate::launchers::{Launch, Launchers, Started};
+use crate::launchers::{Launch, Started};
 use crate::limits::Result;
 use crate::options::{flags, is_flag};
 use crate::shell::Shell;

@@ -115,8 +115,14 @@ impl Text {
 
     /// The value as it is kept in a variable, through which a wholly unknown one can be given.
     pub(crate) fn through(self, variable: &str) -> Self {
+        // After `probe && echo a || echo b`, nothing is certain either. Flags that may be there are worth keeping.
+        let is_open = |word: &Self| {
+            !(word.is_never_empty() || word.string.starts_with('-') || word.string.contains('='))
+        };
+        let is_unknown =
+            || self.is_hole() || (self.holes().next().is_some() && self.words().iter().all(is_open));
         match (self.cause(), self.runs.as_slice()) {
-            (Some(cause), [first, rest @ ..]) if self.is_hole() && cause.remedy().is_none() => {
+            (Some(cause), [first, rest @ ..]) if cause.remedy().is_none() && is_unknown() => {
                 let is_plain = rest.is_empty() && first.doubt.is_none();
                 let mixed = if self.is_uncounted() { Extent::Words } else { Extent::Text };
                 let extent = if is_plain { first.extent } else { mixed };

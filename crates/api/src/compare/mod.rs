@@ -48,8 +48,10 @@ fn rank(docs: &Documents, options: &Options) -> Result<Comparison, Refusal> {
         row.at = point.iter().map(|(key, value)| (key.name(), value.clone())).collect();
         row
     };
-    let mut results: Vec<Simulation> = outcomes.into_iter().enumerate().map(keep).collect();
-    results.chunks_mut(sweep.variants.len()).for_each(|rows| rows.sort_by(order));
+    let results: Vec<Simulation> = outcomes.into_iter().enumerate().map(keep).collect();
+    let mut results = without_repeats(results, &sweep.variants);
+    let each = results.len() / sweep.points.len();
+    results.chunks_mut(each).for_each(|rows| rows.sort_by(order));
     let own = docs.given.iter().map(|given| given.name.clone()).collect();
     let has = |verdict| results.iter().any(|row| row.verdict() == verdict);
     let verdict =
@@ -63,6 +65,19 @@ fn rank(docs: &Documents, options: &Options) -> Result<Comparison, Refusal> {
         own,
         sources: Sources::default(),
     })
+}
+
+/// Leaves out a variant that the framework has no words for, and so ran as another variant at every point.
+fn without_repeats(rows: Vec<Simulation>, variants: &[Variant]) -> Vec<Simulation> {
+    let is_another = |index: usize, row: &Simulation| {
+        let ran = |variant: &Variant| row.check.schedule.as_ref() == Some(&variant.name);
+        !ran(&variants[index]) && variants.iter().any(ran)
+    };
+    let is_kept = |index: usize| {
+        index == 0 || !rows[index..].iter().step_by(variants.len()).all(|row| is_another(index, row))
+    };
+    let kept: Vec<bool> = (0..variants.len()).map(is_kept).collect();
+    rows.into_iter().zip(kept.iter().cycle()).filter(|(_, kept)| **kept).map(|(row, _)| row).collect()
 }
 
 /// A sweep draws no timelines, so its memory need not grow with its actions.

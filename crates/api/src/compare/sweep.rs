@@ -24,7 +24,7 @@ pub(super) struct Variant {
 }
 
 pub(super) struct Sweep {
-    /// The job without what the entrants set.
+    /// The job without what the variants set.
     base: Documents,
     pub(super) points: Vec<Point>,
     pub(super) variants: Vec<Variant>,
@@ -185,10 +185,10 @@ fn variants(docs: &Documents, builtin: &Builtin, own_chunks: Option<u64>) -> Vec
         Chunks::Any(_) => {
             let default = own_chunks.map_or(default, Value::from);
             // With one chunk a framework runs its plain schedule, which has a row already.
-            let has_plain = docs.target.is_some()
-                && docs
-                    .stated(Key::Schedule)
-                    .is_none_or(|(_, entry)| entry.value.items().contains(&"1f1b".into()));
+            let has_plain = docs.target.and_then(|target| target.schedules().next()).is_some_and(|plain| {
+                docs.stated(Key::Schedule)
+                    .is_none_or(|(_, entry)| entry.value.items().contains(&plain.into()))
+            });
             let stated =
                 values(docs, Key::Chunks).into_iter().map(|chunks| chunks.unwrap_or(&default).clone());
             stated.filter(|chunks| !(has_plain && chunks.to() == Some(1_u64))).collect()
