@@ -11,7 +11,7 @@ use crate::text::Text;
 use crate::unknown::{Cause, Unknown};
 
 /// Commands that print nothing, and without which the script would not go on.
-const HOUSEKEEPING: [&str; 8] = [":", "true", "chmod", "sleep", "clear", "sync", "disown", "deactivate"];
+const HOUSEKEEPING: [&str; 7] = [":", "true", "chmod", "clear", "sync", "disown", "deactivate"];
 /// Commands that start no job and change no value, but whose status and output depend on the machine.
 const QUERIES: [&str; 7] = ["ulimit", "umask", "hash", "module", "ml", "type", "wait"];
 
@@ -81,6 +81,7 @@ impl Shell<'_> {
             (query, _) if QUERIES.contains(&query) || query == "command" => {
                 self.finish_unknown(unknown(name))?
             }
+            ("sleep", _) => self.counts.sleeps += 1,
             (other, _) => return Ok(HOUSEKEEPING.contains(&other)),
         }
         Ok(true)

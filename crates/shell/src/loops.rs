@@ -98,12 +98,14 @@ impl<'a> Shell<'a> {
     }
 
     fn rounds(&mut self, enter: Enter<'_, 'a>, body: &List, ends_by_itself: bool) -> Result<Flow> {
-        let (mark, launches) = (self.jumps.len(), self.evaluation.launches.len());
+        let (mark, launches, sleeps) = (self.jumps.len(), self.evaluation.launches.len(), self.counts.sleeps);
         let mut status = Status::default();
         for rounds in 0.. {
             self.budget.spend(STEP)?;
             // A loop that waits or restarts the job ends when the cluster says so.
-            let waits = self.jumps.len() > mark || self.evaluation.launches.len() > launches;
+            let waits = self.jumps.len() > mark
+                || self.evaluation.launches.len() > launches
+                || self.counts.sleeps > sleeps;
             let cause = match enter(self)? {
                 (_, Flow::Continue(1)) => continue,
                 (_, flow) if flow != Flow::Next => return Ok(flow),

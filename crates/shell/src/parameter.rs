@@ -135,7 +135,10 @@ impl Shell<'_> {
             Ok(separators) => Text::plain(separators.chars().take(1).collect::<String>()),
             Err(cause) => Text::hole(cause),
         };
-        let placed = |text: Text| if is_list && text.span().is_some() { text } else { text.used_at(site) };
+        // An element keeps the place where it is written, unless the whole array is unknown.
+        let has_elements = is_list && !matches!(&texts[..], [only] if only.is_hole());
+        let placed =
+            |text: Text| if has_elements && text.span().is_some() { text } else { text.used_at(site) };
         let parts = texts
             .into_iter()
             .flat_map(|text| [Part::Separator(separator.clone()), Part::value(placed(text), quoting)])

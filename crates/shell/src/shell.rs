@@ -36,6 +36,7 @@ pub(crate) struct Context {
 pub(crate) struct Counts {
     pub(crate) substitutions: usize,
     pub(crate) processes: usize,
+    pub(crate) sleeps: usize,
     /// Expansions of a variable or argument that is empty or not given.
     pub(crate) missing_values: usize,
     /// Writes to descriptors other than standard output.

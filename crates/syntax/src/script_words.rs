@@ -57,21 +57,25 @@ enum Meaning {
     Either,
 }
 
-/// Goes by the last word of the variable's name, so `$EXTRA_ARGS` holds flags and `$TARGET_PP` does not.
-fn meaning(flag: &Flag, index: usize) -> Meaning {
+/// Goes by the last word of the variable's name, so `$EXTRA_ARGS` holds flags and `$TARGET_PP` does not. `$ARGS_LINE`
+/// and any array may.
+fn meaning(flag: &Flag, index: usize, files: &ScriptFiles) -> Meaning {
     let (word, name) = (&flag.values[index], flag.name.as_str());
     let variable = word.as_str().trim_matches(['‹', '›']).to_uppercase();
     let variable = variable.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
     let last = variable.rsplit('_').next().unwrap_or_default();
     let takes_several = ["path", "dir", "data", "rampup", "tokens"].iter().any(|part| name.contains(part));
-    let is_plural =
-        ["ARGS", "ARGUMENTS", "OPTS", "OPTIONS", "FLAGS", "PARAMS"].iter().any(|end| last.ends_with(end));
+    let names_flags = |part: &str| {
+        ["ARGS", "ARGUMENTS", "OPTS", "OPTIONS", "FLAGS", "PARAMS"].iter().any(|end| part.ends_with(end))
+    };
+    let is_plural = names_flags(last);
+    let is_array = || files.span(word.span()).is_some_and(|span| span.text().contains("[@]"));
     let is_singular = ["ARG", "OPT", "OPTION", "FLAG", "PARAM"].contains(&last) || variable.contains("EXTRA");
     match word.is_hole() {
         true if is_plural || name.is_empty() || (index > 0 && (is_singular || !takes_several)) => {
             Meaning::FurtherFlags
         }
-        true if is_singular => Meaning::Either,
+        true if is_singular || variable.split('_').any(names_flags) || is_array() => Meaning::Either,
         _ => Meaning::Value,
     }
 }
@@ -101,7 +105,7 @@ pub fn document(role: Role, flags: &[Flag], files: &ScriptFiles) -> Document {
         strays.extend(flag.name.unknown().map(|_| &flag.name));
         further.extend(flag.name.unknown().map(|_| as_written(&flag.name, files)));
         for (index, value) in flag.values.iter().enumerate() {
-            let meaning = meaning(flag, index);
+            let meaning = meaning(flag, index, files);
             words.extend((meaning != Meaning::FurtherFlags).then(|| word(value, value.unknown())));
             strays.extend((meaning != Meaning::Value).then_some(value));
             further.extend((meaning == Meaning::FurtherFlags).then(|| as_written(value, files)));
