@@ -81,6 +81,10 @@ fn the_release_comes_from_the_flag_then_from_a_pin() {
     assert_eq!(verdict(check_script(&pinned, "--framework verl@0.9")), (json!("verl@0.9.0"), json!(false)));
     let beside = folder(&[("run.sh", &script), ("requirements.txt", "verl==0.5.0\n")]);
     assert_eq!(verdict(json_in(beside, "check run.sh")), (json!("verl@0.5.0"), json!(true)));
+    let with_copy = folder(&[("run.sh", &script)]);
+    std::fs::create_dir_all(with_copy.path().join("verl/version")).unwrap();
+    std::fs::write(with_copy.path().join("verl/version/version"), "0.3.1.dev\n").unwrap();
+    assert_eq!(verdict(json_in(with_copy, "check run.sh")), (json!("verl@0.3.1"), json!(true)));
 }
 
 #[test]
@@ -174,4 +178,81 @@ fn real_lengths_are_packed_up_to_the_budget_of_tokens() {
     };
     let ratio = step_ms("2048\n") / step_ms("1024\n");
     assert!((1.5..2.5).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn a_fix_adds_a_number_as_a_number() {
+    let script = "python3 -m verl.trainer.main_ppo actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu=1\n";
+    let files = folder(&[("run.sh", script)]);
+    assert_eq!(run_in(files.path(), "check run.sh --fix").status, 0);
+    assert!(texts(files.path())[0].contains("rollout.log_prob_micro_batch_size_per_gpu=1"));
+}
+
+#[test]
+fn an_array_that_is_not_known_may_hold_the_models_flags() {
+    let script = "read -ra MODEL <<< \"$(python3 shape.py)\"\n\
+        python3 train.py --actor-num-nodes 1 --colocate ${MODEL[@]} --expert-model-parallel-size 4\n";
+    assert_eq!(check_script(script, "")["valid"], Value::Null);
+}
+
+#[test]
+fn a_worker_that_sleeps_for_ever_does_not_hide_the_job() {
+    let script = format!(
+        "if [ $(hostname) = head ]; then {PPO} actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu=4\n\
+         else while true; do sleep 60; done; fi\n"
+    );
+    assert_eq!(check_script(&script, "")["layout"]["gpus"], 8);
+}
+
+#[test]
+fn a_plan_uses_only_what_the_front_end_can_run() {
+    let slime = include_str!("../../scenarios/front-ends/slime.sh");
+    let plan =
+        json_in(folder(&[("run.sh", slime)]), "plan run.sh --gpu h200 --cp 1 --chunks 1 --micro-batch 1");
+    assert!(
+        plan["candidates"].as_array().unwrap().iter().all(|layout| layout["zero_stage"] == 1),
+        "{plan:#}"
+    );
+
+    let swift = "NPROC_PER_NODE=8 megatron sft --model Qwen/Qwen3-30B-A3B --max_length 4096 \
+        --pipeline_model_parallel_size 2 --expert_model_parallel_size 4 --virtual_pipeline_model_parallel_size 2";
+    assert_eq!(errors(&check_script(swift, "")), [""; 0]);
+    let overlapped = format!("{swift} --overlap_moe_expert_parallel_comm true");
+    assert_eq!(errors(&check_script(&overlapped, "")), ["ep-overlap"]);
+    let plan = json_in(
+        folder(&[("run.sh", swift)]),
+        "plan run.sh --gpu h200 --tp 1 --cp 1 --pp 2 --ep 4 --chunks 2",
+    );
+    assert!(
+        plan["valid"] == true && !plan["candidates"].to_string().contains("interleaved-overlap"),
+        "{plan:#}"
+    );
+}
+
+#[test]
+fn the_size_of_the_images_settles_whether_a_model_with_a_tower_fits() {
+    let script = "NPROC_PER_NODE=8 swift sft --model Qwen/Qwen3-VL-2B-Instruct --max_length 2048";
+    let open = check_script(script, "--gpu h100");
+    assert_eq!(
+        (&open["fits"], &open["undecided"][0]["flag"]),
+        (&Value::Null, &json!("--vision-tokens (0 for none)"))
+    );
+    let [text, images] =
+        [0, 4096].map(|tokens| check_script(script, &format!("--gpu h100 --vision-tokens {tokens}")));
+    assert_eq!([&text["fits"], &images["fits"]], [true, true]);
+}
+
+#[test]
+fn a_loss_in_chunks_lowers_the_peak() {
+    let peak = |more: &str| {
+        let script = format!(
+            "{PPO} actor_rollout_ref.model.path=Qwen/Qwen3-8B algorithm.adv_estimator=grpo \
+             actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu=16 {more}"
+        );
+        let report = check_script(&script, "--gpu h100");
+        assert!(!report["unmodelled"].to_string().contains("memory"), "{report:#}");
+        report["memory"]["peak_bytes"].as_u64().unwrap()
+    };
+    assert!(peak("actor_rollout_ref.model.use_fused_kernels=True") < peak(""));
+    assert!(peak("actor_rollout_ref.actor.fsdp_config.fsdp_size=4") > peak(""));
 }

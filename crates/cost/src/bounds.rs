@@ -53,11 +53,11 @@ impl Pipeline<'_> {
         let shard = &self.estimator.shard;
         let waits = shard.training.optimizer_sync && self.copies == 1.0;
         let drains = waits && self.trains && backwards == Backwards::Whole;
-        let (mut fill, mut drain) = (vec![0.0], vec![0.0]);
+        let (mut fill, mut drain) = (vec![0.0; self.stages.len() + 1], vec![0.0; self.stages.len() + 1]);
         for (index, stage) in self.stages.iter().enumerate() {
             // Up to a rank's first stage, stages on one rank may still be neighbours: leave out the delays.
-            fill.push(fill[index] + if waits { seconds(stage.costs.forward) } else { 0.0 });
-            drain.push(drain[index] + if drains { seconds(stage.costs.backward) } else { 0.0 });
+            fill[index + 1] = fill[index] + if waits { seconds(stage.costs.forward) } else { 0.0 };
+            drain[index + 1] = drain[index] + if drains { seconds(stage.costs.backward) } else { 0.0 };
         }
         let first_tail = self
             .ranks

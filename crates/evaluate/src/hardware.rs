@@ -62,11 +62,15 @@ pub fn fits(review: &Review<'_>, forecast: Result<&Forecast, &Missing>) -> Resul
 pub fn unmodelled_memory(settings: &[Unmodelled], fits: bool) -> Option<Undecided> {
     let (direction, verb) = if fits { (Direction::Raises, "raise") } else { (Direction::Lowers, "lower") };
     let doubts = settings.iter().filter(|setting| setting.can_move_memory(direction));
-    let names: Vec<&str> = doubts.map(|setting| setting.setting.as_str()).collect();
-    let bare: Vec<&str> = names.iter().map(|name| name.trim_start_matches('-')).collect();
+    let names: Vec<&str> = doubts.clone().map(|setting| setting.setting.as_str()).collect();
     let reason = format!("pipeplan does not model {}, which can {verb} the memory", list(&names, "and"));
-    let bare = bare.join(",");
-    let flag = format!("{} {} to judge without", Key::IgnoreSettings.flag(), shell_word(&bare.into()));
+    let others = doubts.clone().filter(|setting| setting.settled_by.is_none());
+    let bare = Vec::from_iter(others.map(|setting| setting.setting.trim_start_matches('-'))).join(",");
+    let ignoring =
+        format!("{} {} to judge without", Key::IgnoreSettings.flag(), shell_word(&bare.as_str().into()));
+    let settling =
+        doubts.filter_map(|setting| setting.settled_by).map(|key| format!("{} (0 for none)", key.flag()));
+    let flag = list(settling.chain((!bare.is_empty()).then_some(ignoring)), "and");
     (!names.is_empty()).then(|| Undecided::new(Question::Fits, reason, Some(flag)))
 }
 

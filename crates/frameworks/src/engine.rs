@@ -35,6 +35,16 @@ pub(crate) trait Engine: Sync {
         None
     }
 
+    /// The same for several settings, for an engine that has work to do before it can spell any.
+    fn spell_each(
+        &self,
+        review: &Review<'_>,
+        settings: &[(Key, &Value)],
+        all: &[Change],
+    ) -> Vec<Option<Vec<Edit>>> {
+        settings.iter().map(|&(key, value)| self.spell(review, key, value, all)).collect()
+    }
+
     /// What a plan or a fix may change in this job.
     fn freedom(&self, _review: &Review<'_>) -> Freedom {
         Freedom::ALL

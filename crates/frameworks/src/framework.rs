@@ -33,6 +33,8 @@ pub struct Framework {
     pub(crate) schedule_files: Option<ScheduleFiles>,
     /// The Python packages whose pinned version is its release.
     pub(crate) packages: &'static [&'static str],
+    /// The file that holds the version in a copy of its source, where projects keep one.
+    pub(crate) version_file: Option<&'static str>,
     /// The training commands that it installs.
     pub(crate) commands: &'static [&'static str],
     /// Whether it launches any program, which may then turn out to be a front end.
@@ -74,6 +76,7 @@ impl Framework {
         unchunked: &[],
         schedule_files: None,
         packages: &[],
+        version_file: None,
         commands: &[],
         runs_any_program: false,
         checks_expert_groups: false,

@@ -32,6 +32,9 @@ pub fn apply_rules(docs: &Documents) -> Result<Review<'_>, Refusal> {
     review.account_for(Role::Env, &[&ENVIRONMENT, &NOTHING_ELSE], as_written);
     let ignored = review.job.ignore_settings.get().unwrap_or_default();
     review.unmodelled.retain(|setting| !ignored.split(',').any(|name| setting.is_named(name)));
+    review
+        .unmodelled
+        .retain(|setting| setting.settled_by.is_none_or(|key| !review.job.field(key).is_mentioned()));
     crate::log::rules::check(&mut review);
     review.apply_levels();
     Ok(review)
@@ -59,11 +62,30 @@ pub fn companions(review: &Review<'_>, grid: &Grid) -> Vec<Edit> {
 
 /// The edits that make these changes, in the words that the job is written in.
 pub fn spell(review: &Review<'_>, changes: &[Change]) -> Vec<Edit> {
+    let is_held = |key: Key, value: &Value| {
+        review.job.field(key).value().ok().flatten().is_some_and(|held| held.to_string() == value.to_string())
+    };
+    let is_stated = |key: Key| {
+        let origin = review.job.field(key).origin();
+        origin.is_some_and(|origin| origin.is_given() && origin.role.is_own() && origin.role != Role::Implied)
+    };
+    let is_native =
+        |key: Key, value: &Value| review.docs.has_native() && !is_stated(key) && !is_held(key, value);
+    let native = changes.iter().filter_map(|change| match change {
+        Change::Set(key, value) if is_native(*key, value) => Some((*key, value)),
+        _ => None,
+    });
+    let mut of_engine =
+        engine_of(review.docs).spell_each(review, &Vec::from_iter(native), changes).into_iter();
     let mut edits = Vec::new();
     for change in changes {
         let spelled = match change {
             Change::Edit(edit) => vec![edit.clone()],
-            Change::Set(key, value) => spell_one(review, *key, value, changes),
+            Change::Set(key, value) if is_held(*key, value) => vec![],
+            Change::Set(key, value) => {
+                let native = is_native(*key, value).then(|| of_engine.next().flatten()).flatten();
+                native.unwrap_or_else(|| at_origin(review, *key, value))
+            }
         };
         for edit in spelled {
             edits.retain(|earlier: &Edit| (earlier.role, &earlier.key) != (edit.role, &edit.key));
@@ -73,27 +95,15 @@ pub fn spell(review: &Review<'_>, changes: &[Change]) -> Vec<Edit> {
     edits
 }
 
-fn spell_one(review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Vec<Edit> {
-    if review.job.field(key).value().ok().flatten().is_some_and(|held| held.to_string() == value.to_string())
-    {
-        return vec![];
-    }
-    let origin = review.job.field(key).origin();
-    let stated = origin
-        .is_some_and(|origin| origin.is_given() && origin.role.is_own() && origin.role != Role::Implied);
-    if !stated
-        && review.docs.has_native()
-        && let Some(edits) = engine_of(review.docs).spell(review, key, value, all)
-    {
-        return edits;
-    }
+/// The edit of whatever a setting came from, or else a flag.
+fn at_origin(review: &Review<'_>, key: Key, value: &Value) -> Vec<Edit> {
     let value = match (key, review.docs.target) {
         (Key::Schedule, Some(target)) => {
             target.framework.schedule_spelling(&value.to_string()).map_or(value.clone(), Value::from)
         }
         _ => value.clone(),
     };
-    match origin {
+    match review.job.field(key).origin() {
         // It follows from the other changes of the same fix.
         Some(origin) if origin.provenance == Provenance::Derived => vec![],
         Some(origin) => vec![Edit::at(origin, value)],

@@ -26,6 +26,8 @@ pub struct Freedom {
     pub sequence_parallel: bool,
     /// Whether a job can set the size of its groups of micro-batches.
     pub sets_group_size: bool,
+    /// Whether the program's forward step can be overlapped with another's backward.
+    pub overlaps_passes: bool,
     /// Whether accumulation repeats the whole schedule.
     pub repeats_schedule: bool,
     /// The tensor-parallel size that a plan states for experts that are spread over GPUs.
@@ -47,6 +49,7 @@ impl Freedom {
         sets_overlaps: true,
         sequence_parallel: true,
         sets_group_size: false,
+        overlaps_passes: true,
         repeats_schedule: false,
         expert_tp: ExpertTp::Unstated,
         refusal: None,

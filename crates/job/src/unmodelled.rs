@@ -3,6 +3,8 @@
 use pipeplan_diagnostics::Span;
 use serde::Serialize;
 
+use crate::Key;
+
 /// The way in which a setting can move a figure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,12 +39,15 @@ pub struct Unmodelled {
     /// Where it is written.
     #[serde(skip)]
     pub span: Option<Span>,
+    /// The setting of pipeplan's with which the prediction would follow it.
+    #[serde(skip)]
+    pub settled_by: Option<Key>,
 }
 
 impl Unmodelled {
     /// A setting of this name, written at `span`.
     pub fn new(setting: impl Into<String>, affects: Affects, span: Option<Span>) -> Self {
-        Self { setting: setting.into(), affects, span }
+        Self { setting: setting.into(), affects, span, settled_by: None }
     }
 
     /// Whether the real peak can lie on this side of the predicted one.

@@ -154,7 +154,7 @@ pub(super) fn space(
         Some([_, _, ..]) => return Err(Refusal::new("a plan takes one --group-size, not a list")),
         sizes => sizes.and_then(|sizes| sizes.first().copied()),
     };
-    space.schedules = schedules(docs, &space.base)?;
+    space.schedules = schedules(docs, freedom, &space.base)?;
     let stated = docs.stated(Key::Recompute).map(|(_, entry)| entry.value.items());
     let training = &space.base.training;
     let is_wanted = |recompute: &Recompute| match (stated, recompute) {
@@ -179,7 +179,7 @@ pub(super) fn space(
 }
 
 /// Those that are named, or else all of the framework's that train.
-fn schedules(docs: &Documents, base: &Workload) -> Result<Vec<&'static Builtin>, Refusal> {
+fn schedules(docs: &Documents, freedom: &Freedom, base: &Workload) -> Result<Vec<&'static Builtin>, Refusal> {
     if let Some((role, entry)) = docs.stated(Key::Schedule) {
         let find = |name: &Value| {
             find_schedule(&Setting { value: name.to_string(), origin: Origin::given(role, entry) })
@@ -195,7 +195,7 @@ fn schedules(docs: &Documents, base: &Workload) -> Result<Vec<&'static Builtin>,
     let wanted = |schedule: &&Builtin| match (schedule.name, docs.target) {
         ("forward-only", _) => false,
         // All that it overlaps is the experts' traffic.
-        ("interleaved-overlap", _) if base.model.experts == 0 => false,
+        ("interleaved-overlap", _) if base.model.experts == 0 || !freedom.overlaps_passes => false,
         (name, Some(target)) => target.schedules().any(|own| own == name),
         (_, None) => true,
     };

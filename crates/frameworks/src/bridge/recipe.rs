@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pipeplan_diagnostics::{Document, Entry, Missing, Refusal, Value};
-use pipeplan_syntax::python::{Evaluator, Library, Object, Written};
+use pipeplan_syntax::python::{Evaluator, Kind, Library, Object, Written};
 use pipeplan_syntax::{Files, MAX_FILE_BYTES, Text, load};
 
 use crate::documents::CONFIG;
@@ -98,10 +98,20 @@ fn flatten(evaluator: &Evaluator<'_>, object: &Object, section: &str, entries: &
                 });
             }
             Some(_) => {}
-            None => entries.push(evaluator.entry(&key, slot)),
+            None => {
+                let entry = evaluator.entry(&key, slot);
+                entries.push(Entry { value: dtype(&slot.held.kind).unwrap_or(entry.value), ..entry });
+            }
         }
         if let Some(inner) = inner.filter(|_| section.matches('.').count() + 1 < DEEPEST_SECTION) {
             flatten(evaluator, inner, &format!("{key}."), entries);
         }
     }
+}
+
+/// One of PyTorch's types, by Megatron's name for it.
+fn dtype(kind: &Kind) -> Option<Value> {
+    let Kind::Foreign(path) = kind else { return None };
+    let names = [("torch.float32", "fp32"), ("torch.float16", "fp16"), ("torch.bfloat16", "bf16")];
+    names.into_iter().find(|(own, _)| own == path).map(|(_, name)| name.into())
 }

@@ -8,7 +8,7 @@ use pipeplan_syntax::Text;
 use crate::accelerate::{TRAINER, backend};
 use crate::documents::CONFIG;
 use crate::megatron::MEGATRON;
-use crate::megatron::backend::{CONVERTED, MODEL, drop_unused_parallelism};
+use crate::megatron::backend::{CONVERTED, MODEL, drop_unused_parallelism, with_plain_forward};
 use crate::pytorch::backend::{FSDP, fully_sharded};
 use crate::read::command::imports;
 use crate::read::reading::Reading;
@@ -75,7 +75,7 @@ static ON_MEGATRON: Mapping = Mapping {
     model: ON_TRAINER.model,
     derive: derive_for_megatron,
     requirements: &[&BRIDGE_RULES],
-    freedom: |freedom| Freedom { splits: Splits::Fixed, ..freedom },
+    freedom: |freedom| Freedom { splits: Splits::Fixed, ..with_plain_forward(freedom) },
     ..Mapping::on(&MEGATRON)
 };
 

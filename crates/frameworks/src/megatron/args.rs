@@ -1,9 +1,8 @@
 //! Megatron's arguments, as the rules read them.
 
-use std::collections::HashMap;
-
 use pipeplan_diagnostics::{FromValue, Missing, Refusal, Role, Value};
 use pipeplan_job::{Key, Known, Lookup, MAX_COUNT, Origin, Setting, Table};
+use rustc_hash::FxHashMap;
 
 use super::flags::{self, Flag};
 use super::parser;
@@ -12,9 +11,9 @@ use crate::Review;
 use crate::documents::Invocation;
 
 pub(super) struct Args {
-    values: HashMap<&'static str, Lookup<Value>>,
+    values: FxHashMap<&'static str, Lookup<Value>>,
     /// pipeplan's own settings, where they override a flag or stand in for it.
-    own: HashMap<&'static str, Lookup<Value>>,
+    own: FxHashMap<&'static str, Lookup<Value>>,
     /// Why there may be further flags.
     unseen: Option<Missing>,
     /// The series whose rules apply: 16 for 0.16.
@@ -38,7 +37,7 @@ impl Args {
             program: parser::own_program(docs),
             release: release(review),
             values,
-            own: HashMap::new(),
+            own: FxHashMap::default(),
         };
         args.with_own_settings(review)
     }

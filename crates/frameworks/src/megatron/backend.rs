@@ -7,7 +7,9 @@ use pipeplan_job::{Key, Version};
 use super::about::FRAMEWORK;
 use super::release::series;
 use super::{flags, options};
+use crate::Freedom;
 use crate::engine::Engine;
+use crate::requirements::Requirements;
 use crate::translate::{Backend, Table, Translation};
 
 pub(super) const fn around(engine: &'static dyn Engine) -> Backend {
@@ -45,6 +47,14 @@ pub(crate) static MODEL: Table = Table::new(include_str!("model_fields.tsv"));
 pub(crate) static CONVERTED: Table = Table::new(include_str!("converted_fields.tsv"));
 pub(crate) static OPTIMIZER: Table = Table::new(include_str!("optimizer_fields.tsv"));
 pub(crate) static DATA_PARALLEL: Table = Table::new(include_str!("ddp_fields.tsv"));
+
+/// What holds of a front end whose own forward step returns no plan of its layers.
+pub(crate) static PLAIN_FORWARD: Requirements = Requirements::new(include_str!("plain_forward.tsv"));
+
+/// What a plan may change under such a front end.
+pub(crate) fn with_plain_forward(freedom: Freedom) -> Freedom {
+    Freedom { overlaps_passes: false, ..freedom }
+}
 
 const CHUNKS: &str = "--num-virtual-stages-per-pipeline-rank";
 

@@ -1,11 +1,11 @@
 //! Every option of Megatron's parser, and the values that it takes.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use pipeplan_diagnostics::Value;
 use pipeplan_diagnostics::words::list;
 use pipeplan_job::Version;
+use rustc_hash::FxHashMap;
 
 use super::pattern::expert_layers;
 use crate::requirements::Releases;
@@ -27,8 +27,8 @@ pub(super) struct Opt {
     pub(super) decides: &'static str,
 }
 
-static ROWS: LazyLock<HashMap<&str, Vec<Opt>>> = LazyLock::new(|| {
-    let mut rows: HashMap<_, Vec<Opt>> = HashMap::new();
+static ROWS: LazyLock<FxHashMap<&str, Vec<Opt>>> = LazyLock::new(|| {
+    let mut rows: FxHashMap<_, Vec<Opt>> = FxHashMap::default();
     for line in TABLE.lines().filter(|line| line.starts_with("--")) {
         let mut cells = line.split('\t');
         let [name, aliases, kind, arity, choices, default, releases, forks, successor, decides] =

@@ -1,10 +1,9 @@
 //! What Megatron's parser makes of the arguments: their values, and the flags that it does not know.
 
-use std::collections::HashMap;
-
 use pipeplan_diagnostics::words::{list, nearest};
 use pipeplan_diagnostics::{Entry, Missing, Role, Rule, Severity, Value};
 use pipeplan_job::{Edit, Key, Lookup, Origin, Setting, Version};
+use rustc_hash::FxHashMap;
 
 use super::options::{self, Opt};
 use super::release::{is_fork, release, series};
@@ -30,7 +29,7 @@ pub(super) fn own_program(docs: &Documents) -> Option<String> {
 }
 
 /// The value of each flag that is given, under all of its spellings. What the parser would refuse is reported.
-pub(super) fn parse(review: &mut Review<'_>) -> HashMap<&'static str, Lookup<Value>> {
+pub(super) fn parse(review: &mut Review<'_>) -> FxHashMap<&'static str, Lookup<Value>> {
     let (docs, release, fork) = (review.docs, release(review), is_fork(review.docs));
     let entries: Vec<&Entry> = docs.document(Role::Args).into_iter().flat_map(|args| &args.entries).collect();
     let is_foreign = |entry: &&Entry| {
@@ -40,7 +39,7 @@ pub(super) fn parse(review: &mut Review<'_>) -> HashMap<&'static str, Lookup<Val
     };
     let foreign: Vec<&Entry> = docs.settings(Role::Args).filter(is_foreign).collect();
     let severity = report_foreign(review, &foreign);
-    let mut values = HashMap::new();
+    let mut values = FxHashMap::default();
     for entry in entries {
         let any_release = || options::rows(&entry.key).first().copied();
         let Some(option) = options::find(&entry.key, release, fork).or_else(any_release) else { continue };

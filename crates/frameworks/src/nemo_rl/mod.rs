@@ -8,7 +8,9 @@ use pipeplan_syntax::compose::Variables;
 
 use crate::documents::{CONFIG, OVERRIDES};
 use crate::megatron::MEGATRON;
-use crate::megatron::backend::{CONVERTED, DATA_PARALLEL, MODEL, OPTIMIZER, drop_unused_parallelism};
+use crate::megatron::backend::{
+    CONVERTED, DATA_PARALLEL, MODEL, OPTIMIZER, PLAIN_FORWARD, drop_unused_parallelism, with_plain_forward,
+};
 use crate::pytorch::backend::{FSDP, fully_sharded};
 use crate::read::command::imports;
 use crate::read::reading::Reading;
@@ -67,14 +69,14 @@ static ON_MEGATRON: Mapping = Mapping {
         drop_unused_parallelism(translation);
         derive(translation);
     },
-    requirements: &[&RULES],
+    requirements: &[&RULES, &PLAIN_FORWARD],
     check: |review, settings| {
         if generates(settings) {
             note_generation(review);
         }
     },
     // Its keys say how many layers the end stages have, and nothing of virtual stages.
-    freedom: |freedom| Freedom { splits: Splits::Simple, ..freedom },
+    freedom: |freedom| Freedom { splits: Splits::Simple, ..with_plain_forward(freedom) },
     ..Mapping::on(&MEGATRON)
 };
 

@@ -1,6 +1,6 @@
 //! GPT-NeoX. It merges several files, and runs DeepSpeed's pipeline over tensor-parallel layers of its own.
 
-use pipeplan_diagnostics::{Refusal, Role, Rule, Severity};
+use pipeplan_diagnostics::{Refusal, Role, Rule, Severity, Value};
 use pipeplan_job::numbers::product;
 use pipeplan_job::{Finding, Key, Setting, Version};
 use pipeplan_syntax::Text;
@@ -128,6 +128,11 @@ fn derive(translation: &mut Translation<'_>) {
     let gpus = times(settings.count("num_nodes"), settings.count("num_gpus"))
         .ok()
         .filter(|_| !settings.is_written("global_num_gpus"));
+    let has_heads = settings
+        .get::<Value>("attention_config")
+        .optional()
+        .map(|_| !settings.is("attention_config", "*mamba*"));
+    translation.settings.define("has-heads", has_heads.map(|has| Setting::derived("attention", has)));
     translation.set(Key::Ffn, ffn);
     gpus.into_iter().for_each(|gpus| translation.set(Key::Gpus, Ok(gpus)));
     if let (Ok(layers), Ok(pp @ 2..=4096)) = (translation.count(Key::Layers), translation.degree(Key::Pp)) {

@@ -1,7 +1,7 @@
 //! Primus. An experiment file lays its overrides over presets, and hands the result to Megatron-LM or to torchtitan.
 
 use pipeplan_diagnostics::{Document, Entry, GIVE_FLAGS, Missing, Refusal, Role, Value};
-use pipeplan_job::{Key, Version};
+use pipeplan_job::{Key, Lookup, Version};
 use pipeplan_syntax::compose::{Variables, merge, nest};
 use pipeplan_syntax::{MAX_FILE_BYTES, Text, load};
 
@@ -60,7 +60,10 @@ static ON_MEGATRON: Mapping = Mapping {
 static ON_TORCHTITAN: Mapping = Mapping {
     release: Some(Version(0, 2, 2)),
     spelling: Spelling { tables: &[("", &TORCHTITAN_KEYS)], ..ON_MEGATRON.spelling },
-    derive: count_gpus,
+    derive: |translation| {
+        drop_own_converter(translation);
+        count_gpus(translation);
+    },
     ..Mapping::on(&TORCHTITAN)
 };
 
@@ -145,5 +148,13 @@ fn count_gpus(translation: &mut Translation<'_>) {
     let is_counted = ["NNODES", "GPUS_PER_NODE"].iter().any(|name| docs.entry(Role::Env, name).is_some());
     if is_counted && !is_launched {
         translation.set_gpus("$NNODES", "$GPUS_PER_NODE");
+    }
+}
+
+/// Its converter only applies the keys of `primus_turbo`, which the table accounts for.
+fn drop_own_converter(translation: &mut Translation<'_>) {
+    if let Lookup::Found(listed) = translation.settings.get::<Vec<String>>("model.converters") {
+        let others: Vec<_> = listed.value.iter().filter(|name| *name != "primus_turbo").cloned().collect();
+        translation.set_key("model.converters", Ok(listed.with(others.into())));
     }
 }

@@ -38,8 +38,8 @@ static FOREIGN: [Foreign; 4] = [
         ],
         keys: &[
             &["exp_manager"],
-            &["trainer", "tensor_model_parallel_size"],
-            &["trainer", "pipeline_model_parallel_size"],
+            &["trainer", "devices", "tensor_model_parallel_size"],
+            &["trainer", "devices", "pipeline_model_parallel_size"],
         ],
         flags: "--gpus (trainer.devices x trainer.num_nodes), --tp (tensor_model_parallel_size), \
                 --pp (pipeline_model_parallel_size), --micro-batch (micro_batch_size) and --global-batch (global_batch_size)",

@@ -1,4 +1,6 @@
-//! The release that a project pins: in its script, or in a file of requirements beside it.
+//! The release that a project pins: in its script, in a file of requirements beside it, or by a copy of the source.
+
+use std::path::Path;
 
 use pipeplan_job::Version;
 use pipeplan_syntax::{MAX_FILE_BYTES, load};
@@ -16,6 +18,14 @@ impl Reading<'_> {
         let beside = beside.filter_map(|path| Some(load(self.files, &path, MAX_FILE_BYTES).ok()?.source));
         pin(&self.docs.requirements.join(" "), framework.packages)
             .or_else(|| beside.into_iter().find_map(|source| pin(source.text(), framework.packages)))
+            .or_else(|| self.copied_release(framework.version_file?))
+    }
+
+    /// The copy lies in the project, or in a submodule of the package's name.
+    fn copied_release(&self, file: &str) -> Option<Version> {
+        let in_submodule = || self.in_project(Path::new(file.split('/').next()?).join(file));
+        let path = self.in_project(file).or_else(in_submodule)?;
+        leading_version(load(self.files, &path, MAX_FILE_BYTES).ok()?.source.text().trim())
     }
 }
 
@@ -25,9 +35,13 @@ fn pin(text: &str, packages: &[&str]) -> Option<Version> {
     lines.flat_map(|line| line.split([' ', '\t', '"', '\'', ';'])).find_map(|word| {
         let (package, version) = word.split_once("==")?;
         let package = package.split('[').next()?.to_lowercase().replace('_', "-");
-        let digits = version.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
-        Version::parse(digits.trim_end_matches('.')).filter(|_| packages.contains(&package.as_str()))
+        leading_version(version).filter(|_| packages.contains(&package.as_str()))
     })
+}
+
+/// Without what follows the numbers, as in `0.7.0.dev`.
+fn leading_version(text: &str) -> Option<Version> {
+    Version::parse(text.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.trim_end_matches('.'))
 }
 
 #[cfg(test)]

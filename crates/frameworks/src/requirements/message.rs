@@ -48,7 +48,12 @@ impl State<'_> {
             Some((first, [])) => (first.clone(), "cannot go with"),
             Some((first, others)) => (format!("{first} with {}", list(others, "and")), "cannot go with"),
         };
-        let parts = [("needs", list(needed, "and")), (excludes, list(excluded, "or"))];
+        // A comma shows where one choice ends.
+        let needed = match unmet.iter().any(|clause| clause.len() > 1) {
+            true => Vec::from_iter(needed).join(", and "),
+            false => list(needed, "and"),
+        };
+        let parts = [("needs", needed), (excludes, list(excluded, "or"))];
         let parts =
             parts.iter().filter(|(_, what)| !what.is_empty()).map(|(verb, what)| format!("{verb} {what}"));
         format!("{subject} {}", parts.collect::<Vec<_>>().join(", and "))

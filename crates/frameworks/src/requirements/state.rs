@@ -1,9 +1,8 @@
 //! A job's settings as a table sees them, and whether a condition holds of them.
 
-use std::collections::HashMap;
-
 use pipeplan_diagnostics::{Missing, Role, Value};
 use pipeplan_job::{Job, Key, Lookup, Origin, Setting};
+use rustc_hash::FxHashMap;
 
 use super::condition::{Condition, Term, Test};
 use crate::Documents;
@@ -69,7 +68,7 @@ pub(super) struct State<'a> {
     pub(super) job: &'a Job,
     pub(super) settings: &'a dyn Settings,
     /// What earlier rows have rewritten.
-    pub(super) rewritten: HashMap<&'static str, Result<Fact, Missing>>,
+    pub(super) rewritten: FxHashMap<&'static str, Result<Fact, Missing>>,
 }
 
 /// The setting of pipeplan's that a name such as `@tp` stands for.
@@ -190,7 +189,7 @@ pub(super) fn value_for(condition: &Condition, fact: &Fact, outcome: bool) -> Op
     let mut words = fact.words().unwrap_or_default();
     match &condition.test {
         Test::Set(wanted) if *wanted == outcome => {
-            return Some(condition.example.map_or(true.into(), Value::from));
+            return Some(condition.example.map_or(true.into(), typed));
         }
         Test::Among(wanted, values) if *wanted == outcome => {
             words.retain(|word| values.contains(&word.as_str()));
@@ -200,5 +199,10 @@ pub(super) fn value_for(condition: &Condition, fact: &Fact, outcome: bool) -> Op
         Test::Has(_, values) => words.retain(|word| !values.contains(&word.as_str())),
         _ => words.clear(),
     }
-    if words.len() > 1 { Some(words.into()) } else { words.pop().map(Value::from) }
+    if words.len() > 1 { Some(words.into()) } else { words.first().map(|word| typed(word)) }
+}
+
+/// A number has to be one in a file.
+fn typed(word: &str) -> Value {
+    word.parse().map(Value::Int).unwrap_or_else(|_| word.into())
 }

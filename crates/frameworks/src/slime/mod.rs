@@ -3,7 +3,6 @@
 use pipeplan_diagnostics::Role;
 use pipeplan_job::{Key, Version};
 
-use crate::Framework;
 use crate::documents::Invocation;
 use crate::megatron::MEGATRON;
 use crate::megatron::backend::drop_unused_parallelism;
@@ -12,6 +11,7 @@ use crate::requirements::Requirements;
 use crate::translate::{
     Mapping, Settings, Spelling, Table, Translation, Translator, combined, note_generation, times,
 };
+use crate::{Framework, Freedom};
 
 static FRAMEWORK: Framework = Framework {
     name: "slime",
@@ -60,6 +60,8 @@ static ON_MEGATRON: Mapping = Mapping {
     },
     requirements: &[&RULES],
     check: |review, _| note_generation(review),
+    // It always shards the optimizer.
+    freedom: |freedom| Freedom { zero_stages: &[1], ..freedom },
     ..Mapping::on(&MEGATRON)
 };
 

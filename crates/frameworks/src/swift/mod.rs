@@ -2,13 +2,15 @@
 
 use pipeplan_diagnostics::{Refusal, Role};
 use pipeplan_job::numbers::product;
-use pipeplan_job::{Affects, Direction, Key, Lookup, Setting, Version};
+use pipeplan_job::{Affects, Direction, Key, Lookup, Origin, Setting, Version};
 use pipeplan_syntax::Text;
 
 use crate::accelerate::{TRAINER, backend};
 use crate::documents::CONFIG;
 use crate::megatron::MEGATRON;
-use crate::megatron::backend::{CONVERTED, MODEL, drop_unused_parallelism};
+use crate::megatron::backend::{
+    CONVERTED, MODEL, PLAIN_FORWARD, drop_unused_parallelism, with_plain_forward,
+};
 use crate::read::command::Command;
 use crate::read::reading::Reading;
 use crate::requirements::Requirements;
@@ -74,8 +76,9 @@ static ON_MEGATRON: Mapping = Mapping {
     },
     model: &["model", "mcore_model", "load"],
     derive: derive_for_megatron,
-    requirements: &[&MEGATRON_RULES],
+    requirements: &[&MEGATRON_RULES, &PLAIN_FORWARD],
     check,
+    freedom: with_plain_forward,
     ..Mapping::on(&MEGATRON)
 };
 
@@ -180,7 +183,7 @@ fn check(review: &mut Review<'_>, settings: &Settings<'_>) {
     // A device map spreads one replica's layers over several GPUs.
     if let Some(each) = settings.count("gpus-per-process").ok().filter(|each| each.value > 1) {
         review.not_modelled(
-            &each.origin,
+            &Origin { span: each.origin.span, ..Origin::derived("device_map") },
             Affects { time: Some(Direction::Either), memory: Some(Direction::Lowers) },
         );
     }

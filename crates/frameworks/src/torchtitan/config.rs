@@ -11,7 +11,7 @@ use crate::{Documents, Review};
 /// A job's torchtitan settings. A name is a key without its section, or a whole dotted key.
 #[derive(Clone, Copy)]
 pub(super) struct Config<'j> {
-    docs: &'j Documents,
+    pub(super) docs: &'j Documents,
     pub(super) release: Version,
 }
 

@@ -15,7 +15,9 @@ pub(super) const RESHARD: &str = "fsdp_reshard_after_forward";
 
 /// The field of a recipe that holds the recomputation policy, and the policies for selective and for full.
 pub(super) fn policies(config: Config<'_>) -> [&'static str; 3] {
-    match config.release >= V0_4 {
+    // The field was renamed while 0.4 was being made, so a recipe may still have the old one.
+    let is_old = config.docs.entry(super::about::TITAN_RECIPE, "activation_checkpoint").is_some();
+    match config.release >= V0_4 && !is_old {
         true => ["activation_remat", "DefaultActivationRematConfig()", "FullActivationRematConfig()"],
         false => ["activation_checkpoint", "SelectiveAC.Config()", "FullAC.Config()"],
     }

@@ -125,8 +125,13 @@ impl Engine for Translator {
 
     fn account(&self, _review: &mut Review<'_>) {}
 
-    fn spell(&self, review: &Review<'_>, key: Key, value: &Value, all: &[Change]) -> Option<Vec<Edit>> {
-        self.mapping(review.docs).spell(review, key, value, all)
+    fn spell_each(
+        &self,
+        review: &Review<'_>,
+        settings: &[(Key, &Value)],
+        all: &[Change],
+    ) -> Vec<Option<Vec<Edit>>> {
+        self.mapping(review.docs).spell_each(review, settings, all)
     }
 
     fn freedom(&self, review: &Review<'_>) -> Freedom {

@@ -173,44 +173,58 @@ impl Mapping {
         Ok(())
     }
 
-    pub(super) fn spell(
+    pub(super) fn spell_each(
         &'static self,
         review: &Review<'_>,
+        settings: &[(Key, &Value)],
+        all: &[Change],
+    ) -> Vec<Option<Vec<Edit>>> {
+        let each = |translation: &Translation<'_>, inner: &Review<'_>| {
+            settings
+                .iter()
+                .map(|&(key, value)| Some(self.spell(translation, inner, key, value, all)))
+                .collect()
+        };
+        if settings.is_empty() { vec![] } else { self.ask(review.docs, each).unwrap_or_default() }
+    }
+
+    fn spell(
+        &self,
+        translation: &Translation<'_>,
+        inner: &Review<'_>,
         key: Key,
         value: &Value,
         all: &[Change],
-    ) -> Option<Vec<Edit>> {
+    ) -> Vec<Edit> {
         let named =
             self.backend.framework.schedule_spelling(&value.to_string()).filter(|_| key == Key::Schedule);
-        self.ask(review.docs, |translation, inner| {
-            if let Some((_, name)) = translation.spelled.iter().find(|(spelled, _)| *spelled == key) {
-                return Vec::from_iter(translation.settings.edit(name, Some(value.clone())));
-            }
-            let target = Target::Own(key);
-            if key == Key::Dp && translation.item(&target).is_none() && translation.count(Key::Gpus).is_ok() {
-                return vec![];
-            }
-            let is_own = translation.target(&target) == target
-                || translation.item(&target).is_some_and(|item| item.inverse.is_some());
-            let is_in_engines_file =
-                inner.job.field(key).origin().is_some_and(|origin| translation.is_shared(origin.role));
-            if let Some(edits) = translation
-                .edits_for(&target, Some(&named.map_or(value.clone(), Value::from)))
-                .filter(|_| is_own && !is_in_engines_file)
-            {
-                return edits;
-            }
-            // The budget of tokens decides their number.
-            if translation.packed_from.is_some() && [Key::Microbatches, Key::Accum].contains(&key) {
-                return vec![];
-            }
-            let edits = self
-                .backend
-                .engine
-                .spell(inner, key, value, all)
-                .unwrap_or_else(|| at_origin(&inner.job, key, value));
-            edits.iter().filter_map(|edit| translation.edits(edit)).flatten().collect()
-        })
+        if let Some((_, name)) = translation.spelled.iter().find(|(spelled, _)| *spelled == key) {
+            return Vec::from_iter(translation.settings.edit(name, Some(value.clone())));
+        }
+        let target = Target::Own(key);
+        if key == Key::Dp && translation.item(&target).is_none() && translation.count(Key::Gpus).is_ok() {
+            return vec![];
+        }
+        let is_own = translation.target(&target) == target
+            || translation.item(&target).is_some_and(|item| item.inverse.is_some());
+        let is_in_engines_file =
+            inner.job.field(key).origin().is_some_and(|origin| translation.is_shared(origin.role));
+        if let Some(edits) = translation
+            .edits_for(&target, Some(&named.map_or(value.clone(), Value::from)))
+            .filter(|_| is_own && !is_in_engines_file)
+        {
+            return edits;
+        }
+        // The budget of tokens decides their number.
+        if translation.packed_from.is_some() && [Key::Microbatches, Key::Accum].contains(&key) {
+            return vec![];
+        }
+        let edits = self
+            .backend
+            .engine
+            .spell(inner, key, value, all)
+            .unwrap_or_else(|| at_origin(&inner.job, key, value));
+        edits.iter().filter_map(|edit| translation.edits(edit)).flatten().collect()
     }
 
     pub(super) fn freedom_of(&'static self, review: &Review<'_>) -> Freedom {

@@ -79,6 +79,11 @@ impl<'d> Settings<'d> {
         };
         let value = if role == Role::Args { typed(&entry.value) } else { entry.value.clone() };
         let origin = Origin::given(role, entry);
+        // A key that an edit adds to a file brings its section with it.
+        if let Some((section, _)) = name.rsplit_once('.').filter(|_| role == CONFIG && entry.span.is_none()) {
+            let origin = Origin::derived(section);
+            self.written.entry(section.to_owned()).or_insert(Setting { value: Value::Table, origin });
+        }
         self.written.insert(self.first_name(&name).unwrap_or(name), Setting { value, origin });
     }
 

@@ -19,12 +19,12 @@
 //! A test is `PATTERNS` for the key's own value, or `KEY=PATTERNS` for another's. A table is mounted at a section, and
 //! its keys are relative to that unless they start with `/`.
 
-use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use pipeplan_diagnostics::Value;
 use pipeplan_job::{Key, Version};
 use pipeplan_syntax::compose::literal;
+use rustc_hash::FxHashMap;
 use wildmatch::WildMatch;
 
 use crate::requirements::Releases;
@@ -37,7 +37,7 @@ pub(crate) struct Table {
 #[derive(Default)]
 struct Index {
     rows: Vec<Row>,
-    names: HashMap<&'static str, usize>,
+    names: FxHashMap<&'static str, usize>,
     patterns: Vec<(WildMatch, usize)>,
 }
 

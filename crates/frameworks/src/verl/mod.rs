@@ -8,7 +8,9 @@ use pipeplan_syntax::Text;
 
 use crate::documents::{CONFIG, OVERRIDES};
 use crate::megatron::MEGATRON;
-use crate::megatron::backend::{CONVERTED, DATA_PARALLEL, MODEL, OPTIMIZER, drop_unused_parallelism};
+use crate::megatron::backend::{
+    CONVERTED, DATA_PARALLEL, MODEL, OPTIMIZER, PLAIN_FORWARD, drop_unused_parallelism, with_plain_forward,
+};
 use crate::pytorch::backend::{FSDP, fully_sharded};
 use crate::read::reading::Reading;
 use crate::requirements::Requirements;
@@ -23,6 +25,7 @@ static FRAMEWORK: Framework = Framework {
     newest: Version(0, 10, 0),
     releases: &crate::framework::series::<10>(0, 1),
     packages: &["verl"],
+    version_file: Some("verl/version/version"),
     ..Framework::PLAIN
 };
 
@@ -72,10 +75,10 @@ static RL_ON_MEGATRON: Mapping = Mapping {
         drop_unused_parallelism(translation);
         derive_rl(translation, true);
     },
-    requirements: &[&RULES],
+    requirements: &[&RULES, &PLAIN_FORWARD],
     check: |review, _| note_generation(review),
     // It makes its process groups before it looks at a layout.
-    freedom: |freedom| Freedom { splits: Splits::Simple, ..freedom },
+    freedom: |freedom| Freedom { splits: Splits::Simple, ..with_plain_forward(freedom) },
     ..Mapping::on(&MEGATRON)
 };
 
@@ -89,7 +92,10 @@ static RL_ON_FSDP: Mapping = Mapping {
         ("actor_rollout_ref.actor.veomni.", &OF_FSDP),
     ]),
     model: RL_ON_MEGATRON.model,
-    derive: |translation| derive_rl(translation, false),
+    derive: |translation| {
+        group_shards(translation, "actor_rollout_ref.actor.fsdp_config.fsdp_size");
+        derive_rl(translation, false);
+    },
     requirements: &[&RULES, &FSDP_RULES],
     check: |review, _| note_generation(review),
     freedom: fully_sharded,
@@ -111,6 +117,7 @@ static SFT_ON_MEGATRON: Mapping = Mapping {
         drop_unused_parallelism(translation);
         derive_sft(translation);
     },
+    requirements: &[&PLAIN_FORWARD],
     freedom: RL_ON_MEGATRON.freedom,
     ..Mapping::on(&MEGATRON)
 };
@@ -124,7 +131,10 @@ static SFT_ON_FSDP: Mapping = Mapping {
         ("model.fsdp_config.", &OF_FSDP),
     ]),
     model: SFT_ON_MEGATRON.model,
-    derive: derive_sft,
+    derive: |translation| {
+        group_shards(translation, "engine.fsdp_size");
+        derive_sft(translation);
+    },
     freedom: fully_sharded,
     ..Mapping::on(&FSDP)
 };
@@ -140,6 +150,14 @@ fn read(reading: &mut Reading<'_>, texts: &[Text]) -> Result<&'static Mapping, R
     let is_supervised =
         !settings.has_section("actor_rollout_ref.") && !reading.program_name().contains("main_ppo");
     Ok(VERL.mappings[2 * usize::from(is_supervised) + usize::from(!is_megatron)])
+}
+
+/// A size of -1 shards over all GPUs.
+fn group_shards(translation: &mut Translation<'_>, key: &str) {
+    if !translation.settings.is(key, "-1|off") {
+        let size = translation.settings.count(key);
+        translation.set(Key::ShardSize, size);
+    }
 }
 
 fn derive_rl(translation: &mut Translation<'_>, is_megatron: bool) {

@@ -73,7 +73,10 @@ fn primary(reading: &mut Reading<'_>) -> Result<Option<Text>, Refusal> {
             .flat_map(|text| text.rsplit(['$', '}', ')']).next()?.split_once('/'))
             .map(|(_, rest)| rest)
             .collect(),
-        None => folder.value.to_string(),
+        None => match folder.value.to_string().strip_prefix("pkg://") {
+            Some(package) => package.replace('.', "/"),
+            None => folder.value.to_string(),
+        },
     });
     let file = Path::new(&folder.unwrap_or_default())
         .join(format!("{}.yaml", name.value.to_string().trim_end_matches(".yaml")));

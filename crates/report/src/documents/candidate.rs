@@ -135,7 +135,7 @@ impl Candidate {
             micro_batch.map(|size| format!("micro-batch {size}")),
             (self.recompute != "none").then(|| format!("{} recomputation", self.recompute)),
             (self.zero_stage > 0).then(|| format!("ZeRO-{}", self.zero_stage)),
-            self.shard_size.map(|size| format!("sharded over {size} GPUs")),
+            self.shard_size.filter(|&size| size > 1).map(|size| format!("sharded over {size} GPUs")),
             (self.offload != "none").then(|| format!("{} state on the host", self.offload)),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -55,7 +55,11 @@ pub(super) fn document(source: &Arc<Source>) -> Result<(Document, Vec<Unmodelled
             config.lacks(key, architecture.reads[&key][0]);
         }
     }
-    let unmodelled = unread(&config);
+    let mut unmodelled = unread(&config);
+    if config.has(Key::VisionParameters) {
+        let tower = unmodelled.iter_mut().filter(|listed| listed.setting == "vision_config");
+        tower.for_each(|listed| listed.settled_by = Some(Key::VisionTokens));
+    }
     Ok((Document::new(Role::Implied, config.entries), unmodelled))
 }
 

@@ -12,7 +12,7 @@ use crate::{Framework, launchers};
 pub(super) enum Trainer {
     Known(&'static Framework),
     Foreign(&'static Foreign),
-    /// A Python program under a launcher, or with flags.
+    /// A program under a launcher, a Python file, or a module with a name such as `x.trainer.main`.
     Unrecognised,
 }
 
@@ -41,6 +41,9 @@ pub(super) fn trainer(launch: &Launch, files: &mut ScriptFiles) -> Option<Traine
     let command = Command { program, name, keys, code, launched_for: launchers::framework(launch) };
     match FRONT_ENDS.iter().find(|front_end| front_end.is_started_by(&command)) {
         Some(front_end) => Some(Trainer::Known(front_end.framework())),
-        None => (launchers::has_launcher(launch) || name.ends_with(".py")).then_some(Trainer::Unrecognised),
+        None => {
+            let is_python = name.ends_with(".py") || (name.contains(".train") && !name.ends_with(".sh"));
+            (launchers::has_launcher(launch) || is_python).then_some(Trainer::Unrecognised)
+        }
     }
 }
