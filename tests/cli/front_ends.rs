@@ -60,6 +60,9 @@ fn each_example_is_checked_fixed_simulated_and_planned_in_its_own_words() {
     }
 }
 
+const SLIME: &str = "python3 train.py --actor-num-nodes 1 --colocate --num-layers 8 --hidden-size 1024 \
+    --num-attention-heads 8 --vocab-size 32000 --bf16 --rollout-batch-size 32 --global-batch-size 32 \
+    --rollout-max-context-len 8192";
 const PPO: &str =
     "python3 -m verl.trainer.main_ppo actor_rollout_ref.rollout.log_prob_micro_batch_size_per_gpu=4";
 
@@ -255,4 +258,39 @@ fn a_loss_in_chunks_lowers_the_peak() {
     };
     assert!(peak("actor_rollout_ref.model.use_fused_kernels=True") < peak(""));
     assert!(peak("actor_rollout_ref.actor.fsdp_config.fsdp_size=4") > peak(""));
+}
+
+#[test]
+fn a_plan_sets_the_budget_of_tokens_for_its_own_cp() {
+    let files = folder(&[("run.sh", &format!("{SLIME} --use-dynamic-batch-size --max-tokens-per-gpu 8192"))]);
+    let plan = "plan run.sh --gpu h100 --tp 1 --pp 1 --cp 4 --micro-batch 1 --apply 1";
+    assert_eq!(run_in(files.path(), plan).status, 0);
+    assert!(texts(files.path())[0].contains("--max-tokens-per-gpu 2048"));
+}
+
+#[test]
+fn a_plan_keeps_the_offload_of_a_script() {
+    let script = format!("{SLIME} --optimizer-cpu-offload --use-precision-aware-optimizer");
+    let plan = json_in(folder(&[("run.sh", &script)]), "plan run.sh --gpu h100 --tp 1 --pp 1 --cp 1");
+    assert_eq!((&plan["candidates"][0]["offload"], &plan["rejected"]), (&json!("optimizer"), &json!([])));
+}
+
+#[test]
+fn a_plan_that_accumulates_writes_down_the_batch_that_was_implied() {
+    let config =
+        "model: Qwen/Qwen3-0.6B\ntrain_dataset: d.yaml\nmicro_batch_size: 2\ndist_config: {name: fsdp2}\n";
+    let files = folder(&[("sft.yaml", config)]);
+    assert_eq!(run_in(files.path(), "plan sft.yaml --gpus 8 --gpu h100 --micro-batch 1 --apply 1").status, 0);
+    assert!(texts(files.path())[0].contains("global_batch_size: 16"));
+}
+
+#[test]
+fn no_other_release_is_said_to_cure_a_lack_of_memory() {
+    let script = format!(
+        "{PPO} actor_rollout_ref.model.path=Qwen/Qwen3-32B actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu=4 \
+         algorithm.adv_estimator=grpo"
+    );
+    let report = check_script(&script, "--gpu l4");
+    assert_eq!(errors(&report), ["out-of-memory"]);
+    assert!(!report["findings"].to_string().contains("no error in"), "{report:#}");
 }

@@ -55,17 +55,16 @@ pub fn note_other_releases(review: &Review<'_>, findings: &mut [Finding]) {
     let tally = |findings: &[Finding], rule: &str| {
         findings.iter().filter(|found| found.rule == rule && found.severity != Severity::Note).count()
     };
+    // Only the rules are applied again, so nothing is learnt of an error that a simulation found.
+    let Ok(Review { findings: own, .. }) = apply_rules(review.docs) else { return };
     let under = |&version: &Version| {
         let mut docs = review.docs.clone();
         docs.set_release(version);
         let found = apply_rules(&docs).ok()?.findings;
-        found
-            .iter()
-            .all(|new| tally(&found, new.rule) <= tally(&review.findings, new.rule))
-            .then_some((version, found))
+        found.iter().all(|new| tally(&found, new.rule) <= tally(&own, new.rule)).then_some((version, found))
     };
     let others: Vec<_> = target.framework.releases.iter().filter_map(under).collect();
-    for error in findings.iter_mut().filter(|finding| finding.is_error()) {
+    for error in findings.iter_mut().filter(|finding| finding.is_error() && tally(&own, finding.rule) > 0) {
         let series: Vec<Version> = others
             .iter()
             .filter(|(_, found)| tally(found, error.rule) == 0)

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use pipeplan_core::{Builtin, Schedule, Shape};
-use pipeplan_cost::{Layout, Partition, Recompute, Workload};
+use pipeplan_cost::{Layout, Partition, Recompute, Training, Workload};
 use pipeplan_diagnostics::{Refusal, Rule};
 use pipeplan_frameworks::{Documents, ExpertTp, Splits, apply_rules};
 use pipeplan_job::{Edit, Finding, Key};
@@ -211,22 +211,35 @@ impl LayoutRules for Rules<'_> {
         let schedule = order.schedule().map_err(|error| inexpressible(error.to_string()))?;
         let (read, partition) = Workload::scheduled(&review.job, &schedule)
             .map_err(|error| inexpressible(Refusal::from(error).message))?;
-        let choices = |Workload { layout, training, .. }: &Workload| {
-            let Layout { dp, tp, pp, cp, ep, micro_batch, microbatches, repeats, .. } = *layout;
-            (
-                [dp, tp, pp, cp, ep, micro_batch, microbatches.saturating_mul(repeats), training.zero_stage],
-                (training.recompute, training.offload_optimizer, training.offload_params),
-            )
-        };
         let is_same_order =
             schedule.ranks() == 1 || (order.name(), schedule.chunks()) == (cut.schedule.name, cut.chunks);
         let is_same_split =
             self.writer.freedom.splits == Splits::Fixed || partition.layers().eq(cut.layers.iter().copied());
-        if choices(&read) != choices(workload) || !is_same_order || !is_same_split {
-            return Err(inexpressible("the framework's settings would run another layout".to_owned()));
+        let mut agreement = agreement(&read, workload)
+            .chain([("schedule", is_same_order), ("split of the layers", is_same_split)]);
+        match agreement.find(|(_, is_same)| !is_same) {
+            Some((what, _)) => {
+                Err(inexpressible(format!("the framework's settings would give another {what}")))
+            }
+            None => Ok((read, partition, schedule)),
         }
-        Ok((read, partition, schedule))
     }
+}
+
+/// Each choice of a plan, and whether two jobs agree in it.
+fn agreement(first: &Workload, second: &Workload) -> impl Iterator<Item = (&'static str, bool)> + use<> {
+    let degrees = |it: &Layout| [it.dp, it.tp, it.pp, it.cp, it.ep];
+    let per_step = |it: &Layout| it.microbatches.saturating_mul(it.repeats);
+    let offload = |it: &Training| (it.offload_optimizer, it.offload_params);
+    [
+        ("degree of parallelism", degrees(&first.layout) == degrees(&second.layout)),
+        ("micro-batch", first.layout.micro_batch == second.layout.micro_batch),
+        ("number of micro-batches", per_step(&first.layout) == per_step(&second.layout)),
+        ("ZeRO stage", first.training.zero_stage == second.training.zero_stage),
+        ("recomputation", first.training.recompute == second.training.recompute),
+        ("offload", offload(&first.training) == offload(&second.training)),
+    ]
+    .into_iter()
 }
 
 fn broken(finding: &Finding) -> BrokenRule {

@@ -72,7 +72,8 @@ impl Start {
         let writer = Writer { review: apply_rules(&blank)?, freedom: freedom.clone(), group_size: None };
         if let Ok(own) = Training::of(&job, &base.model, &base.cluster.gpu) {
             base.training = own;
-            base.training.zero_stage = 0;
+            // An optimizer that is not sharded cannot be offloaded.
+            base.training.zero_stage = base.training.zero_stage.min(base.training.offload_optimizer.into());
         }
         let sample = writer.single_rank(&base, size[1]).unwrap_or_else(|| blank.clone());
         let read = Workload::of(&apply_rules(&sample)?.job).map_err(refusal)?;

@@ -82,7 +82,7 @@ static ON_MEGATRON: Mapping = Mapping {
 static V1: Mapping = Mapping {
     spelling: Spelling { tables: &[("", &V1_KEYS)], ..ON_TRAINER.spelling },
     model: &["model"],
-    derive: count_gpus,
+    derive: derive_for_v1,
     requirements: &[&V1_RULES],
     freedom: fully_sharded,
     ..Mapping::on(&FSDP)
@@ -126,6 +126,18 @@ fn count_gpus(translation: &mut Translation<'_>) {
         translation.set(Key::Gpus, times(visible, settings.count("$NNODES")));
     }
     translation.settings.define("alone", Ok(Setting::derived("one GPU", is_alone)));
+}
+
+/// Without a global batch, a step is one micro-batch. To accumulate, a fix or a plan writes the batch down.
+fn derive_for_v1(translation: &mut Translation<'_>) {
+    count_gpus(translation);
+    if translation.settings.is("global_batch_size", "off") {
+        let batch = times(translation.count(Key::MicroBatch), translation.dp());
+        let written = batch.as_ref().ok().map(|batch| ("global_batch_size", batch.value));
+        translation.set(Key::GlobalBatch, batch);
+        translation
+            .set_with(Key::Microbatches, Ok(Setting::derived("micro-batch count", 1)), move |_| written);
+    }
 }
 
 fn derive_for_megatron(translation: &mut Translation<'_>) {

@@ -28,13 +28,22 @@ pub(crate) struct Translation<'d> {
     pub(super) spelled: Vec<(Key, &'static str)>,
     /// Where batches are packed by tokens, the global batch as it is written. The engine gets that of whole packs.
     pub(super) packed_from: Option<Known<Value>>,
+    /// The key of a budget of tokens that holds for each context-parallel GPU, and the length of a sample.
+    pub(super) budget_per_gpu: Option<(&'static str, u64)>,
 }
 
 impl<'d> Translation<'d> {
     /// Applies the tables. What is written wins over any default.
     pub(super) fn of(settings: Settings<'d>, backend: &'static Backend, release: Version) -> Self {
-        let mut translation =
-            Self { settings, backend, release, items: vec![], spelled: vec![], packed_from: None };
+        let mut translation = Self {
+            settings,
+            backend,
+            release,
+            items: vec![],
+            spelled: vec![],
+            packed_from: None,
+            budget_per_gpu: None,
+        };
         let mut items = translation.passed_on();
         let settings = &translation.settings;
         for (section, row) in settings.rows().filter(|(_, row)| !row.cases.is_empty()) {

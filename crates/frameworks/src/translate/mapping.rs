@@ -180,10 +180,14 @@ impl Mapping {
         all: &[Change],
     ) -> Vec<Option<Vec<Edit>>> {
         let each = |translation: &Translation<'_>, inner: &Review<'_>| {
-            settings
-                .iter()
-                .map(|&(key, value)| Some(self.spell(translation, inner, key, value, all)))
-                .collect()
+            let spelled = settings.iter().map(|&(key, value)| {
+                let mut edits = self.spell(translation, inner, key, value, all);
+                if [Key::Cp, Key::MicroBatch].contains(&key) {
+                    edits.extend(translation.budget_after(all));
+                }
+                Some(edits)
+            });
+            spelled.collect()
         };
         if settings.is_empty() { vec![] } else { self.ask(review.docs, each).unwrap_or_default() }
     }
