@@ -294,3 +294,29 @@ fn no_other_release_is_said_to_cure_a_lack_of_memory() {
     assert_eq!(errors(&report), ["out-of-memory"]);
     assert!(!report["findings"].to_string().contains("no error in"), "{report:#}");
 }
+
+#[test]
+fn a_plan_gives_a_pipeline_to_a_job_that_has_none() {
+    let config = "recipe: TrainFinetuneRecipeForNextTokenPrediction\nmodel: {pretrained_model_name_or_path: Qwen/Qwen3-8B}\n\
+        step_scheduler:\n  global_batch_size: 64\n  local_batch_size: 4\ndistributed:\n  pp_size: 1\n";
+    let (files, job) = (folder(&[("sft.yaml", config)]), "sft.yaml --gpus 8 --gpu h200 --seq 2048");
+    let plan = format!("plan {job} --pp 2 --tp 1 --cp 1 --micro-batch 2 --schedule 1f1b --apply 1");
+    assert_eq!(run_in(files.path(), &plan).status, 0);
+    let layout = &json_in(files, &format!("check {job}"))["layout"];
+    assert_eq!([&layout["pp"], &layout["micro_batch"], &layout["microbatches"]], [2, 2, 8]);
+}
+
+#[test]
+fn a_plan_leaves_a_base_alone_and_names_the_variables_to_export() {
+    let base = "modules:\n  pre_trainer:\n    framework: megatron\n    overrides:\n      num_layers: 8\n      \
+        hidden_size: 1024\n      num_attention_heads: 8\n      vocab_size: 32000\n      seq_length: 2048\n      \
+        max_position_embeddings: 2048\n      bf16: true\n      recompute_num_layers: null\n";
+    let own = "extends: [base.yaml]\nmodules:\n  pre_trainer:\n    overrides:\n      micro_batch_size: 1\n      \
+        global_batch_size: 32\n      recompute_granularity: full\n      recompute_method: block\n      \
+        recompute_num_layers: 4\n";
+    let files = folder(&[("base.yaml", base), ("job.yaml", own)]);
+    let ran = run_in(files.path(), "plan job.yaml --gpus 8 --gpu h100 --tp 2 --pp 1 --cp 1 --apply 1");
+    assert!(ran.status == 0 && ran.stdout.contains("export CUDA_DEVICE_MAX_CONNECTIONS=1"), "{}", ran.stderr);
+    let texts = texts(files.path());
+    assert!(texts[0] == base && texts[1].contains("tensor_model_parallel_size: 2"), "{texts:?}");
+}

@@ -142,7 +142,7 @@ impl Workload {
             (training.offload_activations > 0.0, "whole layers offloaded"),
             (
                 self.is_sparse() && self.training.zero_stage == 3,
-                "experts or recurrent mixers with sharded weights",
+                "sharded weights beside experts or recurrent mixers",
             ),
         ])
     }
@@ -159,7 +159,7 @@ impl Workload {
                 "ZeRO-2 or ZeRO-3 outside FSDP",
             ),
             (training.offload_optimizer || training.offload_params, "offloaded state"),
-            (self.is_sparse() && !training.fused_kernels, "experts or recurrent mixers in eager code"),
+            (self.is_sparse() && !training.fused_kernels, "eager kernels for experts or recurrent mixers"),
             (model.decoder_layers > 0, "an encoder"),
             (model.index_topk > 0, "sparse attention"),
             (model.vision_tokens > 0, "images"),

@@ -45,6 +45,11 @@ pub(crate) trait Engine: Sync {
         settings.iter().map(|&(key, value)| self.spell(review, key, value, all)).collect()
     }
 
+    /// The edits that these changes still need, after those that were spelled for each of them alone.
+    fn corrections(&self, _review: &Review<'_>, _edits: &[Edit], _all: &[Change]) -> Vec<Edit> {
+        vec![]
+    }
+
     /// What a plan or a fix may change in this job.
     fn freedom(&self, _review: &Review<'_>) -> Freedom {
         Freedom::ALL

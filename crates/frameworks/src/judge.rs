@@ -78,6 +78,10 @@ pub fn spell(review: &Review<'_>, changes: &[Change]) -> Vec<Edit> {
     let mut of_engine =
         engine_of(review.docs).spell_each(review, &Vec::from_iter(native), changes).into_iter();
     let mut edits = Vec::new();
+    let add = |edits: &mut Vec<Edit>, edit: Edit| {
+        edits.retain(|earlier| (earlier.role, &earlier.key) != (edit.role, &edit.key));
+        edits.push(edit);
+    };
     for change in changes {
         let spelled = match change {
             Change::Edit(edit) => vec![edit.clone()],
@@ -87,10 +91,11 @@ pub fn spell(review: &Review<'_>, changes: &[Change]) -> Vec<Edit> {
                 native.unwrap_or_else(|| at_origin(review, *key, value))
             }
         };
-        for edit in spelled {
-            edits.retain(|earlier: &Edit| (earlier.role, &earlier.key) != (edit.role, &edit.key));
-            edits.push(edit);
-        }
+        spelled.into_iter().for_each(|edit| add(&mut edits, edit));
+    }
+    if review.docs.has_native() {
+        let corrections = engine_of(review.docs).corrections(review, &edits, changes);
+        corrections.into_iter().for_each(|edit| add(&mut edits, edit));
     }
     edits
 }

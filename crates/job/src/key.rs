@@ -56,7 +56,7 @@ macro_rules! domain {
 macro_rules! keys {
     ($($table:ident { $($key:ident $name:ident: $domain:ident $(($of:tt))?, $help:literal;)* })*) => {
         /// One of pipeplan's own settings, which every framework's words are translated into.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         pub enum Key {
             $($(#[doc = $help] $key,)*)*

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pipeplan_core::{Builtin, Schedule, Shape};
 use pipeplan_cost::{Layout, Partition, Recompute, Training, Workload};
-use pipeplan_diagnostics::{Refusal, Rule};
+use pipeplan_diagnostics::{Refusal, Rule, Severity};
 use pipeplan_frameworks::{Documents, ExpertTp, Splits, apply_rules};
 use pipeplan_job::{Edit, Finding, Key};
 use pipeplan_search::plan::{BrokenRule, LayoutRules, Space, Staging};
@@ -197,7 +197,9 @@ impl LayoutRules for Rules<'_> {
             (self.writer.review.docs.edited(&self.writer.edits(workload, cut)), OnceCell::new());
         let reviewed = |docs| apply_rules(docs).map_err(|refusal| inexpressible(refusal.message));
         let mut review = reviewed(&plain)?;
-        if review.findings.iter().any(|finding| finding.is_error() && !finding.companions.is_empty()) {
+        let asks_for_more =
+            |found: &Finding| found.severity != Severity::Note && !found.companions.is_empty();
+        if review.findings.iter().any(asks_for_more) {
             review = reviewed(completed.get_or_init(|| self.writer.write(workload, cut)))?;
         }
         self.verdict(&review.findings)?;

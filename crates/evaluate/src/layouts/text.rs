@@ -27,6 +27,8 @@ pub fn rewrite(asked: &Documents, written: &Documents, planned: &Documents) -> R
     let mut flags = differences(&base, planned, Role::Flags);
     let mut edits = native_changes(written, planned);
     if is_native {
+        // Without a script, the variables that a layout needs are for its user to export.
+        edits.retain(|edit| edit.role != Role::Env || written.document(Role::Env).is_some());
         flags.retain(|flag| flag.key != Key::Gpus.name());
         edits.extend(
             base.stated(Key::Gpus).map(|(role, gpus)| Edit::set(role, &gpus.key, gpus.value.clone())),

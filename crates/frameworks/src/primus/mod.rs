@@ -51,6 +51,7 @@ static ON_MEGATRON: Mapping = Mapping {
     },
     derive: |translation| {
         crate::megatron::backend::drop_unused_parallelism(translation);
+        recompute_listed_layers(translation);
         count_gpus(translation);
     },
     requirements: &[&RULES],
@@ -148,6 +149,16 @@ fn count_gpus(translation: &mut Translation<'_>) {
     let is_counted = ["NNODES", "GPUS_PER_NODE"].iter().any(|name| docs.entry(Role::Env, name).is_some());
     if is_counted && !is_launched {
         translation.set_gpus("$NNODES", "$GPUS_PER_NODE");
+    }
+}
+
+/// A list of layers takes the place of Megatron's method. It is no row, since no fix or plan can write such a list.
+fn recompute_listed_layers(translation: &mut Translation<'_>) {
+    if let Lookup::Found(listed) = translation.settings.get::<Value>("recompute_layer_ids")
+        && translation.settings.is("recompute_layer_ids", "on")
+    {
+        translation.set_key("--recompute-method", Ok(listed.with("uniform".into())));
+        translation.set_key("--recompute-num-layers", Ok(listed.with(1_u64.into())));
     }
 }
 

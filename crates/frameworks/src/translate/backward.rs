@@ -36,6 +36,17 @@ impl Translation<'_> {
         ways.into_iter().next()
     }
 
+    /// The edit that a value which is worked out still needs. A key that is left out stays so, if that gives the value.
+    pub(super) fn correction(&self, key: Key, wanted: &Value) -> Option<Edit> {
+        let (item, wanted) = (self.item(&Target::Own(key))?, wanted.to()?);
+        let (name, count) = item.inverse.as_ref()?(wanted)?;
+        let is_settled = match self.settings.is_written(name) {
+            true => self.settings.count(name).is_ok_and(|held| held.value == count),
+            false => self.count(key).is_ok_and(|held| held.value == wanted),
+        };
+        self.settings.edit(name, Some(count.into())).filter(|_| !is_settled)
+    }
+
     /// The edits that make a case give this value, or give none.
     fn by_case(&self, section: &str, name: &str, case: &Case, value: Option<&Value>) -> Option<Vec<Edit>> {
         let settings = &self.settings;

@@ -2,7 +2,7 @@
 
 use pipeplan_diagnostics::Missing;
 use pipeplan_job::numbers::product;
-use pipeplan_job::{Change, Edit, Key, Known, Origin, Provenance, Setting};
+use pipeplan_job::{Key, Known, Origin, Provenance, Setting};
 
 use super::forward::Translation;
 
@@ -113,7 +113,6 @@ impl Translation<'_> {
                 seq.map(|seq| named("the packed length", seq)),
             ))
         })();
-        self.budget_per_gpu = length.clone().ok().filter(|_| is_per_gpu).map(|length| (budget, length));
         let each = length.ok().zip(spread.ok());
         let inverse =
             move |samples| each.map(|(length, spread)| (budget, product([samples, length]).div_ceil(spread)));
@@ -126,20 +125,6 @@ impl Translation<'_> {
         self.set_with(Key::MicroBatch, samples, inverse);
         self.replace(Key::GlobalBatch, batch);
         self.set(Key::Seq, seq);
-    }
-
-    /// The budget that a micro-batch needs after these changes, of which one is to cp or to the micro-batch.
-    pub(super) fn budget_after(&self, changes: &[Change]) -> Option<Edit> {
-        let (budget, length) = self.budget_per_gpu?;
-        let after = |key: Key| {
-            let changed = changes.iter().find_map(|change| match change {
-                Change::Set(changed, value) if *changed == key => value.to::<u64>(),
-                _ => None,
-            });
-            changed.filter(|&count| count > 0).or(self.degree(key).ok())
-        };
-        let tokens = product([after(Key::MicroBatch)?, length]).div_ceil(after(Key::Cp)?);
-        self.settings.edit(budget, Some(tokens.into()))
     }
 
     /// The number of GPUs that the script makes visible, if it lists them.

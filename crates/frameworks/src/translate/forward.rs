@@ -2,6 +2,7 @@
 
 use pipeplan_diagnostics::{Document, Entry, Missing, Role, Value};
 use pipeplan_job::{Key, Known, Origin, Setting, Version};
+use rustc_hash::FxHashSet;
 
 use super::backend::Backend;
 use super::settings::Settings;
@@ -28,22 +29,13 @@ pub(crate) struct Translation<'d> {
     pub(super) spelled: Vec<(Key, &'static str)>,
     /// Where batches are packed by tokens, the global batch as it is written. The engine gets that of whole packs.
     pub(super) packed_from: Option<Known<Value>>,
-    /// The key of a budget of tokens that holds for each context-parallel GPU, and the length of a sample.
-    pub(super) budget_per_gpu: Option<(&'static str, u64)>,
 }
 
 impl<'d> Translation<'d> {
     /// Applies the tables. What is written wins over any default.
     pub(super) fn of(settings: Settings<'d>, backend: &'static Backend, release: Version) -> Self {
-        let mut translation = Self {
-            settings,
-            backend,
-            release,
-            items: vec![],
-            spelled: vec![],
-            packed_from: None,
-            budget_per_gpu: None,
-        };
+        let mut translation =
+            Self { settings, backend, release, items: vec![], spelled: vec![], packed_from: None };
         let mut items = translation.passed_on();
         let settings = &translation.settings;
         for (section, row) in settings.rows().filter(|(_, row)| !row.cases.is_empty()) {
@@ -67,7 +59,9 @@ impl<'d> Translation<'d> {
             }
         }
         items.sort_by_key(|item| item.setting.as_ref().is_ok_and(|setting| setting.origin.is_given()));
-        items.into_iter().for_each(|item| translation.put(item));
+        let mut seen = FxHashSet::default();
+        translation.items = items.into_iter().rev().filter(|item| seen.insert(item.target.clone())).collect();
+        translation.items.reverse();
         translation
     }
 

@@ -134,6 +134,10 @@ impl Engine for Translator {
         self.mapping(review.docs).spell_each(review, settings, all)
     }
 
+    fn corrections(&self, review: &Review<'_>, edits: &[Edit], all: &[Change]) -> Vec<Edit> {
+        self.mapping(review.docs).corrections(&review.docs.edited(edits), all)
+    }
+
     fn freedom(&self, review: &Review<'_>) -> Freedom {
         self.mapping(review.docs).freedom_of(review)
     }

@@ -15,6 +15,9 @@ use crate::requirements::Requirements;
 use crate::review::BAD_VALUE;
 use crate::{Documents, Freedom, Grid, Review};
 
+/// The longest chain of values that depend on each other: pp, the micro-batch, and the number of micro-batches.
+const MOST_CORRECTIONS: usize = 3;
+
 pub(crate) struct Mapping {
     pub(crate) backend: &'static Backend,
     /// The release of the engine that the front end comes with, if that is not the newest.
@@ -49,10 +52,15 @@ impl Mapping {
         }
     }
 
-    fn translate<'d>(&'static self, docs: &'d Documents) -> Result<(Translation<'d>, Documents), Refusal> {
+    fn translation<'d>(&'static self, docs: &'d Documents) -> Result<Translation<'d>, Refusal> {
         let release = docs.target.map(|target| target.release()).unwrap_or_default();
         let mut translation = Translation::of(Settings::of(docs, &self.spelling)?, self.backend, release);
         (self.derive)(&mut translation);
+        Ok(translation)
+    }
+
+    fn translate<'d>(&'static self, docs: &'d Documents) -> Result<(Translation<'d>, Documents), Refusal> {
+        let translation = self.translation(docs)?;
         let mut translated = translation.documents();
         (translated.front_end, translated.invocation) = (None, self.invocation);
         Ok((translation, translated))
@@ -180,14 +188,10 @@ impl Mapping {
         all: &[Change],
     ) -> Vec<Option<Vec<Edit>>> {
         let each = |translation: &Translation<'_>, inner: &Review<'_>| {
-            let spelled = settings.iter().map(|&(key, value)| {
-                let mut edits = self.spell(translation, inner, key, value, all);
-                if [Key::Cp, Key::MicroBatch].contains(&key) {
-                    edits.extend(translation.budget_after(all));
-                }
-                Some(edits)
-            });
-            spelled.collect()
+            settings
+                .iter()
+                .map(|&(key, value)| Some(self.spell(translation, inner, key, value, all)))
+                .collect()
         };
         if settings.is_empty() { vec![] } else { self.ask(review.docs, each).unwrap_or_default() }
     }
@@ -229,6 +233,26 @@ impl Mapping {
             .spell(inner, key, value, all)
             .unwrap_or_else(|| at_origin(&inner.job, key, value));
         edits.iter().filter_map(|edit| translation.edits(edit)).flatten().collect()
+    }
+
+    /// The way back from a value that is worked out depends on other values, as a budget of tokens does on cp. So
+    /// it is taken again in the edited job, until nothing changes.
+    pub(super) fn corrections(&'static self, docs: &Documents, all: &[Change]) -> Vec<Edit> {
+        let mut edits: Vec<Edit> = Vec::new();
+        for _ in 0..MOST_CORRECTIONS {
+            let edited = docs.edited(&edits);
+            let Ok(translation) = self.translation(&edited) else { break };
+            let further = all.iter().filter_map(|change| match change {
+                Change::Set(key, value) if docs.stated(*key).is_none() => translation.correction(*key, value),
+                _ => None,
+            });
+            let count = edits.len();
+            edits.extend(further);
+            if edits.len() == count {
+                break;
+            }
+        }
+        edits
     }
 
     pub(super) fn freedom_of(&'static self, review: &Review<'_>) -> Freedom {

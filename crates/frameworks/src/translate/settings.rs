@@ -111,29 +111,39 @@ impl<'d> Settings<'d> {
         self.written.keys().cloned().chain(known.filter(|name| !self.is_written(name)))
     }
 
+    /// The tables of the sections that hold a key, each with the key's name there.
+    fn tables<'n>(
+        &self,
+        name: &'n str,
+    ) -> impl DoubleEndedIterator<Item = (&'static str, &'static Table, &'n str)> {
+        let tables = self.spelling.tables.iter();
+        tables
+            .filter_map(|&(section, table)| Some((plain(section), table, name.strip_prefix(plain(section))?)))
+    }
+
+    fn named_row(&self, name: &str) -> Option<Mounted> {
+        self.tables(name).find_map(|(section, table, key)| Some((section, table.named(key)?)))
+    }
+
     /// The row that names a key, or else the first pattern that matches it in the innermost section.
     pub(super) fn row(&self, name: &str) -> Option<Mounted> {
-        let tables = || {
-            self.spelling.tables.iter().filter_map(|&(section, table)| {
-                Some((plain(section), table, name.strip_prefix(plain(section))?))
-            })
-        };
-        let matching = || {
-            tables()
+        self.named_row(name).or_else(|| {
+            let matching = self
+                .tables(name)
                 .rev()
-                .filter_map(|(section, table, key)| Some((section, table.matching(key)?)))
-                .max_by_key(|(section, _)| section.len())
-        };
-        tables().find_map(|(section, table, key)| Some((section, table.named(key)?))).or_else(matching)
+                .filter_map(|(section, table, key)| Some((section, table.matching(key)?)));
+            matching.max_by_key(|(section, _)| section.len())
+        })
     }
 
     fn first_name(&self, name: &str) -> Option<String> {
-        let (section, row) = self.row(name).filter(|(_, row)| row.is_one_setting() && !row.is_passed_on)?;
+        let (section, row) =
+            self.named_row(name).filter(|(_, row)| row.is_one_setting() && !row.is_passed_on)?;
         Some(format!("{section}{}", row.keys[0]))
     }
 
     pub(super) fn default(&self, name: &str) -> Option<Value> {
-        self.row(name)?.1.default(self.release)
+        self.named_row(name)?.1.default(self.release)
     }
 
     /// Where a key is written, or else where it would go.

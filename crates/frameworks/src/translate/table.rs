@@ -59,7 +59,7 @@ pub(super) struct Case {
 /// Another key, or none for the row's own, and the patterns of which its value has to match one.
 pub(super) type Test = (Option<&'static str>, &'static str);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Target {
     Own(Key),
     Engine(String),

@@ -80,7 +80,11 @@ impl Plan {
         };
         let candidate = self.candidates.get(number.wrapping_sub(1));
         let candidate = candidate.ok_or_else(|| {
-            refuse(format!("the plan lists {}", count(self.candidates.len() as u64, "layout")))
+            let why = self.findings.iter().filter(|_| self.candidates.is_empty());
+            let refusal = refuse(format!("the plan lists {}", count(self.candidates.len() as u64, "layout")));
+            why.fold(refusal, |refusal, finding| {
+                refusal.help(self.sources.secrets.hide(finding.message.clone()))
+            })
         })?;
         let rewrite = &candidate.words.rewrite;
         let error = self.findings.iter().find(|finding| finding.is_error()).or(candidate.error());

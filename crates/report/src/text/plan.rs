@@ -140,7 +140,9 @@ pub(crate) fn tally(plan: &Plan) -> String {
 pub(crate) fn settings(words: &Words, plan: &Plan) -> String {
     let Rewrite { text_edits, obstacle, files, .. } = &words.rewrite;
     if !files.is_empty() {
-        return text_edits.iter().map(|edit| indented(&edit.to_string())).collect();
+        let unwritten = words.env.iter().filter(|(name, _)| text_edits.iter().all(|made| made.key != **name));
+        return text_edits.iter().map(|edit| indented(&edit.to_string())).collect::<String>()
+            + &indented(&exports(unwritten));
     }
     let flags =
         (!words.flags.is_empty()).then(|| format!("to simulate it, add {}", command(&words.flags).join(" ")));
@@ -160,12 +162,15 @@ pub(crate) fn settings(words: &Words, plan: &Plan) -> String {
     let is_in_files =
         words.config.is_some() || words.code.as_ref().is_some_and(|code| code.starts_with("config."));
     let args = (!is_in_files).then(|| command(&words.args).join(" \\\n"));
-    let exports: String = words.env.iter().map(|(name, value)| format!("export {name}={value}\n")).collect();
-    [&Some(exports), &words.config, &words.code, &args, &flags]
+    [&Some(exports(&words.env)), &words.config, &words.code, &args, &flags]
         .into_iter()
         .flatten()
         .map(|part| indented(part))
         .collect()
+}
+
+fn exports<'e>(variables: impl IntoIterator<Item = (&'e String, &'e String)>) -> String {
+    variables.into_iter().map(|(name, value)| format!("export {name}={value}\n")).collect()
 }
 
 fn change(change: &LineChange) -> String {

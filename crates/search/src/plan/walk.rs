@@ -90,17 +90,19 @@ pub(super) fn run(
     watcher: &dyn Watcher,
 ) -> Result<Outcome, TooMany> {
     let grids = space.grids()?;
-    let depths: BTreeSet<u32> = grids.iter().map(|grid| grid.pp).collect();
-    let cuts = depths.into_par_iter().map(|pp| (pp, Cuts::new(space.cuts(pp, rules), pp))).collect();
+    let mut tree = Tree { space, rules, workloads: Vec::new(), cuts: BTreeMap::new() };
+    let roots: Vec<_> = grids.par_iter().flat_map_iter(|grid| tree.roots(grid, goal)).collect();
+    // Cuts can take a framework's rules to find, so a depth without a workload gets none.
+    let depths: BTreeSet<u32> = roots.iter().map(|(workload, _)| workload.layout.pp).collect();
+    tree.cuts = depths.into_par_iter().map(|pp| (pp, Cuts::new(space.cuts(pp, rules), pp))).collect();
     let mut walk = Walk {
-        tree: Tree { space, rules, workloads: Vec::new(), cuts },
+        tree,
         queue: BinaryHeap::new(),
         ranking: Ranking::new(goal, space.margin),
         outcome: Outcome::default(),
         refused: 0,
     };
-    let roots: Vec<_> = grids.par_iter().map(|grid| walk.tree.roots(grid, goal)).collect();
-    roots.into_iter().flatten().for_each(|(workload, bounds)| walk.add_workload(workload, bounds));
+    roots.into_iter().for_each(|(workload, bounds)| walk.add_workload(workload, bounds));
     let mut has_hope = space.exhaustive;
     while !walk.queue.is_empty() && !watcher.interrupted() {
         if !has_hope && walk.outcome.simulated == 0 && walk.refused >= PATIENCE {
@@ -118,9 +120,12 @@ pub(super) fn run(
 }
 
 impl Tree<'_> {
-    /// A grid's workloads, each with its bounds or the rule that it breaks.
+    /// A grid's workloads, each with its bounds or the rule that it breaks. A goal without a tally gets only those with a chance.
     fn roots(&self, grid: &Layout, goal: Goal) -> Vec<(Arc<Workload>, Result<Bounds, BrokenRule>)> {
         let (batch, mut screened) = (self.space.global_batch, None);
+        let has_tally = goal != Goal::Any;
+        let may_fit =
+            |workload: &Workload, bounds: &Bounds| bounds.bytes <= self.space.margin.limit(workload);
         let mut judge = |workload: &Workload| {
             let Layout { dp, micro_batch, .. } = workload.layout;
             if !batch.is_multiple_of(dp.saturating_mul(micro_batch)) {
@@ -130,18 +135,18 @@ impl Tree<'_> {
                 return Err(BrokenRule { rule: "batch-divisible", message });
             }
             let bounds = Bounds::of_workload(workload, &self.space.schedules);
-            // Where no tally is wanted, memory is the cheaper test.
-            let is_lost = goal == Goal::Any && bounds.bytes > self.space.margin.limit(workload);
-            if !self.space.exhaustive && !is_lost {
+            // Without a tally, memory is the cheaper test.
+            if !self.space.exhaustive && (has_tally || may_fit(workload, &bounds)) {
                 screened.get_or_insert_with(|| self.rules.screen(workload)).clone()?;
             }
             Ok(bounds)
         };
         let root = |workload| {
             let bounds = judge(&workload);
-            (Arc::new(workload), bounds)
+            let is_kept = has_tally || bounds.as_ref().is_ok_and(|bounds| may_fit(&workload, bounds));
+            is_kept.then(|| (Arc::new(workload), bounds))
         };
-        self.space.workloads(grid, self.rules).into_iter().map(root).collect()
+        self.space.workloads(grid, self.rules).into_iter().filter_map(root).collect()
     }
 
     /// Unless they are asked for, chunks go only with a step that is short enough to gain from them, and a schedule

@@ -37,11 +37,12 @@ pub struct Request<'r> {
 /// The ways to make an edit, the best first.
 pub fn ways(request: &Request<'_>) -> Vec<Splices> {
     let Request { document, key, value, .. } = *request;
+    let is_inherited = |entry: &Entry| entry.span.as_ref().is_some_and(|span| document.inherits(span));
     let mut ways = match (document.get(key), value) {
         (Some(entry), Some(value)) => {
             let mut ways = [replace(document, entry, value), add(request, value)];
             // What is inherited is overridden, since other jobs inherit it too.
-            if entry.span.as_ref().is_some_and(|span| document.inherits(span)) {
+            if is_inherited(entry) {
                 ways.reverse();
             } else if !matches!(document.role, Role::File { syntax: Syntax::Yaml, .. }) {
                 ways[1].clear();
@@ -49,8 +50,8 @@ pub fn ways(request: &Request<'_>) -> Vec<Splices> {
             ways.concat()
         }
         (None, Some(value)) => rename(request, value).into_iter().chain(add(request, value)).collect(),
-        (Some(entry), None) => remove(document, entry),
-        (None, None) => vec![],
+        (Some(entry), None) if !is_inherited(entry) => remove(document, entry),
+        (_, None) => vec![],
     };
     ways.dedup_by(|one, other| one.parts == other.parts);
     ways
