@@ -320,3 +320,43 @@ fn a_plan_leaves_a_base_alone_and_names_the_variables_to_export() {
     let texts = texts(files.path());
     assert!(texts[0] == base && texts[1].contains("tensor_model_parallel_size: 2"), "{texts:?}");
 }
+
+#[test]
+fn automodel_holds_its_state_as_its_file_says() {
+    let parts = |model: &str, more: &str| {
+        let config = format!(
+            "step_scheduler: {{global_batch_size: 64}}
+dataset: {{seq_len: 2048}}
+\
+             model: {{pretrained_model_name_or_path: Qwen/Qwen3-8B, {model}}}
+{more}
+"
+        );
+        let report = json_in(folder(&[("sft.yaml", &config)]), "check sft.yaml --gpus 8 --gpu b300");
+        let each = |part: &str| {
+            report["memory"]["parts"][part].as_f64().unwrap() / report["parameters"].as_f64().unwrap()
+        };
+        ["weights", "gradients", "optimizer"].map(|part| (8.0 * each(part)).round())
+    };
+    assert_eq!(parts("", ""), [2.0, 32.0, 4.0]);
+    let sharded = |more: &str| {
+        format!(
+            "distributed: {{defer_fsdp_grad_sync: false, {more}}}
+"
+        )
+    };
+    assert_eq!(parts("torch_dtype: float32", &sharded("")), [4.0, 4.0, 8.0]);
+    assert_eq!(parts("", &(sharded("") + "optimizer: {master_weights: true}")), [2.0, 2.0, 12.0]);
+    assert_eq!(parts("", &sharded("dp_replicate_size: 2")), [4.0, 4.0, 8.0]);
+}
+
+#[test]
+fn fused_norms_leave_the_loss_as_it_is() {
+    let script = format!(
+        "{PPO} actor_rollout_ref.model.path=Qwen/Qwen3-0.6B algorithm.adv_estimator=grpo data.max_prompt_length=512 \
+         data.max_response_length=512 actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu=8 \
+         actor_rollout_ref.model.use_liger=True"
+    );
+    let logits = check_script(&script, "--gpu h100")["memory"]["parts"]["logits"].as_u64().unwrap();
+    assert!(logits >= 8 * 1024 * 151_936 * 10, "{logits}");
+}

@@ -80,7 +80,7 @@ impl Framework {
         commands: &[],
         runs_any_program: false,
         checks_expert_groups: false,
-        defaults: &[(Key::FusedKernels, false)],
+        defaults: &[(Key::FusedKernels, false), (Key::FusedLoss, false)],
         default_words: &[
             (Key::GradientStorage, "tensors"),
             (Key::AttentionKernel, "flash2"),

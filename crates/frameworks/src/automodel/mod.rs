@@ -84,6 +84,7 @@ impl Engine for Repeated {
 }
 
 fn derive(translation: &mut Translation<'_>) {
+    translation.replicate_shards("distributed.dp_replicate_size");
     let (pp, settings) = (translation.degree(Key::Pp), &translation.settings);
     let (local, micro) = (settings.count(LOCAL), settings.count(MICRO));
     if pp == Ok(1) {

@@ -105,6 +105,7 @@ fn derive(translation: &mut Translation<'_>) {
         let gpus = if is_sized { Some(mesh.clone()) } else { None }.or_else(|| translation.visible_gpus());
         gpus.into_iter().for_each(|gpus| translation.set(Key::Gpus, gpus));
     }
+    translation.replicate_shards("dp_replicate_size");
     let generated: Known<u64> = translation
         .settings
         .count("trl.generation_batch_size")

@@ -131,6 +131,7 @@ fn count_gpus(translation: &mut Translation<'_>) {
 /// Without a global batch, a step is one micro-batch. To accumulate, a fix or a plan writes the batch down.
 fn derive_for_v1(translation: &mut Translation<'_>) {
     count_gpus(translation);
+    translation.replicate_shards("mp_replicate_size");
     if translation.settings.is("global_batch_size", "off") {
         let batch = times(translation.count(Key::MicroBatch), translation.dp());
         let written = batch.as_ref().ok().map(|batch| ("global_batch_size", batch.value));

@@ -118,6 +118,9 @@ fn derive(translation: &mut Translation<'_>) {
     let is_apart = generates(&translation.settings)
         && translation.settings.is("policy.generation.colocated.enabled", "false");
     let generating = count_gpus(translation, is_apart);
+    if translation.settings.is("policy.megatron_cfg.enabled", "off") {
+        translation.replicate_shards("policy.dtensor_cfg.dp_replicate_size");
+    }
     let budgets = [
         ("policy.sequence_packing.enabled", "policy.sequence_packing.train_mb_tokens"),
         ("policy.dynamic_batching.enabled", "policy.dynamic_batching.train_mb_tokens"),

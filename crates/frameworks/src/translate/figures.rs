@@ -58,6 +58,20 @@ impl Translation<'_> {
             .ok_or_else(Missing::after_error)
     }
 
+    /// Takes the GPUs that share one copy of the state from the key for the number of copies.
+    pub(crate) fn replicate_shards(&mut self, copies: &'static str) {
+        let (Ok(dp), Ok(cp)) = (self.dp(), self.degree(Key::Cp)) else { return };
+        let peers = product([dp.value, cp]);
+        // A remainder is for the rules to report.
+        let whole = move |count: u64| (count > 0 && peers.is_multiple_of(count)).then(|| peers / count);
+        if let Ok(count @ Setting { value: 2.., .. }) = self.settings.count(copies)
+            && let Some(size) = whole(count.value)
+        {
+            let size = combined(&dp.with(peers), "/", &count, size);
+            self.set_with(Key::ShardSize, Ok(size), move |size| Some((copies, whole(size)?)));
+        }
+    }
+
     /// Rounds the length up to what tensor and context parallelism can split, as a front end pads its batches.
     pub(crate) fn pad_sequence(&mut self) {
         let (Ok(seq), Ok(tp), Ok(cp)) = (self.count(Key::Seq), self.degree(Key::Tp), self.degree(Key::Cp))
