@@ -360,3 +360,13 @@ fn fused_norms_leave_the_loss_as_it_is() {
     let logits = check_script(&script, "--gpu h100")["memory"]["parts"]["logits"].as_u64().unwrap();
     assert!(logits >= 8 * 1024 * 151_936 * 10, "{logits}");
 }
+
+#[test]
+fn a_packed_batch_need_not_fill_its_micro_batches_but_has_to_be_a_count() {
+    let script = |batch| {
+        format!("{SLIME} --use-dynamic-batch-size --max-tokens-per-gpu 24576 --global-batch-size {batch}")
+    };
+    let ran = run_in(folder(&[("run.sh", &script(32))]).path(), "check run.sh");
+    assert!(ran.stdout.contains("global batch 32, in 2 micro-batches of up to 3 samples"), "{}", ran.stdout);
+    assert_eq!(errors(&check_script(&script(0), "")), ["batch-positive"]);
+}

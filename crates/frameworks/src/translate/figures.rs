@@ -130,15 +130,17 @@ impl Translation<'_> {
         let each = length.ok().zip(spread.ok());
         let inverse =
             move |samples| each.map(|(length, spread)| (budget, product([samples, length]).div_ceil(spread)));
-        let (samples, batch, seq) = match formed {
-            Ok((samples, batch, seq)) => (Ok(samples), Ok(batch), seq),
-            Err(missing) => (Err(missing.clone()), Err(missing), self.count(Key::Seq)),
-        };
         self.packed_from =
             self.item(&super::table::Target::Own(Key::GlobalBatch)).map(|item| item.setting.clone());
-        self.set_with(Key::MicroBatch, samples, inverse);
-        self.replace(Key::GlobalBatch, batch);
-        self.set(Key::Seq, seq);
+        match formed {
+            Ok((samples, batch, seq)) => {
+                self.set_with(Key::MicroBatch, Ok(samples), inverse);
+                self.replace(Key::GlobalBatch, Ok(batch));
+                self.set(Key::Seq, seq);
+            }
+            // The engine still sees the batch as it is written, and reports one that is no count.
+            Err(missing) => self.set_with(Key::MicroBatch, Err(missing), inverse),
+        }
     }
 
     /// The number of GPUs that the script makes visible, if it lists them.

@@ -102,6 +102,12 @@ pub(crate) fn describe(check: &Check) -> String {
         check.run.as_ref().filter(|run| run.schedule.placement() == pipeplan_core::Placement::Custom);
     let repeats = named("accumulation", several(accum).filter(|_| accum != microbatches || repeated));
     let batch = match (global_batch, micro_batch) {
+        // Packed by tokens, the last micro-batch need not be full.
+        (Some(global), Some(most)) if pass > Some(global) => {
+            counted(microbatches, "micro-batch").map(|each| {
+                format!("global batch {global}, in {each} of up to {} on each replica", count(most, "sample"))
+            })
+        }
         (Some(_), Some(_)) if microbatches.is_some() => {
             let factors = vec![
                 counted(micro_batch, "sample"),
