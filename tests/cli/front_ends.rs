@@ -370,3 +370,43 @@ fn a_packed_batch_need_not_fill_its_micro_batches_but_has_to_be_a_count() {
     assert!(ran.stdout.contains("global batch 32, in 2 micro-batches of up to 3 samples"), "{}", ran.stdout);
     assert_eq!(errors(&check_script(&script(0), "")), ["batch-positive"]);
 }
+
+#[test]
+fn real_lengths_are_batched_as_the_file_asks() {
+    let swift = "NPROC_PER_NODE=8 megatron sft --model Qwen/Qwen3-0.6B --max_length 2048";
+    let trl = "torchrun --nproc_per_node 8 trl/scripts/sft.py --model_name_or_path Qwen/Qwen3-0.6B --bf16";
+    for (script, packing) in [
+        (swift.to_owned(), "unpadded"),
+        (format!("{swift} --padding_free false"), "longest"),
+        (format!("{swift} --packing true"), "pack"),
+        (trl.to_owned(), "longest"),
+        (format!("{trl} --packing"), "pack"),
+    ] {
+        let files = folder(&[("run.sh", &script), ("lengths.txt", &"300\n700\n".repeat(200))]);
+        let report = json_in(files, "simulate run.sh --gpu h100 --seq-lengths lengths.txt");
+        assert_eq!(report["lengths"]["packing"], packing, "{script}\n{report:#}");
+    }
+}
+
+#[test]
+fn a_lack_of_memory_says_when_shorter_samples_would_fit() {
+    let script = "swift sft --model Qwen/Qwen3-0.6B --max_length 8192 --per_device_train_batch_size 8";
+    let is_noted =
+        |script: &str| check_script(script, "--gpus 1 --gpu l4").to_string().contains("full 8192 tokens");
+    assert!(is_noted(script) && !is_noted(&format!("{script} --packing true")));
+}
+
+#[test]
+fn small_nodes_make_a_step_slower() {
+    let step_ms = |nodes: u32| {
+        let script = format!(
+            "{PPO} actor_rollout_ref.model.path=Qwen/Qwen3-8B actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu=1 \
+             trainer.nnodes={nodes} trainer.n_gpus_per_node={}",
+            8 / nodes
+        );
+        json_in(folder(&[("run.sh", &script)]), "simulate run.sh --gpu h200")["step_time_ms"]
+            .as_f64()
+            .unwrap()
+    };
+    assert!(step_ms(4) > 1.2 * step_ms(1));
+}

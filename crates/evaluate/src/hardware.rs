@@ -5,7 +5,7 @@ use pipeplan_cost::{Cluster, Dtype, Fit};
 use pipeplan_diagnostics::words::{list, percent};
 use pipeplan_diagnostics::{Missing, Role, Rule, Severity, Topic};
 use pipeplan_frameworks::{Reporter, Review};
-use pipeplan_job::{Change, Direction, Edit, Finding, Job, Key, Unmodelled, shell_word};
+use pipeplan_job::{Change, Direction, Edit, Finding, Job, Key, Packing, Unmodelled, shell_word};
 
 use crate::{Forecast, Question, Undecided, gib, in_gib, logged, parts};
 
@@ -122,7 +122,8 @@ fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
         gib(footprint.total() - usable),
         usable_of(forecast, job)
     ));
-    let is_state = footprint.activations + footprint.logits < footprint.total().scaled(0.5);
+    let varying = footprint.activations + footprint.logits;
+    let is_state = varying < footprint.total().scaled(0.5);
     let culprits = if is_state {
         [Key::Tp, Key::Pp, Key::ZeroStage]
     } else {
@@ -132,6 +133,14 @@ fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
         finding.at(origin, "");
     }
     finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
+    let follows_samples =
+        [Packing::Longest, Packing::Unpadded].contains(&job.packing.get().unwrap_or(job.engine.packing));
+    if follows_samples && !job.seq_lengths.is_mentioned() && footprint.total() - varying <= usable {
+        let seq = forecast.workload.model.seq;
+        finding.note(format!(
+            "that is with every sample at the full {seq} tokens; --seq-lengths takes your real lengths"
+        ));
+    }
     let ranks = &forecast.prediction.ranks;
     if ranks.len() > 1 {
         let over =

@@ -41,6 +41,10 @@ impl Translation<'_> {
         let counts = [nodes, per_node].map(|name| self.settings.count(name));
         let [node_count, each] = counts.clone().map(|count| count.map_or(0, |count| count.value));
         let [first, second] = counts;
+        // A job on one node may use only a part of it.
+        if node_count > 1 && each > 0 {
+            self.set(Key::GpusPerNode, second.clone());
+        }
         self.set_with(Key::Gpus, times(first, second), move |wanted| {
             match each > 0 && wanted.is_multiple_of(each) {
                 true => Some((nodes, wanted / each)),
@@ -91,6 +95,7 @@ impl Translation<'_> {
     /// and the last micro-batch is as full as the others. Fixes and plans change the budget.
     pub(crate) fn pack(&mut self, budget: &'static str, is_per_gpu: bool) {
         let spread = if is_per_gpu { self.degree(Key::Cp) } else { Ok(1) };
+        self.unset(Key::Packing);
         // Real lengths are packed step by step, when the job is simulated.
         if self.settings.docs.stated(Key::SeqLengths).is_some() {
             let capacity = self
