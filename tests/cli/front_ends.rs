@@ -410,3 +410,16 @@ fn small_nodes_make_a_step_slower() {
     };
     assert!(step_ms(4) > 1.2 * step_ms(1));
 }
+
+#[test]
+fn an_image_in_the_configuration_gives_the_release() {
+    let config = "cluster: {gpus_per_node: 8}\npolicy:\n  train_micro_batch_size: 1\n  train_global_batch_size: 8\n  \
+        max_total_sequence_length: 1024\n  sequence_packing: {enabled: true, train_mb_tokens: 1024}\n  \
+        megatron_cfg: {enabled: true, context_parallel_size: 2}\n";
+    let check = |config: &str| json_in(folder(&[("sft.yaml", config)]), "check sft.yaml");
+    let newest = check(config);
+    assert_eq!(errors(&newest), ["packing-conflict"]);
+    assert!(newest["findings"][0]["notes"].to_string().contains("no error in NeMo RL 0.4"), "{newest:#}");
+    let pinned = check(&format!("{config}run: {{container: nvidia/nemo-rl:v0.5.0.nemotron}}\n"));
+    assert_eq!((&pinned["framework"], &pinned["valid"]), (&json!("nemo-rl@0.5.0"), &json!(true)));
+}

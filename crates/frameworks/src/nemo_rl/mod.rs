@@ -24,6 +24,7 @@ static FRAMEWORK: Framework = Framework {
     name: "nemo-rl",
     title: "NeMo RL",
     newest: Version(0, 6, 0),
+    releases: &crate::framework::series::<3>(0, 4),
     packages: &["nemo-rl"],
     ..Framework::PLAIN
 };

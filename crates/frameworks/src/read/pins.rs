@@ -1,4 +1,4 @@
-//! The release that a project pins: in its script, in a file of requirements beside it, or by a copy of the source.
+//! The release that a project pins: in its script or configuration, in a file of requirements beside it, or by a copy of the source.
 
 use std::path::Path;
 
@@ -6,6 +6,7 @@ use pipeplan_job::Version;
 use pipeplan_syntax::{MAX_FILE_BYTES, load};
 
 use crate::Framework;
+use crate::documents::CONFIG;
 use crate::read::reading::Reading;
 
 const REQUIREMENTS: [&str; 4] = ["requirements.txt", "pyproject.toml", "environment.yml", "Dockerfile"];
@@ -21,6 +22,11 @@ impl Reading<'_> {
             .or_else(|| self.copied_release(framework.version_file?))
     }
 
+    /// The release that a value of the configuration pins, once that is read.
+    pub(crate) fn configured_release(&self, framework: &Framework) -> Option<Version> {
+        self.docs.settings(CONFIG).find_map(|entry| pin(&entry.value.to::<String>()?, framework.packages))
+    }
+
     /// The copy lies in the project, or in a submodule of the package's name.
     fn copied_release(&self, file: &str) -> Option<Version> {
         let in_submodule = || self.in_project(Path::new(file.split('/').next()?).join(file));
@@ -29,11 +35,12 @@ impl Reading<'_> {
     }
 }
 
-/// The version in a word such as `verl[vllm]==0.4.1`, outside comments.
+/// The version in a word such as `verl[vllm]==0.4.1` or an image such as `nvidia/nemo-rl:v0.5.0`, outside comments.
 fn pin(text: &str, packages: &[&str]) -> Option<Version> {
     let lines = text.lines().filter_map(|line| line.split('#').next());
     lines.flat_map(|line| line.split([' ', '\t', '"', '\'', ';'])).find_map(|word| {
-        let (package, version) = word.split_once("==")?;
+        let (package, version) =
+            word.split_once("==").or_else(|| word.rsplit('/').next()?.split_once(":v"))?;
         let package = package.split('[').next()?.to_lowercase().replace('_', "-");
         leading_version(version).filter(|_| packages.contains(&package.as_str()))
     })

@@ -99,11 +99,10 @@ impl FrontEnd for Translator {
         let is_native = !texts.is_empty() || reading.docs.has_native();
         let mapping = if is_native { (self.read)(reading, &texts)? } else { self.mappings[0] };
         let index = self.mappings.iter().position(|&listed| std::ptr::eq(listed, mapping));
-        reading
-            .docs
-            .front_end
-            .iter_mut()
-            .for_each(|front_end| front_end.mapping = index.expect("it picks one of its own"));
+        target.version = target.version.or_else(|| reading.configured_release(self.framework));
+        if let Some(front_end) = &mut reading.docs.front_end {
+            (front_end.target, front_end.mapping) = (target, index.expect("it picks one of its own"));
+        }
         reading.docs.target = Some(Target { framework: mapping.backend.framework, version: mapping.release });
         if is_native {
             // A whole configuration is a job, and asks as a script does whether its ranks and batches add up.
