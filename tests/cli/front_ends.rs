@@ -359,6 +359,10 @@ fn fused_norms_leave_the_loss_as_it_is() {
     );
     let logits = check_script(&script, "--gpu h100")["memory"]["parts"]["logits"].as_u64().unwrap();
     assert!(logits >= 8 * 1024 * 151_936 * 10, "{logits}");
+    let axolotl = "base_model: Qwen/Qwen3-0.6B\nsequence_len: 1024\nmicro_batch_size: 8\nbf16: true\n\
+        gradient_accumulation_steps: 1\nliger_rms_norm: true\nliger_glu_activation: true\n";
+    let report = json_in(folder(&[("sft.yml", axolotl)]), "check sft.yml --gpus 8 --gpu h100");
+    assert_eq!(report["memory"]["parts"]["logits"], logits, "{report:#}");
 }
 
 #[test]

@@ -13,7 +13,7 @@ pub(crate) static FRAMEWORK: Framework = Framework {
     newest: Version(0, 20, 3),
     schedules: &SCHEDULES,
     limits: &LIMITS,
-    defaults: &[(Key::FusedKernels, false), (Key::Fp32Gradients, false)],
+    defaults: &[(Key::FusedKernels, false), (Key::FusedLoss, false), (Key::Fp32Gradients, false)],
     default_words: &[
         (Key::GradientStorage, "buckets"),
         (Key::AttentionKernel, "flash2"),

@@ -26,7 +26,8 @@ static FRAMEWORK: Framework = Framework {
                 .then(|| format!("at least {} micro-batches to fill its {} stages", size.pp - 1, size.pp))
         },
     }],
-    defaults: &[],
+    // Its loss holds two fp32 copies of the logits, as a compiled one does.
+    defaults: &[(Key::CompiledLoss, true)],
     rules: include_str!("rules.toml"),
     ..Framework::PLAIN
 };
