@@ -60,12 +60,8 @@ fn no_other_release_is_said_to_cure_a_lack_of_memory() {
 fn automodel_holds_its_state_as_its_file_says() {
     let parts = |model: &str, more: &str| {
         let config = format!(
-            "step_scheduler: {{global_batch_size: 64}}
-dataset: {{seq_len: 2048}}
-\
-             model: {{pretrained_model_name_or_path: Qwen/Qwen3-8B, {model}}}
-{more}
-"
+            "step_scheduler: {{global_batch_size: 64}}\ndataset: {{seq_len: 2048}}\n\
+             model: {{pretrained_model_name_or_path: Qwen/Qwen3-8B, {model}}}\n{more}\n"
         );
         let report = json_in(folder(&[("sft.yaml", &config)]), "check sft.yaml --gpus 8 --gpu b300");
         let each = |part: &str| {
@@ -74,12 +70,7 @@ dataset: {{seq_len: 2048}}
         ["weights", "gradients", "optimizer"].map(|part| (8.0 * each(part)).round())
     };
     assert_eq!(parts("", ""), [2.0, 32.0, 4.0]);
-    let sharded = |more: &str| {
-        format!(
-            "distributed: {{defer_fsdp_grad_sync: false, {more}}}
-"
-        )
-    };
+    let sharded = |more: &str| format!("distributed: {{defer_fsdp_grad_sync: false, {more}}}\n");
     assert_eq!(parts("torch_dtype: float32", &sharded("")), [4.0, 4.0, 8.0]);
     assert_eq!(parts("", &(sharded("") + "optimizer: {master_weights: true}")), [2.0, 2.0, 12.0]);
     assert_eq!(parts("", &sharded("dp_replicate_size: 2")), [4.0, 4.0, 8.0]);

@@ -82,9 +82,8 @@ fn a_value_that_is_not_known_causes_no_error() {
 #[test]
 fn a_comment_ends_at_a_lone_carriage_return() {
     let text = include_str!("../../../scenarios/front-ends/axolotl.yml").replace('\n', "\r");
-    let document =
-        crate::support::json_in(crate::support::folder(&[("job.yml", &text)]), "check job.yml --gpus 8");
-    assert_eq!(crate::support::errors(&document), ["recompute-conflict"]);
+    let document = json_in(folder(&[("job.yml", &text)]), "check job.yml --gpus 8");
+    assert_eq!(errors(&document), ["recompute-conflict"]);
 }
 
 #[test]
