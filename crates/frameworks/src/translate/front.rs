@@ -134,7 +134,7 @@ impl Engine for Translator {
     }
 
     fn corrections(&self, review: &Review<'_>, edits: &[Edit], all: &[Change]) -> Vec<Edit> {
-        self.mapping(review.docs).corrections(&review.docs.edited(edits), all)
+        self.mapping(review.docs).corrections(review.docs, edits, all)
     }
 
     fn freedom(&self, review: &Review<'_>) -> Freedom {

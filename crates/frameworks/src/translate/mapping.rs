@@ -237,13 +237,15 @@ impl Mapping {
 
     /// The way back from a value that is worked out depends on other values, as a budget of tokens does on cp. So
     /// it is taken again in the edited job, until nothing changes.
-    pub(super) fn corrections(&'static self, docs: &Documents, all: &[Change]) -> Vec<Edit> {
+    pub(super) fn corrections(&'static self, docs: &Documents, made: &[Edit], all: &[Change]) -> Vec<Edit> {
         let mut edits: Vec<Edit> = Vec::new();
         for _ in 0..MOST_CORRECTIONS {
-            let edited = docs.edited(&edits);
+            let edited = docs.edited(made.iter().chain(&edits));
             let Ok(translation) = self.translation(&edited) else { break };
             let further = all.iter().filter_map(|change| match change {
-                Change::Set(key, value) if docs.stated(*key).is_none() => translation.correction(*key, value),
+                Change::Set(key, value) if edited.stated(*key).is_none() => {
+                    translation.correction(*key, value)
+                }
                 _ => None,
             });
             let count = edits.len();
