@@ -146,8 +146,9 @@ impl Document {
         self.entries.iter().filter(move |entry| entry.value != Value::Table && is_last(entry))
     }
 
-    /// Whether an entry at this place comes from a base, which other jobs may inherit from too.
-    pub fn inherits(&self, place: &Span) -> bool {
+    /// Whether an entry comes from a base, which other jobs may inherit from too.
+    pub fn inherits(&self, entry: &Entry) -> bool {
+        let Some(place) = &entry.span else { return false };
         let is_elsewhere = |own: &Span| own.source().name() != place.source().name();
         match (&self.body, self.role) {
             (Some(body), _) => is_elsewhere(body) || !body.bytes().contains(&place.bytes().start),

@@ -268,9 +268,7 @@ impl Documents {
             for document in docs.documents.iter_mut().filter(|document| document.role == edit.role) {
                 let span = document.get(&edit.key).and_then(|entry| entry.span.clone());
                 // No edit touches a base, so a removal brings its value back.
-                let is_below = |entry: &&Entry| {
-                    entry.key == edit.key && entry.span.as_ref().is_some_and(|span| document.inherits(span))
-                };
+                let is_below = |entry: &&Entry| entry.key == edit.key && document.inherits(entry);
                 let below = document.entries.iter().rfind(is_below).cloned();
                 document.remove(&edit.key);
                 document.entries.extend(below);

@@ -279,8 +279,7 @@ impl<'d> Settings<'d> {
         let is_off = |value: &Value| matches!(value, Value::Null | Value::Bool(false));
         let is_layered = self.docs.document(origin.role).is_some_and(|document| {
             let mut entries = document.entries.iter().filter(|entry| entry.key == origin.key);
-            entries.clone().count() > 1
-                || entries.any(|entry| entry.span.as_ref().is_some_and(|span| document.inherits(span)))
+            entries.clone().count() > 1 || entries.any(|entry| document.inherits(entry))
         });
         let is_alone = !is_layered
             && (origin.role == CONFIG

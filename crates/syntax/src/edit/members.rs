@@ -74,7 +74,7 @@ impl<'d> Vacancy<'d> {
     pub(super) fn of(document: &'d Document, key: &str) -> Self {
         let own = || {
             let placed = document.entries.iter().filter_map(|entry| Some((entry, entry.span.as_ref()?)));
-            placed.filter(|(_, span)| !document.inherits(span))
+            placed.filter(|(entry, _)| !document.inherits(entry))
         };
         let path = names(key);
         let section = (1..path.len()).rev().find_map(|depth| {

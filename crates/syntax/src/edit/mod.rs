@@ -37,12 +37,11 @@ pub struct Request<'r> {
 /// The ways to make an edit, the best first.
 pub fn ways(request: &Request<'_>) -> Vec<Splices> {
     let Request { document, key, value, .. } = *request;
-    let is_inherited = |entry: &Entry| entry.span.as_ref().is_some_and(|span| document.inherits(span));
     let mut ways = match (document.get(key), value) {
         (Some(entry), Some(value)) => {
             let mut ways = [replace(document, entry, value), add(request, value)];
             // What is inherited is overridden, since other jobs inherit it too.
-            if is_inherited(entry) {
+            if document.inherits(entry) {
                 ways.reverse();
             } else if !matches!(document.role, Role::File { syntax: Syntax::Yaml, .. }) {
                 ways[1].clear();
@@ -50,7 +49,7 @@ pub fn ways(request: &Request<'_>) -> Vec<Splices> {
             ways.concat()
         }
         (None, Some(value)) => rename(request, value).into_iter().chain(add(request, value)).collect(),
-        (Some(entry), None) if !is_inherited(entry) => remove(document, entry),
+        (Some(entry), None) if !document.inherits(entry) => remove(document, entry),
         (_, None) => vec![],
     };
     ways.dedup_by(|one, other| one.parts == other.parts);

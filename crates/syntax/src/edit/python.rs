@@ -90,7 +90,7 @@ pub(super) fn add(document: &Document, key: &str, value: &Value) -> Vec<Splices>
     let new = literal::usual(value, Syntax::Python);
     let siblings = document.entries.iter().filter(|entry| &entry.key[..split(&entry.key).0] == section);
     let mut siblings: Vec<_> = siblings.filter_map(|entry| Some((entry, entry.span.as_ref()?))).collect();
-    siblings.retain(|(entry, span)| !document.inherits(span) && (section.is_empty() || entry.key != key));
+    siblings.retain(|(entry, _)| !document.inherits(entry) && (section.is_empty() || entry.key != key));
     // Keys without a section belong to several calls, each with names of its own kind.
     siblings.sort_by_key(|(entry, span)| {
         (entry.key.len() <= 2) != (key.len() <= 2) || !span.text().contains('=') && key.len() > 2
