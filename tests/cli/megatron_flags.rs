@@ -147,6 +147,14 @@ fn a_withdrawn_flag_names_its_successor_and_the_releases_that_run_the_job() {
 }
 
 #[test]
+fn the_old_switch_for_rotary_positions_serves_prediction_layers_until_0_17() {
+    let args = "--mtp-num-layers 1 --use-rotary-position-embeddings";
+    assert_eq!(of_args("megatron@0.16", args)["valid"], true);
+    assert_eq!(errors(&of_args("megatron@0.17", args)), ["mtp-flags"]);
+    assert_eq!(errors(&of_args("megatron@0.16", "--mtp-num-layers 1")), ["mtp-flags"]);
+}
+
+#[test]
 fn a_checkout_tells_its_release() {
     let script = script("", "--moe-extended-tp");
     let files = [
