@@ -133,8 +133,7 @@ fn too_large(report: &mut Reporter<'_>, forecast: &Forecast) {
         finding.at(origin, "");
     }
     finding.note(format!("at its peak it holds {}", parts(&footprint.parts())));
-    let follows_samples =
-        [Packing::Longest, Packing::Unpadded].contains(&job.packing.get().unwrap_or(job.engine.packing));
+    let follows_samples = [Packing::Longest, Packing::Unpadded].contains(&job.packing_in_use());
     if follows_samples && !job.seq_lengths.is_mentioned() && footprint.total() - varying <= usable {
         let seq = forecast.workload.model.seq;
         finding.note(format!(

@@ -135,10 +135,9 @@ impl RealSteps {
 }
 
 fn batching(job: &Job, workload: &Workload) -> Batching {
-    let usual = if job.max_tokens.is_mentioned() { Packing::Budget } else { job.engine.packing };
     let stated_tokens = u64::from(workload.model.seq) * u64::from(workload.layout.micro_batch);
     Batching {
-        packing: job.packing.get().unwrap_or(usual),
+        packing: job.packing_in_use(),
         max_tokens: job.max_tokens.get().unwrap_or(stated_tokens),
         seed: (job.shuffle.get() != Some(false)).then(|| seed(job)),
         steps: job.samples.get().map(|steps| steps as usize),

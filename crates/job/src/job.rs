@@ -74,6 +74,12 @@ impl Job {
         (self.field_mut(key) as &mut dyn Any).downcast_mut().expect(IS_A_COUNT)
     }
 
+    /// How samples form micro-batches: as stated, else by the token budget if there is one, else as the engine does.
+    pub fn packing_in_use(&self) -> Packing {
+        let usual = if self.max_tokens.is_mentioned() { Packing::Budget } else { self.engine.packing };
+        self.packing.get().unwrap_or(usual)
+    }
+
     /// Whether a send waits for its receive.
     pub fn sends(&self) -> Sends {
         if self.blocking_sends.get() == Some(true) { Sends::Blocking } else { Sends::default() }
