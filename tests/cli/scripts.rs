@@ -97,6 +97,37 @@ fn a_command_that_is_cut_short_is_named() {
 }
 
 #[test]
+fn a_cut_is_shown_where_the_command_ends() {
+    let ppo = "python3 -m verl.trainer.main_ppo a.b=1";
+    for (script, line, cause) in [
+        (format!("MORE=({PP} 2)\n\ntorchrun --nproc_per_node 8 {TRAIN}\n${{MORE[@]}}"), 3, "no backslash"),
+        (format!("{ppo} \\  # or 2\n  actor_rollout_ref.rollout.n=2 actor_rollout_ref.a=1"), 1, "a comment"),
+        (format!("{ppo}\n  model_engine=megatron \\\n  +data.files=/data/a.parquet"), 1, "no backslash"),
+    ] {
+        let text = run_in(folder(&[("t.sh", &script)]), "check t.sh").stdout;
+        let (_, shown) = text.split_once("error[script-cut-command]").expect(&text);
+        assert!(shown.contains(&format!("t.sh:{line}:")) && shown.contains(cause), "{text}");
+        assert!(!text.contains("job 1 of 2"), "{text}");
+    }
+}
+
+#[test]
+fn counting_the_jobs_hosts_gives_its_nodes() {
+    let gpus = |count: &str| {
+        let script = format!(
+            "#!/bin/bash\n#SBATCH --nodes=3\n#SBATCH --gpus-per-node=8\n{count}\n\
+             python -m torch.distributed.run --nnodes $N --nproc_per_node 8 {TRAIN}"
+        );
+        json_in(folder(&[("t.sh", &script)]), "check t.sh")["layout"]["gpus"].as_u64()
+    };
+    let hosts = "scontrol show hostnames \"$SLURM_JOB_NODELIST\"";
+    assert_eq!(gpus(&format!("N=`{hosts} | wc -l`")), Some(24));
+    assert_eq!(gpus(&format!("N=$({hosts} | tail -n 2 | wc -l)")), None);
+    assert_eq!(gpus(&format!("SLURM_JOB_NODELIST=a,b; N=$({hosts} | wc -l)")), None);
+    assert_eq!(gpus("N=$(scontrol show hostnames $OTHERS | wc -l)"), None);
+}
+
+#[test]
 fn line_ends_that_bash_cannot_read_are_named() {
     for (text, words) in
         [("#!/bin/bash\rpython t.py\r", "CR alone"), ("cat > c <<EOF\n{}\nEOF \n", "EOF alone")]

@@ -74,6 +74,10 @@ impl Shell<'_> {
     }
 
     fn piped(&mut self, commands: &[Command]) -> Result<Flow> {
+        if let Some(nodes) = self.counted_hosts(commands)? {
+            self.state.status = Status::default();
+            return self.print(&nodes.followed_by("\n")).map(|()| Flow::Next);
+        }
         let [producers @ .., last] = commands else { return Ok(Flow::Next) };
         let (before, mut statuses, mut left) = (self.state.status.clone(), vec![], None);
         for command in producers {

@@ -6,12 +6,11 @@ use crate::disk::file_name;
 use crate::flow::Flow;
 use crate::launchers::{Launch, Started};
 use crate::limits::Result;
-use crate::options::{flags, is_flag};
+use crate::options::{flags, is_setting};
 use crate::shell::Shell;
 use crate::text::Text;
 use crate::unknown::{Cause, Unknown};
-use crate::wrappers::is_python;
-use crate::wrappers::{CONTAINERS, WRAPPERS};
+use crate::wrappers::{CONTAINERS, WRAPPERS, is_python};
 
 /// Programs whose operands may look like a command, but are not run.
 const INERT: [&str; 16] = [
@@ -47,10 +46,12 @@ impl Shell<'_> {
         if let Some(started) = self.script.launchers.started(name, arguments) {
             return self.launcher(first, arguments, started);
         }
+        // `${BIN}python` has its folder in a variable.
+        let known_end = first.holes().last().map_or(name, |(hole, _)| file_name(&first.as_str()[hole.end..]));
         match name {
             "sbatch" => self.sbatch(first, arguments),
             "ssh" | "pdsh" => self.remote(first, arguments),
-            name if is_python(name) => self.python(arguments),
+            _ if is_python(known_end) => self.python(arguments),
             name if CONTAINERS.contains(&name) => self.unknown_wrapper(first, arguments),
             name if WRAPPERS.contains(&name) => self.plain_wrapper(arguments),
             "pip" | "pip3" | "uv" if self.installs(arguments) => Ok(()),
@@ -61,7 +62,7 @@ impl Shell<'_> {
             {
                 self.unknown_wrapper(first, arguments)
             }
-            name if arguments.is_empty() && !is_flag(name) => Ok(()),
+            _ if arguments.is_empty() && !is_setting(first.as_str()) => Ok(()),
             _ => self.record(first, arguments),
         }
     }
@@ -127,7 +128,8 @@ impl Shell<'_> {
         }
         let (program, arguments, condition) =
             (program.clone(), arguments.to_vec(), self.condition.as_deref().cloned());
-        let launch = Launch { wrappers, program, arguments, environment, written, found, condition };
+        let place = self.budget.at;
+        let launch = Launch { wrappers, program, place, arguments, environment, written, found, condition };
         self.evaluation.launches.push(launch);
         Ok(())
     }

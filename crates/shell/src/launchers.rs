@@ -1,5 +1,7 @@
 //! The programs that a script starts, and the launchers around them.
 
+use crate::options::is_setting;
+use crate::span::Span;
 use crate::text::Text;
 use crate::unknown::Unknown;
 use std::collections::BTreeMap;
@@ -77,6 +79,8 @@ pub struct Launch {
     pub wrappers: Vec<Arc<Wrapper>>,
     /// The Python file, module or executable.
     pub program: Text,
+    /// Where its command is written, even if the words come from a variable.
+    pub place: Option<Span>,
     /// The program's arguments.
     pub arguments: Vec<Text>,
     /// The variables that the script exports to it.
@@ -90,6 +94,11 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// Whether its name is a flag or an override, as in the rest of a command that was cut short.
+    pub fn is_remainder(&self) -> bool {
+        is_setting(self.program.as_str())
+    }
+
     /// Whether the two give one program the same arguments.
     pub fn is_like(&self, other: &Self) -> bool {
         self.program.same(&other.program)

@@ -60,3 +60,9 @@ pub(crate) fn short_options<'w>(mut words: &'w [Text], with_value: &str) -> (Vec
     }
     (options, words)
 }
+
+/// Whether a word is a long flag or an override such as `a.b=1`, which no program is named.
+pub(crate) fn is_setting(word: &str) -> bool {
+    let is_key = |key: &str| key.contains(['.', '+']) && !key.contains(['/', ' ']);
+    word.starts_with("--") || word.split_once('=').is_some_and(|(key, _)| is_key(key))
+}

@@ -1,9 +1,10 @@
-//! Follows `sbatch` into the script that it submits.
+//! Follows `sbatch` into the script that it submits, and answers what that script asks Slurm.
 
 use crate::launchers::Wrapper;
 use crate::limits::Result;
 use crate::options::{flags, is_flag};
 use crate::shell::Shell;
+use crate::syntax::{Command, Form};
 use crate::text::Text;
 
 impl Shell<'_> {
@@ -59,8 +60,34 @@ impl Shell<'_> {
         })
     }
 
+    /// What `scontrol show hostnames $SLURM_JOB_NODELIST | wc -l` prints. The names are unknown, but their number is not.
+    pub(crate) fn counted_hosts(&mut self, commands: &[Command]) -> Result<Option<Text>> {
+        const LISTS: [&str; 2] = ["SLURM_JOB_NODELIST", "SLURM_NODELIST"];
+        let [lister, counter] = commands else { return Ok(None) };
+        let is_own = |list: &&str| LISTS.contains(&list.trim_matches(['"', '$', '{', '}']));
+        let lists_hosts = matches!(
+            &written(lister)[..],
+            ["scontrol", "show", "hostname" | "hostnames", lists @ ..] if lists.iter().all(is_own)
+        );
+        let is_replaced = || LISTS.iter().any(|name| self.state.variables.contains_key(*name));
+        if !lists_hosts || !matches!(written(counter)[..], ["wc", "-l" | "-w"]) || is_replaced() {
+            return Ok(None);
+        }
+        Ok(Some(self.value_of("SLURM_JOB_NUM_NODES")?).filter(|nodes| nodes.number::<u64>().is_some()))
+    }
+
     /// Whether a default for this variable would be wrong, because the scheduler sets it.
     pub(crate) fn is_set_by_cluster(&self, name: &str) -> bool {
         (!self.surroundings.is_empty() && name.starts_with("SLURM_")) || name == "RANDOM"
+    }
+}
+
+/// The words of a simple command without redirections, before they are expanded.
+fn written(command: &Command) -> Vec<&str> {
+    match &*command.form {
+        Form::Simple { words, .. } if command.redirects.is_empty() => {
+            words.iter().map(|word| word.text.as_str()).collect()
+        }
+        _ => vec![],
     }
 }

@@ -91,7 +91,7 @@ impl Reading<'_> {
         match candidates.find(|path| self.files.is_file(path)) {
             Some(path) => load(self.files, &path, MAX_FILE_BYTES).map(Ok),
             None => Ok(Err(Missing::new(
-                format!("`{word}`, which {} names, is not here", entry.key),
+                format!("`{word}`, which {} names and which is not here", entry.key),
                 "that file as an argument",
             ))),
         }

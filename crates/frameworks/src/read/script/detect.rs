@@ -26,7 +26,7 @@ impl Trainer {
 /// `None` for a command that trains nothing.
 pub(super) fn trainer(launch: &Launch, files: &mut ScriptFiles) -> Option<Trainer> {
     let program = launch.program.as_str();
-    if program.starts_with("--") {
+    if launch.is_remainder() {
         return None;
     }
     let name = program.rsplit('/').next().unwrap_or_default();

@@ -1,5 +1,7 @@
 //! Faults of the script itself, whichever framework it starts.
 
+use std::ops::Range;
+
 use crate::frameworks;
 use pipeplan_diagnostics::{Rule, Severity};
 use pipeplan_job::Finding;
@@ -27,27 +29,37 @@ pub(super) fn line_ends(text: &Text) -> Option<Finding> {
     Some(finding)
 }
 
-/// A launch that is followed by a command whose name is a flag.
+/// A launch that is followed by a command whose name is a flag or an override.
 pub(super) fn cut_short(launch: &Launch, evaluation: &Evaluation, files: &ScriptFiles) -> Option<Finding> {
-    let next = evaluation.launches.iter().skip_while(|other| !std::ptr::eq(*other, launch)).nth(1)?;
-    let flag = next.program.known().filter(|name| name.starts_with("--"))?;
-    let message = format!("the command ends before {flag}, so the flags from there on do not reach the job");
+    let next = evaluation.launches.iter().skip_while(|other| !std::ptr::eq(*other, launch)).nth(1);
+    let rest = next.filter(|next| next.is_remainder())?;
+    let name = rest.program.as_str().split('=').next()?;
+    let message =
+        format!("the command ends before {name}, so the settings from there on do not reach the job");
     let mut finding = Finding::new(&SCRIPT_CUT, Severity::Error, message);
-    if let Some(span) = files.span(next.program.span()) {
-        let source = span.source();
-        let above = &source.text()[..source.text()[..span.bytes().start].rfind('\n').unwrap_or(0)];
-        let (start, end) = (above.rfind('\n').map_or(0, |at| at + 1), above.trim_end_matches('\r').len());
-        let line = above.get(start..end).unwrap_or_default().trim();
-        let cause = match line {
-            "" => "an empty line ends the command",
-            _ if line.starts_with('#') => "a comment ends the command",
-            _ if line.ends_with('\\') => "a space follows the backslash",
-            _ => "no backslash ends this line",
-        };
-        finding.label(&source.span(end.saturating_sub(1).max(start)..end), cause);
+    if let Some(span) = files.span(rest.place) {
+        let (end, cause) = end_of_command(&span.source().text()[..span.bytes().start]);
+        finding.label(&span.source().span(end), cause);
         finding.label(&span, "bash takes this for a new command");
     }
     Some(finding)
+}
+
+/// The last character of the last line above that nothing continues, and why nothing does.
+fn end_of_command(mut above: &str) -> (Range<usize>, &'static str) {
+    loop {
+        above = above[..above.rfind('\n').unwrap_or(0)].trim_end_matches('\r');
+        let line = above.rsplit('\n').next().unwrap_or_default();
+        let cause = match line.trim() {
+            "" => "an empty line ends the command",
+            text if text.starts_with('#') => "a comment ends the command",
+            _ if line.contains(" #") => "a comment ends this line, and so the command",
+            _ if line.ends_with('\\') => continue,
+            text if text.ends_with('\\') => "a space follows the backslash",
+            _ => "no backslash ends this line",
+        };
+        return (above.len() - line.chars().last().map_or(0, char::len_utf8)..above.len(), cause);
+    }
 }
 
 /// Each `--env` without which the script would do the same.
