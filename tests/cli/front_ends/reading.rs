@@ -127,3 +127,28 @@ fn an_image_in_the_configuration_gives_the_release() {
     let pinned = check(&format!("{config}run: {{container: nvidia/nemo-rl:v0.5.0.nemotron}}\n"));
     assert_eq!((&pinned["framework"], &pinned["valid"]), (&json!("nemo-rl@0.5.0"), &json!(true)));
 }
+
+#[test]
+fn a_python_whose_folder_is_unknown_still_starts_its_module() {
+    let script = PPO.replace("python3", "\"${BIN}python\"");
+    assert_eq!(errors(&check_script(&script, "")), ["batch-keys"]);
+}
+
+#[test]
+fn older_verl_lets_the_last_micro_batch_on_megatron_be_short() {
+    // Each of the 8 replicas has 1 or 6 sequences.
+    for (batch, micro_batch, microbatches) in [(8, 1, 1), (48, 4, 2)] {
+        let script = format!(
+            "{PPO} --config-name=ppo_megatron_trainer actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu=4 \
+             actor_rollout_ref.actor.ppo_mini_batch_size={batch} data.train_batch_size=96\n"
+        );
+        let report = check_script(&script, "--framework verl@0.5");
+        assert!(errors(&report).is_empty(), "{report:#}");
+        let sizes = ["global_batch", "micro_batch", "microbatches"].map(|key| report["layout"][key].clone());
+        assert_eq!(sizes, [batch, micro_batch, microbatches]);
+        for release in ["0.3", "0.9"] {
+            let report = check_script(&script, &format!("--framework verl@{release}"));
+            assert_eq!(errors(&report), ["batch-divisible"], "{release}");
+        }
+    }
+}

@@ -97,7 +97,7 @@ fn constant(review: &mut Review<'_>, args: &Args, global: &Known<u64>, replicas:
         finding
             .at(&global.origin, "")
             .at(&micro.origin, format!("on each of {}", count(replicas.value, "replica")));
-        if args.release >= 18 && args.has(EVAL_GLOBAL_BATCH) == Ok(false) {
+        if args.release >= 18 && !args.is_translated && args.has(EVAL_GLOBAL_BATCH) == Ok(false) {
             finding
                 .note("Megatron's own message names the evaluation batch size, which defaults to this one");
         }

@@ -5,6 +5,7 @@ use pipeplan_job::numbers::product;
 use pipeplan_job::{Key, Known, Origin, Provenance, Setting};
 
 use super::forward::Translation;
+use super::table::Target;
 
 /// A value that follows from two keys. It is named after both, and points at the first that is written.
 pub(crate) fn combined(first: &Setting<u64>, sign: &str, second: &Setting<u64>, value: u64) -> Setting<u64> {
@@ -135,8 +136,8 @@ impl Translation<'_> {
         let each = length.ok().zip(spread.ok());
         let inverse =
             move |samples| each.map(|(length, spread)| (budget, product([samples, length]).div_ceil(spread)));
-        self.packed_from =
-            self.item(&super::table::Target::Own(Key::GlobalBatch)).map(|item| item.setting.clone());
+        self.keep_written_batch();
+        self.is_packed = self.written_batch.is_some();
         match formed {
             Ok((samples, batch, seq)) => {
                 self.set_with(Key::MicroBatch, Ok(samples), inverse);
@@ -146,6 +147,27 @@ impl Translation<'_> {
             // The engine still sees the batch as it is written, and reports one that is no count.
             Err(missing) => self.set_with(Key::MicroBatch, Err(missing), inverse),
         }
+    }
+
+    /// Lets a replica's last micro-batch be short. As in `pack`, it is taken to be as full as the others.
+    pub(crate) fn allow_short_micro_batch(&mut self) {
+        let (Ok(global), Ok(micro), Ok(dp)) =
+            (self.count(Key::GlobalBatch), self.count(Key::MicroBatch), self.dp())
+        else {
+            return;
+        };
+        let share = global.value / dp.value;
+        if global.value.is_multiple_of(dp.value) && !share.is_multiple_of(micro.value) {
+            let samples = micro.value.min(share);
+            self.replace(Key::MicroBatch, Ok(micro.with(samples)));
+            self.keep_written_batch();
+            let full = product([samples, share.div_ceil(samples), dp.value]);
+            self.replace(Key::GlobalBatch, Ok(global.with(full)));
+        }
+    }
+
+    fn keep_written_batch(&mut self) {
+        self.written_batch = self.item(&Target::Own(Key::GlobalBatch)).map(|item| item.setting.clone());
     }
 
     /// The number of GPUs that the script makes visible, if it lists them.

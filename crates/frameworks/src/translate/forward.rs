@@ -23,19 +23,29 @@ pub(super) struct Item {
 pub(crate) struct Translation<'d> {
     pub(crate) settings: Settings<'d>,
     pub(super) backend: &'static Backend,
+    /// The release of the engine.
     pub(super) release: Version,
     pub(super) items: Vec<Item>,
     /// The key to write for a setting that follows from others.
     pub(super) spelled: Vec<(Key, &'static str)>,
-    /// Where batches are packed by tokens, the global batch as it is written. The engine gets that of whole packs.
-    pub(super) packed_from: Option<Known<Value>>,
+    /// The global batch as it is written, where the engine gets that of full micro-batches.
+    pub(super) written_batch: Option<Known<Value>>,
+    /// Whether a budget of tokens forms the micro-batches.
+    pub(super) is_packed: bool,
 }
 
 impl<'d> Translation<'d> {
     /// Applies the tables. What is written wins over any default.
     pub(super) fn of(settings: Settings<'d>, backend: &'static Backend, release: Version) -> Self {
-        let mut translation =
-            Self { settings, backend, release, items: vec![], spelled: vec![], packed_from: None };
+        let mut translation = Self {
+            settings,
+            backend,
+            release,
+            items: vec![],
+            spelled: vec![],
+            written_batch: None,
+            is_packed: false,
+        };
         let mut items = translation.passed_on();
         let settings = &translation.settings;
         for (section, row) in settings.rows().filter(|(_, row)| !row.cases.is_empty()) {

@@ -147,7 +147,7 @@ impl Mapping {
         inner.findings.iter_mut().for_each(|finding| translation.respell_finding(finding));
         fill_own(&mut inner, &translation);
         if let Some(batch) =
-            translation.packed_from.clone().filter(|_| review.docs.stated(Key::GlobalBatch).is_none())
+            translation.written_batch.clone().filter(|_| review.docs.stated(Key::GlobalBatch).is_none())
         {
             inner.job.global_batch.set(&batch.and_then(|batch| batch.to()));
         }
@@ -174,7 +174,7 @@ impl Mapping {
                     .or_else(|| (edit.role != Role::Implied).then(|| vec![edit.clone()]))
             });
         }
-        if translation.packed_from.is_some() {
+        if translation.is_packed {
             note_packing(review);
         }
         account(review, &translation);
@@ -224,7 +224,7 @@ impl Mapping {
             return edits;
         }
         // The budget of tokens decides their number.
-        if translation.packed_from.is_some() && [Key::Microbatches, Key::Accum].contains(&key) {
+        if translation.is_packed && [Key::Microbatches, Key::Accum].contains(&key) {
             return vec![];
         }
         let edits = self

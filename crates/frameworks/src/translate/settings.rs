@@ -37,7 +37,8 @@ pub(crate) struct Settings<'d> {
     figures: Vec<(&'static str, Known<Value>)>,
     pub(super) unseen: Option<Missing>,
     section: &'d str,
-    release: Version,
+    /// The release of the front end.
+    pub(crate) release: Version,
 }
 
 impl<'d> Settings<'d> {

@@ -193,6 +193,10 @@ fn derive_rl(translation: &mut Translation<'_>, is_megatron: bool) {
     } else {
         translation.count(Key::Gpus)
     };
+    // These releases split a replica's share for Megatron without asking that the parts be equal.
+    if is_megatron && (Version(0, 4, 0)..Version(0, 8, 0)).contains(&translation.settings.release) {
+        translation.allow_short_micro_batch();
+    }
     let settings = &mut translation.settings;
     let degrees = ["tensor_model_parallel_size", "data_parallel_size", "pipeline_model_parallel_size"];
     let engine = degrees
