@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{SLIME, check_script, texts};
+use super::{PPO, SLIME, check_script, texts};
 use crate::support::{errors, folder, json_in, run_in};
 
 #[test]
@@ -92,4 +92,41 @@ fn a_plan_leaves_a_base_alone_and_names_the_variables_to_export() {
     assert!(ran.status == 0 && ran.stdout.contains("export CUDA_DEVICE_MAX_CONNECTIONS=1"), "{}", ran.stderr);
     let texts = texts(files.path());
     assert!(texts[0] == base && texts[1].contains("tensor_model_parallel_size: 2"), "{texts:?}");
+}
+
+#[test]
+fn verl_takes_its_chunks_from_its_own_key() {
+    let section = "actor_rollout_ref.actor.megatron";
+    let job = format!(
+        "{PPO} model_engine=megatron actor_rollout_ref.model.path=Qwen/Qwen3-1.7B \
+         algorithm.adv_estimator=grpo \
+         actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu=2 {section}.pipeline_model_parallel_size=2"
+    );
+    let laid_out =
+        format!("{job} +{section}.override_transformer_config.pipeline_model_parallel_layout='E|(tt|)*14L'");
+    for (chunks, expected) in
+        [("null", &["parallel-conflict"][..]), ("2", &["parallel-conflict"]), ("8", &[])]
+    {
+        let script = format!("{laid_out} {section}.virtual_pipeline_model_parallel_size={chunks}");
+        assert_eq!(errors(&check_script(&script, "")), expected, "{chunks}");
+    }
+    let files = folder(&[("run.sh", &job)]);
+    assert_eq!(run_in(files.path(), "plan run.sh --gpu h100 --pp 2 --tp 1 --chunks 7 --apply 1").status, 0);
+    assert!(texts(files.path())[0].contains(&format!("{section}.virtual_pipeline_model_parallel_size=7")));
+}
+
+#[test]
+fn nemo_rl_splits_layers_only_by_the_keys_that_it_reads() {
+    let config = "cluster: {gpus_per_node: 8}\npolicy:\n  model_name: Qwen/Qwen3-8B\n  precision: bfloat16\n  \
+        train_micro_batch_size: 1\n  \
+        train_global_batch_size: 64\n  max_total_sequence_length: 1024\n  megatron_cfg:\n    enabled: true\n    \
+        pipeline_model_parallel_size: 4\n";
+    let laid_out = format!("{config}    pipeline_model_parallel_layout: Et*8|t*10|t*9|t*8L\n");
+    assert_eq!(
+        errors(&json_in(folder(&[("sft.yaml", &laid_out)]), "check sft.yaml --layers 35")),
+        ["layers-pp"]
+    );
+    let files = folder(&[("sft.yaml", config)]);
+    assert_eq!(run_in(files.path(), "plan sft.yaml --gpu h200 --layers 35 --pp 4 --apply 1").status, 0);
+    assert!(texts(files.path())[0].contains("num_layers_in_last_pipeline_stage: 8"));
 }

@@ -252,9 +252,12 @@ fn inexpressible(message: String) -> BrokenRule {
     BrokenRule { rule: NOT_EXPRESSIBLE.id, message }
 }
 
-/// The even split, the one with places for both ends, and the one with lighter ends.
+/// The even split, the one with places for both ends, and the one with lighter ends. With layers left over, the first
+/// two would need a list.
 fn simple_splits(layers: u32, pp: u32, chunks: u32) -> Vec<Vec<u32>> {
-    let mut splits = Vec::from([false, true].map(|slots| Partition::even_layers(layers, pp * chunks, slots)));
+    let is_exact = |&slots: &bool| (layers + 2 * u32::from(slots)).is_multiple_of(pp * chunks);
+    let exact = [false, true].into_iter().filter(is_exact);
+    let mut splits: Vec<_> = exact.map(|slots| Partition::even_layers(layers, pp * chunks, slots)).collect();
     if chunks == 1 && pp > 1 {
         let each = (layers + 1).div_ceil(pp);
         let ends = layers.checked_sub(each * (pp - 2));

@@ -54,6 +54,7 @@ static OF_FSDP: Table = Table::new(include_str!("fsdp.tsv"));
 static OF_FSDP_MODEL: Table = Table::new(include_str!("fsdp_model.tsv"));
 static OF_FSDP_ACTOR: Table = Table::new(include_str!("fsdp_actor.tsv"));
 static RULES: Requirements = Requirements::new(include_str!("rules.tsv"));
+static MEGATRON_RULES: Requirements = Requirements::new(include_str!("megatron_rules.tsv"));
 static FSDP_RULES: Requirements = Requirements::new(include_str!("fsdp_rules.tsv"));
 
 const fn hydra(tables: &'static [(&'static str, &'static Table)]) -> Spelling {
@@ -75,7 +76,7 @@ static RL_ON_MEGATRON: Mapping = Mapping {
         drop_unused_parallelism(translation);
         derive_rl(translation, true);
     },
-    requirements: &[&RULES, &PLAIN_FORWARD],
+    requirements: &[&RULES, &MEGATRON_RULES, &PLAIN_FORWARD],
     check: |review, _| note_generation(review),
     // It makes its process groups before it looks at a layout.
     freedom: |freedom| Freedom { splits: Splits::Simple, ..with_plain_forward(freedom) },
@@ -117,7 +118,7 @@ static SFT_ON_MEGATRON: Mapping = Mapping {
         drop_unused_parallelism(translation);
         derive_sft(translation);
     },
-    requirements: &[&PLAIN_FORWARD],
+    requirements: &[&MEGATRON_RULES, &PLAIN_FORWARD],
     freedom: RL_ON_MEGATRON.freedom,
     ..Mapping::on(&MEGATRON)
 };
