@@ -152,3 +152,13 @@ fn older_verl_lets_the_last_micro_batch_on_megatron_be_short() {
         }
     }
 }
+
+#[test]
+fn a_packed_batch_is_reported_as_it_is_written() {
+    let script = format!(
+        "{PPO} --config-name=ppo_megatron_trainer actor_rollout_ref.actor.ppo_mini_batch_size=56 \
+         actor_rollout_ref.actor.use_dynamic_bsz=true actor_rollout_ref.actor.ppo_max_token_len_per_gpu=2048\n"
+    );
+    let report = check_script(&script, "--framework verl@0.5 --micro-batch 3");
+    assert_eq!(report["layout"]["global_batch"], 56, "{report:#}");
+}

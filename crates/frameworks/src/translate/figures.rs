@@ -149,7 +149,7 @@ impl Translation<'_> {
         }
     }
 
-    /// Lets a replica's last micro-batch be short. As in `pack`, it is taken to be as full as the others.
+    /// Lets a replica's last micro-batch be short, and takes it to be full. `pack` has done so for a packed batch.
     pub(crate) fn allow_short_micro_batch(&mut self) {
         let (Ok(global), Ok(micro), Ok(dp)) =
             (self.count(Key::GlobalBatch), self.count(Key::MicroBatch), self.dp())
@@ -157,7 +157,7 @@ impl Translation<'_> {
             return;
         };
         let share = global.value / dp.value;
-        if global.value.is_multiple_of(dp.value) && !share.is_multiple_of(micro.value) {
+        if !self.is_packed && global.value.is_multiple_of(dp.value) && !share.is_multiple_of(micro.value) {
             let samples = micro.value.min(share);
             self.replace(Key::MicroBatch, Ok(micro.with(samples)));
             self.keep_written_batch();
